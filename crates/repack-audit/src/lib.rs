@@ -1,0 +1,15 @@
+//! Facts about binaries, verdicts on them, and the one edit that repack makes. Nothing here runs a binary.
+
+mod checks;
+mod facts;
+mod layout;
+mod lint;
+mod relocate;
+mod system;
+
+pub use checks::{Subject, Supplier, check, dropped_gpu_targets, linked_packages};
+pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
+pub use layout::{Contents, relative_path};
+pub use lint::{Finding, Lint, Severity};
+pub use relocate::{RelocateError, Relocation, code_digest};
+pub use system::is_driver_library;

@@ -1,0 +1,116 @@
+//! Every lint, with its default severity and its remedy.
+
+use serde::Serialize;
+
+/// How much a finding matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Fails the build.
+    Error,
+    /// Probably a mistake.
+    Warning,
+    /// The check could not run.
+    Skipped,
+    /// Worth knowing.
+    Note,
+}
+
+/// What a check found.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    /// At first the lint's default.
+    pub severity: Severity,
+    /// The check.
+    pub lint: Lint,
+    /// What is wrong. It does not repeat the path, so that equal findings can be grouped.
+    pub message: String,
+    /// The file, or the name of the package or dependency.
+    pub path: String,
+    /// The needed library or search-path entry at issue, which whitelists match.
+    pub about: String,
+}
+
+macro_rules! lints {
+    ($($variant:ident $name:literal $severity:ident $remedy:literal)*) => {
+        /// A named check.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Lint {
+            $(#[doc = $name] $variant),*
+        }
+
+        impl Lint {
+            /// The names that recipes use.
+            pub const NAMES: &[&str] = &[$($name),*];
+
+            /// Its name.
+            pub fn name(self) -> &'static str {
+                Self::NAMES[self as usize]
+            }
+
+            /// What to do about it.
+            pub fn remedy(self) -> &'static str {
+                [$($remedy),*][self as usize]
+            }
+
+            fn severity(self) -> Severity {
+                [$(Severity::$severity),*][self as usize]
+            }
+        }
+    };
+}
+
+lints! {
+    Malformed "malformed-binary" Error "take the file from a fresh download, and check what the script does to it"
+    WrongMachine "wrong-machine" Error "check the selectors that pick the source for this platform"
+    Misaligned "misaligned-segment" Error "glibc before 2.35 refuses this file; do not edit it with patchelf 0.18"
+    SmallPages "small-page-alignment" Warning "it will not load on kernels with 64 KiB pages; ask the vendor to link with -z max-page-size=65536"
+    MissingLibrary "missing-library" Error "add the package that has it to `run`, or list it under `missing_dso_whitelist`"
+    Overlinking "overlinking" Warning "add that package to `run`"
+    UnreachableLibrary "unreachable-library" Warning "turn `binary_relocation` on for this file, with the folder under `rpaths`"
+    UnusedDependency "unused-dependency" Warning "remove it, or list it under `ignore_run_exports`"
+    SonameWithoutFile "soname-without-file" Warning "programs linked against it will look for that name; add the link, as `links: true` does"
+    DanglingLink "dangling-link" Warning "package the target, or depend on the package that has it"
+    UnsafeSearchPath "unsafe-search-path" Warning "turn `binary_relocation` on for this file"
+    GlibcFloor "glibc-floor" Error "write that bound in `run`, or raise `c_stdlib_version`"
+    GlibcUndeclared "glibc-undeclared" Note "write that bound in `run`, or add `glibc` to `extra/repack/derive`"
+    LibstdcxxFloor "libstdcxx-floor" Error "write that bound in `run`"
+    CudaMajor "cuda-major" Error "check the selectors that pick the source for this variant"
+    GpuFloor "gpu-floor" Error "raise `extra/repack/gpu_floor`, or package an older release"
+    GpuTargetsDropped "gpu-targets-dropped" Warning "users with those GPUs break on upgrading; add `cuda_arch` to `extra/repack/derive`"
+    DriverLibrary "driver-library" Error "it would hide the installed driver; move it into a `stubs` folder or leave it out"
+    UnclaimedLibrary "unclaimed-library" Warning "add it to an output, or allow this lint for it"
+    MissingLicense "missing-license" Warning "set `about/license` and `about/license_file`"
+    PrefixInBinary "prefix-in-binary" Warning "to have it replaced on installation, list the file under `binary_has_prefix_files`"
+    BuildPath "build-path" Warning "that folder does not exist on users' machines; remove it from the file"
+    DependencyFile "dependency-file" Warning "write `files` with `include:`, which takes only the build's own files"
+    UnmatchedPattern "unmatched-pattern" Warning "correct the pattern, or give it a selector"
+    RunExportsDropped "run-exports-dropped" Warning "packages built against this one lose their pin; restore `run_exports`"
+    Load "load" Error "add the missing dependency; for a plug-in that only its host can load, allow `load` with a reason"
+    LoadUnaided "load-unaided" Note "programs that conda did not build need LD_LIBRARY_PATH, unless `binary_relocation` is on"
+}
+
+impl Lint {
+    /// A finding with this lint's default severity.
+    pub fn at(self, path: &str, message: impl Into<String>) -> Finding {
+        Finding {
+            severity: self.severity(),
+            lint: self,
+            message: message.into(),
+            path: path.to_owned(),
+            about: String::new(),
+        }
+    }
+}
+
+impl Finding {
+    /// Sets the severity.
+    pub fn rated(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub(crate) fn about(self, name: &str) -> Self {
+        Self { about: name.to_owned(), ..self }
+    }
+}

@@ -1,0 +1,79 @@
+//! Libraries that no conda package supplies, as data.
+
+const GLIBC: [&str; 13] = [
+    "libc.so.6",
+    "libm.so.6",
+    "libdl.so.2",
+    "librt.so.1",
+    "libpthread.so.0",
+    "libutil.so.1",
+    "libresolv.so.2",
+    "libanl.so.1",
+    "libmvec.so.1",
+    "libnsl.so.1",
+    "libcrypt.so.1",
+    "libthread_db.so.1",
+    "libBrokenLocale.so.1",
+];
+
+const WINDOWS: [&str; 36] = [
+    "advapi32", "bcrypt", "cfgmgr32", "comctl32", "comdlg32", "crypt32", "d3d11", "d3d12", "dbghelp", "dxgi", "gdi32",
+    "imagehlp", "imm32", "iphlpapi", "kernel32", "msvcrt", "ncrypt", "netapi32", "ntdll", "ole32", "oleaut32",
+    "opengl32", "powrprof", "psapi", "rpcrt4", "secur32", "setupapi", "shell32", "shlwapi", "ucrtbase", "user32",
+    "userenv", "version", "winmm", "wintrust", "ws2_32",
+];
+
+/// Whether the GPU driver, never a package, installs the library of this name.
+pub fn is_driver_library(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).to_lowercase();
+    ["libcuda", "libcudadebugger", "libnvcuvid", "libnvoptix", "nvcuda", "nvml", "nvapi64"].contains(&stem.as_str())
+        || stem.starts_with("libnvidia-")
+}
+
+/// Whether every machine of the target platform has the library, or gets it with the driver.
+pub(crate) fn is_provided(name: &str) -> bool {
+    let windows = name.to_lowercase();
+    GLIBC.contains(&name)
+        || name.starts_with("ld-linux")
+        || name.starts_with("ld64.so")
+        || windows.starts_with("api-ms-win-")
+        || windows.strip_suffix(".dll").is_some_and(|stem| WINDOWS.contains(&stem))
+        || is_driver_library(name)
+}
+
+/// The first GCC major whose libstdc++ has each symbol version, from the libstdc++ ABI policy.
+pub(crate) const GCC_FOR_VERSION: [(&str, u32); 22] = [
+    ("GLIBCXX_3.4.21", 5),
+    ("GLIBCXX_3.4.22", 6),
+    ("GLIBCXX_3.4.23", 7),
+    ("GLIBCXX_3.4.24", 7),
+    ("GLIBCXX_3.4.25", 8),
+    ("GLIBCXX_3.4.26", 9),
+    ("GLIBCXX_3.4.27", 9),
+    ("GLIBCXX_3.4.28", 9),
+    ("GLIBCXX_3.4.29", 11),
+    ("GLIBCXX_3.4.30", 12),
+    ("GLIBCXX_3.4.31", 13),
+    ("GLIBCXX_3.4.32", 13),
+    ("GLIBCXX_3.4.33", 14),
+    ("GLIBCXX_3.4.34", 15),
+    ("GLIBCXX_3.4.35", 16),
+    ("CXXABI_1.3.9", 5),
+    ("CXXABI_1.3.10", 6),
+    ("CXXABI_1.3.11", 7),
+    ("CXXABI_1.3.12", 9),
+    ("CXXABI_1.3.13", 11),
+    ("CXXABI_1.3.14", 13),
+    ("CXXABI_1.3.15", 14),
+];
+
+/// The CUDA major that a library name such as `libcudart.so.12` or `cublas64_11.dll` belongs to.
+///
+/// Only these libraries have the toolkit's major in their names; cuFFT and the rest count their own.
+pub(crate) fn cuda_major(needed: &str) -> Option<u32> {
+    let lower = needed.to_lowercase();
+    let (stem, version) = lower.split_once(".so.").or(lower.split_once("64_"))?;
+    let follows_toolkit =
+        ["cudart", "cublas", "cublaslt", "nvrtc", "nvjitlink", "cupti"].contains(&stem.trim_start_matches("lib"));
+    version.get(..2)?.parse().ok().filter(|major| follows_toolkit && *major >= 11)
+}

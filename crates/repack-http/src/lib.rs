@@ -1,0 +1,7 @@
+//! The HTTP client that every part of repack shares, and the removal of credentials from text.
+
+mod client;
+mod redact;
+
+pub use client::{CONNECT_TIMEOUT, Error, client, describe};
+pub use redact::{public_url, redact};

@@ -1,0 +1,19 @@
+/// Why a package could not be written or read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The file is not a whole, consistent package.
+    #[error("{0}")]
+    Invalid(String),
+    /// The disk failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<zip::result::ZipError> for Error {
+    fn from(error: zip::result::ZipError) -> Self {
+        match error {
+            zip::result::ZipError::Io(error) => Self::Io(error),
+            other => Self::Invalid(format!("it is truncated or not a .conda file ({other})")),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Writes `.conda` packages as a stream, and reads anyone's.
+
+mod compression;
+mod error;
+mod payload;
+mod provenance;
+mod read;
+mod sbom;
+mod scan;
+mod verify;
+mod write;
+
+pub use compression::Compression;
+pub use error::Error;
+pub use payload::{FileMode, PackedFile, PayloadFile, Replace, padded_prefix};
+pub use provenance::{AllowedLint, FileOrigin, FileStatus, LockedPackage, Provenance, SourceRecord};
+pub use read::{Digests, Info};
+pub use verify::verify;
+pub use write::{InfoFile, Writer};

@@ -1,0 +1,135 @@
+//! Reading the metadata and the digests of `.conda` and `.tar.bz2` packages.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use md5::Md5;
+use rattler_conda_types::package::IndexJson;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Provenance, provenance};
+
+const MAX_INFO_BYTES: u64 = 128 << 20;
+/// A `.conda` whose `info` expands past this is not read through.
+const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
+
+/// What repodata says about a package's file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Digests {
+    /// In lower-case hexadecimal.
+    pub sha256: String,
+    /// In lower-case hexadecimal.
+    pub md5: String,
+    /// In bytes.
+    pub size: u64,
+}
+
+impl Digests {
+    /// Reads the file once.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        const CHUNK_BYTES: u64 = 2 << 20;
+        let (mut file, mut chunk) = (fs_err::File::open(path)?, Vec::new());
+        let (mut sha256, mut md5, mut size) = (Sha256::new(), Md5::new(), 0);
+        loop {
+            chunk.clear();
+            let length = (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? as u64;
+            size += length;
+            if length < CHUNK_BYTES {
+                let (sha256, md5) = (sha256.chain_update(&chunk).finalize(), md5.chain_update(&chunk).finalize());
+                return Ok(Self { sha256: hex::encode(sha256), md5: hex::encode(md5), size });
+            }
+            rayon::join(|| sha256.update(&chunk), || md5.update(&chunk));
+        }
+    }
+}
+
+/// Calls `visit` for each entry of the package's `info` archive and, with `payload`, of its files.
+pub(crate) fn each_entry(
+    path: &Path,
+    payload: bool,
+    mut visit: impl FnMut(&str, &mut tar::Entry<Box<dyn Read + '_>>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let damaged = |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
+    let mut walk = |input: Box<dyn Read + '_>| {
+        let mut archive = tar::Archive::new(input);
+        for entry in archive.entries().map_err(damaged)? {
+            let mut entry = entry.map_err(damaged)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
+            visit(&name, &mut entry)
+                .map_err(|error| if let Error::Io(error) = error { damaged(error) } else { error })?;
+        }
+        // The checksums come after the last entry.
+        io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(damaged)
+    };
+    let file = BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
+    if path.to_string_lossy().ends_with(".tar.bz2") {
+        return walk(Box::new(bzip2::bufread::MultiBzDecoder::new(file)));
+    }
+    let mut zip = zip::ZipArchive::new(file)?;
+    for kind in ["info-", "pkg-"] {
+        let found = zip
+            .file_names()
+            .position(|name| name.is_ok_and(|name| name.starts_with(kind) && name.ends_with(".tar.zst")));
+        let member = found.ok_or_else(|| Error::Invalid(format!("it has no {kind}*.tar.zst")))?;
+        if kind == "info-" || payload {
+            let limit = if kind == "info-" { MAX_INFO_ARCHIVE_BYTES } else { u64::MAX };
+            walk(Box::new(zstd::Decoder::new(zip.by_index(member)?)?.take(limit)))?;
+        }
+    }
+    Ok(())
+}
+
+/// Files from a package's `info/`.
+#[derive(Debug, Clone, Default)]
+pub struct Info {
+    files: BTreeMap<String, Vec<u8>>,
+    bytes: u64,
+}
+
+impl Info {
+    /// Reads the JSON files, which hold all of the metadata.
+    pub fn read(package: &Path) -> Result<Self, Error> {
+        let mut info = Self::default();
+        each_entry(package, false, |name, entry| info.keep(name, entry))?;
+        Ok(info)
+    }
+
+    pub(crate) fn keep(&mut self, name: &str, entry: &mut tar::Entry<impl Read>) -> Result<(), Error> {
+        let is_metadata = |name: &&str| *name == provenance::PATH || (name.ends_with(".json") && !name.contains('/'));
+        let Some(name) = name.strip_prefix("info/").filter(is_metadata) else { return Ok(()) };
+        self.bytes = self.bytes.saturating_add(entry.size());
+        if self.bytes > MAX_INFO_BYTES {
+            return Err(Error::Invalid("its metadata is over the limit of 128 MiB".into()));
+        }
+        let mut bytes = Vec::new();
+        entry.read_to_end(&mut bytes)?;
+        self.files.insert(name.to_owned(), bytes);
+        Ok(())
+    }
+
+    /// The file `name` under `info/`, if the package has it.
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
+        let parse = |bytes: &Vec<u8>| {
+            serde_json::from_slice(bytes)
+                .map_err(|error| Error::Invalid(format!("its info/{name} is invalid: {error}")))
+        };
+        self.files.get(name).map(parse).transpose()
+    }
+
+    /// `index.json`, which every package has.
+    pub fn index(&self) -> Result<IndexJson, Error> {
+        self.json("index.json")?.ok_or_else(|| Error::Invalid("it has no info/index.json".into()))
+    }
+
+    /// `None` for a package that another tool built.
+    pub fn provenance(&self) -> Result<Option<Provenance>, Error> {
+        match self.json::<Provenance>(provenance::PATH)? {
+            Some(record) if record.format > Provenance::FORMAT => {
+                Err(Error::Invalid("its provenance is in a newer format; upgrade repack".into()))
+            }
+            record => Ok(record),
+        }
+    }
+}

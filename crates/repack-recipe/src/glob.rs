@@ -1,0 +1,170 @@
+//! File patterns in the two dialects that recipes use.
+
+use std::fmt;
+
+use globset::{Glob, GlobMatcher};
+
+/// A list of patterns over `/`-separated relative paths.
+#[derive(Clone, Default)]
+pub struct Globs {
+    all: bool,
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+}
+
+#[derive(Clone)]
+struct Pattern {
+    text: String,
+    matcher: Matcher,
+}
+
+#[derive(Clone)]
+enum Matcher {
+    Tree(Vec<Part>),
+    Flat(GlobMatcher),
+}
+
+#[derive(Clone)]
+enum Part {
+    Literal(String),
+    Wild { glob: GlobMatcher, matches_hidden: bool },
+    AnyFolders,
+}
+
+impl Globs {
+    /// Every path, or none.
+    pub fn all_or_none(all: bool) -> Self {
+        Self { all, ..Self::default() }
+    }
+
+    /// As a shell expands them: `*` stops at `/` and skips dotfiles, and a folder brings its contents.
+    pub(crate) fn tree(patterns: &[String]) -> Result<Self, globset::Error> {
+        let part = |text: &str| -> Result<Part, globset::Error> {
+            Ok(match text {
+                "**" => Part::AnyFolders,
+                _ if text.contains(['*', '?', '[']) => Part::Wild {
+                    glob: Glob::new(&text.replace("**", "*"))?.compile_matcher(),
+                    matches_hidden: text.starts_with('.'),
+                },
+                _ => Part::Literal(text.to_owned()),
+            })
+        };
+        Self::compile(patterns, |text| {
+            let mut names: Vec<_> = text.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
+            names.dedup_by(|a, b| *a == "**" && *b == "**");
+            names.into_iter().map(part).collect::<Result<_, _>>().map(Matcher::Tree)
+        })
+    }
+
+    /// As Python's `fnmatch` reads them: `*` also matches `/`.
+    pub fn flat(patterns: &[String]) -> Result<Self, globset::Error> {
+        Self::compile(patterns, |text| {
+            let glob = globset::GlobBuilder::new(&text.replace('\\', "/")).empty_alternates(true).build()?;
+            Ok(Matcher::Flat(glob.compile_matcher()))
+        })
+    }
+
+    fn compile(
+        patterns: &[String],
+        compile: impl Fn(&str) -> Result<Matcher, globset::Error>,
+    ) -> Result<Self, globset::Error> {
+        let include = patterns.iter().map(|text| Ok(Pattern { text: text.clone(), matcher: compile(text)? }));
+        Ok(Self { include: include.collect::<Result<_, _>>()?, ..Self::default() })
+    }
+
+    pub(crate) fn compiled<'a>(globs: impl IntoIterator<Item = (&'a str, &'a Glob)>) -> Self {
+        let pattern = |(text, glob): (&str, &Glob)| Pattern {
+            text: text.to_owned(),
+            matcher: Matcher::Flat(glob.compile_matcher()),
+        };
+        Self { include: globs.into_iter().map(pattern).collect(), ..Self::default() }
+    }
+
+    pub(crate) fn without(mut self, exclude: Self) -> Self {
+        self.exclude.extend(exclude.include);
+        self
+    }
+
+    pub(crate) fn or(mut self, other: Self) -> Self {
+        self.all |= other.all;
+        self.include.extend(other.include);
+        self
+    }
+
+    /// Whether no path can match.
+    pub fn is_empty(&self) -> bool {
+        !self.all && self.include.is_empty()
+    }
+
+    /// Whether `path` is included and not excluded.
+    pub fn matches(&self, path: &str) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(path));
+        (self.all || any(&self.include)) && !any(&self.exclude)
+    }
+
+    /// The patterns that match none of `paths`.
+    pub fn unmatched<S: AsRef<str>>(&self, paths: &[S]) -> Vec<&str> {
+        let unmatched = self.include.iter().filter(|pattern| !paths.iter().any(|path| pattern.matches(path.as_ref())));
+        unmatched.map(|pattern| pattern.text.as_str()).collect()
+    }
+
+    /// A matching `path` without the folders that its pattern spells out.
+    pub fn below_base<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let pattern = self.include.iter().find(|pattern| pattern.matches(path)).filter(|_| self.matches(path))?;
+        let Matcher::Tree(parts) = &pattern.matcher else { return Some(path) };
+        let literal = parts.iter().take_while(|part| matches!(part, Part::Literal(_))).count();
+        path.splitn(literal + 1, '/').last()
+    }
+}
+
+impl Pattern {
+    fn matches(&self, path: &str) -> bool {
+        match &self.matcher {
+            Matcher::Flat(glob) => glob.is_match(path),
+            Matcher::Tree(parts) => matches_start(parts, &path.split('/').collect::<Vec<_>>()),
+        }
+    }
+}
+
+fn matches_start(parts: &[Part], names: &[&str]) -> bool {
+    let Some((part, later_parts)) = parts.split_first() else { return true };
+    let Some((name, later_names)) = names.split_first() else { return false };
+    let hidden = name.starts_with('.');
+    match part {
+        Part::Literal(text) => text == name && matches_start(later_parts, later_names),
+        Part::Wild { glob, matches_hidden } => {
+            (*matches_hidden || !hidden) && glob.is_match(name) && matches_start(later_parts, later_names)
+        }
+        Part::AnyFolders => matches_start(later_parts, names) || (!hidden && matches_start(parts, later_names)),
+    }
+}
+
+impl fmt::Debug for Globs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let texts = |patterns: &[Pattern]| patterns.iter().map(|pattern| pattern.text.clone()).collect::<Vec<_>>();
+        (self.all, texts(&self.include), texts(&self.exclude)).fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tree_patterns_follow_the_shell() {
+        for (pattern, path, below_base) in [
+            ("lib/*.so", "lib/a.so", Some("a.so")),
+            ("lib/*.so", "lib/sub/a.so", None),
+            ("bin/*", "bin/.hidden", None),
+            ("bin/.*", "bin/.hidden", Some(".hidden")),
+            ("bin/*", "bin/crt/link.stub", Some("crt/link.stub")),
+            ("include", "include/sub/.a.h", Some("sub/.a.h")),
+            ("a/**/*.h", "a/x.h", Some("x.h")),
+            ("a/**/*.h", "a/b/c/x.h", Some("b/c/x.h")),
+            ("Library\\bin\\x.dll", "Library/bin/x.dll", Some("x.dll")),
+            ("lib", "lib64/a", None),
+        ] {
+            assert_eq!(Globs::tree(&[pattern.into()]).unwrap().below_base(path), below_base, "{pattern} on {path}");
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Turns a recipe and its variant files into build plans. Uses no network and runs no script.
+
+mod dependency;
+mod extension;
+mod finalize;
+mod glob;
+mod hash;
+mod jobs;
+mod meta;
+mod order;
+mod pin;
+mod plan;
+mod problem;
+mod render;
+mod section;
+mod selector;
+mod text;
+mod v1;
+mod variants;
+mod yaml;
+
+pub use extension::{Allowance, InstallRule};
+pub use finalize::{Finalized, Siblings};
+pub use glob::Globs;
+pub use plan::{
+    About, Binaries, Checksum, FileScope, Job, Language, Origin, Output, Placeholders, Plan, Script, Source, Step, Test,
+};
+pub use problem::Problem;
+pub use render::{RenderRequest, Rendered, find_recipe, render};
+pub use variants::VariantFilter;

@@ -1,0 +1,101 @@
+//! The sections that describe a package: `build`, `test` and `about`.
+
+use std::collections::BTreeMap;
+
+use super::requirements::DependencyReader;
+use super::script;
+use crate::glob::Globs;
+use crate::plan::{About, Binaries, Placeholders, Test};
+use crate::problem::Result;
+use crate::section::Section;
+
+/// Fails on what would need a different kind of package, and says whether the output is noarch.
+pub(super) fn is_noarch(build: &Section) -> Result<bool> {
+    let remedy = "repack makes platform packages and `noarch: generic` ones; build this with conda-build";
+    build
+        .refuse(&["noarch_python", "python_version_independent", "entry_points", "features", "pin_depends"], remedy)?;
+    match (build.text("noarch")?.as_deref(), build.get("noarch").and_then(|node| node.boolean())) {
+        (None, _) | (_, Some(false)) => Ok(false),
+        (Some("generic"), _) | (_, Some(true)) => Ok(true),
+        (Some(kind), _) => Err(build.problem("noarch", format!("is `{kind}`, which is not supported")).remedy(remedy)),
+    }
+}
+
+pub(super) fn script_env(build: &Section) -> Result<Vec<(String, Option<String>)>> {
+    let split = |entry: String| match entry.split_once('=') {
+        Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
+        None => (entry, None),
+    };
+    Ok(build.texts("script_env")?.into_iter().map(split).collect())
+}
+
+pub(super) fn binaries(build: &Section) -> Result<Binaries> {
+    let either = |old, new| Ok(build.globs(old, Globs::flat)?.or(build.globs(new, Globs::flat)?));
+    Ok(Binaries {
+        relocate: match build.raw("binary_relocation") {
+            Some(_) => build.globs("binary_relocation", Globs::tree)?,
+            None => Globs::all_or_none(true),
+        },
+        rpaths: if build.get("rpaths").is_some() { build.texts("rpaths")? } else { vec!["lib".into()] },
+        allowed_missing: either("missing_dso_whitelist", "missing_dso_allowlist")?,
+        allowed_search_paths: either("runpath_whitelist", "runpath_allowlist")?,
+        unchecked: build.globs("overlinking_ignore_patterns", Globs::flat)?,
+        error_overlinking: build.boolean("error_overlinking")?,
+        error_overdepending: build.boolean("error_overdepending")? == Some(true),
+        ..Binaries::default()
+    })
+}
+
+pub(super) fn placeholders(build: &Section) -> Result<Placeholders> {
+    Ok(Placeholders {
+        ignore: build.globs("ignore_prefix_files", Globs::tree)?,
+        text: build.globs("has_prefix_files", Globs::tree)?,
+        binary: build.globs("binary_has_prefix_files", Globs::tree)?,
+        all_binaries: build.boolean("detect_binary_files_with_prefix")? == Some(true),
+        no_link: build.globs("no_link", Globs::flat)?,
+        skip_pyc: build.globs("skip_compile_pyc", Globs::flat)?,
+    })
+}
+
+pub(super) fn test(section: &Section, dependencies: &DependencyReader) -> Result<Test> {
+    let test = Test {
+        commands: section.texts("commands")?,
+        imports: section.texts("imports")?,
+        scripts: script::named(section, "script")?.into_iter().collect(),
+        files: section.globs("files", Globs::tree)?,
+        source_files: section.globs("source_files", Globs::tree)?,
+        requires: dependencies.list(section, "requires")?,
+        ..Test::default()
+    };
+    section.warn_unread();
+    Ok(test)
+}
+
+pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
+    let keys = [
+        "home",
+        "dev_url",
+        "doc_url",
+        "doc_source_url",
+        "license",
+        "license_family",
+        "license_url",
+        "license_file",
+        "summary",
+        "description",
+        "identifiers",
+        "tags",
+        "keywords",
+    ];
+    let mut fields: BTreeMap<_, _> =
+        keys.iter().filter_map(|key| Some((key.to_string(), section.get(key)?.to_json()))).collect();
+    let others = extra.node.entries().iter().filter(|(key, _)| key != "repack");
+    fields.insert("extra".into(), others.map(|(key, node)| (key.clone(), node.to_json())).collect());
+    let pattern = |name: String| {
+        let name = name.trim_start_matches("${SRC_DIR}/").trim_start_matches("${RECIPE_DIR}/");
+        Globs::tree(&[name.to_owned()]).map_err(|error| section.problem("license_file", error))
+    };
+    let license_files = section.texts("license_file")?.into_iter().map(pattern).collect::<Result<_>>()?;
+    section.warn_unread();
+    Ok(About { fields, license_files })
+}

@@ -1,0 +1,290 @@
+//! The build plan: what both recipe formats evaluate to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rattler_conda_types::Subdir;
+use serde::Serialize;
+
+use crate::dependency::{Dependency, Requirements, RunExports};
+use crate::extension::{Allowance, InstallRule};
+use crate::glob::Globs;
+use crate::hash::BuildString;
+use crate::variants::VariantConfig;
+
+/// One thing to build, and the plans that can produce it.
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// The first choice.
+    pub preferred: Plan,
+    /// Tried in order when the sources of the plans before cannot be reached.
+    pub fallbacks: Vec<Plan>,
+}
+
+/// The outputs that share one set of sources.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The `meta.yaml` or `recipe.yaml`.
+    pub recipe: PathBuf,
+    /// The top-level name.
+    pub name: String,
+    /// The platform that the packages are for, even if some are noarch.
+    pub target: Subdir,
+    /// The values that pick this plan out of the recipe's matrix.
+    pub selection: BTreeMap<String, String>,
+    /// The values of the keys that list alternatives.
+    pub alternative: BTreeMap<String, String>,
+    /// Steps that run once and whose files several outputs share.
+    pub stages: Vec<Step>,
+    /// In build order.
+    pub outputs: Vec<Output>,
+}
+
+impl Plan {
+    /// The folder that holds the recipe.
+    pub fn folder(&self) -> &Path {
+        self.recipe.parent().unwrap_or(Path::new("."))
+    }
+
+    /// The stages, then each output's own step.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.stages.iter().chain(self.outputs.iter().map(|output| &output.step))
+    }
+
+    /// The sources that `output` is made from.
+    pub fn sources_of<'a>(&'a self, output: &'a Output) -> impl Iterator<Item = &'a Source> {
+        output.stage.iter().flat_map(|stage| &self.stages[*stage].sources).chain(&output.step.sources)
+    }
+}
+
+/// Sources, environments and a script: one round of putting files into the prefix.
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The package name that the script sees.
+    pub name: String,
+    /// The package version that the script sees.
+    pub version: String,
+    /// The build number that the script sees.
+    pub build_number: u64,
+    /// Unpacked before the step runs.
+    pub sources: Vec<Source>,
+    /// Applied before the script.
+    pub install: Vec<InstallRule>,
+    /// The build script.
+    pub script: Option<Script>,
+    /// Variables for the script; those without a value pass through from the caller.
+    pub script_env: Vec<(String, Option<String>)>,
+    /// Whether the build requirements are installed into the host prefix.
+    pub merges_build_and_host: bool,
+    /// Every variant key, used or not.
+    pub variant: BTreeMap<String, String>,
+    pub(crate) requirements: Requirements,
+    /// `None` for `recipe.yaml`, which has none of conda-build's implicit pinning.
+    pub(crate) conda_build_rules: Option<Arc<VariantConfig>>,
+}
+
+impl Step {
+    /// Whether the step can put any file into the prefix.
+    pub fn makes_files(&self) -> bool {
+        self.script.is_some() || !self.install.is_empty()
+    }
+}
+
+/// One package.
+#[derive(Debug, Clone)]
+pub struct Output {
+    /// Its name, version and own work.
+    pub step: Step,
+    /// The target platform, or noarch.
+    pub subdir: Subdir,
+    /// The index in [`Plan::stages`] of the step whose files it starts from.
+    pub stage: Option<usize>,
+    /// Whether the run exports of its stage's environments apply to it too.
+    pub inherits_stage_exports: bool,
+    /// The outputs of the same variant, itself included, as indexes into [`Plan::outputs`].
+    pub siblings: BTreeMap<String, usize>,
+    /// Which files in the prefix are candidates.
+    pub scope: FileScope,
+    /// Which candidates it takes.
+    pub files: Globs,
+    /// Files that it takes even if a dependency installed them.
+    pub always_include: Globs,
+    /// Link scripts by their path in the package.
+    pub link_scripts: BTreeMap<String, String>,
+    /// The variant values that enter the build hash.
+    pub hashed_variant: BTreeMap<String, String>,
+    /// Features that lower its priority in solves.
+    pub track_features: Vec<String>,
+    /// How its binaries are checked and rewritten.
+    pub binaries: Binaries,
+    /// How the build prefix in its files is treated.
+    pub placeholders: Placeholders,
+    /// Its tests.
+    pub test: Test,
+    /// Its description.
+    pub about: About,
+    /// Whether the recipe is copied into the package.
+    pub includes_recipe: bool,
+    pub(crate) run_exports: RunExports,
+    pub(crate) build_string: BuildString,
+}
+
+/// The files that an output may take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileScope {
+    /// What its own step created.
+    Own,
+    /// What its stage or its own step created.
+    New,
+    /// Everything in the prefix, dependencies' files too.
+    Prefix,
+}
+
+/// Settings for the audit and for relocation.
+#[derive(Debug, Clone, Default)]
+pub struct Binaries {
+    /// The files whose search path may be rewritten.
+    pub relocate: Globs,
+    /// The folders that relocated files search.
+    pub rpaths: Vec<String>,
+    /// Needed libraries that no package has to supply.
+    pub allowed_missing: Globs,
+    /// Search-path entries that may stay.
+    pub allowed_search_paths: Globs,
+    /// Files whose linking is not checked.
+    pub unchecked: Globs,
+    /// The recipe's own word on whether overlinking fails the build.
+    pub error_overlinking: Option<bool>,
+    /// Whether an unused dependency fails the build.
+    pub error_overdepending: bool,
+    /// Lints that the recipe allows.
+    pub allowances: Vec<Allowance>,
+    /// Whether to add the `__glibc` dependency that the binaries need.
+    pub derive_glibc: bool,
+    /// Whether to add a `__cuda_arch` constraint for the oldest GPU that the binaries serve.
+    pub derive_cuda_arch: bool,
+    /// The oldest compute capability that must work, as in `sm_50`.
+    pub gpu_floor: Option<u32>,
+}
+
+/// Which files have the build prefix replaced on installation.
+#[derive(Debug, Clone, Default)]
+pub struct Placeholders {
+    /// Never replaced.
+    pub ignore: Globs,
+    /// Replaced as text whatever they contain.
+    pub text: Globs,
+    /// Replaced as binaries whatever they contain.
+    pub binary: Globs,
+    /// Whether every binary that holds the prefix is replaced.
+    pub all_binaries: bool,
+    /// Copied, never linked, on installation.
+    pub no_link: Globs,
+    /// Python files that are not byte-compiled.
+    pub skip_pyc: Globs,
+}
+
+/// An output's tests.
+#[derive(Debug, Clone, Default)]
+pub struct Test {
+    /// Shell commands, in order.
+    pub commands: Vec<String>,
+    /// Python modules that must import.
+    pub imports: Vec<String>,
+    /// Test scripts from the recipe's folder.
+    pub scripts: Vec<Script>,
+    /// Files that the tests need from the recipe's folder.
+    pub files: Globs,
+    /// Files that the tests need from the work folder.
+    pub source_files: Globs,
+    /// Patterns that must each match a packaged file.
+    pub must_contain: Globs,
+    /// Patterns that no packaged file may match.
+    pub must_not_contain: Globs,
+    pub(crate) requires: Vec<Dependency>,
+}
+
+/// An output's description.
+#[derive(Debug, Clone, Default)]
+pub struct About {
+    /// The contents of `info/about.json`.
+    pub fields: BTreeMap<String, serde_json::Value>,
+    /// Each is sought in the work folder, then in the recipe's.
+    pub license_files: Vec<Globs>,
+}
+
+/// A script's text.
+#[derive(Debug, Clone)]
+pub struct Script {
+    /// What runs it.
+    pub language: Language,
+    /// With Unix line ends.
+    pub text: String,
+}
+
+/// The interpreter of a script.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// bash, with `errexit`.
+    Bash,
+    /// The environment's `python`.
+    Python,
+    /// `cmd.exe`, which cannot run on Linux.
+    Batch,
+}
+
+/// Something to put into the work folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    /// Where it comes from.
+    pub origin: Origin,
+    /// All must match.
+    pub checksums: Vec<Checksum>,
+    /// Replaces the URL's last part; its suffix decides whether the file is unpacked.
+    pub file_name: Option<String>,
+    /// Whether an archive is unpacked at all.
+    pub unpack: bool,
+    /// Where it lands under the work folder.
+    pub folder: String,
+    /// Whether an archive's only top-level folder is dissolved.
+    pub hoist: bool,
+    /// Applied in order.
+    pub patches: Vec<PathBuf>,
+    /// `file:line`, for messages.
+    pub location: String,
+}
+
+/// Where a source comes from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// Mirrors of one file.
+    Urls(Vec<String>),
+    /// A local file or folder.
+    Path(PathBuf),
+    /// A git repository.
+    Git {
+        /// Its URL or path.
+        url: String,
+        /// A branch, tag or commit.
+        revision: Option<String>,
+    },
+    /// A wheel in the user's Python index.
+    Wheel {
+        /// The project's name.
+        project: String,
+        /// Its version.
+        version: String,
+        /// The Python version that the wheel must suit.
+        python: String,
+    },
+}
+
+/// An expected digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Checksum {
+    /// `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.
+    pub algorithm: &'static str,
+    /// In lower case.
+    pub hex: String,
+}

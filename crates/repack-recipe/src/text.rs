@@ -1,0 +1,79 @@
+//! Input files, and text derived from them that remembers where each line came from.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::problem::{Problem, Result};
+
+const MAX_FILE_BYTES: u64 = 2 << 20;
+
+/// A text file without its byte-order mark and with Unix line ends.
+pub(crate) struct TextFile {
+    pub path: PathBuf,
+    pub text: String,
+    warnings: RefCell<BTreeSet<Problem>>,
+}
+
+impl TextFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| Problem::new(path, error).remedy("check the path"))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Problem::new(path, "the file is over the limit of 2 MiB").remedy("move data into a source"));
+        }
+        let text = std::str::from_utf8(&bytes).map_err(|error| {
+            let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+            Problem::new(path, "the file is not UTF-8")
+                .at(before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default())
+                .remedy("save it as UTF-8")
+        })?;
+        Ok(Self::new(path, text))
+    }
+
+    pub fn new(path: &Path, text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Self { path: path.to_owned(), text, warnings: RefCell::default() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    pub fn problem(&self, line: usize, cause: impl Display) -> Problem {
+        let excerpt = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        Problem::new(&self.path, cause).at(line, excerpt.trim_end())
+    }
+
+    /// Every variant meets the same lines, so equal warnings are kept once.
+    pub fn warn(&self, problem: Problem) {
+        self.warnings.borrow_mut().insert(problem);
+    }
+
+    pub fn into_warnings(self) -> BTreeSet<Problem> {
+        self.warnings.into_inner()
+    }
+
+    pub fn lines(&self) -> Lines {
+        Lines(self.text.lines().zip(1..).map(|(text, number)| (number, text.to_owned())).collect())
+    }
+}
+
+/// Lines of text, each with its line number in the original file.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Lines(pub Vec<(usize, String)>);
+
+impl Lines {
+    pub fn joined(&self) -> String {
+        self.0.iter().flat_map(|(_, text)| [text, "\n"]).collect()
+    }
+
+    /// The original number of this text's line `line`; both count from one.
+    pub fn origin(&self, line: usize) -> usize {
+        self.0.get(line.saturating_sub(1)).or(self.0.last()).map_or(1, |(number, _)| *number)
+    }
+}

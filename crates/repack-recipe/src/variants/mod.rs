@@ -1,0 +1,11 @@
+//! Variant files and the matrix that they span.
+
+mod config;
+mod matrix;
+
+pub(crate) use config::VariantConfig;
+pub use matrix::VariantFilter;
+pub(crate) use matrix::rows;
+
+/// One value for each key.
+pub(crate) type Variant = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,179 @@
+//! YAML as conda-build reads it: numbers stay text, and the last duplicate key wins.
+
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
+
+use crate::problem::Result;
+use crate::text::{Lines, TextFile};
+
+const MAX_NODES: usize = 500_000;
+const MAX_TEXT_BYTES: usize = 64 << 20;
+const MAX_DEPTH: usize = 64;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Node {
+    /// For a map's value, the line of its key.
+    pub line: usize,
+    pub value: Value,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Value {
+    Text { text: String, quoted: bool },
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    pub fn empty_map(line: usize) -> Self {
+        Self { line, value: Value::Map(Vec::new()) }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.value, Value::Text { text, quoted: false }
+            if matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn boolean(&self) -> Option<bool> {
+        match self.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn entries(&self) -> &[(String, Node)] {
+        match &self.value {
+            Value::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    /// A list's items; anything else counts as a list of one.
+    pub fn items(&self) -> &[Node] {
+        match &self.value {
+            Value::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            _ if self.is_null() => serde_json::Value::Null,
+            Value::Text { text, .. } => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+pub(crate) fn parse(file: &TextFile, lines: &Lines) -> Result<Node> {
+    let text = lines.joined();
+    let events = Parser::new_from_str(&text);
+    let mut reader = Reader { file, lines, events, anchors: HashMap::new(), size: Size::default() };
+    Ok(reader.node(0)?.unwrap_or(Node::empty_map(1)))
+}
+
+struct Reader<'a> {
+    file: &'a TextFile,
+    lines: &'a Lines,
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, (Node, Size)>,
+    size: Size,
+}
+
+impl<'a> Reader<'a> {
+    fn event(&mut self) -> Result<Option<(Event<'a>, Span)>> {
+        let starts =
+            |event: &Result<(Event, Span), _>| matches!(event, Ok((Event::StreamStart | Event::DocumentStart(_), _)));
+        self.events.find(|event| !starts(event)).transpose().map_err(|error| {
+            self.file
+                .problem(self.lines.origin(error.marker().line()), format!("invalid YAML: {}", error.info()))
+                .remedy("indent with spaces, and quote text that contains `: ` or starts with a symbol")
+        })
+    }
+
+    /// Counts what aliases and anchors copy, so that nested ones cannot fill memory.
+    fn charge(&mut self, size: Size, line: usize) -> Result<()> {
+        self.size = Size { nodes: self.size.nodes + size.nodes, bytes: self.size.bytes + size.bytes };
+        if self.size.nodes > MAX_NODES || self.size.bytes > MAX_TEXT_BYTES {
+            let cause = format!("the YAML expands past the limit of {MAX_NODES} values or 64 MiB");
+            return Err(self.file.problem(line, cause).remedy("nest fewer aliases"));
+        }
+        Ok(())
+    }
+
+    /// The next node, or `None` at the end of the enclosing collection.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>> {
+        let Some((event, span)) = self.event()? else { return Ok(None) };
+        let line = self.lines.origin(span.start.line());
+        if depth > MAX_DEPTH {
+            let cause = format!("the YAML nests deeper than the limit of {MAX_DEPTH}");
+            return Err(self.file.problem(line, cause).remedy("flatten it"));
+        }
+        let before = self.size;
+        let (value, anchor) = match event {
+            Event::Scalar(text, style, anchor, _) => {
+                self.charge(Size { nodes: 0, bytes: text.len() }, line)?;
+                (Value::Text { text: text.into_owned(), quoted: style != ScalarStyle::Plain }, anchor)
+            }
+            Event::SequenceStart(anchor, _) => {
+                let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
+                (Value::List(items.collect::<Result<_>>()?), anchor)
+            }
+            Event::MappingStart(anchor, _) => (Value::Map(self.entries(depth + 1)?), anchor),
+            Event::Alias(anchor) => {
+                let cycle = || self.file.problem(line, "this alias refers to the value it is part of");
+                let (node, size) = self.anchors.get(&anchor).cloned().ok_or_else(cycle)?;
+                self.charge(size, line)?;
+                return Ok(Some(node));
+            }
+            _ => return Ok(None),
+        };
+        self.charge(Size { nodes: 1, bytes: 0 }, line)?;
+        let node = Node { line, value };
+        if anchor != 0 {
+            let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
+            self.charge(size, line)?;
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        Ok(Some(node))
+    }
+
+    fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>> {
+        let (mut merged, mut own) = (Vec::new(), Vec::new());
+        while let Some(key) = self.node(depth)? {
+            let not_text = || self.file.problem(key.line, "a key must be text").remedy("quote it");
+            let name = key.text().ok_or_else(not_text)?.to_owned();
+            let Some(value) = self.node(depth)? else { break };
+            if name == "<<" {
+                merged.extend(value.items().iter().rev().flat_map(Node::entries).cloned());
+            } else {
+                own.push((name, Node { line: key.line, ..value }));
+            }
+        }
+        let mut seen = std::collections::HashSet::new();
+        let last_wins = merged.into_iter().chain(own).rev().filter(|(name, _)| seen.insert(name.clone()));
+        let mut entries: Vec<_> = last_wins.collect();
+        entries.reverse();
+        Ok(entries)
+    }
+}

@@ -1,0 +1,62 @@
+//! The source cache: `KEY/NAME`, where KEY is a digest, so an entry can always be checked.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::digest::{Expected, Hasher};
+use crate::{Error, Fetched};
+
+/// One entry, locked against other processes for as long as this value lives.
+pub(crate) struct Entry {
+    pub folder: PathBuf,
+    _lock: fs_err::File,
+}
+
+const PARTIAL: &str = ".partial";
+
+impl Entry {
+    pub async fn lock(cache: &Path, key: &str) -> io::Result<Self> {
+        let folder = cache.join(key);
+        fs_err::create_dir_all(&folder)?;
+        let lock = fs_err::File::create(folder.join(".lock"))?;
+        let lock = tokio::task::spawn_blocking(move || lock.file().lock().map(|()| lock)).await??;
+        Ok(Self { folder, _lock: lock })
+    }
+
+    pub fn partial(&self) -> PathBuf {
+        self.folder.join(PARTIAL)
+    }
+
+    /// The cached file, if it still has the expected digests. A damaged one is removed.
+    pub fn verified(&self, expected: Expected) -> Result<Option<Fetched>, Error> {
+        for entry in fs_err::read_dir(&self.folder)? {
+            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
+            if name.starts_with('.') {
+                continue;
+            }
+            match tokio::task::block_in_place(|| Hasher::of_file(&path, expected))?.verify(&name) {
+                Ok(sha256) => return Ok(Some(Fetched { path, name, sha256 })),
+                // The key is the first digest. If only another is wrong, so is the recipe.
+                Err(Error::Mismatch { algorithm, .. })
+                    if algorithm == key_digest(expected).map_or("", |(name, _)| name) =>
+                {
+                    fs_err::remove_file(&path)?
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn commit(&self, file: &Path, name: &str, sha256: String) -> io::Result<Fetched> {
+        let name = name.trim_start_matches('.');
+        let path = self.folder.join(if name.is_empty() { "download" } else { name });
+        fs_err::rename(file, &path)?;
+        Ok(Fetched { path, name: name.to_owned(), sha256 })
+    }
+}
+
+/// The digest that names a file's entry: its sha256 if known.
+pub(crate) fn key_digest<'a>(expected: Expected<'a>) -> Option<(&'a str, &'a str)> {
+    crate::digest::sha256_in(expected).map(|hex| ("sha256", hex)).or(expected.first().copied())
+}

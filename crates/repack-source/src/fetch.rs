@@ -1,0 +1,146 @@
+//! From a list of URLs to one verified file.
+
+use std::path::{Path, PathBuf};
+
+use repack_http::redact;
+use reqwest_middleware::ClientWithMiddleware;
+use url::Url;
+
+use crate::Error;
+use crate::cache::{Entry, key_digest};
+use crate::digest::{Expected, Hasher, sha256_of};
+use crate::download::{Download, Failure};
+
+/// Told the bytes done so far and, if known, the total.
+pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+
+/// A file whose digests have been checked.
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    /// Where it is. It must not be changed.
+    pub path: PathBuf,
+    /// Its own name, whose suffix tells its format.
+    pub name: String,
+    /// In lower-case hexadecimal.
+    pub sha256: String,
+}
+
+/// Fetches sources. Needs a multi-threaded tokio runtime.
+#[derive(Debug, Clone)]
+pub struct Fetcher {
+    /// Makes the requests.
+    pub client: ClientWithMiddleware,
+    /// The folder of the source cache.
+    pub cache: PathBuf,
+    /// URL prefixes and their replacements. The longest match wins.
+    pub mirrors: Vec<(String, String)>,
+    /// Whether only the cache and local files may be used.
+    pub offline: bool,
+    /// Whether a download needs no checksum.
+    pub allow_unverified: bool,
+}
+
+pub(crate) const NOT_CACHED: &str = "not in the cache, and --offline forbids downloads";
+
+impl Fetcher {
+    pub(crate) fn mirrored(&self, url: &str) -> String {
+        let matches = self.mirrors.iter().filter_map(|(from, to)| Some((from.len(), to, url.strip_prefix(from)?)));
+        matches.max_by_key(|(length, ..)| *length).map_or(url.to_owned(), |(_, to, rest)| format!("{to}{rest}"))
+    }
+
+    /// The first of `urls` that answers. Each may also be a path. `expected` pairs algorithms with digests.
+    pub async fn file(
+        &self,
+        urls: &[String],
+        expected: Expected<'_>,
+        progress: Progress<'_>,
+    ) -> Result<Fetched, Error> {
+        let first = urls.first().map_or("", String::as_str);
+        let name = file_name(first);
+        let key = key_digest(expected)
+            .map_or_else(|| format!("url-{}", sha256_of(first)), |(algorithm, hex)| format!("{algorithm}-{hex}"));
+        if expected.is_empty() && !self.allow_unverified && urls.iter().any(|url| local_path(url).is_none()) {
+            return Err(Error::Unverified(redact(first)));
+        }
+        let mut tried = Vec::new();
+        for url in urls.iter().map(|url| self.mirrored(url)) {
+            let outcome = match local_path(&url) {
+                Some(path) => local_file(&path, expected),
+                None => self.remote_file(&url, &key, &name, expected, progress).await,
+            };
+            match outcome {
+                Err(Error::Unreachable(places)) => tried.extend(places),
+                outcome => return outcome.map(|fetched| Fetched { name, ..fetched }),
+            }
+        }
+        Err(Error::Unreachable(tried))
+    }
+
+    async fn remote_file(
+        &self,
+        url: &str,
+        key: &str,
+        name: &str,
+        expected: Expected<'_>,
+        progress: Progress<'_>,
+    ) -> Result<Fetched, Error> {
+        let unreachable = |cause: &str| Error::Unreachable(vec![(redact(url), cause.to_owned())]);
+        if !url.starts_with("http://") && !url.starts_with("https://") {
+            return Err(unreachable("repack reads http, https and file URLs; map this one to them with --mirror"));
+        }
+        let entry = Entry::lock(&self.cache, key).await?;
+        // Without a checksum, nothing says that a cached or partial file is still the right one.
+        if (!expected.is_empty() || self.offline)
+            && let Some(fetched) = entry.verified(expected)?
+        {
+            return Ok(fetched);
+        }
+        if self.offline {
+            return Err(unreachable(NOT_CACHED));
+        }
+        let partial = entry.partial();
+        if expected.is_empty() {
+            fs_err::write(&partial, "")?;
+        }
+        loop {
+            let resumed = partial.metadata().is_ok_and(|held| held.len() > 0);
+            let verdict =
+                match (Download { client: &self.client, url, partial: &partial, expected, progress }).run().await {
+                    Ok(hasher) => hasher.verify(url),
+                    Err(Failure::Disk(error)) => return Err(error.into()),
+                    Err(Failure::Refused(cause) | Failure::Passing(cause, _)) => return Err(unreachable(&cause)),
+                };
+            match verdict {
+                Ok(sha256) => return Ok(entry.commit(&partial, name, sha256)?),
+                Err(mismatch) => {
+                    fs_err::remove_file(&partial)?;
+                    // What an earlier run left may be the damaged part: only a whole download counts.
+                    if !resumed {
+                        return Err(mismatch);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn local_path(url: &str) -> Option<PathBuf> {
+    match Url::parse(url) {
+        Ok(url) => url.to_file_path().ok().filter(|_| url.scheme() == "file"),
+        Err(_) => (!url.contains("://")).then(|| url.into()),
+    }
+}
+
+fn file_name(url: &str) -> String {
+    let path = local_path(url).unwrap_or_else(|| url.split(['?', '#']).next().unwrap_or(url).into());
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
+    let place = path.display().to_string();
+    if !path.is_file() {
+        return Err(Error::Unreachable(vec![(place, "no such file".into())]));
+    }
+    let sha256 = tokio::task::block_in_place(|| Hasher::of_file(path, expected))?.verify(&place)?;
+    Ok(Fetched { path: path.to_owned(), name: file_name(&place), sha256 })
+}
