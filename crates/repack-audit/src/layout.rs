@@ -24,6 +24,15 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// Reads the facts of the files under `prefix` that are `wanted`.
+    pub fn read_all(prefix: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
+        let entries = walkdir::WalkDir::new(prefix).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let files = entries.iter().filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
+        let paths =
+            files.filter_map(|entry| entry.path().strip_prefix(prefix).ok()?.to_str()).filter(|path| wanted(path));
+        Self::read(prefix, &Vec::from_iter(paths.map(str::to_owned)))
+    }
+
     /// Reads the facts of `paths` under `prefix`.
     pub fn read(prefix: &Path, paths: &[String]) -> io::Result<Self> {
         let mut contents = Self { paths: paths.iter().cloned().collect(), ..Self::default() };

@@ -12,4 +12,4 @@ pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
 pub use layout::{Contents, relative_path};
 pub use lint::{Finding, Lint, Severity};
 pub use relocate::{RelocateError, Relocation, code_digest};
-pub use system::is_driver_library;
+pub use system::{cuda_major, is_driver_library, is_provided};

@@ -65,6 +65,7 @@ lints! {
     Malformed "malformed-binary" Error "take the file from a fresh download, and check what the script does to it"
     WrongMachine "wrong-machine" Error "check the selectors that pick the source for this platform"
     Misaligned "misaligned-segment" Error "glibc before 2.35 refuses this file; do not edit it with patchelf 0.18"
+    BadRewrite "bad-rewrite" Error "leave the file out of `binary_relocation`"
     SmallPages "small-page-alignment" Warning "it will not load on kernels with 64 KiB pages; ask the vendor to link with -z max-page-size=65536"
     MissingLibrary "missing-library" Error "add the package that has it to `run`, or list it under `missing_dso_whitelist`"
     Overlinking "overlinking" Warning "add that package to `run`"

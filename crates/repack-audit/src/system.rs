@@ -31,7 +31,7 @@ pub fn is_driver_library(name: &str) -> bool {
 }
 
 /// Whether every machine of the target platform has the library, or gets it with the driver.
-pub(crate) fn is_provided(name: &str) -> bool {
+pub fn is_provided(name: &str) -> bool {
     let windows = name.to_lowercase();
     GLIBC.contains(&name)
         || name.starts_with("ld-linux")
@@ -70,7 +70,7 @@ pub(crate) const GCC_FOR_VERSION: [(&str, u32); 22] = [
 /// The CUDA major that a library name such as `libcudart.so.12` or `cublas64_11.dll` belongs to.
 ///
 /// Only these libraries have the toolkit's major in their names; cuFFT and the rest count their own.
-pub(crate) fn cuda_major(needed: &str) -> Option<u32> {
+pub fn cuda_major(needed: &str) -> Option<u32> {
     let lower = needed.to_lowercase();
     let (stem, version) = lower.split_once(".so.").or(lower.split_once("64_"))?;
     let follows_toolkit =

@@ -21,15 +21,23 @@ pub enum Error {
 
 /// A client with the system's roots and proxies, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
-    let inner = reqwest::Client::builder()
+    let builder = finish(reqwest::Client::builder().read_timeout(READ_TIMEOUT))?;
+    Ok(if offline { builder.with(OfflineMiddleware) } else { builder })
+}
+
+/// Like [`client`], without the read time-out, which would also run while a request is being sent.
+pub fn upload_client() -> Result<ClientBuilder, Error> {
+    finish(reqwest::Client::builder())
+}
+
+fn finish(builder: reqwest::ClientBuilder) -> Result<ClientBuilder, Error> {
+    let inner = builder
         .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(READ_TIMEOUT)
         // A checksum is of the file as stored, whatever Content-Encoding the server claims.
         .no_gzip()
         .build()?;
-    let builder = ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?);
-    Ok(if offline { builder.with(OfflineMiddleware) } else { builder })
+    Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
 }
 
 /// An error and its causes on one line, without credentials.

@@ -3,5 +3,5 @@
 mod client;
 mod redact;
 
-pub use client::{CONNECT_TIMEOUT, Error, client, describe};
+pub use client::{CONNECT_TIMEOUT, Error, client, describe, upload_client};
 pub use redact::{public_url, redact};

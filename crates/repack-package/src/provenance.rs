@@ -30,6 +30,8 @@ pub struct Provenance {
     pub allowed: Vec<AllowedLint>,
     /// The libraries that must load with no search path.
     pub relocated: Vec<String>,
+    /// Needed libraries that the recipe expects the machine to have.
+    pub left_to_machine: Vec<String>,
 }
 
 impl Provenance {

@@ -25,6 +25,11 @@ pub(crate) fn sha256_and_size(input: impl Read) -> io::Result<(String, u64)> {
     Ok((hex::encode(digest.finalize()), size))
 }
 
+/// A file's sha256, in lower-case hexadecimal.
+pub fn sha256_of(path: &Path) -> io::Result<String> {
+    Ok(sha256_and_size(fs_err::File::open(path)?)?.0)
+}
+
 /// Decompresses the whole package and compares each file with `info/paths.json`.
 pub fn verify(package: &Path) -> Result<Info, Error> {
     let (mut info, mut found, mut total) = (Info::default(), HashMap::new(), 0u64);

@@ -34,6 +34,19 @@ impl InfoFile {
     }
 }
 
+/// The files of a package, and how to pack them.
+#[derive(Debug, Clone, Copy)]
+pub struct Payload<'a> {
+    /// It must lie directly in the build's scratch folder.
+    pub prefix: &'a Path,
+    /// Sorted by path.
+    pub files: &'a [PayloadFile],
+    /// How hard to compress.
+    pub compression: Compression,
+    /// The date of every entry, in Unix seconds.
+    pub mtime: u64,
+}
+
 /// A package whose payload has been written and whose `info/` has not.
 pub struct Writer {
     zip: zip::ZipWriter<BufWriter<fs_err::File>>,
@@ -50,29 +63,38 @@ fn member() -> SimpleFileOptions {
 }
 
 impl Writer {
-    /// Creates `path` and streams `files` of `prefix` into it. Every entry is dated `mtime`.
-    pub fn start(
-        path: &Path,
-        prefix: &Path,
-        files: &[PayloadFile],
-        compression: Compression,
-        mtime: u64,
-        progress: &dyn Fn(u64, Option<u64>),
-    ) -> Result<Self, Error> {
+    /// Creates `path` and streams the payload into it.
+    pub fn start(path: &Path, payload: &Payload, progress: &dyn Fn(u64, Option<u64>)) -> Result<Self, Error> {
+        let (mut writer, total) = Self::create(path, payload)?;
+        let counted = Counted { inner: payload.compression.encoder(&mut writer.zip, total)?, done: 0, total, progress };
+        let mut buffered = BufWriter::with_capacity(1 << 20, counted);
+        writer.files = payload::write(&mut buffered, payload.prefix, payload.files, payload.mtime)?;
+        buffered.into_inner().map_err(io::IntoInnerError::into_error)?.inner.finish()?;
+        Ok(writer)
+    }
+
+    /// Like [`Writer::start`], with the compressed payload of `earlier`, a package of the same
+    /// [`Payload::shape`]. Fails if any file differs.
+    pub fn start_from(path: &Path, payload: &Payload, earlier: &Path) -> Result<Self, Error> {
+        let (mut writer, _) = Self::create(path, payload)?;
+        writer.files = payload.copy_from(earlier, &mut writer.zip)?;
+        Ok(writer)
+    }
+
+    /// A package with its payload member begun, and a bound on that member's uncompressed size.
+    fn create(path: &Path, payload: &Payload) -> Result<(Self, u64), Error> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let sizes =
-            files.iter().map(|file| Ok(fs_err::symlink_metadata(prefix.join(&file.path))?.len() + ENTRY_OVERHEAD));
+        let sizes = payload
+            .files
+            .iter()
+            .map(|file| Ok(fs_err::symlink_metadata(payload.prefix.join(&file.path))?.len() + ENTRY_OVERHEAD));
         let total = sizes.sum::<io::Result<u64>>()? + ENTRY_OVERHEAD;
         let mut zip = zip::ZipWriter::new(BufWriter::with_capacity(1 << 20, fs_err::File::create(path)?));
         zip.start_file("metadata.json", member())?;
         zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
         // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
         zip.start_file(format!("pkg-{stem}.tar.zst"), member().large_file(total + total / 128 >= u64::from(u32::MAX)))?;
-        let counted = Counted { inner: compression.encoder(&mut zip, total)?, done: 0, total, progress };
-        let mut buffered = BufWriter::with_capacity(1 << 20, counted);
-        let files = payload::write(&mut buffered, prefix, files, mtime)?;
-        buffered.into_inner().map_err(io::IntoInnerError::into_error)?.inner.finish()?;
-        Ok(Self { zip, stem, mtime, files })
+        Ok((Self { zip, stem, mtime: payload.mtime, files: Vec::new() }, total))
     }
 
     /// Adds `info`, keyed by path under `info/`, with the file lists and the provenance, and closes the package.

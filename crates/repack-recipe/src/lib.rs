@@ -14,6 +14,7 @@ mod problem;
 mod render;
 mod section;
 mod selector;
+mod survey;
 mod text;
 mod v1;
 mod variants;
@@ -27,4 +28,5 @@ pub use plan::{
 };
 pub use problem::Problem;
 pub use render::{RenderRequest, Rendered, find_recipe, render};
+pub use survey::{Survey, survey};
 pub use variants::VariantFilter;

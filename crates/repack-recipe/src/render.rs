@@ -118,7 +118,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     Ok(Rendered { jobs, warnings: warnings.into_iter().collect() })
 }
 
-fn read_config(
+pub(crate) fn read_config(
     request: &RenderRequest,
     recipe: &TextFile,
     is_v1: bool,

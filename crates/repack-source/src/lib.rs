@@ -13,5 +13,5 @@ mod wheel;
 pub use error::Error;
 pub use fetch::{Fetched, Fetcher, Progress};
 pub use patch::apply_patch;
-pub use unpack::{Inventory, Placement, copy_folder, place_file};
+pub use unpack::{Inventory, Lease, Placement, copy_folder, place_file, place_file_through};
 pub use wheel::Wheel;

@@ -49,6 +49,57 @@ impl Wheel<'_> {
         format!("the wheel {}=={}", self.project, self.version)
     }
 
+    fn unreachable(&self, said: &str) -> Error {
+        let cause = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no file");
+        Error::Unreachable(vec![(self.place(), format!("pip says: {}", cause.trim_start_matches("ERROR: ")))])
+    }
+
+    fn requirement(&self) -> Result<String, Error> {
+        let plain = |text: &str| {
+            text.starts_with(char::is_alphanumeric)
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
+        };
+        match self.version {
+            "" if plain(self.project) => Ok(self.project.to_owned()),
+            version if plain(self.project) && plain(version) => Ok(format!("{}=={version}", self.project)),
+            _ => Err(Error::Program {
+                action: format!("cannot fetch {}", self.place()),
+                output: "that is not a project name and a version".into(),
+            }),
+        }
+    }
+
+    fn pip(&self, python: PathBuf, verb: &str, scratch: &std::path::Path) -> Command {
+        let mut pip = Command::new(python);
+        pip.args(["-I", "-m", "pip", verb, "--no-deps", "--only-binary=:all:", "--no-cache-dir", "--no-input"])
+            .args([
+                "--disable-pip-version-check",
+                "--ignore-requires-python",
+                "--progress-bar=off",
+                "--python-version",
+                self.python,
+            ])
+            .args(self.tags().iter().flat_map(|tag| ["--platform", tag]))
+            .args(if self.impatient { ["--timeout=8", "--retries=0"].as_slice() } else { &[] })
+            .env("TMPDIR", scratch)
+            .kill_on_drop(true);
+        pip
+    }
+
+    /// The version and sha256 that the index offers; `self.sha256` is ignored, and an empty version means the newest.
+    pub async fn look_up(&self, python: PathBuf) -> Result<(String, String), Error> {
+        let scratch = tempfile::tempdir()?;
+        let mut pip = self.pip(python, "install", scratch.path());
+        pip.args(["--dry-run", "--ignore-installed", "--quiet", "--report=-", "--target"])
+            .arg(scratch.path())
+            .arg(self.requirement()?);
+        let output = pip.output().await?;
+        let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let text = |path: &str| Some(report.pointer(&format!("/install/0/{path}"))?.as_str()?.to_owned());
+        let found = text("metadata/version").zip(text("download_info/archive_info/hashes/sha256"));
+        found.ok_or_else(|| self.unreachable(&repack_http::redact(&String::from_utf8_lossy(&output.stderr))))
+    }
+
     async fn download(&self, python: PathBuf, entry: &Entry) -> Result<Fetched, Error> {
         // Under the entry's lock, a scratch folder can only be what a killed run left.
         let scratch = entry.folder.join(".pip");
@@ -60,49 +111,14 @@ impl Wheel<'_> {
     }
 
     async fn download_in(&self, python: PathBuf, scratch: &std::path::Path, entry: &Entry) -> Result<Fetched, Error> {
-        let plain = |text: &str| {
-            text.starts_with(char::is_alphanumeric)
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
-        };
-        if !plain(self.project) || !plain(self.version) {
-            return Err(Error::Program {
-                action: format!("cannot fetch {}", self.place()),
-                output: "that is not a project name and a version".into(),
-            });
-        }
-        fs_err::write(
-            scratch.join("wanted.txt"),
-            format!("{}=={} --hash=sha256:{}\n", self.project, self.version, self.sha256),
-        )?;
-        let mut pip = Command::new(python);
-        pip.args([
-            "-I",
-            "-m",
-            "pip",
-            "download",
-            "--no-deps",
-            "--only-binary=:all:",
-            "--require-hashes",
-            "--no-cache-dir",
-            "--no-input",
-        ])
-        .args([
-            "--disable-pip-version-check",
-            "--ignore-requires-python",
-            "--progress-bar=off",
-            "--python-version",
-            self.python,
-        ])
-        .args(self.tags().iter().flat_map(|tag| ["--platform", tag]))
-        .args(if self.impatient { ["--timeout=8", "--retries=0"].as_slice() } else { &[] })
-        .args([
-            "--requirement".as_ref(),
-            scratch.join("wanted.txt").as_path(),
-            "--dest".as_ref(),
-            &scratch.join("wheel"),
-        ])
-        .env("TMPDIR", scratch);
-        let output = pip.kill_on_drop(true).output().await?;
+        fs_err::write(scratch.join("wanted.txt"), format!("{} --hash=sha256:{}\n", self.requirement()?, self.sha256))?;
+        let mut pip = self.pip(python, "download", scratch);
+        pip.arg("--require-hashes")
+            .arg("--requirement")
+            .arg(scratch.join("wanted.txt"))
+            .arg("--dest")
+            .arg(scratch.join("wheel"));
+        let output = pip.output().await?;
         let said = repack_http::redact(&String::from_utf8_lossy(&output.stderr));
         if let Some(actual) = said.lines().find_map(|line| line.trim().strip_prefix("Got ")) {
             let (expected, actual) = (self.sha256.to_owned(), actual.trim().to_owned());
@@ -114,12 +130,7 @@ impl Wheel<'_> {
             if said.contains("No space left") {
                 return Err(Error::program(format!("cannot fetch {}", self.place()), &output));
             }
-            let cause = said
-                .lines()
-                .rfind(|line| !line.trim().is_empty())
-                .unwrap_or("it gave no file")
-                .trim_start_matches("ERROR: ");
-            return Err(Error::Unreachable(vec![(self.place(), format!("pip says: {cause}"))]));
+            return Err(self.unreachable(&said));
         };
         let expected = [("sha256", self.sha256)];
         let sha256 = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), &expected))?.verify(&self.place())?;

@@ -34,6 +34,11 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
 }
 
 impl Binary {
+    /// Whether its segments are whole and aligned.
+    pub fn is_sound(&self) -> bool {
+        self.layout_faults().is_empty()
+    }
+
     pub(crate) fn layout_faults(&self) -> Vec<(Lint, String)> {
         let mut faults = Vec::new();
         for segment in &self.segments {

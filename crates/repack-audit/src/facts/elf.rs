@@ -104,7 +104,7 @@ impl Dynamic {
             .and_then(|segment| segment.offset.checked_add(address - segment.address))
             .ok_or_else(outside)?;
         let bytes = data.read_bytes_at(start, size.min(MAX_STRING_TABLE_BYTES)).map_err(|()| outside())?;
-        let strings = StringTable::new(bytes);
+        let strings: StringTable = StringTable::new(bytes);
         let text = |offset: u64| {
             let found = u32::try_from(offset).ok().and_then(|offset| strings.get(offset).ok());
             found.map(String::from_utf8_lossy).ok_or_else(|| Damaged("a name lies outside its string table".into()))

@@ -56,6 +56,16 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
     plan(context, variant, &root, &selected)
 }
 
+/// The sources alone, read without the rest of the recipe having to make sense.
+pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<crate::Source>> {
+    let namespace = Namespace::new(context.target, context.request.build_platform, context.request.environ, variant);
+    let lines = &selector::filter(context.file, &context.file.lines(), &namespace)?;
+    let rendered =
+        Template { context, variant, namespace: &namespace, lines }.render(Undefined::Tolerate, &BTreeMap::new())?;
+    let document = yaml::parse(context.file, &selector::filter(context.file, &rendered, &namespace)?)?;
+    source::read(&Section::new(context.file, "", &document)?, variant)
+}
+
 fn plan(context: &Context, variant: &Variant, root: &Section, selected: &Lines) -> Result<Option<Row>> {
     let extra = root.section("extra")?;
     let extension = Extension::read(&extra, context.request.lints)?;

@@ -2,6 +2,7 @@
 
 mod compression;
 mod formats;
+mod kept;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::io;
 use std::path::Path;
 
 use crate::{Error, Fetched, Progress};
+pub use kept::{Lease, place_file_through};
 use tree::Tree;
 
 /// The sha256 of each regular file that a source brought, by its path under the source's folder.
@@ -81,8 +83,6 @@ fn merge(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Copies a folder, except the paths in `skip` and, if `use_gitignore`, what git would ignore.
 pub fn copy_folder(from: &Path, destination: &Path, skip: &[&Path], use_gitignore: bool) -> Result<Inventory, Error> {
-    fs_err::create_dir_all(destination)?;
-    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
     let from = fs_err::canonicalize(from)?;
     let skip: Vec<_> = skip.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let mut walk = ignore::WalkBuilder::new(&from);
@@ -91,25 +91,36 @@ pub fn copy_folder(from: &Path, destination: &Path, skip: &[&Path], use_gitignor
         .require_git(false)
         .filter_entry(move |entry| !skip.iter().any(|path| path == entry.path()));
     let mut inventory = Inventory::new();
+    copy_tree(&walk, &from, destination, |from, to, relative| {
+        fs_err::copy(from, to)?;
+        if !relative.starts_with(".git") {
+            inventory
+                .insert(relative.to_string_lossy().into_owned(), crate::digest::Hasher::of_file(to, &[])?.verify("")?);
+        }
+        Ok(())
+    })?;
+    Ok(inventory)
+}
+
+/// Remakes the folders and links that `walk` finds. `file` gets each file, its new place and its relative path.
+fn copy_tree(
+    walk: &ignore::WalkBuilder,
+    from: &Path,
+    destination: &Path,
+    mut file: impl FnMut(&Path, &Path, &Path) -> Result<(), Error>,
+) -> Result<(), Error> {
+    fs_err::create_dir_all(destination)?;
+    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
     for entry in walk.build() {
         let entry = entry.map_err(io::Error::other)?;
-        let relative = entry.path().strip_prefix(&from).unwrap_or(entry.path());
+        let relative = entry.path().strip_prefix(from).unwrap_or(entry.path());
         let target = staging.path().join(relative);
         match entry.file_type() {
             Some(kind) if kind.is_dir() => fs_err::create_dir_all(target)?,
             Some(kind) if kind.is_symlink() => fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, target)?,
-            Some(kind) if kind.is_file() => {
-                fs_err::copy(entry.path(), &target)?;
-                if !relative.starts_with(".git") {
-                    inventory.insert(
-                        relative.to_string_lossy().into_owned(),
-                        crate::digest::Hasher::of_file(&target, &[])?.verify("")?,
-                    );
-                }
-            }
+            Some(kind) if kind.is_file() => file(entry.path(), &target, relative)?,
             _ => {}
         }
     }
-    merge(staging.path(), destination)?;
-    Ok(inventory)
+    Ok(merge(staging.path(), destination)?)
 }

@@ -1,0 +1,49 @@
+/// Why a channel could not be read or changed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file is not a whole package, or not the one that its name promises.
+    #[error("{file}: {cause}")]
+    BadPackage {
+        /// Its name.
+        file: String,
+        /// What is wrong.
+        cause: String,
+    },
+    /// The channel has other bytes under that name.
+    #[error(
+        "{0} is already in the channel with other contents\n  help: raise the build number; --force replaces it, and breaks lock files that name it"
+    )]
+    Taken(String),
+    /// The channel has no such package.
+    #[error("{0} is not in the channel\n  help: give the file's name, as in linux-64/NAME-VERSION-BUILD.conda")]
+    Absent(String),
+    /// A setting, a file or a store is unusable.
+    #[error("{cause}\n  help: {remedy}")]
+    Unusable {
+        /// What is wrong, and where.
+        cause: String,
+        /// What to do.
+        remedy: &'static str,
+    },
+    /// Another writer changed an object after we had looked at it.
+    #[error("other writers keep changing {0}\n  help: run the command again")]
+    Raced(String),
+    /// The disk failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    pub(crate) fn unusable(cause: impl ToString, remedy: &'static str) -> Self {
+        Self::Unusable { cause: repack_http::redact(&cause.to_string()), remedy }
+    }
+
+    pub(crate) fn of_package(file: &str, error: repack_package::Error) -> Self {
+        match error {
+            repack_package::Error::Io(error) => Self::Io(error),
+            other => Self::BadPackage { file: file.to_owned(), cause: other.to_string() },
+        }
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,66 @@
+//! A recipe that repack proposes, and the quoting that keeps vendors' text from becoming part of it.
+
+use std::fmt::Write;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+
+use crate::Error;
+
+/// A proposed recipe.
+#[derive(Debug)]
+pub struct Draft {
+    /// The package's name.
+    pub name: String,
+    /// File names and contents.
+    pub files: Vec<(&'static str, String)>,
+    /// What could not be mapped. The recipe's first lines repeat it.
+    pub notes: Vec<String>,
+}
+
+/// A YAML scalar in which neither Jinja nor a selector finds anything.
+fn scalar(text: &str) -> String {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || " ._-/+*<>=,".contains(c);
+    if text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.contains(['/', ' ', '-'])
+        && text.chars().all(is_word)
+        && !text.ends_with(' ')
+    {
+        return text.to_owned();
+    }
+    let escaped = text.chars().fold(String::new(), |mut quoted, c| {
+        let _ = if c.is_control() || "\"\\{}[]#\u{2028}\u{2029}".contains(c) {
+            write!(quoted, "\\u{:04x}", c as u32)
+        } else {
+            write!(quoted, "{c}")
+        };
+        quoted
+    });
+    format!("\"{escaped}\"")
+}
+
+fn comment(text: &str) -> String {
+    text.replace(['{', '['], "(").replace(['}', ']'], ")").replace(|c: char| c.is_control(), " ")
+}
+
+/// The templates write Jinja themselves, so their own tags are `<% %>` and `<< >>`.
+pub(crate) fn fill(template: &str, context: serde_json::Value) -> Result<String, Error> {
+    let render = || {
+        let mut environment = minijinja::Environment::new();
+        let mut delimiters = SyntaxConfig::builder();
+        delimiters.block_delimiters("<%", "%>").variable_delimiters("<<", ">>").comment_delimiters("<#", "#>");
+        environment.set_syntax(delimiters.trim_blocks(true).keep_trailing_newline(true).build()?);
+        environment.add_filter("yaml", scalar);
+        environment.add_filter("comment", comment);
+        environment.render_str(template, Serde(context))
+    };
+    Ok(render().map_err(std::io::Error::other)?)
+}
+
+/// A valid package name that is as close to `text` as can be.
+pub(crate) fn package_name(text: &str) -> String {
+    text.to_lowercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-")
+        .trim_matches(['-', '.'])
+        .to_owned()
+}

@@ -1,0 +1,101 @@
+//! The command line. Each command's options stand beside its code.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{build, cache, channel, inspect, mirror, new, render, serve, test, token, update, verify};
+
+const EXAMPLES: &str = "\
+Examples:
+  repack build cudnn --variant cuda12     build cuDNN into ./channel
+  repack serve channel                    host it on http://127.0.0.1:8000
+  repack build feedstock/recipe -m feedstock/.ci_support/linux_64_.yaml
+  repack new nvidia-nccl-cu12==2.27.3     write a recipe from a wheel";
+
+/// Turns vendors' prebuilt GPU libraries into conda packages, and hosts them in a private channel.
+#[derive(Parser)]
+#[command(name = "repack", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The settings file [default: ~/.config/repack/config.yaml]
+    #[arg(long, global = true, env = "REPACK_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build, audit and test packages, and add them to a channel
+    #[command(
+        after_help = "Examples:\n  repack build cudnn --variant cuda12\n  repack build cudnn9 --target-platform linux-aarch64 --variant cuda12\n  repack build recipes/ --skip-existing --keep-going"
+    )]
+    Build(build::Args),
+    /// Show what would be built
+    #[command(
+        after_help = "Examples:\n  repack render cudnn\n  repack render feedstock/recipe -m variant.yaml --solve --json"
+    )]
+    Render(render::Args),
+    /// Show the recipes at hand, with their versions and variants
+    List,
+    /// Install a package in a fresh prefix, load its libraries and run its tests
+    #[command(after_help = "Example:\n  repack test channel/linux-64/NAME-1.0-0.conda")]
+    Test(test::Args),
+    /// Show a package's or a library's metadata, needs, GPU targets and origin
+    #[command(
+        after_help = "Examples:\n  repack inspect channel/linux-64/NAME-1.0-0.conda --audit\n  repack inspect libNAME.so.1 --json"
+    )]
+    Inspect(inspect::Args),
+    /// Check every hash of a package or a channel again
+    #[command(
+        after_help = "Examples:\n  repack verify channel\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
+    )]
+    Verify(verify::Args),
+    /// Bring every form of a channel's index up to date
+    #[command(after_help = "Examples:\n  repack index channel\n  repack index s3://bucket/prefix")]
+    Index(channel::IndexArgs),
+    /// Add packages to a folder, a bucket or a running server
+    #[command(
+        after_help = "Examples:\n  repack publish channel/linux-64/*.conda --to s3://bucket/prefix\n  REPACK_TOKEN=... repack publish NAME-1.0-0.conda --to https://conda.example.com"
+    )]
+    Publish(channel::PublishArgs),
+    /// Hide packages from solves, and keep them for lock files
+    #[command(after_help = "Example:\n  repack yank linux-64/NAME-1.0-0.conda --from channel")]
+    Yank(channel::YankArgs),
+    /// Show yanked packages again
+    #[command(after_help = "Example:\n  repack unyank linux-64/NAME-1.0-0.conda --from channel")]
+    Unyank(channel::YankArgs),
+    /// Copy what a pixi.lock or an explicit conda list needs into a channel
+    #[command(after_help = "Example:\n  repack mirror pixi.lock --to offline-channel")]
+    Mirror(mirror::Args),
+    /// Host a channel over HTTP
+    #[command(
+        after_help = "Examples:\n  repack serve channel\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"
+    )]
+    Serve(serve::Args),
+    /// Manage a server's access tokens
+    #[command(after_help = "Examples:\n  repack token add ci --scope write --expires 90d\n  repack token revoke ci")]
+    Token(token::Args),
+    /// Write a recipe from a vendor's manifest, wheel, deb, rpm or tarball
+    #[command(
+        after_help = "Examples:\n  repack new redistrib_12.9.1.json --component libcublas\n  repack new nvidia-nccl-cu12==2.27.3\n  repack new ./vendor-1.2.tar.gz"
+    )]
+    New(new::Args),
+    /// Move a recipe to a newer manifest or wheel
+    #[command(
+        after_help = "Examples:\n  repack update recipes/cudnn9 redistrib_9.14.0.json\n  repack update recipes/nccl --check"
+    )]
+    Update(update::Args),
+    /// Show or prune the cache
+    #[command(after_help = "Examples:\n  repack cache\n  repack cache prune --all")]
+    Cache(cache::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  repack completions bash > ~/.local/share/bash-completion/completions/repack")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// The load harness's child process
+    #[command(hide = true)]
+    LoadLibrary { library: PathBuf },
+}

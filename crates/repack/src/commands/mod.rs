@@ -1,0 +1,67 @@
+//! A module for each command.
+
+pub mod build;
+pub mod cache;
+pub mod channel;
+pub mod inspect;
+mod list;
+mod load;
+pub mod mirror;
+pub mod new;
+mod recipes;
+pub mod render;
+pub mod serve;
+pub mod test;
+pub mod token;
+pub mod update;
+pub mod verify;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::cli::{Cli, Command};
+use crate::context::Context;
+
+pub fn run(cli: Cli) -> Result<()> {
+    if let Command::LoadLibrary { library } = &cli.command {
+        load::run(library);
+    }
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = {
+        let _entered = runtime.enter();
+        let context = Context::new(cli.config.as_deref(), runtime.handle().clone())?;
+        let outcome = dispatch(cli.command, &context);
+        context.progress.finish();
+        outcome
+    };
+    // A solve that is no longer wanted may still be running.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn dispatch(command: Command, context: &Context) -> Result<()> {
+    match command {
+        Command::Build(args) => build::run(args, context),
+        Command::Render(args) => render::run(args, context),
+        Command::List => list::run(context),
+        Command::Test(args) => test::run(args, context),
+        Command::Inspect(args) => inspect::run(args, context),
+        Command::Verify(args) => verify::run(args, context),
+        Command::Index(args) => channel::index(args),
+        Command::Publish(args) => channel::publish(args, context),
+        Command::Yank(args) => channel::set_yanked(args, true, context),
+        Command::Unyank(args) => channel::set_yanked(args, false, context),
+        Command::Mirror(args) => mirror::run(args, context),
+        Command::Serve(args) => serve::run(args, context),
+        Command::Token(args) => token::run(args),
+        Command::New(args) => new::run(args, context),
+        Command::Update(args) => update::run(args, context),
+        Command::Cache(args) => cache::run(args, context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "repack", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+        Command::LoadLibrary { library } => load::run(&library),
+    }
+}

@@ -1,0 +1,81 @@
+//! `repack update`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use repack_recipe::RenderRequest;
+use repack_scaffold::{Identity, Release};
+use repack_source::Wheel;
+
+use super::new::Input;
+use crate::context::{Context, Network};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A path, or a name under ./recipes
+    recipe: PathBuf,
+    /// A redistrib_*.json or an archive, as a file or a URL; or PROJECT[==VERSION] [default: the newest of the recipe's wheels]
+    source: Option<String>,
+    /// Only report, and exit 1 if the recipe would change
+    #[arg(long)]
+    check: bool,
+    /// A variant file that the recipe needs; repeatable
+    #[arg(short = 'm', long = "variant-config-files", value_name = "FILE")]
+    variant_files: Vec<PathBuf>,
+    #[command(flatten)]
+    network: Network,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let recipes = context.catalog.find(&args.recipe)?;
+    let ([recipe], true) =
+        (&recipes[..], args.check || !recipes.iter().any(|recipe| context.catalog.is_built_in(recipe)))
+    else {
+        bail!("{} is not one recipe of your own\n  help: give the path of a recipe's folder", args.recipe.display());
+    };
+    let workshop = context.workshop(&args.network, None)?;
+    let input = args.source.as_deref().map(|source| Input::read(source, &workshop, context)).transpose()?;
+    let release = match &input {
+        Some(Input::Manifest(manifest)) => Release::Manifest(manifest),
+        Some(Input::Project(project)) => Release::Project(project),
+        Some(Input::File(file, location)) => Release::File(&Identity::of(&file.name), location, &file.sha256),
+        None => Release::Newest,
+    };
+    let request = RenderRequest { variant_files: &args.variant_files, ..super::recipes::request(recipe, context)? };
+    let updated = repack_scaffold::update(&request, release, &|project, version, platform, python| {
+        let found = workshop.look_up_wheel(Wheel {
+            project,
+            version,
+            sha256: "",
+            platform: platform.as_str(),
+            python,
+            impatient: true,
+        });
+        found.map_err(|error| {
+            output::joined(error.to_string().lines().filter(|line| !line.contains("help:")).map(str::trim), ": ")
+        })
+    })?;
+    context.progress.finish();
+
+    let (old, shown) = (fs_err::read_to_string(recipe)?, recipe.display());
+    for ((before, after), number) in
+        old.lines().zip(updated.text.lines()).zip(1..).filter(|((before, after), _)| before != after)
+    {
+        output::data(format!("{shown}:{number}\n- {before}\n+ {after}"))?;
+    }
+    updated.notes.iter().for_each(output::warning);
+    if updated.text == old {
+        output::message(format!("{shown} is up to date"));
+    } else if args.check {
+        bail!("{shown} is out of date\n  help: run the command without --check");
+    } else {
+        let real = fs_err::canonicalize(recipe)?;
+        let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
+        fs_err::write(&partial, &updated.text)?;
+        fs_err::set_permissions(&partial, fs_err::metadata(&real)?.permissions())?;
+        partial.persist(real)?;
+        output::message(format!("Updated {shown}"));
+    }
+    Ok(())
+}

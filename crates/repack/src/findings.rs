@@ -1,0 +1,82 @@
+//! Findings, printed once and grouped.
+
+use std::collections::BTreeMap;
+
+use console::style;
+use repack_audit::{Finding, Severity};
+use repack_build::{Error, Failure, Supplied, Tested, Verdict};
+
+use crate::output::{self, joined};
+
+const SHOWN_PATHS: usize = 4;
+const SHOWN_MESSAGES: usize = 8;
+
+pub fn print(findings: &[Finding]) {
+    let mut groups: BTreeMap<_, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
+    for finding in findings {
+        groups
+            .entry((finding.severity, finding.lint))
+            .or_default()
+            .entry(&finding.message)
+            .or_default()
+            .push(&finding.path);
+    }
+    // Errors come last, where the eye is.
+    for ((severity, lint), messages) in groups.into_iter().rev() {
+        let label = match severity {
+            Severity::Error => style("error").red(),
+            Severity::Warning => style("warning").yellow(),
+            Severity::Skipped => style("skipped").cyan(),
+            Severity::Note => style("note"),
+        };
+        // Every error must be mended, so each is shown.
+        let limit = |usual| if severity == Severity::Error { 50 } else { usual };
+        let line = |(message, paths): (&&str, &Vec<&str>)| {
+            format!("\n  {}: {message}", shortened(paths, limit(SHOWN_PATHS), ", "))
+        };
+        let mut text = shortened(&Vec::from_iter(messages.iter().map(line)), limit(SHOWN_MESSAGES), "");
+        if severity != Severity::Skipped {
+            text += &format!("\n  help: {}", lint.remedy());
+        }
+        output::labelled(format!("{}[{}]", label.for_stderr().bold(), lint.name()), text);
+    }
+}
+
+fn shortened(items: &[impl std::fmt::Display], limit: usize, separator: &str) -> String {
+    let rest = items
+        .len()
+        .checked_sub(limit)
+        .filter(|rest| *rest > 0)
+        .map_or(String::new(), |rest| format!(" and {rest} more"));
+    joined(items.iter().take(limit), separator) + &rest
+}
+
+/// Prints a failure's findings, and gives the error that follows them.
+pub fn explain(failure: Failure) -> anyhow::Error {
+    if let Error::Findings { findings, .. } = &*failure.error {
+        print(findings);
+    }
+    let text = repack_http::describe(&*failure.error);
+    anyhow::anyhow!(failure.kept.map_or(text.clone(), |folder| format!(
+        "{text}\n  the work folder is kept, with each script and its log: {}",
+        folder.display()
+    )))
+}
+
+pub fn test_summary(tested: &Tested) -> String {
+    let scripts = match &tested.scripts {
+        Verdict::Nothing => "no test scripts".into(),
+        Verdict::Passed => "test scripts passed".into(),
+        Verdict::Skipped(reason) => format!("test scripts skipped ({reason})"),
+    };
+    match (tested.loaded, tested.libraries) {
+        (_, 0) => scripts,
+        (0, all) => format!("{scripts}; load test skipped for {all} of {all} libraries"),
+        (loaded, all) if loaded == all => format!("{scripts}; {loaded} of {all} libraries load"),
+        (loaded, all) => format!("{scripts}; {loaded} of {all} libraries load, {} skipped", all - loaded),
+    }
+}
+
+pub fn supplied_summary(supplied: &Supplied) -> String {
+    joined(supplied.iter().map(|(package, libraries)| format!("{} from {package}", joined(libraries, ", "))), "; ")
+}

@@ -1,0 +1,87 @@
+//! The settings file, a stored format.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+
+const FORMAT: u32 = 1;
+/// Recipes name Debian's files as `debian:pool/…`, which a mirror completes.
+const DEBIAN: &str = "debian:";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    format: Option<u32>,
+    pub channels: Vec<String>,
+    pub mirrors: BTreeMap<String, String>,
+    pub cache: Option<PathBuf>,
+}
+
+pub fn folder() -> Result<PathBuf> {
+    Ok(dirs::config_dir().context("there is no home folder; set HOME")?.join("repack"))
+}
+
+impl Settings {
+    /// Only a file that the user named has to exist.
+    pub fn load(named: Option<&Path>) -> Result<Self> {
+        let Some(path) = named
+            .map(Path::to_owned)
+            .or(folder().ok().map(|folder| folder.join("config.yaml")).filter(|path| path.exists()))
+        else {
+            return Ok(Self::default());
+        };
+        let parsed =
+            serde_yaml::from_str::<Option<Self>>(fs_err::read_to_string(&path)?.trim_start_matches('\u{feff}'));
+        let mut settings = parsed
+            .map_err(|error| {
+                anyhow!(
+                    "{}: {error}\n  help: the keys are `format`, `channels` (a list), `mirrors` (a map) and `cache`",
+                    path.display()
+                )
+            })?
+            .unwrap_or_default();
+        if settings.format.is_some_and(|format| format != FORMAT) {
+            bail!("{}: its format is not {FORMAT}\n  help: upgrade repack", path.display());
+        }
+        let locate = |cache: PathBuf| {
+            cache
+                .strip_prefix("~")
+                .ok()
+                .and_then(|rest| Some(dirs::home_dir()?.join(rest)))
+                .unwrap_or(path.with_file_name("").join(&cache))
+        };
+        settings.cache = settings.cache.map(locate);
+        Ok(settings)
+    }
+
+    /// Later entries win: this machine's Debian mirror, then the file's, then `given`.
+    pub fn mirrors_with(&self, given: &[(String, String)]) -> Vec<(String, String)> {
+        let mut mirrors = BTreeMap::from_iter(debian_mirror().map(|url| (DEBIAN.to_owned(), url)));
+        mirrors.extend(self.mirrors.clone().into_iter().chain(given.iter().cloned()));
+        // `host/dir/=mirror` and `host/dir=mirror/` mean the same as with both slashes.
+        let align = |(from, to): (String, String)| match (from.ends_with(['/', ':']), to.ends_with('/')) {
+            (true, false) => (from, to + "/"),
+            _ => (from, to),
+        };
+        mirrors.into_iter().map(align).collect()
+    }
+}
+
+fn debian_mirror() -> Option<String> {
+    let mut lists = Vec::from_iter(
+        std::fs::read_dir("/etc/apt/sources.list.d").into_iter().flatten().flatten().map(|entry| entry.path()),
+    );
+    lists.push("/etc/apt/sources.list".into());
+    lists.sort();
+    let text: String = lists.iter().filter_map(|list| std::fs::read_to_string(list).ok()).collect();
+    let words = text
+        .lines()
+        .filter(|line| line.starts_with("deb ") || line.starts_with("URIs:"))
+        .flat_map(str::split_whitespace);
+    // Other vendors' repositories end in /debian too, but not right after the host.
+    let is_archive =
+        |url: &&str| url.starts_with("http") && matches!(url.split('/').collect::<Vec<_>>()[..], [_, _, _, "debian"]);
+    words.map(|word| word.trim_end_matches('/')).find(is_archive).map(str::to_owned)
+}

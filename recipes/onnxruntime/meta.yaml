@@ -1,0 +1,128 @@
+# The wheel has no headers, so this is the release whose headers Debian's stable suite keeps.
+{% set version = "1.21.0" %}
+{% set capi = "wheel/onnxruntime/capi" %}
+{% set headers = ("onnxruntime_c_api.h", "onnxruntime_cxx_api.h", "onnxruntime_cxx_inline.h", "onnxruntime_float16.h",
+                  "onnxruntime_lite_custom_op.h", "onnxruntime_run_options_config_keys.h",
+                  "onnxruntime_session_options_config_keys.h", "cpu_provider_factory.h", "provider_options.h") %}
+
+package:
+  name: onnxruntime-split
+  version: {{ version }}
+
+source:
+  - wheel: onnxruntime-gpu
+    version: {{ version }}
+    python: "3.12"
+    sha256: 3008c9bcd89060db5e9a9985eb940e456c41bb36493ac171c794b587ea4585ed
+    folder: wheel
+  - url: debian:pool/main/o/onnxruntime/libonnxruntime-dev_{{ version }}+dfsg-1_amd64.deb
+    sha256: 14f7d959d5deacbcf1504830d4189f91fc67382b399ed9ae9d3aa9c4050ced08
+    folder: debian
+
+build:
+  number: 0
+  skip: true  # [not linux64]
+
+outputs:
+  - name: onnxruntime
+    files:
+      include:
+        - lib/libonnxruntime.so.*
+        - lib/libonnxruntime_providers_shared.so
+    requirements:
+      run:
+        - libgcc
+        - libstdcxx
+      run_constrained:
+        - onnxruntime-cpp <0a0
+    test:
+      commands:
+        - test -z "$(ls "$PREFIX/conda-meta" | grep -E '^(cuda|libcu)')"
+
+  - name: onnxruntime-dev
+    build:
+      run_exports:
+        - {{ pin_subpackage("onnxruntime", max_pin="x") }}
+    files:
+      include:
+        - include
+        - lib/libonnxruntime.so
+        - lib/pkgconfig
+    requirements:
+      run:
+        - {{ pin_subpackage("onnxruntime", exact=True) }}
+    test:
+      requires:
+        - {{ compiler("c") }}
+      files:
+        - providers.c
+      commands:
+        - $CC $CFLAGS providers.c $LDFLAGS -lonnxruntime -o providers
+        - ./providers | grep -x CUDAExecutionProvider
+
+  - name: onnxruntime-cuda
+    files:
+      include:
+        - lib/libonnxruntime_providers_cuda.so
+    requirements:
+      run:
+        - {{ pin_subpackage("onnxruntime", exact=True) }}
+        - cuda-version 12.*
+        - cuda-cudart
+        - cuda-nvrtc
+        - libcublas
+        - libcudnn >=9,<10
+        - libcufft
+        - libcurand
+        - libgcc
+        - libstdcxx
+    test:
+      requires:
+        - {{ compiler("c") }}
+        - {{ pin_subpackage("onnxruntime-dev", exact=True) }}
+      files:
+        - providers.c
+      commands:
+        # With a RUNPATH, the program lends its search path to no library, as an ordinary one would not.
+        - $CC $CFLAGS providers.c $LDFLAGS -Wl,--enable-new-dtags -lonnxruntime -o providers
+        - ./providers cuda
+
+about:
+  summary: ONNX Runtime's C library and its CUDA execution provider
+  home: https://onnxruntime.ai
+  license: MIT
+  license_file:
+    - wheel/onnxruntime/LICENSE
+    - wheel/onnxruntime/ThirdPartyNotices.txt
+
+extra:
+  repack:
+    format: 1
+    derive:
+      - glibc
+      - cuda_arch
+    install:
+      - { from: "{{ capi }}/libonnxruntime*.so*", exclude: "{{ capi }}/*tensorrt*", to: lib/, links: true }
+      - { from: debian/include/onnxruntime, exclude: "**/dnnl_*", to: include/onnxruntime/ }
+      # Microsoft's own archives have the headers directly under include.
+{% for header in headers %}
+      - { link: "include/{{ header }}", target: "include/onnxruntime/{{ header }}" }
+{% endfor %}
+      - write: lib/pkgconfig/libonnxruntime.pc
+        text: |
+          prefix=${pcfiledir}/../..
+          Name: onnxruntime
+          Description: ONNX Runtime's C library
+          Version: {{ version }}
+          Cflags: -I${prefix}/include/onnxruntime
+          Libs: -L${prefix}/lib -lonnxruntime
+    allow:
+      - lint: load
+        path: lib/libonnxruntime_providers_cuda.so
+        reason: a plug-in that only ONNX Runtime can initialize, which the test has it do
+      - lint: unclaimed-library
+        path: "*tensorrt*"
+        reason: no channel has TensorRT
+      - lint: unclaimed-library
+        path: "*pybind11*"
+        reason: these packages are the C library, not the Python module

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(print_version CXX)
+find_package(rccl REQUIRED)
+add_executable(print_version print_version.cpp)
+target_link_libraries(print_version roc::rccl)
