@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use minijinja::value::{Kwargs, Rest, from_args};
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
 use super::python_methods;
@@ -183,16 +183,17 @@ impl Template<'_> {
             format!("{name}{cdt_suffix}{version}")
         });
         environment
-            .add_function("pin_subpackage", |args: Rest<Value>| pin(true, &["min_pin", "max_pin", "exact"], &args));
-        environment.add_function("pin_compatible", |args: Rest<Value>| {
+            .add_function("pin_subpackage", |args: Rest<ValueOrKwargs>| pin(true, &["min_pin", "max_pin", "exact"], &args));
+        environment.add_function("pin_compatible", |args: Rest<ValueOrKwargs>| {
             pin(false, &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"], &args)
         });
         environment
     }
 }
 
-fn pin(sibling: bool, parameters: &[&'static str], args: &[Value]) -> Result<String, Error> {
-    let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(args)?;
+fn pin(sibling: bool, parameters: &[&'static str], args: &[ValueOrKwargs]) -> Result<String, Error> {
+ let args = Vec::from_iter(args.iter().map(|arg| Value::clone(arg)));
+    let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(&args)?;
     let mut given: BTreeMap<_, _> = parameters.iter().copied().zip(positional.iter().cloned()).collect();
     for parameter in parameters.iter().filter(|parameter| keywords.has(parameter)) {
         given.insert(parameter, keywords.get::<Value>(parameter)?);
