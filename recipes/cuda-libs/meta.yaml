@@ -172,7 +172,7 @@ about:
   summary: NVIDIA's CUDA {{ cuda }} libraries, from its wheels
   home: https://developer.nvidia.com/cuda-toolkit
   license: LicenseRef-NVIDIA-End-User-License-Agreement
-  license_file: nvidia_cuda_runtime_cu12-*.dist-info/License.txt
+  license_file: "*.dist-info/License.txt"
 
 extra:
   repack:

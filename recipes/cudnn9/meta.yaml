@@ -108,6 +108,7 @@ outputs:
   - name: cudnn
     build:
       run_exports:
+        - {{ pin_subpackage("cudnn", max_pin="x") }}
         - {{ pin_subpackage("libcudnn", max_pin="x") }}
     requirements:
       run:

@@ -1,7 +1,6 @@
-# The wheel has no headers, so this is the release whose headers Debian's stable suite keeps.
-{% set version = "1.21.0" %}
+{% set version = "1.23.2" %}
 {% set capi = "wheel/onnxruntime/capi" %}
-{% set headers = ("onnxruntime_c_api.h", "onnxruntime_cxx_api.h", "onnxruntime_cxx_inline.h", "onnxruntime_float16.h",
+{% set flat_headers = ("onnxruntime_c_api.h", "onnxruntime_cxx_api.h", "onnxruntime_cxx_inline.h", "onnxruntime_float16.h",
                   "onnxruntime_lite_custom_op.h", "onnxruntime_run_options_config_keys.h",
                   "onnxruntime_session_options_config_keys.h", "cpu_provider_factory.h", "provider_options.h") %}
 
@@ -13,11 +12,15 @@ source:
   - wheel: onnxruntime-gpu
     version: {{ version }}
     python: "3.12"
-    sha256: 3008c9bcd89060db5e9a9985eb940e456c41bb36493ac171c794b587ea4585ed
+    sha256: 4f2d1f720685d729b5258ec1b36dee1de381b8898189908c98cbeecdb2f2b5c2
     folder: wheel
-  - url: debian:pool/main/o/onnxruntime/libonnxruntime-dev_{{ version }}+dfsg-1_amd64.deb
-    sha256: 14f7d959d5deacbcf1504830d4189f91fc67382b399ed9ae9d3aa9c4050ced08
-    folder: debian
+  # The wheel has no headers. Debian's unstable suite drops this release's in time; its stable suite
+  # keeps those of 1.21, whose part of the C API the library still serves.
+  - folder: debian
+    url: debian:pool/main/o/onnxruntime/libonnxruntime-dev_{{ version }}+dfsg-6.1_amd64.deb  # [headers == "current"]
+    sha256: 4630a94adb36dc056feb124e51c6e952e2cab5188bc093a25bee8a7e1ac5196d  # [headers == "current"]
+    url: debian:pool/main/o/onnxruntime/libonnxruntime-dev_1.21.0+dfsg-1_amd64.deb  # [headers == "stable"]
+    sha256: 14f7d959d5deacbcf1504830d4189f91fc67382b399ed9ae9d3aa9c4050ced08  # [headers == "stable"]
 
 build:
   number: 0
@@ -98,6 +101,8 @@ about:
 extra:
   repack:
     format: 1
+    alternatives:
+      - headers
     derive:
       - glibc
       - cuda_arch
@@ -105,7 +110,7 @@ extra:
       - { from: "{{ capi }}/libonnxruntime*.so*", exclude: "{{ capi }}/*tensorrt*", to: lib/, links: true }
       - { from: debian/include/onnxruntime, exclude: "**/dnnl_*", to: include/onnxruntime/ }
       # Microsoft's own archives have the headers directly under include.
-{% for header in headers %}
+{% for header in flat_headers + (("onnxruntime_ep_c_api.h",) if headers == "current" else ()) %}
       - { link: "include/{{ header }}", target: "include/onnxruntime/{{ header }}" }
 {% endfor %}
       - write: lib/pkgconfig/libonnxruntime.pc

@@ -23,6 +23,10 @@ build:
 
 outputs:
   - name: rccl
+    build:
+      rpaths:
+        - lib
+        - rocm_smi/lib
     files:
       include:
         - lib/*.so.*

@@ -114,7 +114,8 @@ impl Shell<'_> {
                 lines.push(format!("export {}", quote(&format!("{name}={value}"))?));
             }
             for script in &activator.activation_scripts {
-                lines.push(format!(". {}", quote(&script.to_string_lossy())?));
+                // Under CONDA_BUILD, compilers' scripts list every variable that they set.
+                lines.push(format!(". {} > /dev/null", quote(&script.to_string_lossy())?));
             }
         }
         Ok(lines.iter().flat_map(|line| [line, "\n"]).collect())

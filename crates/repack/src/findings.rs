@@ -1,6 +1,6 @@
 //! Findings, printed once and grouped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
 use repack_audit::{Finding, Severity};
@@ -12,14 +12,14 @@ const SHOWN_PATHS: usize = 4;
 const SHOWN_MESSAGES: usize = 8;
 
 pub fn print(findings: &[Finding]) {
-    let mut groups: BTreeMap<_, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, BTreeMap<&str, BTreeSet<&str>>> = BTreeMap::new();
     for finding in findings {
         groups
             .entry((finding.severity, finding.lint))
             .or_default()
             .entry(&finding.message)
             .or_default()
-            .push(&finding.path);
+            .insert(&finding.path);
     }
     // Errors come last, where the eye is.
     for ((severity, lint), messages) in groups.into_iter().rev() {
@@ -31,8 +31,8 @@ pub fn print(findings: &[Finding]) {
         };
         // Every error must be mended, so each is shown.
         let limit = |usual| if severity == Severity::Error { 50 } else { usual };
-        let line = |(message, paths): (&&str, &Vec<&str>)| {
-            format!("\n  {}: {message}", shortened(paths, limit(SHOWN_PATHS), ", "))
+        let line = |(message, paths): (&&str, &BTreeSet<&str>)| {
+            format!("\n  {}: {message}", shortened(&Vec::from_iter(paths), limit(SHOWN_PATHS), ", "))
         };
         let mut text = shortened(&Vec::from_iter(messages.iter().map(line)), limit(SHOWN_MESSAGES), "");
         if severity != Severity::Skipped {

@@ -150,7 +150,9 @@ impl Workshop {
                         tail.lines().rfind(|line| !line.starts_with('+')).unwrap_or("the script says so")
                     ));
                 }
-                (Err(Error::Script { .. }), Some(reason)) => scripts = Verdict::Skipped(reason.clone()),
+                (Err(Error::Script { tail, .. }), Some(reason)) if tail.contains("GLIBC_") => {
+                    scripts = Verdict::Skipped(reason.clone())
+                }
                 (outcome, _) => outcome?,
             }
         }

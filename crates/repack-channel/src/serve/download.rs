@@ -38,7 +38,10 @@ pub(super) async fn send(site: &Site, key: &str, request: &HeaderMap) -> Result<
     let (status, range) = match asked {
         None => (StatusCode::OK, 0..file.size),
         Some(range) if range.is_empty() => {
-            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, [(header::CONTENT_RANGE, format!("bytes */{}", file.size))])
+            return Ok((
+                StatusCode::RANGE_NOT_SATISFIABLE,
+                [(header::CONTENT_RANGE, format!("bytes */{}", file.size))],
+            )
                 .into_response());
         }
         Some(range) => {

@@ -182,8 +182,9 @@ impl Template<'_> {
             let (name, version) = spec.split_at(spec.find(' ').unwrap_or(spec.len()));
             format!("{name}{cdt_suffix}{version}")
         });
-        environment
-            .add_function("pin_subpackage", |args: Rest<ValueOrKwargs>| pin(true, &["min_pin", "max_pin", "exact"], &args));
+        environment.add_function("pin_subpackage", |args: Rest<ValueOrKwargs>| {
+            pin(true, &["min_pin", "max_pin", "exact"], &args)
+        });
         environment.add_function("pin_compatible", |args: Rest<ValueOrKwargs>| {
             pin(false, &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"], &args)
         });
@@ -192,7 +193,7 @@ impl Template<'_> {
 }
 
 fn pin(sibling: bool, parameters: &[&'static str], args: &[ValueOrKwargs]) -> Result<String, Error> {
- let args = Vec::from_iter(args.iter().map(|arg| Value::clone(arg)));
+    let args = Vec::from_iter(args.iter().map(|arg| Value::clone(arg)));
     let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(&args)?;
     let mut given: BTreeMap<_, _> = parameters.iter().copied().zip(positional.iter().cloned()).collect();
     for parameter in parameters.iter().filter(|parameter| keywords.has(parameter)) {

@@ -1,5 +1,6 @@
 //! `repack build`.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -108,7 +109,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         match outcome.map_err(findings::explain) {
             Ok(built) => {
                 summarize(&built, &phases)?;
-                last = built.packages.last().map(|package| (package.name.clone(), job.preferred.target));
+                let main =
+                    built.packages.iter().find(|package| package.name == job.preferred.name.trim_end_matches("-split"));
+                last = main.or(built.packages.last()).map(|package| (package.name.clone(), job.preferred.target));
             }
             Err(error) if args.keep_going => {
                 output::error(&error);
@@ -173,5 +176,7 @@ fn summarize(built: &Built, phases: &[(&str, Duration)]) -> Result<()> {
         "  time:  {:.1} s ({each})",
         phases.iter().map(|(_, time)| time.as_secs_f64()).sum::<f64>()
     ));
-    Ok(built.packages.iter().try_for_each(|package| output::data(package.file.display()))?)
+    // For scripts. A terminal has just shown the same names.
+    let mut files = built.packages.iter().filter(|_| !std::io::stdout().is_terminal());
+    Ok(files.try_for_each(|package| output::data(package.file.display()))?)
 }

@@ -1,0 +1,4 @@
+# In order of preference.
+headers:
+  - current
+  - stable

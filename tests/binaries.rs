@@ -1,0 +1,234 @@
+//! Each lint, with a library that trips it and one that does not; and relocation.
+
+use serde_json::json;
+
+use crate::support::Sandbox;
+use crate::support::fixtures::{ANSWER, CALLS_ANSWER, cuda_code, dll, hip_code};
+
+const LIBRARY: &str = "a/files/lib/liba.so";
+
+/// A sandbox with a healthy library and its recipe, which raise nothing.
+fn healthy() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.library(LIBRARY, ANSWER, "");
+    sandbox.vendor_recipe("a", "", "", "");
+    sandbox
+}
+
+impl Sandbox {
+    #[track_caller]
+    fn raises(&self, finding: &str, detail: &str) {
+        self.run("repack build a --force --no-test")
+            .exits(finding.starts_with("error").into())
+            .says(finding)
+            .says(detail)
+            .says("help:");
+    }
+
+    #[track_caller]
+    fn is_clean(&self) {
+        self.ok("repack build a --force --no-test").omits("warning[");
+    }
+
+    /// Publishes `name`, whose only file is `libNAME.so`, to `upstream`.
+    fn dependency(&self, name: &str, rest: &str) {
+        self.library(&format!("{name}/files/lib/lib{name}.so"), ANSWER, "");
+        self.vendor_recipe(name, &format!("run_exports: {name}"), rest, "");
+        self.ok(&format!("repack build {name} --output-dir upstream"));
+    }
+}
+
+#[test]
+fn damaged_and_misaligned_segments() {
+    let sandbox = healthy();
+    sandbox.is_clean();
+    // The address of the second program header, which is a LOAD segment.
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes[64 + 56 + 16] += 8);
+    sandbox.raises("error[misaligned-segment]", "lib/liba.so");
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes.truncate(5000));
+    sandbox.raises("error[malformed-binary]", "lib/liba.so");
+}
+
+#[test]
+fn the_machine_and_its_page_size() {
+    let (sandbox, build) = (healthy(), "repack build a --force --no-test --target-platform linux-aarch64");
+    sandbox.fails(build).says("error[wrong-machine]").says("x86_64");
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes[18] = 183);
+    sandbox.ok(build).says("warning[small-page-alignment]");
+    sandbox.library(LIBRARY, ANSWER, "-Wl,-z,max-page-size=65536");
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes[18] = 183);
+    sandbox.ok(build).omits("warning[");
+}
+
+#[test]
+fn windows_imports_and_machine() {
+    let (sandbox, build) = (Sandbox::new(), "repack build a --force --no-test --target-platform win-64");
+    sandbox.vendor_recipe("a", "", "", "");
+    sandbox.write("a/files/Library/bin/a.dll", dll(0x8664, "HELPER.dll"));
+    sandbox.fails(build).says("error[missing-library]").says("HELPER.dll");
+    sandbox.write("a/files/Library/bin/helper.dll", dll(0xaa64, "KERNEL32.dll"));
+    sandbox.fails(build).says("error[wrong-machine]").omits("missing-library");
+}
+
+#[test]
+fn each_needed_library_has_a_supplier() {
+    let sandbox = healthy();
+    sandbox.dependency("inner", "");
+    sandbox.dependency("outer", "requirements: {run: inner}");
+    sandbox.library(LIBRARY, CALLS_ANSWER, "inner/files/lib/libinner.so");
+    sandbox.raises("error[missing-library]", "libinner.so");
+    sandbox.vendor_recipe("a", "missing_dso_whitelist: '*/libinner.so'", "", "");
+    sandbox.ok("repack build a --force").says("needs libinner.so, which this machine lacks").omits("warning[");
+    sandbox.vendor_recipe("a", "", "requirements: {run: outer}", "");
+    sandbox.raises("warning[overlinking]", "inner");
+    sandbox.vendor_recipe("a", "error_overlinking: true", "requirements: {run: outer}", "");
+    sandbox.raises("error[overlinking]", "inner");
+    sandbox.vendor_recipe("a", "", "requirements:\n  host:\n    - inner\n    - outer", "");
+    sandbox.raises("warning[unused-dependency]", "outer");
+    sandbox.vendor_recipe("a", "error_overdepending: true", "requirements:\n  host:\n    - inner\n    - outer", "");
+    sandbox.raises("error[unused-dependency]", "outer");
+    sandbox.vendor_recipe("a", "", "requirements: {host: inner}", "");
+    sandbox.ok("repack build a --force").says("libinner.so from inner").omits("warning[");
+    sandbox.ok("repack inspect channel/*/a-* --audit").says("libinner.so from inner");
+}
+
+#[test]
+fn search_paths_as_glibc_treats_them() {
+    let sandbox = healthy();
+    sandbox.library(
+        "a/files/lib/libb.so",
+        CALLS_ANSWER,
+        &format!("{LIBRARY} -Wl,--enable-new-dtags,-rpath,'$ORIGIN/plugins'"),
+    );
+    sandbox.raises("warning[unreachable-library]", "lib/liba.so");
+    for (path, detail) in [("$ORIGIN:", "empty entry"), ("$ORIGIN:/opt/vendor", "/opt/vendor")] {
+        sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, &format!("{LIBRARY} -Wl,-rpath,'{path}'"));
+        sandbox.raises("warning[unsafe-search-path]", detail);
+    }
+    sandbox.vendor_recipe("a", "runpath_whitelist: /opt/*", "", "");
+    sandbox.is_clean();
+}
+
+#[test]
+fn names_that_lead_nowhere() {
+    let sandbox = healthy();
+    sandbox.ok("cd a/files/lib; mv liba.so liba.so.1.0");
+    sandbox.raises("warning[soname-without-file]", "liba.so");
+    sandbox.ok("ln -s liba.so.2 a/files/lib/liba.so");
+    sandbox.raises("warning[dangling-link]", "liba.so.2");
+    sandbox.ok("ln -sf liba.so.1.0 a/files/lib/liba.so");
+    sandbox.is_clean();
+}
+
+#[test]
+fn the_glibc_floor_is_checked_or_derived() {
+    let sandbox = healthy();
+    sandbox.library(LIBRARY, "#include <threads.h>\nvoid rest(void) { thrd_yield(); }", "");
+    sandbox.raises("note[glibc-undeclared]", "__glibc >=2.28");
+    sandbox.vendor_recipe("a", "", "requirements: {run: __glibc >=2.17}", "");
+    sandbox.raises("error[glibc-floor]", "lib/liba.so: uses thrd_yield@GLIBC_2.28, so it needs `__glibc >=2.28`");
+    sandbox.vendor_recipe("a", "", "", "derive: glibc");
+    sandbox.ok("repack build a --force").omits("glibc-");
+    assert_eq!(sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"], json!(["__glibc >=2.28,<3.0.a0"]));
+}
+
+#[test]
+fn the_libstdcxx_floor_and_the_cuda_major() {
+    let sandbox = healthy();
+    sandbox.write("versions", "GLIBCXX_3.4.30 { answer; };");
+    sandbox.library("a/files/lib/libstdc++.so.6", ANSWER, "-Wl,--version-script,versions");
+    sandbox.library("a/files/lib/libcudart.so.11.0", "", "");
+    sandbox.library(LIBRARY, CALLS_ANSWER, "a/files/lib/lib*.so.*");
+    let depend = |first, second| {
+        sandbox.vendor_recipe("a", "", &format!("requirements:\n  run:\n    - {first}\n    - {second}"), "")
+    };
+    depend("libstdcxx >=11", "cuda-version 11.*");
+    sandbox.raises("error[libstdcxx-floor]", "libstdcxx >=12");
+    depend("libstdcxx >=12", "cuda-version 12.*");
+    sandbox.raises("error[cuda-major]", "libcudart.so.11.0");
+    depend("libstdcxx >=12", "cuda-version 11.*");
+    sandbox.is_clean();
+}
+
+#[test]
+fn gpu_targets_are_shown_checked_and_compared() {
+    let sandbox = healthy();
+    sandbox.library("amd/libamd.so", &hip_code(&["gfx90a:xnack-", "gfx1100"]), "");
+    assert_eq!(sandbox.ok("repack inspect amd/libamd.so --json").json()["gpu_targets"], json!(["gfx1100", "gfx90a"]));
+    sandbox.library(LIBRARY, &cuda_code(&[50, 90]), "");
+    sandbox.vendor_recipe("a", "run_exports: a", "", "gpu_floor: sm_52\n    derive: cuda_arch");
+    sandbox.is_clean();
+    sandbox.ok("repack inspect channel/*/a-*").says("sm_50, sm_90").says("__cuda_arch >=5.2");
+    assert!(sandbox.read("channel/packages/a.html").contains("sm_50 sm_90"));
+    sandbox.library(LIBRARY, &cuda_code(&[70, 90]), "");
+    sandbox.raises("error[gpu-floor]", "sm_52");
+    sandbox.vendor_recipe("a", "number: 1", "", "");
+    sandbox.raises("warning[gpu-targets-dropped]", "sm_50");
+    sandbox.raises("warning[run-exports-dropped]", "a-1.0-0.conda");
+}
+
+#[test]
+fn the_driver_is_never_missing_and_never_shipped() {
+    let sandbox = healthy();
+    sandbox.library("a/files/lib/stubs/libcuda.so.1", ANSWER, "");
+    sandbox.library(LIBRARY, CALLS_ANSWER, "a/files/lib/stubs/libcuda.so.1");
+    sandbox.is_clean();
+    sandbox.ok("mv a/files/lib/stubs/* a/files/lib");
+    sandbox.raises("error[driver-library]", "lib/libcuda.so.1");
+}
+
+#[test]
+fn what_is_left_out_and_what_leaks_in() {
+    let sandbox = healthy();
+    sandbox.library("a/files/lib/libnew.so", "", "");
+    let script = r#"cp lib/liba.so $PREFIX; printf '\\0%s\\0' $PREFIX > $PREFIX/blob; pwd > $PREFIX/log"#;
+    let recipe =
+        |rest| sandbox.recipe("a", &format!("source: {{path: files}}\nbuild:\n  script: \"{script}\"\n{rest}"));
+    recipe("");
+    for (lint, path) in [
+        ("unclaimed-library", "lib/libnew.so"),
+        ("missing-license", "a:"),
+        ("prefix-in-binary", "blob"),
+        ("build-path", "log"),
+    ] {
+        sandbox.raises(&format!("warning[{lint}]"), path);
+    }
+    assert!(!sandbox.packed("channel/*/a-*", "info/paths.json").contains("placeholder"));
+    recipe(
+        "  binary_has_prefix_files: blob\ntest: {commands: grep -a $PREFIX $PREFIX/blob}\nextra:\n  repack:\n    allow:\n      - {lint: unclaimed-library, path: '*new*', reason: unused}",
+    );
+    sandbox.ok("repack build a --force").says("test scripts passed").omits("prefix-in-binary").omits("unclaimed");
+}
+
+#[test]
+fn relocation_touches_only_what_needs_it_and_is_proven() {
+    let sandbox = Sandbox::online();
+    sandbox.library(LIBRARY, ANSWER, "");
+    sandbox.library(
+        "a/files/lib/libroomy.so",
+        CALLS_ANSWER,
+        &format!("{LIBRARY} -Wl,-rpath,/the/vendors/build/folder"),
+    );
+    sandbox.library("a/files/lib/deep/libtight.so", CALLS_ANSWER, LIBRARY);
+    sandbox.vendor_recipe("a", "", "", "");
+    sandbox.ok("repack build a").says("note[load-unaided]").says("libtight");
+    sandbox.ok("tar -C a -cf vendor.tar files; sed -i '/binary_relocation/d; s,path: files,path: ../vendor.tar,' a/meta.yaml; repack build a --force").omits("load-unaided").omits("warning[");
+    let files = sandbox.packed_json("channel/*/a-*", "info/repack/provenance.json")["files"].take();
+    assert_eq!(files["lib/liba.so"]["status"], "vendor");
+    assert_eq!(files["lib/libroomy.so"]["change"], "search path set to `$ORIGIN` in place");
+    assert_eq!(files["lib/deep/libtight.so"]["change"], "search path set to `$ORIGIN/..` by patchelf");
+    sandbox
+        .ok("repack verify channel/*/a-* --source vendor.tar")
+        .says("the vendor's: 1 file")
+        .says("code and data: 2 files");
+}
+
+#[test]
+fn a_bad_rewrite_fails_the_build() {
+    let sandbox = healthy();
+    sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, LIBRARY);
+    sandbox.write("home/.cache/repack/tools/patchelf/.complete", "");
+    sandbox.write("home/.cache/repack/tools/patchelf/bin/patchelf", "#!/bin/bash\ntruncate -s 5000 \"${@: -1}\"");
+    sandbox.ok("chmod +x home/.cache/repack/tools/patchelf/bin/patchelf; sed -i /binary_relocation/d a/meta.yaml");
+    sandbox.raises("error[bad-rewrite]", "lib/libb.so");
+}

@@ -1,0 +1,20 @@
+//! Runs the `repack` binary as its users do.
+
+mod binaries;
+mod build;
+mod catalog;
+mod channel;
+mod clients;
+mod conformance;
+mod faults;
+mod outputs;
+mod parsers;
+mod properties;
+mod provenance;
+mod recipes;
+mod s3;
+mod scaffold;
+mod serve;
+mod slow;
+mod sources;
+mod support;

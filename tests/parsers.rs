@@ -1,0 +1,52 @@
+//! repack's own parsers, each behind a function that takes any bytes and must neither panic nor hang.
+//! The property tests and the fuzz targets share them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rattler_conda_types::Subdir;
+
+fn on_disk<T>(name: &str, bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), bytes).unwrap();
+    read(&folder.path().join(name))
+}
+
+/// Selectors, Jinja and the YAML tree. Gives the first output's build number.
+pub fn recipe(bytes: &[u8]) -> Option<u64> {
+    on_disk("meta.yaml", bytes, |recipe| {
+        let (environ, build_platform) = (&BTreeMap::new(), Subdir::Linux64);
+        let request = repack_recipe::RenderRequest {
+            recipe,
+            config_folders: &[],
+            variant_files: &[],
+            filters: &[],
+            one_of_many: false,
+            target: None,
+            build_platform,
+            environ,
+            lints: &[],
+        };
+        Some(repack_recipe::render(&request).ok()?.jobs.first()?.preferred.outputs[0].step.build_number)
+    })
+}
+
+/// ELF and PE, with their fat binaries and offload bundles.
+pub fn binary(bytes: &[u8]) -> bool {
+    on_disk("library.dll", bytes, |file| {
+        repack_audit::Binary::read(file)
+            .ok()
+            .flatten()
+            .inspect(|binary| drop((binary.is_sound(), binary.glibc())))
+            .is_some()
+    })
+}
+
+pub fn manifest(bytes: &[u8]) -> bool {
+    repack_scaffold::Manifest::parse(bytes, "manifest")
+        .is_ok_and(|manifest| manifest.draft(Some("libtiny"), "https://example.com", None).is_ok())
+}
+
+pub fn package(bytes: &[u8]) -> bool {
+    on_disk("a-1-0.conda", bytes, |file| repack_package::verify(file).is_ok_and(|info| info.provenance().is_ok()))
+}
