@@ -145,7 +145,7 @@ fn a_folder_builds_in_dependency_order_and_keeps_going() {
 fn secrets_reach_the_script_and_nothing_else() {
     let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
     sandbox.write("a/.env", "hunter2");
-    sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test ${#VENDOR_TOKEN} = 7");
+    sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test $(echo $VENDOR_TOKEN | wc -c) = 8");
     sandbox.ok("repack build a").says("using *** ***");
     sandbox.fails(&format!("grep -rE 'hunter2|swordfish' {}", sandbox.unpack("channel/*/a-*")));
 }

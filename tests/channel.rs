@@ -66,7 +66,9 @@ impl Place<'_> {
 
     pub fn bad_packages_are_named_and_good_ones_published(&self) {
         let sandbox = self.sandbox;
-        ["good", "cut", "renamed"].map(|name| sandbox.package("in", name, "1", "x"));
+        for name in ["good", "cut", "renamed"] {
+            sandbox.package("in", name, "1", "x");
+        }
         sandbox.ok("truncate -s 400 in/cut-*; mv in/renamed-1-0.conda in/renamed-2-0.conda");
         sandbox
             .fails(&self.publish("in/*"))
@@ -185,7 +187,9 @@ fn adding_one_package_rewrites_only_what_it_touches_and_keeps_old_shards() {
 #[test]
 fn patch_instructions_correct_remove_and_revoke() {
     let sandbox = Sandbox::new();
-    ["a", "b", "c"].map(|name| sandbox.package("channel/linux-64", name, "1", "x"));
+    for name in ["a", "b", "c"] {
+        sandbox.package("channel/linux-64", name, "1", "x");
+    }
     let instructions = json!({"patch_instructions_version": 1, "packages": {"a-1-0.tar.bz2": {"depends": ["zlib"], "license": null}}, "remove": ["b-1-0.conda"], "revoke": ["c-1-0.conda"]});
     sandbox.write("channel/linux-64/patch_instructions.json", instructions.to_string());
     sandbox.ok("repack index channel; repack verify channel");

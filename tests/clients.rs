@@ -79,7 +79,9 @@ fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_a
 #[test]
 fn a_yanked_package_leaves_solves_and_still_serves_lock_files_and_mirrors() {
     let sandbox = Sandbox::new();
-    ["1", "2"].map(|version| sandbox.package("channel/linux-64", "a", version, version));
+    for version in ["1", "2"] {
+        sandbox.package("channel/linux-64", "a", version, version);
+    }
     sandbox.package("channel/linux-64", "unneeded", "1", "x");
     let (_server, host) = sandbox.serve("channel");
     let pixi = |folder| install(&sandbox, "pixi", &format!("http://{host}"), "a", folder);

@@ -118,7 +118,9 @@ fn builds_share_a_cache_and_a_channel() {
         "source: {{url: '{url}/vendor.tar', sha256: {}}}\nrequirements: {{host: tool}}",
         sandbox.sha256("vendor.tar")
     );
-    ["a", "b", "c"].map(|name| sandbox.recipe(name, &format!("{source}\nbuild:\n  script: echo {name} | tee -a data $PREFIX/share/tool.txt; cat $PREFIX/share/tool.txt >> data; mv data $PREFIX")));
+    for name in ["a", "b", "c"] {
+        sandbox.recipe(name, &format!("{source}\nbuild:\n  script: echo {name} | tee -a data $PREFIX/share/tool.txt; cat $PREFIX/share/tool.txt >> data; mv data $PREFIX"));
+    }
     assert!(
         ["a", "b", "c", "a"]
             .map(|name| sandbox.start(&format!("repack build {name}")))

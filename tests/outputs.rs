@@ -162,7 +162,10 @@ outputs:
         - ${{ pin_subpackage("libanswer", exact=True) }}
 "#,
     );
-    sandbox.ok(&format!("repack build a && {} build -r a --output-dir theirs --test skip", tool("rattler-build")));
+    sandbox.ok(&format!(
+        "repack build a; PATH=$(dirname {}):$PATH rattler-build build -r a --output-dir theirs --test skip",
+        tool("rattler-build")
+    ));
     assert_eq!(sandbox.listed("channel"), sandbox.listed("theirs"));
     for file in sandbox.listed("channel") {
         let [ours, theirs] = ["channel", "theirs"].map(|channel| {

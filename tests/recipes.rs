@@ -92,7 +92,7 @@ fn files_as_people_save_them_give_the_same_package() {
         sandbox.write(&format!("mes recettes é/{name}"), format!("\u{feff}{}", text.replace('\n', "  \r\n")));
     }
     sandbox.ok(
-        "echo x | tee clean/data mes*/data; repack build clean --output-dir one; repack build mes* --output-dir two",
+        "echo x > clean/data; cp clean/data mes*; repack build clean --output-dir one; repack build mes* --output-dir two",
     );
     assert_eq!((sandbox.listed("one").len(), sandbox.listed("one")), (2, sandbox.listed("two")));
     for file in ["info/paths.json", "info/index.json", "info/about.json"] {

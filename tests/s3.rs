@@ -68,7 +68,10 @@ fn publish_held_at(
     let (first, on_release) = (Once::new(), Mutex::new(on_release));
     let proxy = http::proxy(host.to_owned(), move |piece| {
         if piece.starts_with(request) {
-            first.call_once(|| drop((arrived.send(()), on_release.lock().unwrap().recv())));
+            first.call_once(|| {
+                arrived.send(()).unwrap();
+                on_release.lock().unwrap().recv().unwrap_err();
+            });
         }
     });
     let mut publisher = place.sandbox.start(&format!(

@@ -97,16 +97,15 @@ fn a_wheel_becomes_a_split_recipe_that_builds_and_updates() {
     assert_eq!(sandbox.packed_json("channel/*/tiny-1*", "info/about.json")["summary"], "{{ 1 / 0 }} # [win]");
     let second = write_wheel(&sandbox, "1.1", "built/libtiny.so.1");
     sandbox.ok(&format!("repack update tiny; repack update from-file {second}; repack build tiny; repack build from-file --output-dir other"));
-    assert!(
-        sandbox.listed("channel").contains(&"tiny-1.1-0.conda".into())
-            && sandbox.listed("other").contains(&"tiny-1.1-0.conda".into())
-    );
+    sandbox.ok("ls channel/linux-64/tiny-1.1-* other/linux-64/tiny-1.1-*");
 }
 
 #[test]
 fn needed_libraries_are_mapped_or_listed() {
     let sandbox = Sandbox::new();
-    ["libz.so.1", "libmystery.so.3"].map(|name| sandbox.library(&format!("elsewhere/{name}"), ANSWER, ""));
+    for name in ["libz.so.1", "libmystery.so.3"] {
+        sandbox.library(&format!("elsewhere/{name}"), ANSWER, "");
+    }
     sandbox.library("usr/lib/x86_64-linux-gnu/libtiny.so.1", CALLS_ANSWER, "elsewhere/*");
     sandbox
         .ok("tar czf data.tar.gz usr; ar rc libtiny1_2.5-3_amd64.deb data.tar.gz; repack new libtiny1*.deb")

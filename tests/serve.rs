@@ -46,7 +46,7 @@ fn ranges_validators_and_head() {
     let held = format!("If-None-Match: {}", header(&index.head, "etag").unwrap());
     assert_eq!(
         (header(&index.head, "cache-control"), get(&host, "/linux-64/repodata.json", &[&held]).status),
-        (Some("no-cache"), 304)
+        (Some("no-cache, max-age=0"), 304)
     );
     sandbox.ok(&format!("repack publish {} --to channel", sandbox.package("in", "b", "1", "x")));
     assert_eq!(get(&host, "/linux-64/repodata.json", &[&held]).status, 200);

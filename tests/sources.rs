@@ -31,7 +31,7 @@ fn a_wrong_empty_or_missing_checksum_fails_before_anything_is_unpacked() {
     with(&wrong);
     sandbox
         .fails("repack build a")
-        .says("a/meta.yaml:5")
+        .says("a/meta.yaml:4")
         .says(&format!("expected {wrong}"))
         .says(&sandbox.sha256("archive.tar"));
     with("");

@@ -75,7 +75,11 @@ pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> Str
         for mut client in listener.incoming().flatten() {
             let (mut server, before) = (TcpStream::connect(&host).unwrap(), before.clone());
             let (mut from_server, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            std::thread::spawn(move || std::io::copy(&mut from_server, &mut to_client));
+            std::thread::spawn(move || {
+                std::io::copy(&mut from_server, &mut to_client)
+                    .map(drop)
+                    .and(to_client.shutdown(std::net::Shutdown::Both))
+            });
             std::thread::spawn(move || {
                 let mut piece = [0; 1 << 16];
                 while let Ok(length @ 1..) = client.read(&mut piece) {

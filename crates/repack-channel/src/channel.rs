@@ -69,7 +69,11 @@ impl Package {
         if !crate::names::has_package_suffix(file) {
             return Err(bad("its name ends in neither .conda nor .tar.bz2"));
         }
-        let (info, digests) = rayon::join(|| open(path), || Digests::of(path));
+        let (info, digests) = std::thread::scope(|threads| {
+            // Publishing must wait for a new file to reach the disk, which can happen while it is hashed.
+            threads.spawn(|| disposable && std::fs::File::open(path).and_then(|file| file.sync_all()).is_ok());
+            rayon::join(|| open(path), || Digests::of(path))
+        });
         let (record, subdir) = Record::new(file, &info.map_err(|error| Error::of_package(file, error))?, digests?)?;
         let subdir =
             subdir.filter(|subdir| is_subdir(subdir)).ok_or_else(|| bad("its metadata names no known subdir"))?;

@@ -44,8 +44,8 @@ pub(crate) struct Labels {
 
 /// `None` for anything that is not part of the channel.
 pub(crate) fn labels(key: &str) -> Option<Labels> {
-    // Everything but a shard can change, and a new package must be seen at once.
-    let changing = |content_type| Some(Labels { content_type, cache_control: "no-cache" });
+    // Everything but a shard can change, and a new package must be seen at once. mamba heeds only `max-age`.
+    let changing = |content_type| Some(Labels { content_type, cache_control: "no-cache, max-age=0" });
     match key.split('/').collect::<Vec<_>>()[..] {
         [PAGE] => changing("text/html; charset=utf-8"),
         [PAGES, page] if is_plain(page) && page.ends_with(".html") => changing("text/html; charset=utf-8"),

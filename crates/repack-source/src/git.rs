@@ -35,6 +35,8 @@ impl Fetcher {
         revision: Option<&str>,
         destination: &Path,
     ) -> Result<String, Error> {
+        // git runs in the cache, where a relative path would lead elsewhere.
+        let url = &if url.contains(':') { url.to_owned() } else { std::path::absolute(url)?.display().to_string() };
         let entry = Entry::lock(&self.cache, &format!("git-{}", sha256_of(url))).await?;
         let (mirror, url) = (entry.folder.as_path(), self.mirrored(url));
         let run = async |folder: &Path, args: &[&str]| {

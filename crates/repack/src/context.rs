@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context as _, Result};
 use repack_build::{Access, Cache, Workshop};
@@ -47,6 +47,8 @@ pub struct Context {
     pub catalog: Catalog,
     pub runtime: Handle,
     settings: Settings,
+    /// Held from an interruption until the process exits.
+    cleaning_up: Arc<Mutex<()>>,
 }
 
 impl Context {
@@ -60,7 +62,14 @@ impl Context {
             catalog: Catalog::default(),
             runtime,
             settings: Settings::load(config)?,
+            cleaning_up: Arc::default(),
         })
+    }
+
+    /// Clears the progress bar. After an interruption it never returns, and the clean-up ends the process.
+    pub fn finish(&self) {
+        drop(self.cleaning_up.lock());
+        self.progress.finish();
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
@@ -98,8 +107,10 @@ impl Context {
         };
         let workshop = Arc::new(Workshop::new(access, self.progress.clone())?);
         let (stop, running, progress) = (self.stop_signal()?, workshop.clone(), self.progress.clone());
+        let cleaning_up = self.cleaning_up.clone();
         self.runtime.spawn(async move {
             stop.await;
+            let _held = cleaning_up.lock();
             running.interrupt();
             progress.finish();
             output::message("interrupted");

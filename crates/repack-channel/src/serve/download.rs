@@ -9,12 +9,14 @@ use http::{HeaderValue, StatusCode, header};
 
 use super::Site;
 use super::routes::Refusal;
-use crate::names::labels;
+use crate::names::{SHARD_INDEX, labels};
 
 pub(super) async fn send(site: &Site, key: &str, request: &HeaderMap) -> Result<Response, Refusal> {
     // Never 403: clients fall back to another form of the index only after a 404.
     let absent = || Refusal::new(StatusCode::NOT_FOUND, "not found");
-    let labels = labels(key).ok_or_else(absent)?;
+    // mamba 2.9 keeps a shard index for a day whatever the headers say, but revalidates repodata.
+    let is_mamba = request.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"mamba/"));
+    let labels = labels(key).filter(|_| !(is_mamba && key.ends_with(SHARD_INDEX))).ok_or_else(absent)?;
     let file = site.channel.store.open(key).await?.ok_or_else(absent)?;
     let etag: ETag = format!("\"{}\"", file.stamp)
         .parse()

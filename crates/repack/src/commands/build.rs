@@ -106,6 +106,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
         output::message(format!("Building {title}"));
         let (outcome, phases) = (builder.build(job), context.progress.finish());
+        context.finish();
         match outcome.map_err(findings::explain) {
             Ok(built) => {
                 summarize(&built, &phases)?;

@@ -1,0 +1,129 @@
+"""Building cuDNN 8.9.7.29 with each tool: sources cold, environments warm, no tests."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from harness import WORK, Result, chart, measure, median_of_three, shell, table
+
+STEM = "cudnn-linux-x86_64-8.9.7.29_cuda12-archive"
+XZ_OPTIONS = {"many-block": "-T2", "single-block": "-T1"}
+WHEEL = "nvidia_cudnn_cu12-8.9.7.29-py3-none-manylinux1_x86_64.whl"
+COMMANDS = {
+    "rattler-build": "rattler-build build -r {0}/recipe.yaml --output-dir out --test skip",
+    "rattler-build, level 9": "rattler-build build -r {0}/recipe.yaml --output-dir out --test skip"
+    " --package-format conda:9",
+    "conda-build": "conda-build {0} --override-channels -c conda-forge --no-test --package-format 2"
+    " --no-anaconda-upload --croot out",
+    "repack": "repack build {0} --output-dir out --no-test",
+    "repack, fast": "repack build {0} --output-dir out --no-test --compression fast",
+    "repack, max": "repack build {0} --output-dir out --no-test --compression max",
+}
+COLD = "rm -rf out cache/sources; repack cache prune 2>/dev/null"
+
+
+def download(spec: str, folder: str) -> None:
+    """Unpacks one published package into `folder`."""
+    if not (WORK / folder).exists():
+        url = json.loads(shell(f"micromamba search -c conda-forge --json '{spec}'"))["result"]["pkgs"][0]["url"]
+        shell(f"curl -fsSo published.conda '{url}'; cph extract published.conda --dest {folder}; rm published.conda")
+
+
+def archive(kind: str) -> Path:
+    """NVIDIA's layout, remade from the untouched libraries that conda-forge publishes."""
+    if kind == "wheel":
+        shell(f"test -f {WHEEL} || pip download -q --no-deps nvidia-cudnn-cu12==8.9.7.29")
+        return WORK / WHEEL
+    path = WORK / f"{kind}.tar.xz"
+    if not path.exists():
+        download("cudnn=8.9.7.29=h092f7fd_3", STEM)
+        shell(f"tar c {STEM}/include {STEM}/lib | xz {XZ_OPTIONS[kind]} > partial; mv partial {path}")
+    return path
+
+
+def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1) -> None:
+    """The same build in both formats. JSON is YAML, and has no selectors to be mistaken."""
+    with source.open("rb") as file:
+        origin = {"url": source.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    inside = "nvidia/cudnn/" if source.suffix == ".whl" else ""
+    script = f"mkdir -p $PREFIX/include $PREFIX/lib; cp {inside}include/cudnn*.h $PREFIX/include"
+    script += f"; mv {inside}lib/libcudnn*.so* $PREFIX/lib"
+    script += "".join(f"; mkdir $PREFIX/{copy}; ln $PREFIX/lib/libcudnn* $PREFIX/{copy}" for copy in range(1, copies))
+    shared = {
+        "package": {"name": "cudnn", "version": "8.9.7.29"},
+        "source": origin,
+        "requirements": {"host": ["libzlib"], "run": ["libgcc", "libstdcxx", "libzlib"]},
+        "about": {"summary": summary},
+    }
+    unrelocated = {"binary_relocation": False}
+    formats: dict[str, dict[str, object]] = {"meta": {**unrelocated}, "recipe": {"dynamic_linking": unrelocated}}
+    for name, settings in formats.items():
+        (WORK / name).mkdir(exist_ok=True)
+        recipe = {**shared, "build": {"script": script, **settings}}
+        (WORK / name / f"{name}.yaml").write_text(json.dumps(recipe, indent=1))
+
+
+def command(tool: str) -> str:
+    return COMMANDS[tool].format("recipe" if tool.startswith("rattler") else "meta")
+
+
+def build(tool: str, prepare: str = COLD) -> Result:
+    shell(prepare)
+    result = measure(tool, command(tool))
+    result.size = next((WORK / "out" / "linux-64").glob("*.conda")).stat().st_size
+    shell(f"mkdir -p built; ln -f out/linux-64/*.conda 'built/{tool}.conda'")
+    return result
+
+
+def warm_up() -> None:
+    shell("mkdir -p tiny/include tiny/lib; touch tiny/include/cudnn.h tiny/lib/libcudnn.so; tar cf tiny.tar tiny")
+    write_recipes(WORK / "tiny.tar")
+    for tool in ["rattler-build", "conda-build", "repack"]:
+        build(tool)
+
+
+def run_build() -> None:
+    source = archive("many-block")
+    warm_up()
+    write_recipes(source)
+    results = [build(tool) for tool in COMMANDS]
+    table("Build from the many-block archive", results)
+    chart(results, WORK / "build.svg")
+    extract = "micromamba package extract 'built/{}.conda' extracted"
+    tools = ["rattler-build", "conda-build", "repack", "repack, fast", "repack, max"]
+    table("Extracting each package", [median_of_three(t, extract.format(t), "rm -rf extracted") for t in tools])
+    build("repack")
+    write_recipes(source, summary="a new summary")
+    table(
+        "Rebuild after a change to the summary", [build(t, "rm -rf out/linux-64") for t in ["rattler-build", "repack"]]
+    )
+
+
+def run_other_sources() -> None:
+    sources = {kind: archive(kind) for kind in ["single-block", "wheel"]}
+    warm_up()
+    for kind, source in sources.items():
+        write_recipes(source)
+        table(
+            f"Build from the {kind} source", [build(t) for t in ["rattler-build", "rattler-build, level 9", "repack"]]
+        )
+
+
+def run_large_payload() -> None:
+    results = []
+    for copies in [1, 10]:
+        write_recipes(archive("many-block"), copies=copies)
+        results.append(build("repack"))
+        results[-1].name = f"repack, {copies} × 1.1 GB"
+    table("Memory at ten times the payload", results)
+
+
+def run_render() -> None:
+    download("libcudnn-dev=9.20.0.48=h7bcfba5_0", "split")
+    shell("cp split/info/recipe/conda_build_config.yaml variant.yaml; cp -rT split/info/recipe/parent split-recipe")
+    render = "api.render('split-recipe', variant_config_files=['variant.yaml'], finalize=False, bypass_env_check=True)"
+    commands = {
+        "conda-build": f'python -c "from conda_build import api; assert {render}"',
+        "repack": "repack render split-recipe -m variant.yaml",
+    }
+    table("Render of the split cuDNN 9 recipe", [median_of_three(name, line) for name, line in commands.items()])

@@ -1,0 +1,114 @@
+"""Indexing and serving a channel."""
+
+import io
+import json
+import os
+import random
+import re
+import subprocess
+import tarfile
+import time
+import zipfile
+from pathlib import Path
+
+import zstandard
+
+from harness import ENVIRONMENT, WORK, Result, measure, median_of_three, shell, table
+
+INDEXERS = {
+    "conda-index": "python -m conda_index --zst --write-shards --run-exports --channeldata {}",
+    "rattler": "python -c \"import asyncio, rattler.index as r; asyncio.run(r.index_fs('{}'))\"",
+    "repack": "repack index {}",
+}
+NGINX = """daemon off; user root; worker_processes auto; pid {0}/nginx.pid; error_log stderr; events {{}}
+http {{ access_log {0}/access.log; sendfile on; tcp_nopush on; server {{ listen 127.0.0.1:{1}; root {0}/served; }} }}"""
+
+
+def member(files: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for name, contents in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(contents)
+            tar.addfile(entry, io.BytesIO(contents))
+    return bytes(zstandard.compress(buffer.getvalue()))
+
+
+def write_package(folder: Path, number: int) -> None:
+    """Ten versions to a name, each about 9 kB and depending on earlier names."""
+    generator, name, version = random.Random(number), f"package-{number // 10:05}", f"1.{number % 10}"
+    depends = sorted({f"package-{generator.randrange(number // 10 + 1):05} >=1.0" for _ in range(4)})
+    info = {
+        "index": {"name": name, "version": version, "build": "0", "build_number": 0, "subdir": "linux-64"}
+        | {"depends": depends, "license": "MIT", "timestamp": 1_700_000_000_000 + number},
+        "about": {"summary": f"The package {name}", "license": "MIT"},
+        "run_exports": {"weak": [f"{name} >={version}"]},
+        "paths": {"paths_version": 1, "paths": [{"_path": name, "path_type": "hardlink", "size_in_bytes": 8000}]},
+    }
+    stem = f"{name}-{version}-0"
+    with zipfile.ZipFile(folder / f"{stem}.conda", "w") as package:
+        package.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
+        package.writestr(f"pkg-{stem}.tar.zst", member({name: generator.randbytes(8000)}))
+        files = {f"info/{kind}.json": json.dumps(fields).encode() for kind, fields in info.items()}
+        package.writestr(f"info-{stem}.tar.zst", member(files))
+
+
+def index_three_ways(tool: str, count: int) -> list[Result]:
+    """Cold, with one package more, and with no change."""
+    packages = WORK / f"packages-{count}" / "linux-64"
+    if not packages.exists():
+        packages.mkdir(parents=True)
+        for number in range(count):
+            write_package(packages, number)
+    shell(f"rm -rf indexed; cp -al {packages.parent} indexed")
+    command = INDEXERS[tool].format("indexed")
+    cold = measure(tool, command)
+    write_package(WORK / "indexed" / "linux-64", count)
+    return [cold, measure(tool, command), median_of_three(tool, command)]
+
+
+def run_index() -> None:
+    results = [index_three_ways(tool, 20_000) for tool in INDEXERS]
+    for case, column in zip(["cold", "one package added", "no change"], zip(*results, strict=True), strict=True):
+        table(f"Index of 20,000 packages: {case}", [*sorted(column[:2], key=lambda peer: peer.wall), column[2]])
+
+
+def run_index_growth() -> None:
+    results = [index_three_ways("repack", count) for count in [20_000, 200_000]]
+    for case, small, large in zip(["cold", "one package added", "no change"], *results, strict=True):
+        small.name, large.name = "20,000 packages", "200,000 packages"
+        table(f"Growth of repack's index: {case}", [small, large])
+
+
+def requests_per_second(port: int, path: str, connections: int) -> float:
+    report = shell(f"wrk -t1 -c{connections} -d4s --timeout 30s http://127.0.0.1:{port}/linux-64/{path}")
+    rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
+    if rate is None or "Non-2xx" in report:
+        raise SystemExit(report)
+    return float(rate[1])
+
+
+def run_serve() -> None:
+    folder = WORK / "served" / "linux-64"
+    shell(f"rm -rf served; mkdir -p {folder}")
+    for number in range(2000):
+        write_package(folder, number)
+    shell("repack index served")
+    (folder / "large-1-0.conda").write_bytes(os.urandom(100_000_000))
+    (WORK / "nginx.conf").write_text(NGINX.format(WORK, 8021))
+    commands = [f"nginx -e stderr -c {WORK}/nginx.conf", "repack serve served --listen 127.0.0.1:8022 2>serve.log"]
+    servers = [subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=WORK, env=ENVIRONMENT) for line in commands]
+    try:
+        time.sleep(1)
+        print("\n### Serve, in requests a second\n\n| File | Clients | nginx | repack | Ratio |\n|---|--:|--:|--:|--:|")
+        cases = [("large-1-0.conda", 8), ("large-1-0.conda", 64), ("repodata.json", 64), ("repodata.json.zst", 64)]
+        for path, clients in cases:
+            rounds = [[requests_per_second(port, path, clients) for port in (8021, 8022)] for _ in range(3)]
+            theirs, ours = (sorted(rates)[1] for rates in zip(*rounds, strict=True))
+            size = (folder / path).stat().st_size / 1e6
+            print(f"| `{path}`, {size:.1f} MB | {clients} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |")
+        peak = shell(f"awk '/VmHWM/ {{print $2}}' /proc/{servers[1].pid}/status")
+        print(f"\nrepack's peak memory: {int(peak) * 1024 / 1e6:.0f} MB", flush=True)
+    finally:
+        for server in servers:
+            server.terminate()

@@ -1,0 +1,92 @@
+"""Measuring a command, and printing ratios."""
+
+import os
+import shutil
+import subprocess
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "target" / "bench"
+REPACK = ROOT / "target" / "release" / "repack"
+ENVIRONMENT = {
+    **os.environ,
+    "PATH": f"{REPACK.parent}:{WORK / 'peers' / 'bin'}:{os.environ['PATH']}",
+    "REPACK_CACHE_DIR": str(WORK / "cache"),
+    "REPACK_TOKENS_FILE": str(WORK / "no-tokens.json"),
+    "RATTLER_CACHE_DIR": str(WORK / "rattler-cache"),
+    "CONDA_PKGS_DIRS": str(WORK / "conda-cache"),
+    "CONDA_OVERRIDE_CUDA": "",
+}
+
+
+@dataclass
+class Result:
+    """Seconds and bytes. `memory` is the largest process's peak, `disk` the peak growth of the file system."""
+
+    name: str
+    wall: float
+    cpu: float
+    memory: int
+    disk: int
+    size: int = 0
+
+
+def shell(command: str) -> str:
+    done = subprocess.run(["bash", "-ec", command], cwd=WORK, env=ENVIRONMENT, stdout=subprocess.PIPE, check=True)
+    return done.stdout.decode()
+
+
+def measure(name: str, command: str) -> Result:
+    os.sync()
+    before, peak, finished = shutil.disk_usage(WORK).used, [0], threading.Event()
+
+    def watch_disk() -> None:
+        while not finished.wait(0.1):
+            peak[0] = max(peak[0], shutil.disk_usage(WORK).used - before)
+
+    threading.Thread(target=watch_disk, daemon=True).start()
+    with (WORK / "last.log").open("wb") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(["bash", "-ec", command], cwd=WORK, env=ENVIRONMENT, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+    finished.set()
+    if status:
+        raise SystemExit(f"{name} failed; see {WORK / 'last.log'}")
+    return Result(name, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, peak[0])
+
+
+def median_of_three(name: str, command: str, prepare: str = "true") -> Result:
+    runs = []
+    for _ in range(3):
+        shell(prepare)
+        runs.append(measure(name, command))
+    return sorted(runs, key=lambda run: run.wall)[1]
+
+
+def table(title: str, results: list[Result]) -> None:
+    """The first result is the baseline of the ratios."""
+    print(f"\n### {title}\n\n| | Wall | Speed | CPU | Memory | Disk | Package |\n|---|--:|--:|--:|--:|--:|--:|")
+    for result in results:
+        wall = f"{result.wall:.{3 if result.wall < 1 else 1}f} s"
+        cells = [result.name, wall, f"{results[0].wall / result.wall:.1f}×", f"{result.cpu:.1f} s"]
+        cells += [f"{result.memory / 1e6:.0f} MB", f"{result.disk / 1e6:.0f} MB" if result.size else ""]
+        print("|", " | ".join([*cells, f"{result.size / 1e6:.1f} MB" if result.size else ""]), "|", flush=True)
+
+
+def chart(results: list[Result], path: Path) -> None:
+    scale, parts = 420 / max(result.wall for result in results), []
+    for row, result in enumerate(results):
+        top, width = 12 + 28 * row, result.wall * scale
+        colour = "#1a7f37" if result.name.startswith("repack") else "#8c959f"
+        parts += [
+            f'<text x="190" y="{top + 15}" text-anchor="end">{result.name}</text>',
+            f'<rect x="200" y="{top}" width="{width:.0f}" height="20" fill="{colour}"/>',
+            f'<text x="{208 + width:.0f}" y="{top + 15}">{result.wall:.0f} s, {result.size / 1e6:.0f} MB</text>',
+        ]
+    frame = f'width="760" height="{16 + 28 * len(results)}" font-family="sans-serif" font-size="14"'
+    body = "\n".join(['<rect width="100%" height="100%" fill="white"/>', *parts])
+    path.write_text(f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>\n{body}\n</svg>\n')

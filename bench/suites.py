@@ -1,0 +1,22 @@
+"""Runs the suites that are named, or all of them, and prints Markdown tables."""
+
+import sys
+
+import builds
+import channels
+
+SUITES = {
+    "build": builds.run_build,
+    "other-sources": builds.run_other_sources,
+    "large-payload": builds.run_large_payload,
+    "render": builds.run_render,
+    "index": channels.run_index,
+    "index-growth": channels.run_index_growth,
+    "serve": channels.run_serve,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"no suite is called {', '.join(unknown)}; choose from {', '.join(SUITES)}")
+    for name in sys.argv[1:] or SUITES:
+        SUITES[name]()

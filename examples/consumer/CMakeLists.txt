@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+project(versions C)
+
+find_path(CUDA_INCLUDE cuda.h REQUIRED)
+add_executable(versions versions.c)
+target_include_directories(versions PRIVATE ${CUDA_INCLUDE})
+foreach(name cuda cudart nvrtc cublas cublasLt curand cudnn cusolver cusparse cufft cupti cufile nvToolsExt)
+    find_library(${name}_FILE ${name} HINTS ${CUDA_INCLUDE}/../lib ${CUDA_INCLUDE}/../lib64/stubs REQUIRED)
+    target_link_libraries(versions PRIVATE ${${name}_FILE})
+endforeach()

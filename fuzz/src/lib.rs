@@ -1,0 +1,2 @@
+#[path = "../../tests/parsers.rs"]
+pub mod parsers;
