@@ -58,6 +58,8 @@ fn a_failure_explains_itself_and_leaves_the_channel_as_it_was() {
     assert!(std::path::Path::new(ran.err.trim().rsplit(' ').next().unwrap()).join("work/evidence").exists());
     for (recipe, cause) in [
         ("test:\n  commands: echo wrong answer; false", "wrong answer"),
+        ("test:\n  commands: exit 77", "77"),
+        ("build:\n  script: ln -s $SRC_DIR/x $PREFIX/x", "work folder"),
         ("requirements:\n  host: absent", "absent"),
         ("requirements:\n  run: absent", "absent"),
         ("about:\n  license_file: COPYING", "a/meta.yaml:5"),
@@ -88,6 +90,8 @@ fn a_library_that_does_not_load_fails_the_build_unless_it_is_exempt() {
         sandbox.library("a/files/lib/libbad.so", &code, "");
         sandbox.fails("repack build a").says("error[load]").says("lib/libbad.so").says(cause).omits("libgood");
     }
+    sandbox.write("a/files/lib/libbad.so", "what Git LFS leaves in place of a library");
+    sandbox.fails("repack build a").says("error[load]");
     assert!(!sandbox.path("channel").exists());
     sandbox.vendor_recipe("a", "", "", "allow:\n      - {lint: load, path: lib/libbad.so}");
     sandbox.fails("repack build a").says("reason");
@@ -100,7 +104,7 @@ fn tests_that_cannot_run_are_skipped_and_never_passed() {
     let sandbox = Sandbox::new().with("CONDA_OVERRIDE_CUDA", "");
     sandbox.library("a/files/lib/liba.so", ANSWER, "");
     for (rest, reason) in [
-        ("test:\n  commands: echo no GPU here; exit 77", "no GPU here"),
+        ("test:\n  commands: 'echo skipped: no GPU here; exit 77'", "no GPU here"),
         ("requirements: {run: __cuda}\ntest: {commands: 'true'}", "needs __cuda"),
         (
             "requirements: {run: __glibc >=2.90}\ntest: {commands: echo GLIBC_2.90 not found; exit 1}",
@@ -119,7 +123,7 @@ fn an_unchanged_recipe_rebuilds_and_a_changed_one_needs_a_new_number() {
     sandbox.recipe("a", "build: {script: date +%N > $PREFIX/a}");
     sandbox.ok("repack build a");
     let first = sandbox.sha256("channel/linux-64/a-1.0-0.conda");
-    sandbox.ok("repack build a").says("unchanged");
+    sandbox.ok("repack build a").says("unchanged").says("other files");
     sandbox.recipe("a", "build: {script: touch $PREFIX/b}");
     sandbox.fails("repack build a").says("build number");
     sandbox.ok("repack build a --skip-existing").says("already exists").omits("script");
@@ -145,7 +149,7 @@ fn a_folder_builds_in_dependency_order_and_keeps_going() {
 fn secrets_reach_the_script_and_nothing_else() {
     let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
     sandbox.write("a/.env", "hunter2");
-    sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test $(echo $VENDOR_TOKEN | wc -c) = 8");
+    sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test $(echo $VENDOR_TOKEN | wc -c) = 8\ntest:\n  commands: test $(echo {{ environ['VENDOR_TOKEN'] }} | wc -c) = 8");
     sandbox.ok("repack build a").says("using *** ***");
     sandbox.fails(&format!("grep -rE 'hunter2|swordfish' {}", sandbox.unpack("channel/*/a-*")));
 }

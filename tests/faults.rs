@@ -115,7 +115,7 @@ fn builds_share_a_cache_and_a_channel() {
     let archive = std::fs::read(sandbox.path("vendor.tar")).unwrap();
     let url = crate::support::http::mock(move |_, _| crate::support::http::response("200 OK", "", &archive));
     let source = format!(
-        "source: {{url: '{url}/vendor.tar', sha256: {}}}\nrequirements: {{host: tool}}",
+        "source: {{url: '{url}/vendor.tar', sha256: {}}}\nrequirements: {{host: tool}}\ntest: {{requires: tool, commands: echo damage >> $PREFIX/share/tool.txt}}",
         sandbox.sha256("vendor.tar")
     );
     for name in ["a", "b", "c"] {

@@ -26,6 +26,16 @@ fn text_that_only_looks_like_a_selector_survives() {
 }
 
 #[test]
+fn jinja_formats_text_as_python_does() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "a",
+        "{% set n = 7 %}\ntest:\n  commands:\n    - echo {{ '%s-%d' % ('a', n % 4) }} {{ '%03d' % n }} '%s' % n",
+    );
+    assert_eq!(sandbox.ok("repack render a --json").json()[0]["test_commands"][0], "echo a-3 007 '%s' % n");
+}
+
+#[test]
 fn unquoted_numbers_stay_as_written() {
     let sandbox = Sandbox::new();
     sandbox.write("a/meta.yaml", "package: {name: a, version: 3.20}\noutputs:\n  - name: b\n  - name: c\n    version: 2.10\n    requirements:\n      host:\n        - zlib\n");

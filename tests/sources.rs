@@ -181,9 +181,16 @@ fn archives_that_escape_or_explode_are_refused() {
     sandbox.write("inner.tar", fixtures::tar(&[("door/escaped", b"x")]));
     sandbox.ok("ln -s $PWD door; tar cf link.tar door; tar Af link.tar inner.tar");
     sandbox.write("bomb.tar.zst", zstd::encode_all(&fixtures::tar(&[("zeros", &vec![0; 300 << 20])])[..], 1).unwrap());
-    for (file, cause) in
-        [("up.tar", "../escaped"), ("absolute.zip", "escaped"), ("link.tar", "door/escaped"), ("bomb.tar.zst", "limit")]
-    {
+    let mut long = tar::Builder::new(Vec::new());
+    long.append_data(&mut tar::Header::new_gnu(), "x".repeat(2 << 20), std::io::empty()).unwrap();
+    sandbox.write("long.tar", long.into_inner().unwrap());
+    for (file, cause) in [
+        ("up.tar", "../escaped"),
+        ("absolute.zip", "escaped"),
+        ("link.tar", "door/escaped"),
+        ("bomb.tar.zst", "limit"),
+        ("long.tar", "limit"),
+    ] {
         sandbox.recipe("a", &format!("source: {{path: ../{file}}}"));
         sandbox.fails("repack build a").says(file).says(cause);
     }

@@ -1,4 +1,5 @@
 /* Calls each of the thirteen libraries, and prints its version. None of the calls needs a GPU. */
+#define NVTX_SUPPRESS_V2_DEPRECATION_WARNING
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
@@ -29,7 +30,7 @@ int main(void) {
     PRINT("cusparse", cusparseGetProperty(MAJOR_VERSION, &version));
     PRINT("cufft", cufftGetVersion(&version));
     PRINT("cupti", cuptiGetVersion((uint32_t *)&version));
-    PRINT("cufile", cuFileGetVersion(&version));
+    PRINT("cufile", cuFileGetVersion(&version).err);
     /* NVTX has no call for its version. */
     nvtxMarkA("versions");
     printf("%-10s %d\n", "nvToolsExt", NVTX_VERSION);

@@ -63,7 +63,7 @@ def convolve(driver: ctypes.CDLL, cudnn: ctypes.CDLL, image: list[float], weight
 def main() -> int:
     driver = open_gpu()
     if driver is None:
-        print("there is no GPU for the convolution")
+        print("skipped: there is no GPU for the convolution")
         return SKIPPED
     # Small whole numbers are exact in every precision that cuDNN may choose.
     image = [float(index * 7 % 11 - 5) for index in range(SIDE * SIDE)]

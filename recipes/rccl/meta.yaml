@@ -23,10 +23,6 @@ build:
 
 outputs:
   - name: rccl
-    build:
-      rpaths:
-        - lib
-        - rocm_smi/lib
     files:
       include:
         - lib/*.so.*
@@ -36,7 +32,8 @@ outputs:
         - libstdcxx >=14
         - libnuma
         - rocm-comgr >=6.0,<6.2
-        - rocm-smi 5.7.*
+        # In 5.7, librocm_smi64.so.1 is a link to nothing.
+        - rocm-smi 7.0.*
         - rocr-runtime >=6.0,<6.2
       run_constrained:
         - hip-runtime-amd <0a0

@@ -83,7 +83,7 @@ impl<'a> Relocation<'a> {
         if unfound.iter().any(|needed| is_in(folder, needed)) {
             add(&mut entries, from_origin(folder));
         }
-        if unfound.iter().any(|needed| !is_in(folder, needed)) {
+        if binary.opens_libraries || unfound.iter().any(|needed| !is_in(folder, needed)) {
             rpaths.iter().for_each(|rpath| add(&mut entries, from_origin(rpath)));
         }
         (binary.format == Format::Elf && !(is_clean && entries.len() == kept))

@@ -175,7 +175,23 @@ impl Site<'_> {
         let missing = found
             .iter()
             .filter(|finding| finding.lint == Lint::MissingLibrary && finding.severity != Severity::Skipped);
-        let left_to_machine = BTreeSet::from_iter(missing.map(|finding| finding.about.clone())).into_iter().collect();
+        let left_to_machine = Vec::from_iter(BTreeSet::from_iter(missing.map(|finding| finding.about.clone())));
+        if !left_to_machine.is_empty() {
+            // What a recipe builds against in the sysroot, as with cdt(), it expects of the machine.
+            let records = resolved.solved.build.iter().chain(&resolved.solved.host);
+            let lists = self.workshop.wait(futures::future::try_join_all(
+                records.map(|record| self.workshop.environments.files_of(record)),
+            ))?;
+            let in_sysroot = BTreeSet::from_iter(
+                lists
+                    .iter()
+                    .flatten()
+                    .filter(|path| path.contains("/sysroot/"))
+                    .map(|path| crate::prefix::name_of(path)),
+            );
+            found
+                .retain(|finding| finding.lint != Lint::MissingLibrary || !in_sysroot.contains(finding.about.as_str()));
+        }
         Ok(Audited {
             findings: findings::judge(found, &output.binaries),
             left_to_machine,

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use repack_audit::Finding;
-use repack_channel::{Channel, Package};
-use repack_package::{Compression, Info, Provenance, padded_prefix};
+use repack_channel::Channel;
+use repack_package::{Compression, Provenance, padded_prefix};
 use repack_recipe::{Finalized, Job, Plan};
 
 use crate::audit::Supplied;
 use crate::error::{Error, Failure, Result};
 use crate::pack::{Materials, Packed};
+use crate::publish::Placed;
 use crate::resolve::{Resolution, Resolver};
 use crate::run::{Site, refuse_batch_scripts};
 use crate::sources::{Sources, work_folder, work_folder_of};
@@ -37,17 +38,6 @@ pub struct Options {
     pub skip_existing: bool,
     /// Earlier packages, by name, whose environments are to be repeated.
     pub locked: Vec<(String, Provenance)>,
-}
-
-/// What became of a package.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Placed {
-    /// It is in the channel.
-    Published,
-    /// The channel keeps an earlier build of the same recipe and sources.
-    Unchanged,
-    /// It was not built, because the channel has it.
-    Skipped,
 }
 
 /// One package of a finished job.
@@ -232,42 +222,6 @@ impl Builder<'_> {
         built.findings.sort();
         built.findings.dedup();
         Ok(built)
-    }
-
-    fn publish(&self, resolution: &Resolution, packed: &[Packed]) -> Result<Vec<Placed>> {
-        let (options, reporter) = (&self.options, &self.workshop.reporter);
-        reporter.phase("publish", &options.output.display().to_string());
-        // Also notices an interruption.
-        self.workshop.wait(async { Ok::<_, Error>(()) })?;
-        let has_same_inputs = |key: &str, packed: &Packed| {
-            let theirs = Info::read(&options.output.join(key)).and_then(|info| info.provenance());
-            theirs.is_ok_and(|theirs| {
-                theirs.is_some_and(|theirs| theirs.inputs_sha256 == packed.provenance.inputs_sha256)
-            })
-        };
-        let (mut placed, mut new, mut owners) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, (key, packed)) in resolution.outputs.iter().map(|resolved| resolved.key()).zip(packed).enumerate() {
-            placed.push(Placed::Unchanged);
-            if options.force || !options.output.join(&key).exists() {
-                new.push(Package::disposable(&packed.file)?);
-                owners.push(index);
-            } else if !has_same_inputs(&key, packed) {
-                return Err(repack_channel::Error::Taken(key).into());
-            }
-        }
-        let (outcomes, indexed) = Channel::open(&options.output)?.publish(&new, options.force)?;
-        for (index, outcome) in owners.into_iter().zip(outcomes) {
-            match outcome {
-                // Another build of the same recipe got there first.
-                Err(repack_channel::Error::Taken(key)) if has_same_inputs(&key, &packed[index]) => {}
-                outcome => placed[index] = outcome.map(|_| Placed::Published)?,
-            }
-        }
-        indexed
-            .rejected
-            .iter()
-            .for_each(|(key, cause)| reporter.notice(&format!("{key} is left out of the index: {cause}")));
-        Ok(placed)
     }
 }
 

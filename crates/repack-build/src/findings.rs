@@ -37,7 +37,7 @@ pub(crate) fn judge(findings: impl IntoIterator<Item = Finding>, settings: &Bina
             (lint, _) if (is_linking && is_whitelisted) || reason_for(&allowed, lint, &finding.path).is_some() => None,
             (Lint::UnsafeSearchPath, _) if settings.allowed_search_paths.matches(&finding.about) => None,
             _ if finding.severity == Severity::Skipped => Some(finding),
-            (Lint::MissingLibrary | Lint::Overlinking, Some(fails)) => {
+            (_, Some(fails)) if is_linking => {
                 Some(finding.rated(if fails { Severity::Error } else { Severity::Warning }))
             }
             (Lint::UnusedDependency, _) if settings.error_overdepending => Some(finding.rated(Severity::Error)),

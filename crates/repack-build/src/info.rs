@@ -39,12 +39,14 @@ impl Site<'_> {
         self.plan.folder().join(".")
     }
 
-    /// Text for a package, without the secrets that the recipe passes to its scripts or has in its URLs.
+    /// Text for a package: URLs lose their credentials, and a secret becomes the variable that carries it.
     fn masked(&self, file: InfoFile) -> InfoFile {
         let Ok(text) = std::str::from_utf8(&file.bytes) else { return file };
         let secrets = self.plan.steps().flat_map(|step| script::secrets(step, &self.workshop.access.environ));
         InfoFile {
-            bytes: secrets.fold(repack_http::redact(text), |text, secret| text.replace(&secret, "***")).into_bytes(),
+            bytes: secrets
+                .fold(repack_http::redact(text), |text, (name, value)| text.replace(value, &format!("${{{name}}}")))
+                .into_bytes(),
             ..file
         }
     }
@@ -163,12 +165,11 @@ impl Site<'_> {
         let is_windows = self.plan.target.is_windows();
         let texts: [(_, Vec<_>); 3] = [
             ("run_test.py", imports.chain(scripts(Language::Python)).collect()),
-            ("run_test.sh", commands(!is_windows).chain(scripts(Language::Bash)).collect()),
+            ("run_test.sh", scripts(Language::Bash).chain(commands(!is_windows)).collect()),
             (
                 "run_test.bat",
-                commands(is_windows)
-                    .map(|command| command + "\nIF %ERRORLEVEL% NEQ 0 exit /B 1")
-                    .chain(scripts(Language::Batch))
+                scripts(Language::Batch)
+                    .chain(commands(is_windows).map(|command| command + "\nIF %ERRORLEVEL% NEQ 0 exit /B 1"))
                     .collect(),
             ),
         ];
@@ -176,7 +177,7 @@ impl Site<'_> {
             texts
                 .into_iter()
                 .filter(|(_, lines)| !lines.is_empty())
-                .map(|(name, lines)| (name.to_owned(), InfoFile::new(lines.join("\n") + "\n"))),
+                .map(|(name, lines)| (name.to_owned(), self.masked(InfoFile::new(lines.join("\n") + "\n")))),
         );
         if !resolved.finalized.test_requires.is_empty() {
             files.insert("test_time_dependencies.json".into(), InfoFile::json(&resolved.finalized.test_requires)?);

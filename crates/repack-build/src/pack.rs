@@ -15,7 +15,7 @@ use crate::resolve::{Resolution, Resolved, STAGE};
 use crate::run::Site;
 use crate::select::Staged;
 use crate::sources::{Unpacked, work_folder_of};
-use crate::{audit, findings, origins};
+use crate::{audit, findings, origins, script};
 
 /// Smaller payloads compress faster than they can be compared.
 const WORTH_REUSING_BYTES: u64 = 4 << 20;
@@ -74,13 +74,19 @@ fn index_json(output: &Output, resolved: &Resolved, seconds: u64) -> Value {
 }
 
 /// Leaves out the solved environments and the date, which change under an unchanged recipe.
-fn inputs_digest(resolved: &Resolved, materials: &Materials) -> String {
+fn inputs_digest(site: &Site, resolved: &Resolved, materials: &Materials) -> String {
+    let environ = &site.workshop.access.environ;
+    let secrets: Vec<_> =
+        site.plan.steps().flat_map(|step| script::secrets(step, environ)).map(|(name, _)| name).collect();
+    let variables =
+        site.plan.steps().flat_map(|step| &step.script_env).filter(|(name, _)| !secrets.contains(&name.as_str()));
+    let variables: Vec<_> = variables.map(|(name, value)| value.as_ref().or(environ.get(name))).collect();
     let sources: Vec<_> = materials
         .sources
         .iter()
         .map(|source| (&source.record.sha256, &source.record.version, &source.inventory))
         .collect();
-    let start = Sha256::new_with_prefix(json!([resolved.finalized.hash_input, sources]).to_string());
+    let start = Sha256::new_with_prefix(json!([resolved.finalized.hash_input, sources, variables]).to_string());
     hex::encode(
         materials
             .recipe
@@ -135,7 +141,7 @@ impl Site<'_> {
         let provenance = Provenance {
             format: Provenance::FORMAT,
             builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
-            inputs_sha256: inputs_digest(resolved, &materials),
+            inputs_sha256: inputs_digest(self, resolved, &materials),
             alternative: self.plan.alternative.clone(),
             sources: materials.sources.iter().map(|source| source.record.clone()).collect(),
             environments: output

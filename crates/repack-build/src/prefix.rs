@@ -72,11 +72,13 @@ pub(crate) fn link(prefix: &Path, link: &str, target: &str) -> io::Result<()> {
 
 /// A link to an absolute path in the prefix would dangle in any other prefix.
 pub(crate) fn make_links_relative(prefix: &Path, paths: &[String]) -> io::Result<()> {
-    for path in paths {
-        if let Some(inside) =
-            prefix.join(path).read_link().ok().as_deref().and_then(|target| target.strip_prefix(prefix).ok())
-        {
+    for (path, target) in paths.iter().filter_map(|path| Some((path, prefix.join(path).read_link().ok()?))) {
+        if let Ok(inside) = target.strip_prefix(prefix) {
             link(prefix, path, &inside.to_string_lossy())?;
+        } else if prefix.parent().is_some_and(|scratch| target.starts_with(scratch)) {
+            return Err(io::Error::other(format!(
+                "{path} is a link into the work folder, which users will not have\n  help: copy its target into the prefix"
+            )));
         }
     }
     Ok(())

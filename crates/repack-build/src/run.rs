@@ -69,11 +69,12 @@ impl Site<'_> {
                 &build_prefix,
                 &solved.build,
                 this_platform(),
-                Links::Shared,
+                Links::Private,
                 self.scratch,
             ))?;
         }
         let mut variables = Variables::new(environ, &self.prefix, solved.in_prefix(step), self.plan.target);
+        variables.languages(step, &self.prefix, self.plan.target);
         let (build, hash) =
             finalized.map_or(("placeholder", "1234567"), |finalized| (&finalized.build, &finalized.hash));
         variables

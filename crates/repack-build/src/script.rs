@@ -29,7 +29,7 @@ const PASSED_THROUGH: [&str; 17] = [
     "REQUESTS_CA_BUNDLE",
     "CPU_COUNT",
 ];
-const SECRET_WORDS: [&str; 7] = ["TOKEN", "SECRET", "PASSW", "KEY", "CREDENTIAL", "AUTH", "PRIVATE"];
+const SECRET_WORDS: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "CREDENTIAL", "AUTH"];
 
 /// The environment of one script.
 #[derive(Debug, Default)]
@@ -38,16 +38,17 @@ pub(crate) struct Variables {
     secrets: Vec<String>,
 }
 
-/// The values of the step's `script_env` entries whose names suggest a secret.
-pub(crate) fn secrets(step: &Step, environ: &BTreeMap<String, String>) -> Vec<String> {
-    let named =
-        step.script_env.iter().filter(|(name, _)| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)));
-    // Masking a very short value would only garble the text.
+/// The names and values of the step's `script_env` entries whose names suggest a secret.
+pub(crate) fn secrets<'a>(
+    step: &'a Step,
+    environ: &'a BTreeMap<String, String>,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let is_secret = |part: &str| SECRET_WORDS.iter().any(|word| part.trim_end_matches('S').ends_with(word));
+    let named = step.script_env.iter().filter(move |(name, _)| name.to_uppercase().split('_').any(is_secret));
+    // A value as short as `false` is a switch, and masking it would only garble the text.
     named
-        .filter_map(|(name, value)| value.as_ref().or(environ.get(name)))
-        .filter(|value| value.len() >= 4)
-        .cloned()
-        .collect()
+        .filter_map(|(name, value)| Some((name.as_str(), value.as_ref().or(environ.get(name))?.as_str())))
+        .filter(|(_, value)| value.len() > 5)
 }
 
 /// `X.Y` of the environment's Python.
@@ -94,18 +95,33 @@ impl Variables {
             }
         }
         if let Some(version) = python_version(installed) {
-            let library =
-                if target.is_windows() { format!("{prefix}/Lib") } else { format!("{prefix}/lib/python{version}") };
-            variables
-                .set("PYTHON", format!("{prefix}/bin/python"))
-                .set("SP_DIR", format!("{library}/site-packages"))
-                .set("STDLIB_DIR", library);
-            variables.set("CONDA_PY", version.replace('.', "")).set("PY3K", 1).set("PY_VER", version);
+            variables.set("PYTHON", format!("{prefix}/bin/python")).python(&version, &prefix.to_string(), target);
         }
         variables
             .values
             .extend(PASSED_THROUGH.iter().filter_map(|name| Some((name.to_string(), environ.get(*name)?.clone()))));
         variables
+    }
+
+    fn python(&mut self, version: &str, prefix: &str, target: Subdir) {
+        let library =
+            if target.is_windows() { format!("{prefix}/Lib") } else { format!("{prefix}/lib/python{version}") };
+        self.set("SP_DIR", format!("{library}/site-packages")).set("STDLIB_DIR", library);
+        self.set("CONDA_PY", version.replace('.', "")).set("PY3K", 1).set("PY_VER", version);
+    }
+
+    /// What a build script gets from the variant, whatever is installed.
+    pub fn languages(&mut self, step: &Step, prefix: &Path, target: Subdir) {
+        let release = |key: &str| Some(step.variant.get(key)?.split(['.', ' ']).take(2).collect::<Vec<_>>().join("."));
+        if let Some(version) = release("python").filter(|_| !self.values.contains_key("PY_VER")) {
+            self.python(&version, &prefix.to_string_lossy(), target);
+        }
+        if let Some(version) = release("numpy") {
+            self.set("CONDA_NPY", version.replace('.', "")).set("NPY_VER", version);
+        }
+        let distribution = step.variant.get("cdt_name").map_or("cos6", String::as_str);
+        self.set("BUILD", format!("{}-conda_{distribution}-linux-gnu", std::env::consts::ARCH))
+            .set("LD_RUN_PATH", prefix.join("lib").display());
     }
 
     pub fn package(&mut self, name: &str, version: &str, build: &str, number: u64) -> &mut Self {
@@ -131,7 +147,12 @@ impl Variables {
                 .iter()
                 .filter_map(|(name, value)| Some((name.clone(), value.as_ref().or(environ.get(name))?.clone()))),
         );
-        self.secrets = secrets(step, environ);
+        // Output is masked a line at a time.
+        self.secrets = secrets(step, environ)
+            .flat_map(|(_, value)| value.lines())
+            .map(|line| line.trim().to_owned())
+            .filter(|line| line.len() > 5)
+            .collect();
         self
     }
 }

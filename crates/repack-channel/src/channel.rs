@@ -25,7 +25,7 @@ pub struct Package {
     pub(crate) path: PathBuf,
     pub(crate) record: Record,
     disposable: bool,
-    corrections: Map<String, Value>,
+    pub(crate) corrections: Map<String, Value>,
 }
 
 /// What publishing a package did.
@@ -168,13 +168,14 @@ impl Channel {
         let seen = self.store.stamp(&key)?;
         let mut patches = Patches::load(&*self.store, subdir)?;
         patches.correct(file, package.corrections.clone());
-        self.store
-            .write(
-                &key,
-                &serde_json::to_vec_pretty(&patches).map_err(std::io::Error::from)?,
-                Expect::seen(seen.as_ref()),
-            )
-            .map(drop)
+        match self.store.write(
+            &key,
+            &serde_json::to_vec_pretty(&patches).map_err(std::io::Error::from)?,
+            Expect::seen(seen.as_ref()),
+        ) {
+            Err(Error::Raced(_)) if self.store.stamp(&key)? != seen => self.correct(package),
+            other => other.map(drop),
+        }
     }
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.

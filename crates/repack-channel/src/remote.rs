@@ -57,6 +57,12 @@ impl Remote {
 
     /// Uploads one package.
     pub async fn publish(&self, package: &Package, force: bool) -> Result<Outcome> {
+        if !package.corrections.is_empty() {
+            return Err(Error::unusable(
+                "the lock file corrects its dependencies, which an upload cannot carry",
+                "mirror to the folder or the bucket that the server reads",
+            ));
+        }
         let file = fs_err::File::open(&package.path)?;
         let size = file.metadata()?.len();
         let path = format!("{}?sha256={}{}", package.key, package.sha256(), if force { "&force=true" } else { "" });

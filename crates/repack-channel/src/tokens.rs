@@ -1,6 +1,7 @@
 //! Access tokens. The file holds only their hashes, and is a stored format.
 
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -133,6 +134,11 @@ impl Tokens {
         change(&mut tokens)?;
         let mut partial = tempfile::NamedTempFile::new_in(folder)?;
         partial.write_all(&serde_json::to_vec_pretty(&Stored { format: FORMAT, tokens }).map_err(io::Error::from)?)?;
+        // After an edit by root, the server's user must still be able to read the file.
+        if let Ok(old) = path.metadata() {
+            partial.as_file().set_permissions(old.permissions())?;
+            std::os::unix::fs::fchown(partial.as_file(), Some(old.uid()), None)?;
+        }
         partial.as_file().sync_all()?;
         partial.persist(&path).map_err(|error| error.error)?;
         Ok(())

@@ -16,6 +16,8 @@ pub enum Links {
     Shared,
     /// Clones or copies, for a prefix that a script may write to.
     Private,
+    /// Hard links only for the packages just built, whose unpacked files are in no shared cache.
+    SharedIfFresh,
 }
 
 impl Environments {
@@ -39,6 +41,7 @@ impl Environments {
             self.link(prefix, published, platform, links, self.packages.clone()).await?;
         }
         if has_fresh {
+            let links = if links == Links::SharedIfFresh { Links::Shared } else { links };
             self.link(prefix, records.to_vec(), platform, links, PackageCache::new(scratch.join("unpacked"))).await?;
         }
         Ok(())

@@ -21,22 +21,25 @@ pub enum Error {
 
 /// A client with the system's roots and proxies, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
-    let builder = finish(reqwest::Client::builder().read_timeout(READ_TIMEOUT))?;
+    let builder = finish(|| reqwest::Client::builder().read_timeout(READ_TIMEOUT))?;
     Ok(if offline { builder.with(OfflineMiddleware) } else { builder })
 }
 
 /// Like [`client`], without the read time-out, which would also run while a request is being sent.
 pub fn upload_client() -> Result<ClientBuilder, Error> {
-    finish(reqwest::Client::builder())
+    finish(reqwest::Client::builder)
 }
 
-fn finish(builder: reqwest::ClientBuilder) -> Result<ClientBuilder, Error> {
-    let inner = builder
-        .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        // A checksum is of the file as stored, whatever Content-Encoding the server claims.
-        .no_gzip()
-        .build()?;
+fn finish(start: fn() -> reqwest::ClientBuilder) -> Result<ClientBuilder, Error> {
+    let builder = || {
+        start()
+            .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            // A checksum is of the file as stored, whatever Content-Encoding the server claims.
+            .no_gzip()
+    };
+    // A bare container has no roots, which must not stop work that needs no TLS.
+    let inner = builder().build().or_else(|_| builder().tls_certs_only([]).build())?;
     Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
 }
 

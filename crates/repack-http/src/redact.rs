@@ -3,9 +3,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-static SECRETS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+/// The form of `repack token add`, which a proxy may put at any depth of a path.
+const OWN_TOKEN: &str = "rp-[0-9a-f]{32,}";
+
+static SECRETS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     [
         (r"((?:https?|s3|ftp)://)[^/\s]+@", "${1}***@"),
+        (OWN_TOKEN, "***"),
         (r#"(://[^/\s]+/t/)[^/\s"']+"#, "${1}***"),
         (r#"(?i)([?&][\w.-]*(?:token|key|secret|password|auth|credential|sig)[\w.-]*=)[^&\s"')]+"#, "${1}***"),
     ]
@@ -14,7 +18,7 @@ static SECRETS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
 
 /// Masks the user information, channel tokens and signatures of every URL in `text`.
 pub fn redact(text: &str) -> String {
-    if !text.contains("://") {
+    if !text.contains("://") && !text.contains("rp-") {
         return text.to_owned();
     }
     SECRETS
@@ -24,7 +28,7 @@ pub fn redact(text: &str) -> String {
 
 /// A URL as a package may record it: without credentials or query.
 pub fn public_url(url: &str) -> String {
-    Url::parse(url).map_or_else(|_| redact(url), |url| rattler_redaction::strip_url_for_serialization(&url).into())
+    redact(&Url::parse(url).map_or(url.to_owned(), |url| rattler_redaction::strip_url_for_serialization(&url).into()))
 }
 
 #[test]

@@ -139,7 +139,7 @@ pub(crate) fn write(
                 fs_err::read_link(&source)?,
             )?;
         } else {
-            let mut scanner = Scanner::new(fs_err::File::open(&source)?, &needles, file.replace != Replace::Never);
+            let mut scanner = Scanner::new(fs_err::File::open(&source)?, &needles);
             let executable = metadata.permissions().mode() & 0o100 != 0;
             tar.append_data(
                 &mut header(tar::EntryType::Regular, executable, metadata.len(), mtime),

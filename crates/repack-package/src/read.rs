@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 
 use crate::{Error, Provenance, provenance};
 
+/// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
+pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
 const MAX_INFO_BYTES: u64 = 128 << 20;
 /// A `.conda` whose `info` expands past this is not read through.
 const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
@@ -49,23 +51,25 @@ impl Digests {
 pub(crate) fn each_entry(
     path: &Path,
     payload: bool,
-    mut visit: impl FnMut(&str, &mut tar::Entry<Box<dyn Read + '_>>) -> Result<(), Error>,
+    mut visit: impl FnMut(&str, &mut tar::Entry<repack_tar::Rationed>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let damaged = |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
-    let mut walk = |input: Box<dyn Read + '_>| {
-        let mut archive = tar::Archive::new(input);
-        for entry in archive.entries().map_err(damaged)? {
-            let mut entry = entry.map_err(damaged)?;
+    let mut walk = |input: &mut dyn Read| {
+        let walked = repack_tar::each_entry(input, |entry| {
             let name = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
-            visit(&name, &mut entry)
-                .map_err(|error| if let Error::Io(error) = error { damaged(error) } else { error })?;
-        }
+            visit(&name, entry)?;
+            Ok(io::copy(entry, &mut io::sink()).map(drop)?)
+        });
+        walked.map_err(|error| match error {
+            Error::Io(error) if error.kind() != io::ErrorKind::StorageFull => damaged(error),
+            other => other,
+        })?;
         // The checksums come after the last entry.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(damaged)
+        io::copy(input, &mut io::sink()).map(drop).map_err(damaged)
     };
     let file = BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
     if path.to_string_lossy().ends_with(".tar.bz2") {
-        return walk(Box::new(bzip2::bufread::MultiBzDecoder::new(file)));
+        return walk(&mut bzip2::bufread::MultiBzDecoder::new(file).take(MAX_PAYLOAD_BYTES));
     }
     let mut zip = zip::ZipArchive::new(file)?;
     for kind in ["info-", "pkg-"] {
@@ -74,8 +78,8 @@ pub(crate) fn each_entry(
             .position(|name| name.is_ok_and(|name| name.starts_with(kind) && name.ends_with(".tar.zst")));
         let member = found.ok_or_else(|| Error::Invalid(format!("it has no {kind}*.tar.zst")))?;
         if kind == "info-" || payload {
-            let limit = if kind == "info-" { MAX_INFO_ARCHIVE_BYTES } else { u64::MAX };
-            walk(Box::new(zstd::Decoder::new(zip.by_index(member)?)?.take(limit)))?;
+            let limit = if kind == "info-" { MAX_INFO_ARCHIVE_BYTES } else { MAX_PAYLOAD_BYTES };
+            walk(&mut zstd::Decoder::new(zip.by_index(member)?)?.take(limit))?;
         }
     }
     Ok(())

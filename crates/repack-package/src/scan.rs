@@ -29,7 +29,6 @@ pub(crate) struct Seen {
 pub(crate) struct Scanner<'a, R> {
     input: R,
     needles: &'a Needles,
-    replaces_prefix: bool,
     buffer: Vec<u8>,
     /// The part of the buffer that has been scanned and not yet handed on.
     ready: std::ops::Range<usize>,
@@ -37,8 +36,8 @@ pub(crate) struct Scanner<'a, R> {
 }
 
 impl<'a, R: Read> Scanner<'a, R> {
-    pub fn new(input: R, needles: &'a Needles, replaces_prefix: bool) -> Self {
-        Self { input, needles, replaces_prefix, buffer: Vec::new(), ready: 0..0, seen: Seen::default() }
+    pub fn new(input: R, needles: &'a Needles) -> Self {
+        Self { input, needles, buffer: Vec::new(), ready: 0..0, seen: Seen::default() }
     }
 
     fn refill(&mut self) -> io::Result<()> {
@@ -50,7 +49,7 @@ impl<'a, R: Read> Scanner<'a, R> {
         let mut from = 0;
         while let Some(at) = scratch.find(&self.buffer[from..]).map(|at| from + at).filter(|at| *at < end) {
             let is_prefix = self.buffer[at..].starts_with(prefix.needle());
-            if is_prefix && self.replaces_prefix {
+            if is_prefix {
                 self.buffer[at..at + stand_in.len()].copy_from_slice(stand_in);
             }
             self.seen.prefix |= is_prefix;
@@ -87,7 +86,7 @@ fn the_prefix_is_replaced_wherever_a_chunk_ends() {
     };
     for offset in CHUNK_BYTES - 25..CHUNK_BYTES + 5 {
         let text = format!("{}/work/host/lib", "x".repeat(offset));
-        let mut scanner = Scanner::new(text.as_bytes(), &needles, true);
+        let mut scanner = Scanner::new(text.as_bytes(), &needles);
         let packed = io::read_to_string(&mut scanner).unwrap();
         assert_eq!(packed, text.replace("/work/host", "/opt/place"));
         assert!(scanner.seen.prefix && !scanner.seen.scratch);

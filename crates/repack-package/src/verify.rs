@@ -7,11 +7,9 @@ use std::path::Path;
 use rattler_conda_types::package::{PathType, PathsJson};
 use sha2::{Digest, Sha256};
 
-use crate::read::each_entry;
+use crate::read::{MAX_PAYLOAD_BYTES, each_entry};
 use crate::{Error, Info};
 
-/// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
-const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
 const MAX_ENTRIES: usize = 1_000_000;
 
 pub(crate) fn sha256_and_size(input: impl Read) -> io::Result<(String, u64)> {

@@ -59,6 +59,11 @@ impl<'a> Download<'a> {
     }
 
     async fn attempt(&self, file: &mut fs_err::File, hasher: &mut Hasher<'a>) -> Result<(), Failure> {
+        // Without a checksum, nothing would show that two parts belong to different files.
+        if self.expected.is_empty() {
+            file.set_len(0)?;
+            *hasher = Hasher::new(self.expected);
+        }
         let mut request = self.client.get(self.url);
         if hasher.length > 0 {
             request = request.header(header::RANGE, format!("bytes={}-", hasher.length));
@@ -69,8 +74,9 @@ impl<'a> Download<'a> {
                 reqwest_middleware::Error::Reqwest(error) if error.is_connect() && error.is_timeout() => {
                     Failure::Refused(format!("no connection within {} s", repack_http::CONNECT_TIMEOUT.as_secs()))
                 }
+                // A server that has sent a part may only be restarting.
                 reqwest_middleware::Error::Reqwest(error)
-                    if error.is_request() && !error.is_connect() && !error.is_timeout() =>
+                    if error.is_request() && (hasher.length > 0 || !error.is_connect()) && !error.is_timeout() =>
                 {
                     Failure::Passing(cause, None)
                 }
@@ -97,7 +103,8 @@ impl<'a> Download<'a> {
             }
             status => return Err(Failure::Refused(format!("HTTP {status}"))),
         }
-        let total = response.content_length().map(|rest| rest + hasher.length);
+        let whole = header_text(header::CONTENT_RANGE).and_then(|range| range.rsplit('/').next()?.parse().ok());
+        let total = whole.or(response.content_length().map(|rest| rest + hasher.length));
         let cut = |error: reqwest::Error| {
             Failure::Passing(format!("the download was cut short: {}", root_cause(&error)), None)
         };
@@ -106,7 +113,9 @@ impl<'a> Download<'a> {
             hasher.write_all(&chunk)?;
             (self.progress)(hasher.length, total);
         }
-        Ok(())
+        total
+            .filter(|total| hasher.length < *total)
+            .map_or(Ok(()), |_| Err(Failure::Passing("the server sent only a part".into(), Some(Duration::ZERO))))
     }
 }
 

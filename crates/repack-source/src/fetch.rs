@@ -57,6 +57,14 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let first = urls.first().map_or("", String::as_str);
         let name = file_name(first);
+        // A digest names a folder of the cache.
+        if let Some((algorithm, hex)) = expected.iter().find(|(_, hex)| !hex.chars().all(|c| c.is_ascii_hexdigit())) {
+            return Err(std::io::Error::other(format!(
+                "the {algorithm} of {} is {hex:?}, which is not hexadecimal",
+                redact(first)
+            ))
+            .into());
+        }
         let key = key_digest(expected)
             .map_or_else(|| format!("url-{}", sha256_of(first)), |(algorithm, hex)| format!("{algorithm}-{hex}"));
         if expected.is_empty() && !self.allow_unverified && urls.iter().any(|url| local_path(url).is_none()) {
@@ -132,7 +140,9 @@ fn local_path(url: &str) -> Option<PathBuf> {
 }
 
 fn file_name(url: &str) -> String {
-    let path = local_path(url).unwrap_or_else(|| url.split(['?', '#']).next().unwrap_or(url).into());
+    let remote =
+        || percent_encoding::percent_decode_str(url.split(['?', '#']).next().unwrap_or(url)).decode_utf8_lossy();
+    let path = local_path(url).unwrap_or_else(|| remote().into_owned().into());
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

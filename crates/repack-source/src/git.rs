@@ -16,8 +16,15 @@ async fn git<S: AsRef<OsStr>>(
     program: &Path,
     folder: &Path,
     args: impl IntoIterator<Item = S>,
+    offline: bool,
 ) -> std::io::Result<Output> {
-    Command::new(program)
+    let mut command = Command::new(program);
+    // Inside a hook, these would point git at the user's own repository.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+        command.env_remove(name);
+    }
+    command
+        .envs(offline.then_some(("GIT_ALLOW_PROTOCOL", "file")))
         .current_dir(folder)
         .args(args)
         .env("GIT_TERMINAL_PROMPT", "0")
@@ -35,12 +42,13 @@ impl Fetcher {
         revision: Option<&str>,
         destination: &Path,
     ) -> Result<String, Error> {
+        let revision = revision.filter(|revision| *revision != "HEAD");
         // git runs in the cache, where a relative path would lead elsewhere.
         let url = &if url.contains(':') { url.to_owned() } else { std::path::absolute(url)?.display().to_string() };
         let entry = Entry::lock(&self.cache, &format!("git-{}", sha256_of(url))).await?;
         let (mirror, url) = (entry.folder.as_path(), self.mirrored(url));
         let run = async |folder: &Path, args: &[&str]| {
-            let output = git(program, folder, args).await?;
+            let output = git(program, folder, args, self.offline).await?;
             match output.status.success() {
                 true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
                 false => Err(Error::program(format!("`git {}` failed for {}", args[0], redact(&url)), &output)),
@@ -58,10 +66,16 @@ impl Fetcher {
         }
         if may_fetch && !(is_commit && is_cached) {
             // The URL is an argument, never configuration, so that its credentials stay off the disk.
-            let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/repack/head"];
-            let fetched =
-                git(program, mirror, ["fetch", "--quiet", "--no-write-fetch-head", "--", &url].into_iter().chain(refs))
-                    .await?;
+            let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+                .into_iter()
+                .chain(revision.is_none().then_some("+HEAD:refs/repack/head"));
+            let fetched = git(
+                program,
+                mirror,
+                ["fetch", "--quiet", "--no-write-fetch-head", "--", &url].into_iter().chain(refs),
+                self.offline,
+            )
+            .await?;
             if !fetched.status.success() {
                 return Err(Error::Unreachable(vec![(
                     redact(&url),
@@ -90,16 +104,9 @@ impl Fetcher {
         .await?;
         run(destination, &["checkout", "--quiet", "--detach", &commit]).await?;
         if destination.join(".gitmodules").exists() {
-            run(destination, &["remote", "add", "origin", &public_url(&url)]).await?;
-            run(
-                destination,
-                &[
-                    ["submodule", "update", "--init", "--recursive"].as_slice(),
-                    if may_fetch { &[] } else { &["--no-fetch"] },
-                ]
-                .concat(),
-            )
-            .await?;
+            let origin = if url.starts_with("http") { public_url(&url) } else { url.clone() };
+            run(destination, &["remote", "add", "origin", &origin]).await?;
+            run(destination, &["submodule", "update", "--init", "--recursive"]).await?;
         }
         Ok(commit)
     }

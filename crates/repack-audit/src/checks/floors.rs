@@ -2,7 +2,7 @@
 
 use super::Subject;
 use crate::system::cuda_major;
-use crate::{Binary, Finding, Lint, Need, Release};
+use crate::{Binary, Finding, Lint, Need, Release, Severity};
 
 /// The highest lower bound that `depends` puts on any of `names`.
 fn declared(depends: &[String], names: &[&str]) -> Option<Release> {
@@ -20,7 +20,12 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let needs = |need: fn(&Binary) -> Option<Need>| {
         binaries.iter().filter_map(move |(path, binary)| Some((need(binary)?, path)))
     };
-    let mut findings = Vec::new();
+    let unread = binaries.iter().filter(|(_, binary)| binary.lacks_sections);
+    let mut findings = Vec::from_iter(unread.map(|(path, _)| {
+        Lint::GlibcFloor
+            .at(path, "has no section table, so its symbol versions and GPU code were not read")
+            .rated(Severity::Skipped)
+    }));
     let runtimes = [
         (Lint::GlibcFloor, ["__glibc"].as_slice(), Binary::glibc as fn(&Binary) -> Option<Need>),
         (Lint::LibstdcxxFloor, &["libstdcxx", "libstdcxx-ng"], Binary::libstdcxx),

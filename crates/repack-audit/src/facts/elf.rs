@@ -130,12 +130,17 @@ impl Dynamic {
             }
         }
         let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM)?;
+        binary.lacks_sections = symbols.is_empty() && self.value(elf::DT_VERNEED).is_some();
         let indexes = sections.gnu_versym(endian, data)?.map(|(indexes, _)| indexes).unwrap_or_default();
         for (at, symbol) in symbols.iter().enumerate() {
             other_strings.push(symbol.st_name(endian).into());
             if symbol.is_undefined(endian) {
                 let name = text(symbol.st_name(endian).into())?;
-                binary.is_python_extension |= name.starts_with("Py") && symbol.st_bind() != elf::STB_WEAK;
+                let is_pythons = name
+                    .strip_prefix("Py")
+                    .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '_'));
+                binary.is_python_extension |= is_pythons && symbol.st_bind() != elf::STB_WEAK;
+                binary.opens_libraries |= name == "dlopen" || name == "dlmopen";
                 if let Some(version) = indexes.get(at).and_then(|index| required.get(&(index.0.get(endian).0 & 0x7fff)))
                 {
                     binary.versions.insert(version.to_string(), name.into());

@@ -51,6 +51,9 @@ pub struct Binary {
     pub gpu_problem: Option<&'static str>,
     /// Each symbol version that it requires, with one symbol that has it.
     pub(crate) versions: BTreeMap<String, String>,
+    pub(crate) opens_libraries: bool,
+    /// Its symbols and GPU code are found through the section table, so without one they are unknown.
+    pub(crate) lacks_sections: bool,
     pub(crate) segments: Vec<Segment>,
     pub(crate) file_size: u64,
     pub(crate) search_path_slot: Option<SearchPathSlot>,

@@ -1,5 +1,6 @@
 //! The load harness: each shared library is opened with RTLD_NOW in a process of its own.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -69,6 +70,16 @@ impl Workshop {
     }
 }
 
+/// Whether a file that is no binary has a library's name, and is not a linker script or GPU code either.
+fn poses_as_library(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_read = std::fs::File::open(file).and_then(|file| file.take(4096).read_to_end(&mut start)).is_ok();
+    let is_named = file.to_string_lossy().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').ends_with(".so");
+    is_read
+        && is_named
+        && !["\x7fELF", "INPUT", "GROUP"].iter().any(|mark| String::from_utf8_lossy(&start).contains(mark))
+}
+
 fn skipped(path: &str, reason: impl Into<String>) -> Finding {
     Lint::Load.at(path, reason).rated(Severity::Skipped)
 }
@@ -89,13 +100,12 @@ impl Harness<'_> {
 
     /// `shortfall` says why this machine may be unable to load a healthy library.
     pub fn run(&self, prefix: &Path, shortfall: Option<&str>) -> Result<Tested> {
-        let read = |path: &'_ String| Some((path.clone(), Binary::read(&prefix.join(path)).ok()??));
-        let libraries: Vec<_> = self
-            .candidates
-            .iter()
-            .filter_map(read)
-            .filter(|(_, binary)| binary.is_library && binary.format == Format::Elf)
-            .collect();
+        let read = |path: &'_ String| match Binary::read(&prefix.join(path)) {
+            Ok(Some(binary)) => (binary.is_library && binary.format == Format::Elf).then(|| (path.clone(), binary)),
+            Ok(None) if !poses_as_library(&prefix.join(path)) => None,
+            _ => Some((path.clone(), Binary::default())),
+        };
+        let libraries: Vec<_> = self.candidates.iter().filter_map(read).collect();
         let sysroot = match self.loader {
             Loader::Qemu(_) => self.workshop.wait(self.workshop.environments.tool(Tool::Aarch64Sysroot))?,
             _ => PathBuf::new(),

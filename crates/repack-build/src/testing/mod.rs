@@ -21,7 +21,7 @@ use crate::{cache, findings};
 
 pub use load::LOADED;
 
-/// A test script ends with this status to say that the rest cannot run here, as in automake.
+/// A test script prints `skipped: REASON` and ends with automake's status to say that the rest cannot run here.
 const SKIP_STATUS: i32 = 77;
 
 /// How one kind of test went. A failure is an error instead.
@@ -116,7 +116,8 @@ impl Workshop {
         let requires: Vec<_> =
             suites.iter().filter(|_| is_native).flat_map(|suite| suite.requires.iter().cloned()).collect();
         let (records, shortfall) = self.test_environment(trial, requires)?;
-        self.wait(self.environments.install(&prefix, &records, trial.platform, Links::Shared, trial.scratch))?;
+        let links = if scripts == Verdict::Passed { Links::SharedIfFresh } else { Links::Shared };
+        self.wait(self.environments.install(&prefix, &records, trial.platform, links, trial.scratch))?;
         let mut variables = Variables::new(&self.access.environ, &prefix, &records, trial.platform);
         let hashed: BTreeMap<String, String> = info.json("hash_input.json").ok().flatten().unwrap_or_default();
         variables
@@ -143,17 +144,18 @@ impl Workshop {
                 prefixes: &[&prefix],
                 variables: &variables,
             };
-            match (self.run_script(invocation), &shortfall) {
-                (Err(Error::Script { status, tail, .. }), _) if status.code() == Some(SKIP_STATUS) => {
-                    scripts = Verdict::Skipped(format!(
-                        "in part: {}",
-                        tail.lines().rfind(|line| !line.starts_with('+')).unwrap_or("the script says so")
-                    ));
+            let outcome = self.run_script(invocation);
+            match (&outcome, &shortfall) {
+                (Err(Error::Script { status, tail, .. }), _)
+                    if status.code() == Some(SKIP_STATUS)
+                        && let Some(reason) = tail.lines().rev().find_map(|line| line.strip_prefix("skipped: ")) =>
+                {
+                    scripts = Verdict::Skipped(format!("in part: {reason}"));
                 }
                 (Err(Error::Script { tail, .. }), Some(reason)) if tail.contains("GLIBC_") => {
                     scripts = Verdict::Skipped(reason.clone())
                 }
-                (outcome, _) => outcome?,
+                _ => outcome?,
             }
         }
         Ok(Tested { scripts, ..tested })

@@ -21,8 +21,9 @@ pub(crate) type Known = (Stamp, Result<Record, String>);
 pub(crate) struct Derived {
     /// A digest of what it was made from.
     pub inputs: String,
-    /// For a shard, the hash that names it.
     pub stamp: Stamp,
+    /// The hash that names a shard. Empty for other files.
+    pub sha256: String,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

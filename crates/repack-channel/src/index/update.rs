@@ -71,7 +71,7 @@ pub(super) fn run(
         let shards =
             groups.par_iter().map(|(name, group)| update.shard(subdir, name, group)).collect::<Result<Vec<_>>>()?;
         let hashes: Vec<_> =
-            groups.keys().zip(&shards).map(|(name, (_, shard, _))| (*name, shard.stamp.as_str())).collect();
+            groups.keys().zip(&shards).map(|(name, (_, shard, _))| (*name, shard.sha256.as_str())).collect();
         live_shards.extend(hashes.iter().map(|(_, sha256)| shard_key(subdir, sha256)));
         kept.extend(update.subdir(subdir, &packages, &hashes)?);
         kept.extend(shards);
@@ -114,20 +114,20 @@ impl Update<'_> {
             return Ok((key, known.clone(), false));
         }
         let stamp = self.store.write(&key, &make()?, Expect::seen(seen))?;
-        Ok((key, Derived { inputs: inputs.to_owned(), stamp }, true))
+        Ok((key, Derived { inputs: inputs.to_owned(), stamp, sha256: String::new() }, true))
     }
 
     fn shard(&self, subdir: &str, name: &str, packages: &[&Listed]) -> Result<Kept> {
         let (key, inputs) = (format!("{subdir}/shards/{name}"), inputs_of(packages));
         if let Some(known) = self.before.get(&key).filter(|known| {
-            known.inputs == inputs && self.snapshot.others.contains_key(&shard_key(subdir, &known.stamp))
+            known.inputs == inputs && self.snapshot.others.get(&shard_key(subdir, &known.sha256)) == Some(&known.stamp)
         }) {
             return Ok((key, known.clone(), false));
         }
         let bytes = forms::shard(packages)?;
         let sha256 = hex::encode(Sha256::digest(&bytes));
-        self.store.write(&shard_key(subdir, &sha256), &bytes, Expect::Anything)?;
-        Ok((key, Derived { inputs, stamp: sha256 }, true))
+        let stamp = self.store.write(&shard_key(subdir, &sha256), &bytes, Expect::Anything)?;
+        Ok((key, Derived { inputs, stamp, sha256 }, true))
     }
 
     fn subdir(&self, subdir: &str, packages: &[&Listed], shards: &[(&str, &str)]) -> Result<Vec<Kept>> {

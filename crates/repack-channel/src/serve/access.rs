@@ -8,10 +8,6 @@ use super::ServerOptions;
 use super::routes::Refusal;
 use crate::tokens::Scope;
 
-pub(super) fn looks_like_token(text: &str) -> bool {
-    text.split("rp-").skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_hexdigit).count() >= 32)
-}
-
 /// The name of the token that admits the request, or `None` if it needs none.
 pub(super) fn admit(
     options: &ServerOptions,

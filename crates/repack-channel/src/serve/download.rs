@@ -4,14 +4,30 @@ use std::ops::Range;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, TryStreamExt};
 use headers::{ContentLength, ETag, HeaderMap, HeaderMapExt, IfNoneMatch, IfRange};
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, Method, Request, StatusCode, header};
+use hyper::body::Incoming;
 
 use super::Site;
 use super::routes::Refusal;
 use crate::names::{SHARD_INDEX, labels};
 
-pub(super) async fn send(site: &Site, key: &str, request: &HeaderMap) -> Result<Response, Refusal> {
+const MAX_OPENINGS: usize = 8;
+
+pub(super) async fn send(site: &Site, key: &str, request: &Request<Incoming>) -> Result<Response, Refusal> {
+    let (headers, is_head) = (request.headers(), request.method() == Method::HEAD);
+    // In a bucket, a file can be replaced between the look at it and its first byte.
+    for _ in 1..MAX_OPENINGS {
+        match attempt(site, key, headers, is_head).await {
+            Err(Refusal(StatusCode::BAD_GATEWAY, _)) => {}
+            outcome => return outcome,
+        }
+    }
+    attempt(site, key, headers, is_head).await
+}
+
+async fn attempt(site: &Site, key: &str, request: &HeaderMap, is_head: bool) -> Result<Response, Refusal> {
     // Never 403: clients fall back to another form of the index only after a 404.
     let absent = || Refusal::new(StatusCode::NOT_FOUND, "not found");
     // mamba 2.9 keeps a shard index for a day whatever the headers say, but revalidates repodata.
@@ -54,7 +70,13 @@ pub(super) async fn send(site: &Site, key: &str, request: &HeaderMap) -> Result<
         }
     };
     headers.typed_insert(ContentLength(range.end - range.start));
-    Ok((status, headers, Body::from_stream((file.read)(range))).into_response())
+    if is_head {
+        return Ok((status, headers).into_response());
+    }
+    let mut chunks = (file.read)(range);
+    let first =
+        chunks.try_next().await.map_err(|error| Refusal(StatusCode::BAD_GATEWAY, repack_http::describe(&error)))?;
+    Ok((status, headers, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks))).into_response())
 }
 
 /// Empty if it cannot be satisfied. `None` for a header that a server may ignore, several ranges included.

@@ -41,6 +41,8 @@ pub struct ServerOptions {
     pub tls: Option<(PathBuf, PathBuf)>,
     /// The size limit of an upload.
     pub max_upload_bytes: u64,
+    /// Whether requests that succeed are logged too.
+    pub log_requests: bool,
     /// Told one line for each request.
     pub log: Box<dyn Fn(&str) + Send + Sync>,
 }

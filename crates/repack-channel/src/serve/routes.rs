@@ -58,7 +58,7 @@ pub(super) async fn answer(
         }
         match (&method, key.strip_suffix(YANKED)) {
             (&Method::GET | &Method::HEAD, _) => {
-                download::send(&site, if key.is_empty() { PAGE } else { &key }, request.headers()).await
+                download::send(&site, if key.is_empty() { PAGE } else { &key }, &request).await
             }
             (&Method::PUT | &Method::DELETE, Some(package)) => {
                 Ok(tokio::task::block_in_place(|| site.channel.set_yanked(package, method == Method::PUT))?
@@ -82,12 +82,10 @@ pub(super) async fn answer(
     };
     let length = response.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()).unwrap_or("-");
     // A client may put its token anywhere in the path.
-    let shown: Vec<_> = path.split('/').map(|part| if access::looks_like_token(part) { "***" } else { part }).collect();
+    let shown = repack_http::redact(path);
     let (now, caller, status) = (jiff::Timestamp::now(), caller.as_deref().unwrap_or("-"), response.status().as_u16());
-    (site.options.log)(&format!(
-        "{now:.3} {} {caller} {method} /{} {status} {length}{fault}",
-        peer.ip(),
-        shown.join("/")
-    ));
+    if site.options.log_requests || !fault.is_empty() {
+        (site.options.log)(&format!("{now:.3} {} {caller} {method} /{shown} {status} {length}{fault}", peer.ip()));
+    }
     Ok(response)
 }

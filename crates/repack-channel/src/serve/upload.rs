@@ -49,7 +49,7 @@ pub(super) async fn receive(site: &Site, key: &str, request: Request<Incoming>) 
         let chunk = chunk.map_err(|_| cut())?;
         size += chunk.len() as u64;
         within_limit(size)?;
-        received.write_all(&chunk).map_err(Error::from)?;
+        block_in_place(|| received.write_all(&chunk)).map_err(Error::from)?;
     }
     let outcome = block_in_place(|| {
         let bad = |cause: String| Error::BadPackage { file: file.to_owned(), cause };

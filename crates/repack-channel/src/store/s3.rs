@@ -22,7 +22,8 @@ const PART_BYTES: usize = 16 << 20;
 pub(crate) struct Bucket {
     pub(super) operator: Operator,
     runtime: Handle,
-    probed: OnceLock<()>,
+    /// For whole writes, and for uploads in parts.
+    probed: [OnceLock<()>; 2],
 }
 
 impl From<opendal::Error> for Error {
@@ -75,7 +76,7 @@ impl Bucket {
         Ok(Self {
             operator: Operator::new(service)?.layer(patience).layer(retries),
             runtime: Handle::current(),
-            probed: OnceLock::new(),
+            probed: Default::default(),
         })
     }
 
@@ -94,28 +95,53 @@ impl Bucket {
     }
 
     /// Some stores accept the conditions and ignore them, which would lose packages silently.
-    fn probe(&self) -> Result<()> {
+    /// An upload in parts carries its condition on another request, and so is tried apart.
+    fn probe(&self, in_parts: bool) -> Result<()> {
+        if self.probed[usize::from(in_parts)].get().is_some() {
+            return Ok(());
+        }
         let key = format!("{BOOKKEEPING}/probe-{:x}", getrandom::u64().map_err(io::Error::other)?);
         let first = self.write(&key, b"1", Expect::Absent)?;
-        let refuses = |expect| matches!(self.write(&key, b"2", expect), Err(Error::Raced(_)));
-        let honoured = refuses(Expect::Absent) && refuses(Expect::Stamp("0")) && !refuses(Expect::Stamp(&first));
+        let refuses = |expect| match self.send(
+            &key,
+            io::repeat(0).take(if in_parts { 2 * PART_BYTES as u64 } else { 2 }),
+            expect,
+        ) {
+            Err(Error::Raced(_)) => Ok(true),
+            other => other.map(|_| false),
+        };
+        let honoured = refuses(Expect::Absent)?
+            && (in_parts || (refuses(Expect::Stamp("0"))? && !refuses(Expect::Stamp(&first))?));
         self.delete(&key)?;
-        honoured.then_some(()).ok_or_else(|| {
-            Error::unusable(
+        if !honoured {
+            return Err(Error::unusable(
                 "this S3 store ignores conditional writes, so publishers would overwrite each other",
-                "use a store that honours If-Match and If-None-Match on PUT, or publish to a folder",
-            )
-        })
+                "use a store that honours If-Match and If-None-Match, also on multipart uploads, or publish to a folder",
+            ));
+        }
+        self.probed[usize::from(in_parts)].get_or_init(|| ());
+        Ok(())
+    }
+
+    fn send(&self, key: &str, mut input: impl Read, expect: Expect) -> Result<Stamp> {
+        let options = WriteOptions { chunk: Some(PART_BYTES), concurrent: 2, ..options(key, expect) };
+        let mut writer = self.wait(self.operator.writer_options(key, options))?;
+        let mut send = || loop {
+            let mut part = Vec::new();
+            if (&mut input).take(PART_BYTES as u64).read_to_end(&mut part)? == 0 {
+                return self.written(key, self.wait(writer.close()));
+            }
+            self.wait(writer.write(part))?;
+        };
+        // Parts of a failed upload are stored, and billed, until it is aborted.
+        send().inspect_err(|_| drop(self.wait(writer.abort())))
     }
 }
 
 #[async_trait::async_trait]
 impl Store for Bucket {
     fn begin(&self) -> Result<Option<fs_err::File>> {
-        if self.probed.get().is_none() {
-            self.probe()?;
-            self.probed.get_or_init(|| ());
-        }
+        self.probe(false)?;
         Ok(None)
     }
 
@@ -155,18 +181,10 @@ impl Store for Bucket {
     }
 
     fn upload(&self, key: &str, file: &Path, _: bool, expect: Expect) -> Result<Stamp> {
-        let mut file = fs_err::File::open(file)?;
-        let options = WriteOptions { chunk: Some(PART_BYTES), concurrent: 2, ..options(key, expect) };
-        let mut writer = self.wait(self.operator.writer_options(key, options))?;
-        let mut send = || loop {
-            let mut part = Vec::new();
-            if (&mut file).take(PART_BYTES as u64).read_to_end(&mut part)? == 0 {
-                return self.written(key, self.wait(writer.close()));
-            }
-            self.wait(writer.write(part))?;
-        };
-        // Parts of a failed upload are stored, and billed, until it is aborted.
-        send().inspect_err(|_| drop(self.wait(writer.abort())))
+        if fs_err::metadata(file)?.len() > PART_BYTES as u64 {
+            self.probe(true)?;
+        }
+        self.send(key, fs_err::File::open(file)?, expect)
     }
 
     fn delete(&self, key: &str) -> Result<()> {

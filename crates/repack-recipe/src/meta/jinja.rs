@@ -50,7 +50,7 @@ pub(super) struct Template<'a> {
 
 impl Template<'_> {
     pub fn render(&self, undefined: Undefined, package: &BTreeMap<&str, String>) -> Result<Lines> {
-        let source = self.lines.joined();
+        let source = python_methods::with_percent_as_filter(&self.lines.joined());
         let environment = self.environment(undefined);
         let (output, spans) = environment
             .template_from_str(&source)

@@ -1,8 +1,24 @@
 //! The Python methods that recipes call and `minijinja-contrib` lacks.
 
+use std::sync::LazyLock;
+
 use minijinja::value::from_args;
 use minijinja::{Error, ErrorKind, State, Value};
 use minijinja_contrib::pycompat;
+use regex::{Captures, Regex};
+
+/// minijinja's `%` is only arithmetic, so `"%s" % x` inside a tag becomes `"%s"|format(x)`.
+pub(super) fn with_percent_as_filter(template: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"\{\{.*?\}\}|\{%.*?%\}", r#"("[^"%]*%[^"]*"|'[^'%]*%[^']*') *% *(?:(\()|([\w.]+(?:\[[^\]]*\])?))"#]
+            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    let [tag, percent] = &*PATTERNS;
+    let filter = |found: &Captures| {
+        format!("{}|format({}", &found[1], found.get(3).map_or(String::new(), |name| format!("{})", name.as_str())))
+    };
+    tag.replace_all(template, |tag: &Captures| percent.replace_all(&tag[0], filter).into_owned()).into_owned()
+}
 
 pub(super) fn call(state: &mut State, value: &Value, method: &str, args: &[Value]) -> Result<Value, Error> {
     if method == "getenv" {

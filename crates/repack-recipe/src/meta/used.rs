@@ -70,7 +70,10 @@ impl Scanner<'_> {
         let lists = |dependencies: &[Dependency]| {
             dependencies.iter().any(|dependency| dependency.name().replace('-', "_") == key)
         };
-        match (lists(&requirements.build), lists(&requirements.host), lists(&requirements.run)) {
+        // conda-build compares run requirements as they are written: `c-compiler` is not `c_compiler` there.
+        let is_run =
+            requirements.run.iter().any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == key));
+        match (lists(&requirements.build), lists(&requirements.host), is_run) {
             (false, false, true) => true,
             (true, false, false) => self.ignore_build_only.iter().any(|ignored| ignored == key),
             _ => false,

@@ -91,9 +91,8 @@ impl Read for Counted<'_> {
     }
 }
 
-fn tar(input: impl Read, tree: &Tree) -> io::Result<()> {
-    for entry in tar::Archive::new(input).entries()? {
-        let mut entry = entry?;
+fn tar(mut input: impl Read, tree: &Tree) -> io::Result<()> {
+    repack_tar::each_entry(&mut input, |entry| {
         let (path, size) = (entry.path()?.into_owned(), entry.size());
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         let header = entry.header();
@@ -103,7 +102,7 @@ fn tar(input: impl Read, tree: &Tree) -> io::Result<()> {
             EntryType::Link => tree.hard_link(&path, &target)?,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let (mode, modified) = (header.mode()?, header.mtime().ok());
-                let mut contents = (&mut entry).take(size);
+                let mut contents = entry.take(size);
                 tree.file(&path, mode, modified, &mut contents)?;
                 if contents.limit() > 0 {
                     return Err(io::Error::other(format!("it ends in the middle of `{}`", path.display())));
@@ -111,8 +110,8 @@ fn tar(input: impl Read, tree: &Tree) -> io::Result<()> {
             }
             _ => {}
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn link_target(contents: impl Read) -> io::Result<PathBuf> {

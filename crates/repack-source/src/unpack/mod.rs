@@ -34,13 +34,14 @@ pub fn place_file(file: &Fetched, placement: Placement, progress: Progress) -> R
     let Placement { destination, name, .. } = placement;
     let refused = |cause: String| Error::Archive { name: name.to_owned(), cause };
     fs_err::create_dir_all(destination)?;
+    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
     let Some(format) = formats::by_name(name).map_err(refused)?.filter(|_| placement.unpack) else {
-        let target = destination.join(name);
+        let target = staging.path().join(name);
         fs_err::create_dir_all(target.parent().unwrap_or(destination))?;
         fs_err::copy(&file.path, target)?;
+        merge(staging.path(), destination)?;
         return Ok([(name.to_owned(), file.sha256.clone())].into());
     };
-    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
     let tree = Tree::new(staging.path(), fs_err::metadata(&file.path)?.len());
     format.unpack(&file.path, &tree, progress).map_err(|error| refused(error.to_string()))?;
     let mut inventory = tree.finish().map_err(|error| refused(error.to_string()))?;

@@ -157,9 +157,12 @@ fn summarize(built: &Built, phases: &[(&str, Duration)]) -> Result<()> {
             Placed::Unchanged => {
                 format!("Kept {file} ({size}): the recipe and its sources are unchanged; --force replaces it")
             }
+            Placed::Diverged => format!(
+                "Kept {file} ({size}): the recipe and its sources are unchanged, yet this build gave other files; --force replaces it"
+            ),
             Placed::Skipped => format!("Skipped {file}: it already exists"),
         });
-        if package.placed != Placed::Skipped {
+        if matches!(package.placed, Placed::Published | Placed::Unchanged) {
             output::message(format!(
                 "  tests: {}",
                 package.tested.as_ref().map_or("skipped (--no-test)".into(), findings::test_summary)

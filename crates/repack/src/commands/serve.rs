@@ -32,7 +32,7 @@ pub struct Args {
     /// The size limit of an upload
     #[arg(long, default_value = "16GiB", value_name = "SIZE")]
     max_upload: bytesize::ByteSize,
-    /// Write no access log
+    /// Log only the server's own failures
     #[arg(long)]
     quiet: bool,
 }
@@ -68,7 +68,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         allow_anonymous: args.allow_anonymous,
         tls: args.tls_cert.zip(args.tls_key),
         max_upload_bytes: args.max_upload.0,
-        log: if args.quiet { Box::new(|_| {}) } else { Box::new(|line| output::message(line)) },
+        log_requests: !args.quiet,
+        log: Box::new(|line| output::message(line)),
     };
     let (stop, server) = (context.stop_signal()?, context.runtime.block_on(Server::bind(channel, options))?);
     output::message(format!("Serving {} at {} ({access})", args.channel.display(), server.url()?));
