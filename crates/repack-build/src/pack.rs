@@ -24,7 +24,6 @@ const WORTH_REUSING_BYTES: u64 = 4 << 20;
 pub(crate) struct Packed {
     pub file: PathBuf,
     pub files: Vec<PackedFile>,
-    pub provenance: Provenance,
     pub findings: Vec<Finding>,
     pub supplied: audit::Supplied,
 }
@@ -170,7 +169,7 @@ impl Site<'_> {
             // Only a later rebuild's speed depends on this.
             let _ = crate::prefix::bring(&file, &self.workshop.access.cache.part("payloads"), &remembered, false);
         }
-        Ok(Packed { file, files, provenance, findings: found, supplied: audited.supplied })
+        Ok(Packed { file, files, findings: found, supplied: audited.supplied })
     }
 
     /// Also gives the name under which the cache remembers such a payload.

@@ -10,17 +10,17 @@ const MAX_WINDOW_LOG: u32 = 27;
 /// Up to here, even the slowest level takes only a second or two.
 const SMALL_BYTES: u64 = 4 << 20;
 /// Each worker adds a job's buffers to the memory in use.
-const MAX_WORKERS: usize = 8;
+const MAX_WORKERS: usize = 6;
 
 /// How hard to compress.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Compression {
     /// For trying a recipe out.
     Fast,
-    /// Smaller than the peers' level 19, in a fraction of the time.
+    /// Smaller than rattler-build's, in a fraction of the time.
     #[default]
     Default,
-    /// Smaller still, for more time and memory.
+    /// Smaller than conda-build's, for more time and memory.
     Max,
 }
 
@@ -40,27 +40,37 @@ impl FromStr for Compression {
 impl Compression {
     /// An encoder for about `bytes` of input.
     pub(crate) fn encoder<W: Write>(self, output: W, bytes: u64) -> io::Result<zstd::Encoder<'static, W>> {
-        let (level, job_bytes, hash_log) = match self {
-            Self::Fast => (3, 32 << 20, None),
-            _ if bytes <= SMALL_BYTES => (19, 32 << 20, None),
-            Self::Default => (9, 64 << 20, None),
-            Self::Max => (12, 256 << 20, Some(25)),
-        };
-        let window_log = bytes.next_power_of_two().ilog2().clamp(17, MAX_WINDOW_LOG);
-        let mut encoder = zstd::Encoder::new(output, level)?;
-        encoder.window_log(window_log)?;
+        let is_small = bytes <= SMALL_BYTES;
+        let mut encoder = zstd::Encoder::new(output, if is_small && self != Self::Fast { 19 } else { self.level() })?;
+        encoder.window_log(bytes.next_power_of_two().ilog2().clamp(17, MAX_WINDOW_LOG))?;
         encoder.include_checksum(true)?;
-        if bytes > SMALL_BYTES {
+        if !is_small {
             // GPU code repeats itself for each architecture, far apart.
             encoder.long_distance_matching(true)?;
             encoder.multithread(
                 std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS)) as u32,
             )?;
-            encoder.set_parameter(CParameter::JobSize(job_bytes))?;
-        }
-        if let Some(hash_log) = hash_log {
-            encoder.set_parameter(CParameter::HashLog(hash_log))?;
+            self.tuning().iter().try_for_each(|parameter| encoder.set_parameter(*parameter))?;
         }
         Ok(encoder)
+    }
+
+    fn level(self) -> i32 {
+        match self {
+            Self::Fast => 2,
+            Self::Default => 5,
+            Self::Max => 10,
+        }
+    }
+
+    /// A fixed job size keeps the bytes the same for any number of workers.
+    fn tuning(self) -> &'static [CParameter] {
+        use CParameter::{HashLog, JobSize, LdmHashLog, LdmHashRateLog, LdmMinMatch};
+        match self {
+            Self::Fast => &[JobSize(32 << 20), LdmHashRateLog(8)],
+            // A denser search for far matches gains more for its time than a higher level does.
+            Self::Default => &[JobSize(32 << 20), HashLog(20), LdmMinMatch(32), LdmHashRateLog(5), LdmHashLog(22)],
+            Self::Max => &[JobSize(256 << 20), HashLog(25)],
+        }
     }
 }
