@@ -5,7 +5,9 @@ const folders = .{ "lib", "lib64", "lib64/stubs", "targets/x86_64-linux/lib", "t
 
 pub fn build(b: *std.Build) void {
     const prefix = b.option([]const u8, "cuda-path", "The prefix that has CUDA and cuDNN") orelse "/usr/local/cuda";
-    const module = b.createModule(.{ .target = b.standardTargetOptions(.{}), .optimize = .ReleaseSmall, .link_libc = true });
+    // With a named glibc, zig brings its own and does not go looking in the C compiler's sysroot.
+    const linux = std.Target.Query.parse(.{ .arch_os_abi = "x86_64-linux-gnu.2.28" }) catch unreachable;
+    const module = b.createModule(.{ .target = b.resolveTargetQuery(linux), .optimize = .ReleaseSmall, .link_libc = true });
     module.addCSourceFile(.{ .file = b.path("versions.c") });
     module.addIncludePath(.{ .cwd_relative = b.pathJoin(&.{ prefix, "include" }) });
     module.addRPath(.{ .cwd_relative = b.pathJoin(&.{ prefix, "lib" }) });
