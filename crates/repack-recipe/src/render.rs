@@ -114,6 +114,13 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
         rows.extend(if is_v1 { v1::evaluate(&context, &variant)? } else { meta::evaluate(&context, &variant)? });
     }
     let jobs = jobs::group(rows, &context.config)?;
+    let overlays = ["recipe_append.yaml", "recipe_clobber.yaml"].map(|name| file.folder().join(name));
+    warnings.extend(
+        overlays
+            .iter()
+            .filter(|path| path.exists())
+            .map(|path| Problem::new(path, "this file is not read").remedy("move its contents into the recipe")),
+    );
     warnings.extend(file.into_warnings());
     Ok(Rendered { jobs, warnings: warnings.into_iter().collect() })
 }

@@ -12,7 +12,7 @@ const DAMAGED: &str = "its GPU code is damaged or in an unknown layout";
 /// A GPU that a binary has code for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GpuTarget {
-    /// NVIDIA machine code: 90 is `sm_90`. The suffix `a` or `f` ties it to one chip or family.
+    /// NVIDIA machine code: 90 is `sm_90`. The suffix `a` ties it to one chip.
     Sass(u32, &'static str),
     /// NVIDIA PTX, which the driver compiles for that GPU and later ones.
     Ptx(u32, &'static str),
@@ -95,7 +95,8 @@ pub(super) fn cuda(
             let suffix = ["", "a", "f", "a"][(number(&entry[40..44]) >> 20 & 3) as usize];
             match number(&entry[..2]) {
                 1 => drop(targets.insert(GpuTarget::Ptx(capability, suffix))),
-                2 => drop(targets.insert(GpuTarget::Sass(capability, suffix))),
+                // All machine code runs on its family, so cuobjdump shows no `f` for it either.
+                2 => drop(targets.insert(GpuTarget::Sass(capability, suffix.trim_end_matches('f')))),
                 _ => {}
             }
             let header_bytes = Some(number(&entry[4..8])).filter(|size| *size >= 48).ok_or(DAMAGED)?;
