@@ -104,7 +104,9 @@ def run_other_sources() -> None:
     warm_up()
     for kind, source in sources.items():
         write_recipes(source)
-        table(f"Build from the {kind} source", [build(t) for t in ["rattler-build, level 9", "repack"]])
+        table(
+            f"Build from the {kind} source", [build(t) for t in ["rattler-build", "rattler-build, level 9", "repack"]]
+        )
 
 
 def run_large_payload() -> None:
