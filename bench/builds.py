@@ -37,7 +37,7 @@ def archive(kind: str) -> Path:
     path = WORK / f"{kind}.tar.xz"
     if not path.exists():
         download("cudnn=8.9.7.29=h092f7fd_3", STEM)
-        shell(f"tar c {STEM}/include {STEM}/lib | xz {XZ_OPTIONS[kind]} > partial; mv partial {path}")
+        shell(f"tar c {STEM}/include {STEM}/lib | xz -1 {XZ_OPTIONS[kind]} > partial; mv partial {path}")
     return path
 
 

@@ -37,6 +37,7 @@ fn finish(start: fn() -> reqwest::ClientBuilder) -> Result<ClientBuilder, Error>
             .connect_timeout(CONNECT_TIMEOUT)
             // A checksum is of the file as stored, whatever Content-Encoding the server claims.
             .no_gzip()
+            .no_deflate()
     };
     // A bare container has no roots, which must not stop work that needs no TLS.
     let inner = builder().build().or_else(|_| builder().tls_certs_only([]).build())?;
