@@ -124,6 +124,8 @@ fn mistakes_name_the_line_and_the_remedy() {
         sandbox.recipe("a", text);
         sandbox.fails("repack render a").says("a/meta.yaml:5").says(cause).says("help:");
     }
+    sandbox.recipe("a", "build:\n  number:\u{a0}1\n  string: x");
+    sandbox.fails("repack render a").says("no-break space (U+00A0) on line 5");
     sandbox.recipe("a", "build:\n  nubmer: 1");
     sandbox.ok("repack render a").says("a/meta.yaml:5").says("nubmer");
 }

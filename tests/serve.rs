@@ -49,7 +49,9 @@ fn ranges_validators_and_head() {
         (Some("no-cache, max-age=0"), 304)
     );
     sandbox.ok(&format!("repack publish {} --to channel", sandbox.package("in", "b", "1", "x")));
-    assert_eq!(get(&host, "/linux-64/repodata.json", &[&held]).status, 200);
+    let newer = get(&host, "/linux-64/repodata.json", &[&held]);
+    assert_eq!((newer.status, &newer.body[..]), (200, sandbox.read("channel/linux-64/repodata.json").as_bytes()));
+    assert_eq!(get(&host, "/linux-64/repodata.json", &["Range: bytes=2-5"]).body, newer.body[2..6]);
 }
 
 #[test]

@@ -105,9 +105,14 @@ impl<'a> Reader<'a> {
         let starts =
             |event: &Result<(Event, Span), _>| matches!(event, Ok((Event::StreamStart | Event::DocumentStart(_), _)));
         self.events.find(|event| !starts(event)).transpose().map_err(|error| {
-            self.file
-                .problem(self.lines.origin(error.marker().line()), format!("invalid YAML: {}", error.info()))
-                .remedy("indent with spaces, and quote text that contains `: ` or starts with a symbol")
+            let line = error.marker().line();
+            // Text pasted from a web page has these, and they cannot be seen.
+            let unseen = self.lines.0.iter().take(line).rev().take(2).find(|(_, text)| text.contains('\u{a0}'));
+            let remedy = match unseen {
+                Some((number, _)) => format!("replace the no-break space (U+00A0) on line {number} with a plain one"),
+                None => "indent with spaces, and quote text that contains `: ` or starts with a symbol".into(),
+            };
+            self.file.problem(self.lines.origin(line), format!("invalid YAML: {}", error.info())).remedy(remedy)
         })
     }
 

@@ -73,9 +73,9 @@ async fn attempt(site: &Site, key: &str, request: &HeaderMap, is_head: bool) -> 
     if is_head {
         return Ok((status, headers).into_response());
     }
-    let mut chunks = (file.read)(range);
-    let first =
-        chunks.try_next().await.map_err(|error| Refusal(StatusCode::BAD_GATEWAY, repack_http::describe(&error)))?;
+    let unreadable = |error| Refusal(StatusCode::BAD_GATEWAY, repack_http::describe(&error));
+    let mut chunks = (site.held.through(key, file).await.map_err(unreadable)?.read)(range);
+    let first = chunks.try_next().await.map_err(unreadable)?;
     Ok((status, headers, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks))).into_response())
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod download;
+mod held;
 mod routes;
 mod upload;
 
@@ -50,6 +51,7 @@ pub struct ServerOptions {
 struct Site {
     channel: Channel,
     options: ServerOptions,
+    held: held::Held,
 }
 
 impl ServerOptions {
@@ -98,7 +100,7 @@ impl Server {
             )
         };
         let listener = TcpListener::bind(options.listen).await.map_err(busy)?;
-        Ok(Self { listener, tls, site: Arc::new(Site { channel, options }) })
+        Ok(Self { listener, tls, site: Arc::new(Site { channel, options, held: held::Held::default() }) })
     }
 
     /// The channel's URL.

@@ -47,6 +47,16 @@ impl Folder {
             .tempfile_in(self.own(folder))
     }
 
+    /// Whether a link takes `key` out of the channel, or to its bookkeeping.
+    fn leads_astray(&self, key: &str) -> io::Result<bool> {
+        let mut steps = Path::new(key).ancestors().filter(|step| !step.as_os_str().is_empty());
+        if !steps.any(|step| self.0.join(step).is_symlink()) {
+            return Ok(false);
+        }
+        let (real, root) = (fs_err::canonicalize(self.0.join(key))?, fs_err::canonicalize(&self.0)?);
+        Ok(!real.strip_prefix(root).is_ok_and(|inside| !inside.starts_with(BOOKKEEPING)))
+    }
+
     /// Under the lock nothing changes behind our back, so only `Absent` needs checking.
     fn place(&self, from: &Path, key: &str, expect: Expect) -> Result<Stamp> {
         let path = self.0.join(key);
@@ -143,9 +153,7 @@ impl Store for Folder {
     async fn open(&self, key: &str) -> Result<Option<Opened>> {
         let Some(file) = found(fs_err::File::open(self.0.join(key)))? else { return Ok(None) };
         let metadata = file.metadata()?;
-        // A link must not lead a reader out of the channel, or to its bookkeeping.
-        let (real, root) = (fs_err::canonicalize(file.path())?, fs_err::canonicalize(&self.0)?);
-        if !metadata.is_file() || !real.strip_prefix(root).is_ok_and(|inside| !inside.starts_with(BOOKKEEPING)) {
+        if !metadata.is_file() || self.leads_astray(key)? {
             return Ok(None);
         }
         let read = move |range: std::ops::Range<u64>| {
