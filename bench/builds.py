@@ -26,7 +26,8 @@ def download(spec: str, folder: str) -> None:
     """Unpacks one published package into `folder`."""
     if not (WORK / folder).exists():
         url = json.loads(shell(f"micromamba search -c conda-forge --json '{spec}'"))["result"]["pkgs"][0]["url"]
-        shell(f"curl -fsSo published.conda '{url}'; cph extract published.conda --dest {folder}; rm published.conda")
+        name = url.rpartition("/")[2]
+        shell(f"curl -fsSO '{url}'; cph extract {name} --dest {folder}; rm {name}")
 
 
 def archive(kind: str) -> Path:

@@ -80,12 +80,13 @@ def run_index_growth() -> None:
         table(f"Growth of repack's index: {case}", [small, large])
 
 
-def requests_per_second(port: int, path: str, connections: int) -> float:
+def megabytes_per_second(port: int, path: str, connections: int) -> float:
+    """Counting requests would leave out the large downloads that are under way when the time is up."""
     report = shell(f"wrk -t1 -c{connections} -d4s --timeout 30s http://127.0.0.1:{port}/linux-64/{path}")
-    rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
+    rate = re.search(r"Transfer/sec:\s+([\d.]+)([KMG])B", report)
     if rate is None or "Non-2xx" in report:
         raise SystemExit(report)
-    return float(rate[1])
+    return float(rate[1]) * {"K": 2**10, "M": 2**20, "G": 2**30}[rate[2]] / 1e6
 
 
 def run_serve() -> None:
@@ -100,10 +101,10 @@ def run_serve() -> None:
     servers = [subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=WORK, env=ENVIRONMENT) for line in commands]
     try:
         time.sleep(1)
-        print("\n### Serve, in requests a second\n\n| File | Clients | nginx | repack | Ratio |\n|---|--:|--:|--:|--:|")
+        print("\n### Serve, in MB a second\n\n| File | Clients | nginx | repack | Ratio |\n|---|--:|--:|--:|--:|")
         cases = [("large-1-0.conda", 8), ("large-1-0.conda", 64), ("repodata.json", 64), ("repodata.json.zst", 64)]
         for path, clients in cases:
-            rounds = [[requests_per_second(port, path, clients) for port in (8021, 8022)] for _ in range(3)]
+            rounds = [[megabytes_per_second(port, path, clients) for port in (8021, 8022)] for _ in range(3)]
             theirs, ours = (sorted(rates)[1] for rates in zip(*rounds, strict=True))
             size = (folder / path).stat().st_size / 1e6
             print(f"| `{path}`, {size:.1f} MB | {clients} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |")

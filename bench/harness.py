@@ -50,13 +50,15 @@ def measure(name: str, command: str) -> Result:
     threading.Thread(target=watch_disk, daemon=True).start()
     with (WORK / "last.log").open("wb") as log:
         start = time.perf_counter()
-        process = subprocess.Popen(["bash", "-ec", command], cwd=WORK, env=ENVIRONMENT, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
+        # A direct child would start from this process's own peak of memory.
+        timed = ["time", "--format=%U %S %M", "--output=usage", "bash", "-ec", command]
+        status = subprocess.call(timed, cwd=WORK, env=ENVIRONMENT, stdout=log, stderr=log)
         wall = time.perf_counter() - start
     finished.set()
     if status:
         raise SystemExit(f"{name} failed; see {WORK / 'last.log'}")
-    return Result(name, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, peak[0])
+    user, system, kibibytes = (WORK / "usage").read_text().split()
+    return Result(name, wall, float(user) + float(system), int(kibibytes) * 1024, peak[0])
 
 
 def median_of_three(name: str, command: str, prepare: str = "true") -> Result:
@@ -69,12 +71,13 @@ def median_of_three(name: str, command: str, prepare: str = "true") -> Result:
 
 def table(title: str, results: list[Result]) -> None:
     """The first result is the baseline of the ratios."""
-    print(f"\n### {title}\n\n| | Wall | Speed | CPU | Memory | Disk | Package |\n|---|--:|--:|--:|--:|--:|--:|")
+    columns = ["Wall", "Speed", "CPU", "Memory", *(["Disk", "Package"] if results[0].size else [])]
+    print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for result in results:
         wall = f"{result.wall:.{3 if result.wall < 1 else 1}f} s"
         cells = [result.name, wall, f"{results[0].wall / result.wall:.1f}×", f"{result.cpu:.1f} s"]
-        cells += [f"{result.memory / 1e6:.0f} MB", f"{result.disk / 1e6:.0f} MB" if result.size else ""]
-        print("|", " | ".join([*cells, f"{result.size / 1e6:.1f} MB" if result.size else ""]), "|", flush=True)
+        cells += [f"{result.memory / 1e6:.0f} MB", f"{result.disk / 1e6:.0f} MB", f"{result.size / 1e6:.1f} MB"]
+        print("|", " | ".join(cells[: 1 + len(columns)]), "|", flush=True)
 
 
 def chart(results: list[Result], path: Path) -> None:
