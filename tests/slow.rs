@@ -1,4 +1,4 @@
-//! Tests that take minutes and about 20 GB of disk: `cargo test --release --test repack -- --ignored`.
+//! Tests that take minutes and about 20 GB of disk: `cargo test --test repack -- --ignored`.
 
 use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
