@@ -43,7 +43,7 @@ def archive(kind: str) -> Path:
 
 
 def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1) -> None:
-    """The same build in both formats. JSON is YAML, and has no selectors to be mistaken."""
+    """The same build in both formats."""
     with source.open("rb") as file:
         origin = {"url": source.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
     inside = "nvidia/cudnn/" if source.suffix == ".whl" else ""
@@ -61,7 +61,9 @@ def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1) -> None
     for name, settings in formats.items():
         (WORK / name).mkdir(exist_ok=True)
         recipe = {**shared, "build": {"script": script, **settings}}
-        (WORK / name / f"{name}.yaml").write_text(json.dumps(recipe, indent=1))
+        # conda-build runs the script twice unless it finds the text `package:`.
+        sections = [f"{key}: {json.dumps(value)}\n" for key, value in recipe.items()]
+        (WORK / name / f"{name}.yaml").write_text("".join(sections))
 
 
 def command(tool: str) -> str:
