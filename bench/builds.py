@@ -19,6 +19,11 @@ COMMANDS = {
     "repack, fast": "repack build {0} --output-dir out --no-test --compression fast",
     "repack, max": "repack build {0} --output-dir out --no-test --compression max",
 }
+EXTRACTORS = {
+    "micromamba": "micromamba package extract 'built/{}.conda' extracted",
+    "conda's extractor": "cph extract 'built/{}.conda' --dest extracted",
+    "pixi's extractor": "python -c \"import rattler.package_streaming as r; r.extract('built/{}.conda', 'extracted')\"",
+}
 COLD = "rm -rf out cache/sources; repack cache prune 2>/dev/null"
 
 
@@ -85,6 +90,13 @@ def warm_up() -> None:
         build(tool)
 
 
+def time_extraction(tools: list[str]) -> None:
+    print(f"\n### Extracting each package\n\n| | {' | '.join(tools)} |\n|---|{'--:|' * len(tools)}")
+    for client, line in EXTRACTORS.items():
+        runs = [median_of_three(tool, line.format(tool), "rm -rf extracted") for tool in tools]
+        print("|", client, "|", " | ".join(f"{run.wall:.1f} s" for run in runs), "|", flush=True)
+
+
 def run_build() -> None:
     source = archive("many-block")
     warm_up()
@@ -92,9 +104,7 @@ def run_build() -> None:
     results = [build(tool) for tool in COMMANDS]
     table("Build from the many-block archive", results)
     chart(results, WORK / "build.svg")
-    extract = "micromamba package extract 'built/{}.conda' extracted"
-    tools = ["rattler-build", "conda-build", "repack", "repack, fast", "repack, max"]
-    table("Extracting each package", [median_of_three(t, extract.format(t), "rm -rf extracted") for t in tools])
+    time_extraction(["rattler-build", "conda-build", "repack", "repack, fast", "repack, max"])
     build("repack")
     write_recipes(source, summary="a new summary")
     table(

@@ -67,9 +67,9 @@ impl Compression {
     fn tuning(self) -> &'static [CParameter] {
         use CParameter::{HashLog, JobSize, LdmHashLog, LdmHashRateLog, LdmMinMatch};
         match self {
-            Self::Fast => &[JobSize(32 << 20), LdmHashRateLog(8)],
-            // A denser search for far matches gains more for its time than a higher level does.
-            Self::Default => &[JobSize(32 << 20), HashLog(20), LdmMinMatch(32), LdmHashRateLog(5), LdmHashLog(22)],
+            Self::Fast => &[JobSize(16 << 20), LdmHashRateLog(8)],
+            // Larger tables gain more for their time than a higher level does, and small jobs save memory.
+            Self::Default => &[JobSize(16 << 20), HashLog(21), LdmMinMatch(32), LdmHashRateLog(6), LdmHashLog(21)],
             Self::Max => &[JobSize(256 << 20), HashLog(25)],
         }
     }
