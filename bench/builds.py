@@ -20,9 +20,9 @@ COMMANDS = {
     "repack, max": "repack build {0} --output-dir out --no-test --compression max",
 }
 EXTRACTORS = {
-    "micromamba": "micromamba package extract 'built/{}.conda' extracted",
-    "conda's extractor": "cph extract 'built/{}.conda' --dest extracted",
-    "pixi's extractor": "python -c \"import rattler.package_streaming as r; r.extract('built/{}.conda', 'extracted')\"",
+    "micromamba": "micromamba package extract {} extracted",
+    "conda's extractor": "cph extract {} --dest extracted",
+    "pixi's extractor": "python -c \"import rattler.package_streaming as r; r.extract('{}', 'extracted')\"",
 }
 COLD = "rm -rf out cache/sources; repack cache prune 2>/dev/null"
 
@@ -75,11 +75,16 @@ def command(tool: str) -> str:
     return COMMANDS[tool].format("recipe" if tool.startswith("rattler") else "meta")
 
 
+def kept(tool: str) -> Path:
+    """A folder for each tool, because conda reads a package only under its own name."""
+    return WORK / "built" / "".join(filter(str.isalnum, tool))
+
+
 def build(tool: str, prepare: str = COLD) -> Result:
     shell(prepare)
     result = measure(tool, command(tool))
     result.size = next((WORK / "out" / "linux-64").glob("*.conda")).stat().st_size
-    shell(f"mkdir -p built; ln -f out/linux-64/*.conda 'built/{tool}.conda'")
+    shell(f"rm -rf {kept(tool)}; mkdir -p {kept(tool)}; ln out/linux-64/*.conda {kept(tool)}")
     return result
 
 
@@ -93,7 +98,7 @@ def warm_up() -> None:
 def time_extraction(tools: list[str]) -> None:
     print(f"\n### Extracting each package\n\n| | {' | '.join(tools)} |\n|---|{'--:|' * len(tools)}")
     for client, line in EXTRACTORS.items():
-        runs = [median_of_three(tool, line.format(tool), "rm -rf extracted") for tool in tools]
+        runs = [median_of_three(tool, line.format(*kept(tool).iterdir()), "rm -rf extracted") for tool in tools]
         print("|", client, "|", " | ".join(f"{run.wall:.1f} s" for run in runs), "|", flush=True)
 
 
