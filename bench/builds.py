@@ -2,13 +2,13 @@
 
 import hashlib
 import json
+import statistics
 from pathlib import Path
 
 from harness import WORK, Result, chart, measure, median_of_three, shell, table
 
 STEM = "cudnn-linux-x86_64-8.9.7.29_cuda12-archive"
 XZ_OPTIONS = {"many-block": "-T2", "single-block": "-T1"}
-WHEEL = "nvidia_cudnn_cu12-8.9.7.29-py3-none-manylinux1_x86_64.whl"
 COMMANDS = {
     "rattler-build": "rattler-build build -r {0}/recipe.yaml --output-dir out --test skip",
     "rattler-build, level 9": "rattler-build build -r {0}/recipe.yaml --output-dir out --test skip"
@@ -38,8 +38,9 @@ def download(spec: str, folder: str) -> None:
 def archive(kind: str) -> Path:
     """NVIDIA's layout, remade from the untouched libraries that conda-forge publishes."""
     if kind == "wheel":
-        shell(f"test -f {WHEEL} || pip download -q --no-deps nvidia-cudnn-cu12==8.9.7.29")
-        return WORK / WHEEL
+        # rattler-build unpacks a zip, but not a file whose name ends in .whl.
+        shell("test -f wheel.zip || { pip download -q --no-deps nvidia-cudnn-cu12==8.9.7.29; mv *.whl wheel.zip; }")
+        return WORK / "wheel.zip"
     path = WORK / f"{kind}.tar.xz"
     if not path.exists():
         download("cudnn=8.9.7.29=h092f7fd_3", STEM)
@@ -51,7 +52,7 @@ def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1) -> None
     """The same build in both formats."""
     with source.open("rb") as file:
         origin = {"url": source.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-    inside = "nvidia/cudnn/" if source.suffix == ".whl" else ""
+    inside = "nvidia/cudnn/" if source.suffix == ".zip" else ""
     script = f"mkdir -p $PREFIX/include $PREFIX/lib; cp {inside}include/cudnn*.h $PREFIX/include"
     script += f"; mv {inside}lib/libcudnn*.so* $PREFIX/lib"
     script += "".join(f"; mkdir $PREFIX/{copy}; ln $PREFIX/lib/libcudnn* $PREFIX/{copy}" for copy in range(1, copies))
@@ -95,11 +96,18 @@ def warm_up() -> None:
         build(tool)
 
 
+def extract(line: str, tool: str) -> float:
+    (package,) = kept(tool).iterdir()
+    shell(f"rm -rf extracted; cat {package} >/dev/null")
+    return measure(tool, line.format(package)).wall
+
+
 def time_extraction(tools: list[str]) -> None:
     print(f"\n### Extracting each package\n\n| | {' | '.join(tools)} |\n|---|{'--:|' * len(tools)}")
     for client, line in EXTRACTORS.items():
-        runs = [median_of_three(tool, line.format(*kept(tool).iterdir()), "rm -rf extracted") for tool in tools]
-        print("|", client, "|", " | ".join(f"{run.wall:.1f} s" for run in runs), "|", flush=True)
+        rounds = [[extract(line, tool) for tool in tools] for _ in range(7)]
+        medians = [statistics.median(walls) for walls in zip(*rounds, strict=True)]
+        print("|", client, "|", " | ".join(f"{wall:.2f} s" for wall in medians), "|", flush=True)
 
 
 def run_build() -> None:

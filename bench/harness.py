@@ -61,12 +61,8 @@ def measure(name: str, command: str) -> Result:
     return Result(name, wall, float(user) + float(system), int(kibibytes) * 1024, peak[0])
 
 
-def median_of_three(name: str, command: str, prepare: str = "true") -> Result:
-    runs = []
-    for _ in range(3):
-        shell(prepare)
-        runs.append(measure(name, command))
-    return sorted(runs, key=lambda run: run.wall)[1]
+def median_of_three(name: str, command: str) -> Result:
+    return sorted((measure(name, command) for _ in range(3)), key=lambda run: run.wall)[1]
 
 
 def table(title: str, results: list[Result]) -> None:
@@ -74,8 +70,9 @@ def table(title: str, results: list[Result]) -> None:
     columns = ["Wall", "Speed", "CPU", "Memory", *(["Disk", "Package"] if results[0].size else [])]
     print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for result in results:
+        speed = results[0].wall / result.wall
         wall = f"{result.wall:.{3 if result.wall < 1 else 1}f} s"
-        cells = [result.name, wall, f"{results[0].wall / result.wall:.1f}×", f"{result.cpu:.1f} s"]
+        cells = [result.name, wall, f"{speed:.{2 if speed < 1 else 1}f}×", f"{result.cpu:.1f} s"]
         cells += [f"{result.memory / 1e6:.0f} MB", f"{result.disk / 1e6:.0f} MB", f"{result.size / 1e6:.1f} MB"]
         print("|", " | ".join(cells[: 1 + len(columns)]), "|", flush=True)
 
