@@ -61,8 +61,8 @@ def index_three_ways(tool: str, count: int) -> list[Result]:
         for number in range(count):
             write_package(packages, number)
     shell(f"rm -rf indexed; cp -al {packages.parent} indexed")
-    # Otherwise the figures would depend on how many packages the page cache happens to hold.
-    shell("find indexed -type f -exec cat {} + >/dev/null")
+    # Every run starts with the packages in the page cache, which soon drops a file that was read only once.
+    shell("sync; for _ in 1 2 3; do find indexed -type f -exec cat {} + >/dev/null; done")
     command = INDEXERS[tool].format("indexed")
     cold = measure(tool, command)
     write_package(WORK / "indexed" / "linux-64", count)
