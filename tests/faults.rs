@@ -82,7 +82,10 @@ fn a_disk_that_fills_at_any_point_leaves_nothing_partial() {
         } else {
             "rm -rf channel"
         });
-        sandbox.fails(&format!("trap '' XFSZ; ulimit -f {kibibytes}; repack {command}")).says("too large");
+        sandbox
+            .fails(&format!("trap '' XFSZ; ulimit -f {kibibytes}; repack {command}"))
+            .says("too large")
+            .omits("ZipWriter");
         assert_nothing_listed_is_partial(&sandbox, "channel");
         sandbox.ok(&format!("repack {command} && repack verify channel"));
         assert_eq!(sandbox.listed("channel").len(), 1);

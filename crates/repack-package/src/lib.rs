@@ -3,6 +3,7 @@
 mod compression;
 mod error;
 mod extract;
+mod output;
 mod payload;
 mod provenance;
 mod read;

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::json;
 use zip::write::SimpleFileOptions;
 
+use crate::output::Output;
 use crate::payload::{self, FileMode, PackedFile, PayloadFile};
 use crate::{Compression, Error, Provenance, provenance, sbom};
 
@@ -49,7 +50,7 @@ pub struct Payload<'a> {
 
 /// A package whose payload has been written and whose `info/` has not.
 pub struct Writer {
-    zip: zip::ZipWriter<BufWriter<fs_err::File>>,
+    zip: zip::ZipWriter<BufWriter<Output>>,
     stem: String,
     mtime: u64,
     /// What went into the payload, in order.
@@ -89,7 +90,7 @@ impl Writer {
             .iter()
             .map(|file| Ok(fs_err::symlink_metadata(payload.prefix.join(&file.path))?.len() + ENTRY_OVERHEAD));
         let total = sizes.sum::<io::Result<u64>>()? + ENTRY_OVERHEAD;
-        let mut zip = zip::ZipWriter::new(BufWriter::with_capacity(1 << 20, fs_err::File::create(path)?));
+        let mut zip = zip::ZipWriter::new(BufWriter::with_capacity(1 << 20, Output::create(path)?));
         zip.start_file("metadata.json", member())?;
         zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
         // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
@@ -124,7 +125,7 @@ impl Writer {
             tar.append_data(&mut header, format!("info/{path}"), file.bytes.as_slice())?;
         }
         tar.into_inner()?.finish()?;
-        Ok(self.zip.finish()?.flush()?)
+        Ok(self.zip.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?.close()?)
     }
 }
 
