@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import statistics
+from functools import partial
 from pathlib import Path
 
-from harness import WORK, Result, chart, measure, median_of_three, shell, table
+from harness import WORK, Result, alternating_medians, chart, measure, median_of_three, shell, table
 
 STEM = "cudnn-linux-x86_64-8.9.7.29_cuda12-archive"
 XZ_OPTIONS = {"many-block": "-T2", "single-block": "-T1"}
@@ -105,8 +105,7 @@ def extract(line: str, tool: str) -> float:
 def time_extraction(tools: list[str]) -> None:
     print(f"\n### Extracting each package\n\n| | {' | '.join(tools)} |\n|---|{'--:|' * len(tools)}")
     for client, line in EXTRACTORS.items():
-        rounds = [[extract(line, tool) for tool in tools] for _ in range(7)]
-        medians = [statistics.median(walls) for walls in zip(*rounds, strict=True)]
+        medians = alternating_medians([partial(extract, line, tool) for tool in tools], rounds=7)
         print("|", client, "|", " | ".join(f"{wall:.2f} s" for wall in medians), "|", flush=True)
 
 

@@ -9,11 +9,12 @@ import subprocess
 import tarfile
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import zstandard
 
-from harness import ENVIRONMENT, WORK, Result, measure, median_of_three, shell, table
+from harness import ENVIRONMENT, WORK, Result, alternating_medians, measure, median_of_three, shell, table
 
 INDEXERS = {
     "conda-index": "python -m conda_index --zst --write-shards --run-exports --channeldata {}",
@@ -106,8 +107,9 @@ def run_serve() -> None:
         print("\n### Serve, in MB a second\n\n| File | Clients | nginx | repack | Ratio |\n|---|--:|--:|--:|--:|")
         cases = [("large-1-0.conda", 8), ("large-1-0.conda", 64), ("repodata.json", 64), ("repodata.json.zst", 64)]
         for path, clients in cases:
-            rounds = [[megabytes_per_second(port, path, clients) for port in (8021, 8022)] for _ in range(3)]
-            theirs, ours = (sorted(rates)[1] for rates in zip(*rounds, strict=True))
+            theirs, ours = alternating_medians(
+                [partial(megabytes_per_second, port, path, clients) for port in (8021, 8022)], rounds=3
+            )
             size = (folder / path).stat().st_size / 1e6
             print(f"| `{path}`, {size:.1f} MB | {clients} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |")
         peak = shell(f"awk '/VmHWM/ {{print $2}}' /proc/{servers[1].pid}/status")

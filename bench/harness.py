@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +65,12 @@ def measure(name: str, command: str) -> Result:
 
 def median_of_three(name: str, command: str) -> Result:
     return sorted((measure(name, command) for _ in range(3)), key=lambda run: run.wall)[1]
+
+
+def alternating_medians(trials: list[Callable[[], float]], rounds: int) -> list[float]:
+    """The trials take turns, so that a slow spell of the machine falls on them all."""
+    figures = [[trial() for trial in trials] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*figures, strict=True)]
 
 
 def table(title: str, results: list[Result]) -> None:
