@@ -27,7 +27,8 @@ impl Sandbox {
 
     #[track_caller]
     fn is_clean(&self) {
-        self.ok("repack build a --force --no-test").omits("warning[");
+        self.ok("repack build a --force --no-test")
+            .omits("warning[");
     }
 
     /// Publishes `name`, whose only file is `libNAME.so`, to `upstream`.
@@ -51,8 +52,14 @@ fn damaged_and_misaligned_segments() {
 
 #[test]
 fn the_machine_and_its_page_size() {
-    let (sandbox, build) = (healthy(), "repack build a --force --no-test --target-platform linux-aarch64");
-    sandbox.fails(build).says("error[wrong-machine]").says("x86_64");
+    let (sandbox, build) = (
+        healthy(),
+        "repack build a --force --no-test --target-platform linux-aarch64",
+    );
+    sandbox
+        .fails(build)
+        .says("error[wrong-machine]")
+        .says("x86_64");
     sandbox.patch_bytes(LIBRARY, |bytes| bytes[18] = 183);
     sandbox.ok(build).says("warning[small-page-alignment]");
     sandbox.library(LIBRARY, ANSWER, "-Wl,-z,max-page-size=65536");
@@ -62,12 +69,24 @@ fn the_machine_and_its_page_size() {
 
 #[test]
 fn windows_imports_and_machine() {
-    let (sandbox, build) = (Sandbox::new(), "repack build a --force --no-test --target-platform win-64");
+    let (sandbox, build) = (
+        Sandbox::new(),
+        "repack build a --force --no-test --target-platform win-64",
+    );
     sandbox.vendor_recipe("a", "", "", "");
     sandbox.write("a/files/Library/bin/a.dll", dll(0x8664, "HELPER.dll"));
-    sandbox.fails(build).says("error[missing-library]").says("HELPER.dll");
-    sandbox.write("a/files/Library/bin/helper.dll", dll(0xaa64, "KERNEL32.dll"));
-    sandbox.fails(build).says("error[wrong-machine]").omits("missing-library");
+    sandbox
+        .fails(build)
+        .says("error[missing-library]")
+        .says("HELPER.dll");
+    sandbox.write(
+        "a/files/Library/bin/helper.dll",
+        dll(0xaa64, "KERNEL32.dll"),
+    );
+    sandbox
+        .fails(build)
+        .says("error[wrong-machine]")
+        .omits("missing-library");
 }
 
 #[test]
@@ -78,18 +97,41 @@ fn each_needed_library_has_a_supplier() {
     sandbox.library(LIBRARY, CALLS_ANSWER, "inner/files/lib/libinner.so");
     sandbox.raises("error[missing-library]", "libinner.so");
     sandbox.vendor_recipe("a", "missing_dso_whitelist: '*/libinner.so'", "", "");
-    sandbox.ok("repack build a --force").says("needs libinner.so, which this machine lacks").omits("warning[");
+    sandbox
+        .ok("repack build a --force")
+        .says("needs libinner.so, which this machine lacks")
+        .omits("warning[");
     sandbox.vendor_recipe("a", "", "requirements: {run: outer}", "");
     sandbox.raises("warning[overlinking]", "inner");
-    sandbox.vendor_recipe("a", "error_overlinking: true", "requirements: {run: outer}", "");
+    sandbox.vendor_recipe(
+        "a",
+        "error_overlinking: true",
+        "requirements: {run: outer}",
+        "",
+    );
     sandbox.raises("error[overlinking]", "inner");
-    sandbox.vendor_recipe("a", "", "requirements:\n  host:\n    - inner\n    - outer", "");
+    sandbox.vendor_recipe(
+        "a",
+        "",
+        "requirements:\n  host:\n    - inner\n    - outer",
+        "",
+    );
     sandbox.raises("warning[unused-dependency]", "outer");
-    sandbox.vendor_recipe("a", "error_overdepending: true", "requirements:\n  host:\n    - inner\n    - outer", "");
+    sandbox.vendor_recipe(
+        "a",
+        "error_overdepending: true",
+        "requirements:\n  host:\n    - inner\n    - outer",
+        "",
+    );
     sandbox.raises("error[unused-dependency]", "outer");
     sandbox.vendor_recipe("a", "", "requirements: {host: inner}", "");
-    sandbox.ok("repack build a --force").says("libinner.so from inner").omits("warning[");
-    sandbox.ok("repack inspect channel/*/a-* --audit").says("libinner.so from inner");
+    sandbox
+        .ok("repack build a --force")
+        .says("libinner.so from inner")
+        .omits("warning[");
+    sandbox
+        .ok("repack inspect channel/*/a-* --audit")
+        .says("libinner.so from inner");
 }
 
 #[test]
@@ -101,8 +143,15 @@ fn search_paths_as_glibc_treats_them() {
         &format!("{LIBRARY} -Wl,--enable-new-dtags,-rpath,'$ORIGIN/plugins'"),
     );
     sandbox.raises("warning[unreachable-library]", "lib/liba.so");
-    for (path, detail) in [("$ORIGIN:", "empty entry"), ("$ORIGIN:/opt/vendor", "/opt/vendor")] {
-        sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, &format!("{LIBRARY} -Wl,-rpath,'{path}'"));
+    for (path, detail) in [
+        ("$ORIGIN:", "empty entry"),
+        ("$ORIGIN:/opt/vendor", "/opt/vendor"),
+    ] {
+        sandbox.library(
+            "a/files/lib/libb.so",
+            CALLS_ANSWER,
+            &format!("{LIBRARY} -Wl,-rpath,'{path}'"),
+        );
         sandbox.raises("warning[unsafe-search-path]", detail);
     }
     sandbox.vendor_recipe("a", "runpath_whitelist: /opt/*", "", "");
@@ -123,24 +172,43 @@ fn names_that_lead_nowhere() {
 #[test]
 fn the_glibc_floor_is_checked_or_derived() {
     let sandbox = healthy();
-    sandbox.library(LIBRARY, "#include <threads.h>\nvoid rest(void) { thrd_yield(); }", "");
+    sandbox.library(
+        LIBRARY,
+        "#include <threads.h>\nvoid rest(void) { thrd_yield(); }",
+        "",
+    );
     sandbox.raises("note[glibc-undeclared]", "__glibc >=2.28");
     sandbox.vendor_recipe("a", "", "requirements: {run: __glibc >=2.17}", "");
-    sandbox.raises("error[glibc-floor]", "lib/liba.so: uses thrd_yield@GLIBC_2.28, so it needs `__glibc >=2.28`");
+    sandbox.raises(
+        "error[glibc-floor]",
+        "lib/liba.so: uses thrd_yield@GLIBC_2.28, so it needs `__glibc >=2.28`",
+    );
     sandbox.vendor_recipe("a", "", "", "derive: glibc");
     sandbox.ok("repack build a --force").omits("glibc-");
-    assert_eq!(sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"], json!(["__glibc >=2.28,<3.0.a0"]));
+    assert_eq!(
+        sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"],
+        json!(["__glibc >=2.28,<3.0.a0"])
+    );
 }
 
 #[test]
 fn the_libstdcxx_floor_and_the_cuda_major() {
     let sandbox = healthy();
     sandbox.write("versions", "GLIBCXX_3.4.30 { answer; };");
-    sandbox.library("a/files/lib/libstdc++.so.6", ANSWER, "-Wl,--version-script,versions");
+    sandbox.library(
+        "a/files/lib/libstdc++.so.6",
+        ANSWER,
+        "-Wl,--version-script,versions",
+    );
     sandbox.library("a/files/lib/libcudart.so.11.0", "", "");
     sandbox.library(LIBRARY, CALLS_ANSWER, "a/files/lib/lib*.so.*");
     let depend = |first, second| {
-        sandbox.vendor_recipe("a", "", &format!("requirements:\n  run:\n    - {first}\n    - {second}"), "")
+        sandbox.vendor_recipe(
+            "a",
+            "",
+            &format!("requirements:\n  run:\n    - {first}\n    - {second}"),
+            "",
+        )
     };
     depend("libstdcxx >=11", "cuda-version 11.*");
     sandbox.raises("error[libstdcxx-floor]", "libstdcxx >=12");
@@ -153,13 +221,32 @@ fn the_libstdcxx_floor_and_the_cuda_major() {
 #[test]
 fn gpu_targets_are_shown_checked_and_compared() {
     let sandbox = healthy();
-    sandbox.library("amd/libamd.so", &hip_code(&["gfx90a:xnack-", "gfx1100"]), "");
-    assert_eq!(sandbox.ok("repack inspect amd/libamd.so --json").json()["gpu_targets"], json!(["gfx1100", "gfx90a"]));
+    sandbox.library(
+        "amd/libamd.so",
+        &hip_code(&["gfx90a:xnack-", "gfx1100"]),
+        "",
+    );
+    assert_eq!(
+        sandbox.ok("repack inspect amd/libamd.so --json").json()["gpu_targets"],
+        json!(["gfx1100", "gfx90a"])
+    );
     sandbox.library(LIBRARY, &cuda_code(&[50, 90]), "");
-    sandbox.vendor_recipe("a", "run_exports: a", "", "gpu_floor: sm_52\n    derive: cuda_arch");
+    sandbox.vendor_recipe(
+        "a",
+        "run_exports: a",
+        "",
+        "gpu_floor: sm_52\n    derive: cuda_arch",
+    );
     sandbox.is_clean();
-    sandbox.ok("repack inspect channel/*/a-*").says("sm_50, sm_90").says("__cuda_arch >=5.2");
-    assert!(sandbox.read("channel/packages/a.html").contains("sm_50 sm_90"));
+    sandbox
+        .ok("repack inspect channel/*/a-*")
+        .says("sm_50, sm_90")
+        .says("__cuda_arch >=5.2");
+    assert!(
+        sandbox
+            .read("channel/packages/a.html")
+            .contains("sm_50 sm_90")
+    );
     sandbox.library(LIBRARY, &cuda_code(&[70, 90]), "");
     sandbox.raises("error[gpu-floor]", "sm_52");
     sandbox.vendor_recipe("a", "number: 1", "", "");
@@ -181,9 +268,14 @@ fn the_driver_is_never_missing_and_never_shipped() {
 fn what_is_left_out_and_what_leaks_in() {
     let sandbox = healthy();
     sandbox.library("a/files/lib/libnew.so", "", "");
-    let script = r#"cp lib/liba.so $PREFIX; printf '\\0%s\\0' $PREFIX > $PREFIX/blob; pwd > $PREFIX/log"#;
-    let recipe =
-        |rest| sandbox.recipe("a", &format!("source: {{path: files}}\nbuild:\n  script: \"{script}\"\n{rest}"));
+    let script =
+        r#"cp lib/liba.so $PREFIX; printf '\\0%s\\0' $PREFIX > $PREFIX/blob; pwd > $PREFIX/log"#;
+    let recipe = |rest| {
+        sandbox.recipe(
+            "a",
+            &format!("source: {{path: files}}\nbuild:\n  script: \"{script}\"\n{rest}"),
+        )
+    };
     recipe("");
     for (lint, path) in [
         ("unclaimed-library", "lib/libnew.so"),
@@ -193,11 +285,19 @@ fn what_is_left_out_and_what_leaks_in() {
     ] {
         sandbox.raises(&format!("warning[{lint}]"), path);
     }
-    assert!(!sandbox.packed("channel/*/a-*", "info/paths.json").contains("placeholder"));
+    assert!(
+        !sandbox
+            .packed("channel/*/a-*", "info/paths.json")
+            .contains("placeholder")
+    );
     recipe(
         "  binary_has_prefix_files: blob\ntest: {commands: grep -a $PREFIX $PREFIX/blob}\nextra:\n  repack:\n    allow:\n      - {lint: unclaimed-library, path: '*new*', reason: unused}",
     );
-    sandbox.ok("repack build a --force").says("test scripts passed").omits("prefix-in-binary").omits("unclaimed");
+    sandbox
+        .ok("repack build a --force")
+        .says("test scripts passed")
+        .omits("prefix-in-binary")
+        .omits("unclaimed");
 }
 
 #[test]
@@ -211,12 +311,21 @@ fn relocation_touches_only_what_needs_it_and_is_proven() {
     );
     sandbox.library("a/files/lib/deep/libtight.so", CALLS_ANSWER, LIBRARY);
     sandbox.vendor_recipe("a", "", "", "");
-    sandbox.ok("repack build a").says("note[load-unaided]").says("libtight");
+    sandbox
+        .ok("repack build a")
+        .says("note[load-unaided]")
+        .says("libtight");
     sandbox.ok("tar -C a -cf vendor.tar files; sed -i '/binary_relocation/d; s,path: files,path: ../vendor.tar,' a/meta.yaml; repack build a --force").omits("load-unaided").omits("warning[");
     let files = sandbox.packed_json("channel/*/a-*", "info/repack/provenance.json")["files"].take();
     assert_eq!(files["lib/liba.so"]["status"], "vendor");
-    assert_eq!(files["lib/libroomy.so"]["change"], "search path set to `$ORIGIN` in place");
-    assert_eq!(files["lib/deep/libtight.so"]["change"], "search path set to `$ORIGIN/..` by patchelf");
+    assert_eq!(
+        files["lib/libroomy.so"]["change"],
+        "search path set to `$ORIGIN` in place"
+    );
+    assert_eq!(
+        files["lib/deep/libtight.so"]["change"],
+        "search path set to `$ORIGIN/..` by patchelf"
+    );
     sandbox
         .ok("repack verify channel/*/a-* --source vendor.tar")
         .says("the vendor's: 1 file")
@@ -228,7 +337,10 @@ fn a_bad_rewrite_fails_the_build() {
     let sandbox = healthy();
     sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, LIBRARY);
     sandbox.write("home/.cache/repack/tools/patchelf/.complete", "");
-    sandbox.write("home/.cache/repack/tools/patchelf/bin/patchelf", "#!/bin/bash\ntruncate -s 5000 \"${@: -1}\"");
+    sandbox.write(
+        "home/.cache/repack/tools/patchelf/bin/patchelf",
+        "#!/bin/bash\ntruncate -s 5000 \"${@: -1}\"",
+    );
     sandbox.ok("chmod +x home/.cache/repack/tools/patchelf/bin/patchelf; sed -i /binary_relocation/d a/meta.yaml");
     sandbox.raises("error[bad-rewrite]", "lib/libb.so");
 }

@@ -8,7 +8,9 @@ use crate::support::fixtures::{ANSWER, CALLS_ANSWER};
 #[test]
 fn environments_are_activated_and_export_their_pins() {
     let sandbox = Sandbox::new();
-    let exports = |kinds: &str, script: &str| format!("build:\n  run_exports: {{{kinds}}}\n  script: {script}");
+    let exports = |kinds: &str, script: &str| {
+        format!("build:\n  run_exports: {{{kinds}}}\n  script: {script}")
+    };
     sandbox.recipe("runtime", "");
     sandbox.recipe(
         "tool",
@@ -19,7 +21,10 @@ fn environments_are_activated_and_export_their_pins() {
     );
     sandbox.recipe(
         "library",
-        &exports("weak: \"{{ pin_subpackage('library') }}\", weak_constrains: other <2", "touch $PREFIX/library"),
+        &exports(
+            "weak: \"{{ pin_subpackage('library') }}\", weak_constrains: other <2",
+            "touch $PREFIX/library",
+        ),
     );
     sandbox.recipe("noisy", &exports("weak: noisy", "touch $PREFIX/noisy"));
     sandbox.recipe("a", r#"build:
@@ -40,30 +45,63 @@ test:
         .ok("LEAK=1 repack build runtime a noisy library tool --no-test; repack test channel/*/a-*")
         .says("test scripts passed");
     let index = sandbox.packed_json("channel/*/a-*", "info/index.json");
-    assert_eq!(index["depends"], json!(["library >=1.0,<1.1.0a0", "library >=1.0,<2.0a0", "runtime >=1"]));
+    assert_eq!(
+        index["depends"],
+        json!([
+            "library >=1.0,<1.1.0a0",
+            "library >=1.0,<2.0a0",
+            "runtime >=1"
+        ])
+    );
     assert_eq!(index["constrains"], json!(["other <2"]));
     assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "note\n");
-    assert_eq!(sandbox.ok("repack render a --solve --json").json()[0]["depends"], index["depends"]);
+    assert_eq!(
+        sandbox.ok("repack render a --solve --json").json()[0]["depends"],
+        index["depends"]
+    );
 }
 
 #[test]
 fn a_failure_explains_itself_and_leaves_the_channel_as_it_was() {
     let sandbox = Sandbox::new();
     sandbox.recipe("good", "");
-    let state = || sandbox.ok("find channel -type f | sort | xargs sha256sum").out;
+    let state = || {
+        sandbox
+            .ok("find channel -type f | sort | xargs sha256sum")
+            .out
+    };
     sandbox.ok("repack build good");
     let before = state();
-    sandbox.recipe("a", "build:\n  script: touch evidence; echo the reason; false; echo never");
-    let ran = sandbox.fails("repack build a").says("| the reason").omits("never");
-    assert!(std::path::Path::new(ran.err.trim().rsplit(' ').next().unwrap()).join("work/evidence").exists());
+    sandbox.recipe(
+        "a",
+        "build:\n  script: touch evidence; echo the reason; false; echo never",
+    );
+    let ran = sandbox
+        .fails("repack build a")
+        .says("| the reason")
+        .omits("never");
+    assert!(
+        std::path::Path::new(ran.err.trim().rsplit(' ').next().unwrap())
+            .join("work/evidence")
+            .exists()
+    );
     for (recipe, cause) in [
-        ("test:\n  commands: echo wrong answer; false", "wrong answer"),
+        (
+            "test:\n  commands: echo wrong answer; false",
+            "wrong answer",
+        ),
         ("test:\n  commands: exit 77", "77"),
-        ("build:\n  script: ln -s $SRC_DIR/x $PREFIX/x", "work folder"),
+        (
+            "build:\n  script: ln -s $SRC_DIR/x $PREFIX/x",
+            "work folder",
+        ),
         ("requirements:\n  host: absent", "absent"),
         ("requirements:\n  run: absent", "absent"),
         ("about:\n  license_file: COPYING", "a/meta.yaml:5"),
-        ("extra:\n  repack:\n    install:\n      - {from: nothing/*, to: lib/}", "a/meta.yaml:7"),
+        (
+            "extra:\n  repack:\n    install:\n      - {from: nothing/*, to: lib/}",
+            "a/meta.yaml:7",
+        ),
     ] {
         sandbox.recipe("a", recipe);
         sandbox.fails("repack build a").says(cause);
@@ -88,15 +126,36 @@ fn a_library_that_does_not_load_fails_the_build_unless_it_is_exempt() {
         (CALLS_ANSWER.into(), "undefined symbol: answer"),
     ] {
         sandbox.library("a/files/lib/libbad.so", &code, "");
-        sandbox.fails("repack build a").says("error[load]").says("lib/libbad.so").says(cause).omits("libgood");
+        sandbox
+            .fails("repack build a")
+            .says("error[load]")
+            .says("lib/libbad.so")
+            .says(cause)
+            .omits("libgood");
     }
-    sandbox.write("a/files/lib/libbad.so", "what Git LFS leaves in place of a library");
+    sandbox.write(
+        "a/files/lib/libbad.so",
+        "what Git LFS leaves in place of a library",
+    );
     sandbox.fails("repack build a").says("error[load]");
     assert!(!sandbox.path("channel").exists());
-    sandbox.vendor_recipe("a", "", "", "allow:\n      - {lint: load, path: lib/libbad.so}");
+    sandbox.vendor_recipe(
+        "a",
+        "",
+        "",
+        "allow:\n      - {lint: load, path: lib/libbad.so}",
+    );
     sandbox.fails("repack build a").says("reason");
-    sandbox.vendor_recipe("a", "", "", "allow:\n      - {lint: load, path: lib/libbad.so, reason: a plug-in}");
-    sandbox.ok("repack build a").says("a plug-in").says("1 of 2 libraries load, 1 skipped");
+    sandbox.vendor_recipe(
+        "a",
+        "",
+        "",
+        "allow:\n      - {lint: load, path: lib/libbad.so, reason: a plug-in}",
+    );
+    sandbox
+        .ok("repack build a")
+        .says("a plug-in")
+        .says("1 of 2 libraries load, 1 skipped");
 }
 
 #[test]
@@ -104,17 +163,29 @@ fn tests_that_cannot_run_are_skipped_and_never_passed() {
     let sandbox = Sandbox::new().with("CONDA_OVERRIDE_CUDA", "");
     sandbox.library("a/files/lib/liba.so", ANSWER, "");
     for (rest, reason) in [
-        ("test:\n  commands: 'echo skipped: no GPU here; exit 77'", "no GPU here"),
-        ("requirements: {run: __cuda}\ntest: {commands: 'true'}", "needs __cuda"),
+        (
+            "test:\n  commands: 'echo skipped: no GPU here; exit 77'",
+            "no GPU here",
+        ),
+        (
+            "requirements: {run: __cuda}\ntest: {commands: 'true'}",
+            "needs __cuda",
+        ),
         (
             "requirements: {run: __glibc >=2.90}\ntest: {commands: echo GLIBC_2.90 not found; exit 1}",
             "needs __glibc >=2.90",
         ),
     ] {
         sandbox.vendor_recipe("a", "", rest, "");
-        sandbox.ok("repack build a --force").says("skipped").says(reason).omits("passed");
+        sandbox
+            .ok("repack build a --force")
+            .says("skipped")
+            .says(reason)
+            .omits("passed");
     }
-    sandbox.ok("repack build a --force --no-test").says("skipped (--no-test)");
+    sandbox
+        .ok("repack build a --force --no-test")
+        .says("skipped (--no-test)");
 }
 
 #[test]
@@ -123,10 +194,16 @@ fn an_unchanged_recipe_rebuilds_and_a_changed_one_needs_a_new_number() {
     sandbox.recipe("a", "build: {script: date +%N > $PREFIX/a}");
     sandbox.ok("repack build a");
     let first = sandbox.sha256("channel/linux-64/a-1.0-0.conda");
-    sandbox.ok("repack build a").says("unchanged").says("other files");
+    sandbox
+        .ok("repack build a")
+        .says("unchanged")
+        .says("other files");
     sandbox.recipe("a", "build: {script: touch $PREFIX/b}");
     sandbox.fails("repack build a").says("build number");
-    sandbox.ok("repack build a --skip-existing").says("already exists").omits("script");
+    sandbox
+        .ok("repack build a --skip-existing")
+        .says("already exists")
+        .omits("script");
     assert_eq!(first, sandbox.sha256("channel/linux-64/a-1.0-0.conda"));
     sandbox.ok("repack build a --force && repack verify channel");
     assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "b\n");
@@ -141,8 +218,13 @@ fn a_folder_builds_in_dependency_order_and_keeps_going() {
     sandbox.recipe("z", "");
     sandbox.fails("mkdir all; mv a b broken z all; repack build all");
     assert!(sandbox.listed("channel").is_empty());
-    sandbox.fails("repack build all --keep-going").says("needs broken, which failed");
-    assert_eq!(sandbox.listed("channel"), ["a-1.0-0.conda", "z-1.0-0.conda"]);
+    sandbox
+        .fails("repack build all --keep-going")
+        .says("needs broken, which failed");
+    assert_eq!(
+        sandbox.listed("channel"),
+        ["a-1.0-0.conda", "z-1.0-0.conda"]
+    );
 }
 
 #[test]
@@ -151,14 +233,20 @@ fn secrets_reach_the_script_and_nothing_else() {
     sandbox.write("a/.env", "hunter2");
     sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test $(echo $VENDOR_TOKEN | wc -c) = 8\ntest:\n  commands: test $(echo {{ environ['VENDOR_TOKEN'] }} | wc -c) = 8");
     sandbox.ok("repack build a").says("using *** ***");
-    sandbox.fails(&format!("grep -rE 'hunter2|swordfish' {}", sandbox.unpack("channel/*/a-*")));
+    sandbox.fails(&format!(
+        "grep -rE 'hunter2|swordfish' {}",
+        sandbox.unpack("channel/*/a-*")
+    ));
 }
 
 #[test]
 fn a_patched_git_source_compiles_with_cmake() {
     let sandbox = Sandbox::online();
     sandbox.write("repository/answer.c", "int answer(void) { return 41; }\n");
-    sandbox.write("repository/main.c", "int answer(void); int main(void) { return answer() != 42; }");
+    sandbox.write(
+        "repository/main.c",
+        "int answer(void); int main(void) { return answer() != 42; }",
+    );
     sandbox.write("repository/CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(a C)\nadd_library(answer SHARED answer.c)\nadd_executable(ask main.c)\ntarget_link_libraries(ask answer)\ninstall(TARGETS answer ask)");
     sandbox.ok("mkdir a; cd repository; git init -q; git add .; git -c user.name=a -c user.email=a@a commit -qm a; git tag v1; sed -i s/41/42/ answer.c; git diff > ../a/fix.patch");
     sandbox.write(
@@ -167,16 +255,28 @@ fn a_patched_git_source_compiles_with_cmake() {
     );
     sandbox.write("a/run_test.sh", "ask");
     sandbox.recipe("a", "source: {git_url: ../repository, git_rev: v1, patches: fix.patch}\nrequirements:\n  build:\n    - {{ compiler('c') }}\n    - cmake\n    - make");
-    sandbox.ok("repack build a").says("test scripts passed; 1 of 1 libraries load");
-    assert!(sandbox.packed("channel/*/a-*", "info/index.json").contains("libgcc"));
+    sandbox
+        .ok("repack build a")
+        .says("test scripts passed; 1 of 1 libraries load");
+    assert!(
+        sandbox
+            .packed("channel/*/a-*", "info/index.json")
+            .contains("libgcc")
+    );
 }
 
 #[test]
 fn python_variants_get_their_own_prefix_abi_and_bytecode() {
     let sandbox = Sandbox::online();
-    sandbox.write("a/conda_build_config.yaml", "python:\n  - 3.12.* *_cpython\n");
+    sandbox.write(
+        "a/conda_build_config.yaml",
+        "python:\n  - 3.12.* *_cpython\n",
+    );
     sandbox.recipe("a", "build:\n  script: $PYTHON -c 'print(\"x = 1\")' > $SP_DIR/tiny.py\nrequirements:\n  host:\n    - python\n  run:\n    - python\ntest:\n  imports: tiny");
-    sandbox.ok("repack build a").says("a-1.0-py312").says("test scripts passed");
+    sandbox
+        .ok("repack build a")
+        .says("a-1.0-py312")
+        .says("test scripts passed");
     assert_eq!(
         sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"],
         json!(["python >=3.12,<3.13.0a0", "python_abi 3.12.* *_cp312"])

@@ -6,10 +6,20 @@ use crate::support::{Sandbox, project};
 #[test]
 fn the_built_in_catalog_renders_without_a_warning() {
     let sandbox = Sandbox::new();
-    for name in ["cudnn", "cudnn9", "cuda-libs", "cudnn-frontend", "onnxruntime", "rccl"] {
+    for name in [
+        "cudnn",
+        "cudnn9",
+        "cuda-libs",
+        "cudnn-frontend",
+        "onnxruntime",
+        "rccl",
+    ] {
         sandbox.ok("repack list").says(name);
         assert!(
-            sandbox.ok(&format!("repack render {name} --strict --json")).json()[0]["sources"][0]["sha256"].is_string()
+            sandbox
+                .ok(&format!("repack render {name} --strict --json"))
+                .json()[0]["sources"][0]["sha256"]
+                .is_string()
         );
     }
     sandbox.ok("repack completions bash").says("unyank");
@@ -26,30 +36,43 @@ fn cudnn_has_its_own_archive_for_each_platform_and_cuda() {
     ] {
         for cuda in ["cuda11", "cuda12"] {
             let source = sandbox
-                .ok(&format!("repack render cudnn --target-platform {subdir} --variant {cuda} --json"))
+                .ok(&format!(
+                    "repack render cudnn --target-platform {subdir} --variant {cuda} --json"
+                ))
                 .json()[0]["sources"][0]
                 .take();
-            assert!(
-                source["urls"][0]
-                    .as_str()
-                    .unwrap()
-                    .ends_with(&format!("/cudnn/{platform}/cudnn-{platform}-8.9.7.29_{cuda}-archive.{suffix}"))
-            );
+            assert!(source["urls"][0].as_str().unwrap().ends_with(&format!(
+                "/cudnn/{platform}/cudnn-{platform}-8.9.7.29_{cuda}-archive.{suffix}"
+            )));
             hashes.insert(source["sha256"].to_string());
         }
     }
     assert_eq!(hashes.len(), 8);
-    sandbox.ok("repack render cudnn --target-platform osx-arm64").says("nothing to build");
+    sandbox
+        .ok("repack render cudnn --target-platform osx-arm64")
+        .says("nothing to build");
 }
 
 #[test]
 fn cudnn_takes_the_shared_libraries_of_nvidias_layout() {
     let (sandbox, top) = (Sandbox::new(), "cudnn-linux-x86_64-8.9.7.29_cuda12-archive");
-    sandbox.library(&format!("{top}/lib/libcudnn.so.8"), &format!("{ANSWER}{}", cuda_code(&[50])), "");
+    sandbox.library(
+        &format!("{top}/lib/libcudnn.so.8"),
+        &format!("{ANSWER}{}", cuda_code(&[50])),
+        "",
+    );
     sandbox.ok(&format!("cd {top}; mkdir include; touch LICENSE include/cudnn.h lib/libcudnn_static.a; cd ..; mkdir -p mirror/linux-x86_64; tar cJf mirror/linux-x86_64/{top}.tar.xz {top}"));
-    let source = sandbox.ok("repack render cudnn --variant cuda12 --json").json()[0]["sources"][0].take();
+    let source = sandbox
+        .ok("repack render cudnn --variant cuda12 --json")
+        .json()[0]["sources"][0]
+        .take();
     let (nvidia, sha256) = (
-        source["urls"][0].as_str().unwrap().split("linux-x86_64").next().unwrap(),
+        source["urls"][0]
+            .as_str()
+            .unwrap()
+            .split("linux-x86_64")
+            .next()
+            .unwrap(),
         sandbox.sha256(&format!("mirror/linux-x86_64/{top}.tar.xz")),
     );
     sandbox.ok(&format!(
@@ -57,7 +80,11 @@ fn cudnn_takes_the_shared_libraries_of_nvidias_layout() {
         project("recipes/cudnn").display(),
         source["sha256"]
     ));
-    sandbox.ok(&format!("repack build copy --variant cuda12 --no-test --mirror {nvidia}=mirror")).says("origin=redist");
+    sandbox
+        .ok(&format!(
+            "repack build copy --variant cuda12 --no-test --mirror {nvidia}=mirror"
+        ))
+        .says("origin=redist");
     assert_eq!(
         sandbox.packed("channel/*/cudnn-*", "info/files"),
         "bin/.cudnn-post-link.sh\ninclude/cudnn.h\nlib/libcudnn.so\nlib/libcudnn.so.8\n"
@@ -67,5 +94,7 @@ fn cudnn_takes_the_shared_libraries_of_nvidias_layout() {
 #[test]
 fn the_reference_names_every_lint() {
     let reference = std::fs::read_to_string(project("docs/lints.md")).unwrap();
-    repack_audit::Lint::NAMES.iter().for_each(|name| assert!(reference.contains(&format!("`{name}`")), "{name}"));
+    repack_audit::Lint::NAMES
+        .iter()
+        .for_each(|name| assert!(reference.contains(&format!("`{name}`")), "{name}"));
 }

@@ -11,12 +11,20 @@ const KILLS: u64 = 100;
 /// Every index file parses, and each package that one lists is whole.
 pub fn assert_nothing_listed_is_partial(sandbox: &Sandbox, channel: &str) {
     for form in ["repodata.json", "repodata.json.zst"] {
-        let Ok(bytes) = std::fs::read(sandbox.path(&format!("{channel}/linux-64/{form}"))) else { continue };
-        let repodata: serde_json::Value =
-            serde_json::from_slice(&if form.ends_with("zst") { zstd::decode_all(&bytes[..]).unwrap() } else { bytes })
-                .unwrap();
+        let Ok(bytes) = std::fs::read(sandbox.path(&format!("{channel}/linux-64/{form}"))) else {
+            continue;
+        };
+        let repodata: serde_json::Value = serde_json::from_slice(&if form.ends_with("zst") {
+            zstd::decode_all(&bytes[..]).unwrap()
+        } else {
+            bytes
+        })
+        .unwrap();
         for (file, record) in repodata["packages.conda"].as_object().unwrap() {
-            assert_eq!(record["sha256"], sandbox.sha256(&format!("{channel}/linux-64/{file}")));
+            assert_eq!(
+                record["sha256"],
+                sandbox.sha256(&format!("{channel}/linux-64/{file}"))
+            );
         }
     }
 }
@@ -51,16 +59,29 @@ fn with_a_recipe() -> Sandbox {
 #[test]
 fn a_killed_build_leaves_nothing_partial() {
     let sandbox = with_a_recipe();
-    kill_repeatedly(&sandbox, "rm -rf channel", "repack build a --compression fast", 1);
+    kill_repeatedly(
+        &sandbox,
+        "rm -rf channel",
+        "repack build a --compression fast",
+        1,
+    );
     assert_eq!(sandbox.ok("ls home/.cache/repack/work").out, "");
 }
 
 #[test]
 fn a_killed_publish_or_index_leaves_nothing_partial() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!("repack publish {} --to start", sandbox.package("old", "old", "1", "x")));
+    sandbox.ok(&format!(
+        "repack publish {} --to start",
+        sandbox.package("old", "old", "1", "x")
+    ));
     (0..10).for_each(|number| drop(sandbox.package("in", &format!("p{number}"), "1", "x")));
-    kill_repeatedly(&sandbox, "rm -rf channel; cp -r start channel", "repack publish in/* --to channel", 11);
+    kill_repeatedly(
+        &sandbox,
+        "rm -rf channel; cp -r start channel",
+        "repack publish in/* --to channel",
+        11,
+    );
     kill_repeatedly(
         &sandbox,
         "rm -rf channel; cp -r start channel; cp in/* channel/linux-64",
@@ -74,16 +95,21 @@ fn a_disk_that_fills_at_any_point_leaves_nothing_partial() {
     let sandbox = with_a_recipe();
     sandbox.ok("repack build a --output-dir built");
     // Writes past a size limit fail part way, as on a full disk, and the limit needs no privileges.
-    for (kibibytes, command) in
-        [(100, "build a"), (294, "build a"), (100, "publish built/*/*.conda --to channel"), (1, "index channel")]
-    {
+    for (kibibytes, command) in [
+        (100, "build a"),
+        (294, "build a"),
+        (100, "publish built/*/*.conda --to channel"),
+        (1, "index channel"),
+    ] {
         sandbox.ok(if command.starts_with("index") {
             "rm -rf channel; mkdir -p channel/linux-64; cp built/*/*.conda channel/linux-64"
         } else {
             "rm -rf channel"
         });
         sandbox
-            .fails(&format!("trap '' XFSZ; ulimit -f {kibibytes}; repack {command}"))
+            .fails(&format!(
+                "trap '' XFSZ; ulimit -f {kibibytes}; repack {command}"
+            ))
             .says("too large")
             .omits("ZipWriter");
         assert_nothing_listed_is_partial(&sandbox, "channel");
@@ -95,9 +121,16 @@ fn a_disk_that_fills_at_any_point_leaves_nothing_partial() {
 #[test]
 fn ctrl_c_ends_the_scripts_children_and_cleans_up() {
     let sandbox = Sandbox::new();
-    sandbox.recipe("a", "build:\n  script: sleep 300 & echo $! > $RECIPE_DIR/../child; wait");
+    sandbox.recipe(
+        "a",
+        "build:\n  script: sleep 300 & echo $! > $RECIPE_DIR/../child; wait",
+    );
     let mut build = sandbox.start("repack build a");
-    let child = eventually(|| std::fs::read_to_string(sandbox.path("child")).ok().filter(|text| text.ends_with('\n')));
+    let child = eventually(|| {
+        std::fs::read_to_string(sandbox.path("child"))
+            .ok()
+            .filter(|text| text.ends_with('\n'))
+    });
     sandbox.fails("repack cache prune").says("another repack");
     build.signal(Signal::INT);
     assert_eq!(build.0.wait().unwrap().code(), Some(130));
@@ -116,7 +149,9 @@ fn builds_share_a_cache_and_a_channel() {
         sandbox.package("in", "tool", "1", "x")
     ));
     let archive = std::fs::read(sandbox.path("vendor.tar")).unwrap();
-    let url = crate::support::http::mock(move |_, _| crate::support::http::response("200 OK", "", &archive));
+    let url = crate::support::http::mock(move |_, _| {
+        crate::support::http::response("200 OK", "", &archive)
+    });
     let source = format!(
         "source: {{url: '{url}/vendor.tar', sha256: {}}}\nrequirements: {{host: tool}}\ntest: {{requires: tool, commands: echo damage >> $PREFIX/share/tool.txt}}",
         sandbox.sha256("vendor.tar")

@@ -49,15 +49,24 @@ fn outputs_share_one_run_of_the_script() {
         ("noarch/a-docs", "manual\n"),
         ("linux-64/a-empty", ""),
     ] {
-        assert_eq!(sandbox.packed(&format!("channel/{name}-1*"), "info/files"), files);
+        assert_eq!(
+            sandbox.packed(&format!("channel/{name}-1*"), "info/files"),
+            files
+        );
     }
-    assert_eq!(sandbox.packed_json("channel/*/a-dev-*", "info/index.json")["depends"], json!(["a-lib 1.0 0"]));
+    assert_eq!(
+        sandbox.packed_json("channel/*/a-dev-*", "info/index.json")["depends"],
+        json!(["a-lib 1.0 0"])
+    );
 }
 
 #[test]
 fn a_pattern_never_takes_a_dependencys_files_silently() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!("repack publish {} --to upstream", sandbox.package("in", "other", "1", "x")));
+    sandbox.ok(&format!(
+        "repack publish {} --to upstream",
+        sandbox.package("in", "other", "1", "x")
+    ));
     let recipe = |files| {
         sandbox.recipe("a", &format!("build: {{script: mkdir $PREFIX/share; touch $PREFIX/share/own}}\noutputs:\n  - name: b\n    requirements: {{host: other}}\n    files: {files}"))
     };
@@ -68,7 +77,10 @@ fn a_pattern_never_takes_a_dependencys_files_silently() {
         .says("share/other.txt")
         .says("warning[unmatched-pattern]");
     recipe("{include: share}");
-    sandbox.ok("repack build a --force").omits("dependency-file").omits("unmatched-pattern");
+    sandbox
+        .ok("repack build a --force")
+        .omits("dependency-file")
+        .omits("unmatched-pattern");
     assert_eq!(sandbox.packed("channel/*/b-*", "info/files"), "share/own\n");
 }
 
@@ -93,7 +105,10 @@ extra:
     );
     sandbox.ok("repack build a").says("test scripts passed");
     let links = sandbox
-        .ok(&format!("cd {}; find lib doc ! -type d -printf '%p %l\\n' | sort", sandbox.unpack("channel/*/a-*")))
+        .ok(&format!(
+            "cd {}; find lib doc ! -type d -printf '%p %l\\n' | sort",
+            sandbox.unpack("channel/*/a-*")
+        ))
         .out;
     assert_eq!(
         links,
@@ -118,7 +133,10 @@ fn windows_packages_are_built_here_unless_they_need_a_batch_file() {
     ));
     sandbox.recipe("b", "source: {url: missing.zip}");
     sandbox.write("b/bld.bat", "copy x y");
-    sandbox.fails("repack build b --target-platform win-64").says("batch file").omits("missing.zip");
+    sandbox
+        .fails("repack build b --target-platform win-64")
+        .says("batch file")
+        .omits("missing.zip");
 }
 
 #[test]
@@ -169,16 +187,31 @@ outputs:
     assert_eq!(sandbox.listed("channel"), sandbox.listed("theirs"));
     for file in sandbox.listed("channel") {
         let [ours, theirs] = ["channel", "theirs"].map(|channel| {
-            let [mut index, paths] = ["index", "paths"]
-                .map(|name| sandbox.packed_json(&format!("{channel}/linux-64/{file}"), &format!("info/{name}.json")));
-            index["depends"].as_array_mut().unwrap().sort_by_key(ToString::to_string);
+            let [mut index, paths] = ["index", "paths"].map(|name| {
+                sandbox.packed_json(
+                    &format!("{channel}/linux-64/{file}"),
+                    &format!("info/{name}.json"),
+                )
+            });
+            index["depends"]
+                .as_array_mut()
+                .unwrap()
+                .sort_by_key(ToString::to_string);
             (
                 index["depends"].take(),
                 index["constrains"].take(),
-                Vec::from_iter(paths["paths"].as_array().unwrap().iter().map(|path| path["_path"].clone())),
+                Vec::from_iter(
+                    paths["paths"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .map(|path| path["_path"].clone()),
+                ),
             )
         });
         assert_eq!(ours, theirs);
     }
-    sandbox.ok("repack test theirs/linux-64/libanswer-*").says("test scripts passed; 1 of 1 libraries load");
+    sandbox
+        .ok("repack test theirs/linux-64/libanswer-*")
+        .says("test scripts passed; 1 of 1 libraries load");
 }

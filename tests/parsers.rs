@@ -27,7 +27,16 @@ pub fn recipe(bytes: &[u8]) -> Option<u64> {
             environ,
             lints: &[],
         };
-        Some(repack_recipe::render(&request).ok()?.jobs.first()?.preferred.outputs[0].step.build_number)
+        Some(
+            repack_recipe::render(&request)
+                .ok()?
+                .jobs
+                .first()?
+                .preferred
+                .outputs[0]
+                .step
+                .build_number,
+        )
     })
 }
 
@@ -43,10 +52,15 @@ pub fn binary(bytes: &[u8]) -> bool {
 }
 
 pub fn manifest(bytes: &[u8]) -> bool {
-    repack_scaffold::Manifest::parse(bytes, "manifest")
-        .is_ok_and(|manifest| manifest.draft(Some("libtiny"), "https://example.com", None).is_ok())
+    repack_scaffold::Manifest::parse(bytes, "manifest").is_ok_and(|manifest| {
+        manifest
+            .draft(Some("libtiny"), "https://example.com", None)
+            .is_ok()
+    })
 }
 
 pub fn package(bytes: &[u8]) -> bool {
-    on_disk("a-1-0.conda", bytes, |file| repack_package::verify(file).is_ok_and(|info| info.provenance().is_ok()))
+    on_disk("a-1-0.conda", bytes, |file| {
+        repack_package::verify(file).is_ok_and(|info| info.provenance().is_ok())
+    })
 }

@@ -15,7 +15,11 @@ fn survives_damage(sample: &[u8], rounds: u64, parse: impl Fn(&[u8]) -> bool) {
             match random.u8(..20) {
                 0 => bytes.truncate(at + 1),
                 1..5 => bytes.swap(at, other),
-                5..9 => bytes.iter_mut().skip(at).take(8).for_each(|byte| *byte = 0xff),
+                5..9 => bytes
+                    .iter_mut()
+                    .skip(at)
+                    .take(8)
+                    .for_each(|byte| *byte = 0xff),
                 _ => bytes[at] = random.u8(..128),
             }
         }
@@ -28,19 +32,38 @@ fn survives_damage(sample: &[u8], rounds: u64, parse: impl Fn(&[u8]) -> bool) {
 #[test]
 fn damaged_inputs_never_cause_a_panic() {
     let sandbox = Sandbox::new();
-    survives_damage(&std::fs::read(project("recipes/rccl/meta.yaml")).unwrap(), 1500, |bytes| {
-        parsers::recipe(bytes).is_some()
-    });
     survives_damage(
-        crate::scaffold::manifest("1.0", 1, &["linux-x86_64", "linux-sbsa"]).to_string().as_bytes(),
+        &std::fs::read(project("recipes/rccl/meta.yaml")).unwrap(),
+        1500,
+        |bytes| parsers::recipe(bytes).is_some(),
+    );
+    survives_damage(
+        crate::scaffold::manifest("1.0", 1, &["linux-x86_64", "linux-sbsa"])
+            .to_string()
+            .as_bytes(),
         2000,
         parsers::manifest,
     );
-    survives_damage(&fixtures::package("a", "1", "x", serde_json::json!({})), 2000, parsers::package);
+    survives_damage(
+        &fixtures::package("a", "1", "x", serde_json::json!({})),
+        2000,
+        parsers::package,
+    );
     survives_damage(&fixtures::dll(0x8664, "a.dll"), 2000, parsers::binary);
-    for code in [fixtures::cuda_code(&[50, 70, 90]), fixtures::hip_code(&["gfx900", "gfx90a"])] {
-        sandbox.library("built/liba.so", &code, "-s -Wl,-z,noseparate-code,-z,norelro,-rpath,/x");
-        survives_damage(&std::fs::read(sandbox.path("built/liba.so")).unwrap(), 4000, parsers::binary);
+    for code in [
+        fixtures::cuda_code(&[50, 70, 90]),
+        fixtures::hip_code(&["gfx900", "gfx90a"]),
+    ] {
+        sandbox.library(
+            "built/liba.so",
+            &code,
+            "-s -Wl,-z,noseparate-code,-z,norelro,-rpath,/x",
+        );
+        survives_damage(
+            &std::fs::read(sandbox.path("built/liba.so")).unwrap(),
+            4000,
+            parsers::binary,
+        );
     }
 }
 
@@ -57,13 +80,19 @@ fn selector(random: &mut Rng, depth: u32) -> (String, bool) {
         ("None is not None", false),
     ];
     if depth == 0 {
-        return random.choice(atoms).map(|(text, value)| (text.to_owned(), value)).unwrap();
+        return random
+            .choice(atoms)
+            .map(|(text, value)| (text.to_owned(), value))
+            .unwrap();
     }
     let [(a, first), (b, second), (c, third)] = [(); 3].map(|()| selector(random, depth - 1));
     match random.u8(..4) {
         0 => (format!("({a} or {b} and {c})"), first || second && third),
         1 => (format!("(not {a} and {b})"), !first && second),
-        2 => (format!("({a} if {b} else {c})"), if second { first } else { third }),
+        2 => (
+            format!("({a} if {b} else {c})"),
+            if second { first } else { third },
+        ),
         _ => (a, first),
     }
 }
@@ -72,9 +101,18 @@ fn selector(random: &mut Rng, depth: u32) -> (String, bool) {
 fn random_selectors_mean_what_python_means_however_the_file_is_saved() {
     for seed in 0..400 {
         let mut random = Rng::with_seed(seed);
-        let ((text, holds), line_end) = (selector(&mut random, 3), random.choice(["\n", "\r\n", "  \n"]).unwrap());
-        let recipe = format!("package: {{name: a, version: 1}}\nbuild:\n  number: 0\n  number: 1  # [{text}]\n")
-            .replace('\n', line_end);
-        assert_eq!(parsers::recipe(recipe.as_bytes()), Some(holds.into()), "{text}");
+        let ((text, holds), line_end) = (
+            selector(&mut random, 3),
+            random.choice(["\n", "\r\n", "  \n"]).unwrap(),
+        );
+        let recipe = format!(
+            "package: {{name: a, version: 1}}\nbuild:\n  number: 0\n  number: 1  # [{text}]\n"
+        )
+        .replace('\n', line_end);
+        assert_eq!(
+            parsers::recipe(recipe.as_bytes()),
+            Some(holds.into()),
+            "{text}"
+        );
     }
 }

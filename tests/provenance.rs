@@ -9,28 +9,45 @@ fn the_same_inputs_give_the_same_bytes_anywhere() {
     sandbox.library("a/files/liba.so", ANSWER, "");
     sandbox.recipe("a", "source: {path: files}\nbuild:\n  script: mkdir $PREFIX/lib; cp liba.so $PREFIX/lib; echo $PREFIX > $PREFIX/where; seq 3000000 > $PREFIX/numbers");
     sandbox.ok("repack build a --output-dir one; sleep 1; umask 077; mkdir elsewhere; cp -r a elsewhere; cd elsewhere; TZ=Asia/Tokyo REPACK_CACHE_DIR=another-cache taskset -c 0 repack build a --output-dir ../two");
-    assert_eq!(sandbox.sha256("one/linux-64/a-1.0-0.conda"), sandbox.sha256("two/linux-64/a-1.0-0.conda"));
+    assert_eq!(
+        sandbox.sha256("one/linux-64/a-1.0-0.conda"),
+        sandbox.sha256("two/linux-64/a-1.0-0.conda")
+    );
 }
 
 #[test]
 fn a_build_is_repeated_from_the_environments_that_it_recorded() {
     let sandbox = Sandbox::new();
     let publish = |version| {
-        sandbox.ok(&format!("repack publish {} --to upstream", sandbox.package("in", "tool", version, version)))
+        sandbox.ok(&format!(
+            "repack publish {} --to upstream",
+            sandbox.package("in", "tool", version, version)
+        ))
     };
-    sandbox.recipe("a", "build: {script: cp $PREFIX/share/tool.txt $PREFIX/used}\nrequirements: {host: tool}");
+    sandbox.recipe(
+        "a",
+        "build: {script: cp $PREFIX/share/tool.txt $PREFIX/used}\nrequirements: {host: tool}",
+    );
     publish("1");
     sandbox.ok("repack build a --output-dir first; sleep 1");
     publish("2");
-    sandbox.ok("repack build a --output-dir later; repack build a --output-dir again --locked first/*/a-*");
+    sandbox.ok(
+        "repack build a --output-dir later; repack build a --output-dir again --locked first/*/a-*",
+    );
     assert_eq!(sandbox.packed("later/*/a-*", "used"), "2");
-    assert_eq!(sandbox.sha256("first/linux-64/a-1.0-0.conda"), sandbox.sha256("again/linux-64/a-1.0-0.conda"));
+    assert_eq!(
+        sandbox.sha256("first/linux-64/a-1.0-0.conda"),
+        sandbox.sha256("again/linux-64/a-1.0-0.conda")
+    );
 }
 
 #[test]
 fn each_file_is_traced_to_the_vendors_and_a_false_claim_is_caught() {
     let sandbox = Sandbox::new();
-    sandbox.write("vendor.tar", fixtures::tar(&[("kept", b"as it is"), ("edited", b"old")]));
+    sandbox.write(
+        "vendor.tar",
+        fixtures::tar(&[("kept", b"as it is"), ("edited", b"old")]),
+    );
     sandbox.recipe(
         "a",
         &format!(
@@ -44,7 +61,8 @@ fn each_file_is_traced_to_the_vendors_and_a_false_claim_is_caught() {
         .says("recipe: edited, made");
     let described = sandbox.ok("repack inspect channel/*/a-* --json").json();
     assert_eq!(
-        ["kept", "edited", "made"].map(|file| described["provenance"]["files"][file]["status"].clone()),
+        ["kept", "edited", "made"]
+            .map(|file| described["provenance"]["files"][file]["status"].clone()),
         ["vendor", "modified", "generated"]
     );
     let sbom = sandbox.packed_json("channel/*/a-*", "info/repack/sbom.cdx.json");
@@ -56,5 +74,9 @@ fn each_file_is_traced_to_the_vendors_and_a_false_claim_is_caught() {
     let folder = sandbox.unpack("channel/*/a-*");
     let repackage = format!("tar -C {folder} -cjf a-1.0-0.tar.bz2 info kept edited made");
     sandbox.fails(&format!("sed -i s/modified/vendor/ {folder}/info/repack/provenance.json; {repackage}; repack verify a-1.0-0.tar.bz2 --source")).says("edited: it differs");
-    sandbox.fails(&format!("echo x >> {folder}/kept; {repackage}; repack verify a-1.0-0.tar.bz2")).says("kept differs");
+    sandbox
+        .fails(&format!(
+            "echo x >> {folder}/kept; {repackage}; repack verify a-1.0-0.tar.bz2"
+        ))
+        .says("kept differs");
 }

@@ -9,12 +9,20 @@ const TWO_CUDAS: &str = "cuda_compiler_version:\n  - 11.8\n  - 12.0\n";
 #[test]
 fn a_misspelt_selector_is_false_with_one_warning_and_an_error_under_strict() {
     let sandbox = Sandbox::new();
-    sandbox.recipe("a", "build:\n  number: 5  # [linxu]\n  string: c{{ cuda_compiler_version }}");
+    sandbox.recipe(
+        "a",
+        "build:\n  number: 5  # [linxu]\n  string: c{{ cuda_compiler_version }}",
+    );
     sandbox.write("a/conda_build_config.yaml", TWO_CUDAS);
-    let ran = sandbox.ok("repack render a --json").says("a/meta.yaml:5").says("linux");
+    let ran = sandbox
+        .ok("repack render a --json")
+        .says("a/meta.yaml:5")
+        .says("linux");
     assert_eq!(ran.err.matches("warning").count(), 1);
     assert_eq!(ran.json()[1]["build_number"], 0);
-    sandbox.fails("repack render a --strict").says("a/meta.yaml:5");
+    sandbox
+        .fails("repack render a --strict")
+        .says("a/meta.yaml:5");
 }
 
 #[test]
@@ -22,7 +30,15 @@ fn text_that_only_looks_like_a_selector_survives() {
     let sandbox = Sandbox::new();
     sandbox.recipe("a", "test:\n  commands:\n    - python -c \"print(x[1:])\"\n    - echo a[:2]\n    - 'echo \"# [win]\" done'\n    - kept #[linux]\n    - dropped #[win]");
     let commands = sandbox.ok("repack render a --json").json()[0]["test_commands"].take();
-    assert_eq!(commands, json!(["python -c \"print(x[1:])\"", "echo a[:2]", "echo \"# [win]\" done", "kept"]));
+    assert_eq!(
+        commands,
+        json!([
+            "python -c \"print(x[1:])\"",
+            "echo a[:2]",
+            "echo \"# [win]\" done",
+            "kept"
+        ])
+    );
 }
 
 #[test]
@@ -32,7 +48,10 @@ fn jinja_formats_text_as_python_does() {
         "a",
         "{% set n = 7 %}\ntest:\n  commands:\n    - echo {{ '%s-%d' % ('a', n % 4) }} {{ '%03d' % n }} '%s' % n",
     );
-    assert_eq!(sandbox.ok("repack render a --json").json()[0]["test_commands"][0], "echo a-3 007 '%s' % n");
+    assert_eq!(
+        sandbox.ok("repack render a --json").json()[0]["test_commands"][0],
+        "echo a-3 007 '%s' % n"
+    );
 }
 
 #[test]
@@ -42,7 +61,11 @@ fn unquoted_numbers_stay_as_written() {
     sandbox.write("a/conda_build_config.yaml", "zlib:\n  - 3.20\n");
     let outputs = sandbox.ok("repack render a --json").json();
     assert_eq!(
-        [&outputs[0]["version"], &outputs[1]["version"], &outputs[1]["variant"]["zlib"]],
+        [
+            &outputs[0]["version"],
+            &outputs[1]["version"],
+            &outputs[1]["variant"]["zlib"]
+        ],
         ["3.20", "2.10", "3.20"]
     );
 }
@@ -50,38 +73,68 @@ fn unquoted_numbers_stay_as_written() {
 #[test]
 fn variants_that_would_share_a_file_name_fail_before_any_download() {
     let sandbox = Sandbox::new();
-    sandbox.recipe("a", "source:\n  url: missing-{{ cuda_compiler_version }}.zip\nbuild:\n  string: same");
+    sandbox.recipe(
+        "a",
+        "source:\n  url: missing-{{ cuda_compiler_version }}.zip\nbuild:\n  string: same",
+    );
     sandbox.write("a/conda_build_config.yaml", TWO_CUDAS);
-    sandbox.fails("repack build a").says("a-1.0-same.conda").says("11.8").omits("fetch");
+    sandbox
+        .fails("repack build a")
+        .says("a-1.0-same.conda")
+        .says("11.8")
+        .omits("fetch");
 }
 
 #[test]
 fn the_hash_is_conda_builds() {
     let sandbox = Sandbox::new();
     sandbox.recipe("a", "");
-    sandbox.write("variant.yaml", "channel_targets: conda-forge main\nunused: [1, 2]  # two values, one build\n");
+    sandbox.write(
+        "variant.yaml",
+        "channel_targets: conda-forge main\nunused: [1, 2]  # two values, one build\n",
+    );
     let outputs = sandbox.ok("repack render a -m variant.yaml --json").json();
-    assert_eq!((outputs.as_array().unwrap().len(), &outputs[0]["build"]), (1, &json!("ha770c72_0")));
+    assert_eq!(
+        (outputs.as_array().unwrap().len(), &outputs[0]["build"]),
+        (1, &json!("ha770c72_0"))
+    );
 }
 
 #[test]
 fn variant_options_filter_zipped_rows_and_list_what_is_known() {
     let sandbox = Sandbox::new();
-    sandbox.recipe("a", "build:\n  string: c{{ cuda_compiler_version }}_g{{ gcc }}");
+    sandbox.recipe(
+        "a",
+        "build:\n  string: c{{ cuda_compiler_version }}_g{{ gcc }}",
+    );
     sandbox.write(
         "a/conda_build_config.yaml",
-        format!("{TWO_CUDAS}gcc:\n  - 11\n  - 12\nzip_keys:\n  - - gcc\n    - cuda_compiler_version\n"),
+        format!(
+            "{TWO_CUDAS}gcc:\n  - 11\n  - 12\nzip_keys:\n  - - gcc\n    - cuda_compiler_version\n"
+        ),
     );
     let outputs = sandbox.ok("repack render a --json").json();
     assert_eq!(
         [&outputs[0]["build"], &outputs[1]["build"], &outputs[2]],
         [&json!("c11.8_g11"), &json!("c12.0_g12"), &json!(null)]
     );
-    let arguments: Vec<_> =
-        outputs[1]["variant_args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap()).collect();
-    sandbox.ok(&format!("repack render a {}", arguments.join(" "))).says("c12.0_g12").omits("c11.8");
-    sandbox.ok("repack render a --variant cuda11").says("c11.8_g11").omits("c12");
-    sandbox.fails("repack render a --variant cuda13").says("11.8, 12.0");
+    let arguments: Vec<_> = outputs[1]["variant_args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|argument| argument.as_str().unwrap())
+        .collect();
+    sandbox
+        .ok(&format!("repack render a {}", arguments.join(" ")))
+        .says("c12.0_g12")
+        .omits("c11.8");
+    sandbox
+        .ok("repack render a --variant cuda11")
+        .says("c11.8_g11")
+        .omits("c12");
+    sandbox
+        .fails("repack render a --variant cuda13")
+        .says("11.8, 12.0");
     sandbox.fails("repack render a --variant gcx=1").says("gcc");
     sandbox.run("repack render a --variant nonsense").exits(2);
 }
@@ -95,18 +148,30 @@ fn files_as_people_save_them_give_the_same_package() {
             "{% set version = '1.0' %}\npackage:\n  name: a\n  version: {{ version }}\nbuild:\n  number: 2  # [linux and cuda_compiler_version == '12.0']\nabout:\n  summary: Café\n",
         ),
         ("conda_build_config.yaml", TWO_CUDAS),
-        ("build.sh", "mkdir $PREFIX/share\ncp $RECIPE_DIR/data $PREFIX/share/a\n"),
+        (
+            "build.sh",
+            "mkdir $PREFIX/share\ncp $RECIPE_DIR/data $PREFIX/share/a\n",
+        ),
     ];
     for (name, text) in files {
         sandbox.write(&format!("clean/{name}"), text);
-        sandbox.write(&format!("mes recettes é/{name}"), format!("\u{feff}{}", text.replace('\n', "  \r\n")));
+        sandbox.write(
+            &format!("mes recettes é/{name}"),
+            format!("\u{feff}{}", text.replace('\n', "  \r\n")),
+        );
     }
     sandbox.ok(
         "echo x > clean/data; cp clean/data mes*; repack build clean --output-dir one; repack build mes* --output-dir two",
     );
-    assert_eq!((sandbox.listed("one").len(), sandbox.listed("one")), (2, sandbox.listed("two")));
+    assert_eq!(
+        (sandbox.listed("one").len(), sandbox.listed("one")),
+        (2, sandbox.listed("two"))
+    );
     for file in ["info/paths.json", "info/index.json", "info/about.json"] {
-        assert_eq!(sandbox.packed("one/*/*_2.conda", file), sandbox.packed("two/*/*_2.conda", file));
+        assert_eq!(
+            sandbox.packed("one/*/*_2.conda", file),
+            sandbox.packed("two/*/*_2.conda", file)
+        );
     }
 }
 
@@ -122,24 +187,41 @@ fn mistakes_name_the_line_and_the_remedy() {
         ("build:\n  number: 1: 2", ""),
     ] {
         sandbox.recipe("a", text);
-        sandbox.fails("repack render a").says("a/meta.yaml:5").says(cause).says("help:");
+        sandbox
+            .fails("repack render a")
+            .says("a/meta.yaml:5")
+            .says(cause)
+            .says("help:");
     }
     sandbox.recipe("a", "build:\n  number:\u{a0}1\n  string: x");
-    sandbox.fails("repack render a").says("no-break space (U+00A0) on line 5");
+    sandbox
+        .fails("repack render a")
+        .says("no-break space (U+00A0) on line 5");
     sandbox.recipe("a", "build:\n  nubmer: 1");
-    sandbox.ok("repack render a").says("a/meta.yaml:5").says("nubmer");
+    sandbox
+        .ok("repack render a")
+        .says("a/meta.yaml:5")
+        .says("nubmer");
 }
 
 #[test]
 fn recipes_past_a_limit_are_refused_within_bounded_memory_and_time() {
     let sandbox = Sandbox::new();
     let aliases: String = (1..12)
-        .map(|level| format!("  l{level}: &l{level}\n{}", format!("    - *l{}\n", level - 1).repeat(9)))
+        .map(|level| {
+            format!(
+                "  l{level}: &l{level}\n{}",
+                format!("    - *l{}\n", level - 1).repeat(9)
+            )
+        })
         .collect();
     let keys = Vec::from_iter((0..12).map(|index| format!("key{index}")));
     sandbox.write(
         "a/conda_build_config.yaml",
-        String::from_iter(keys.iter().map(|key| format!("{key}:\n  - 1\n  - 2\n  - 3\n"))),
+        String::from_iter(
+            keys.iter()
+                .map(|key| format!("{key}:\n  - 1\n  - 2\n  - 3\n")),
+        ),
     );
     for text in [
         format!("# {}", "x".repeat(3 << 20)),

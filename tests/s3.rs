@@ -23,18 +23,31 @@ fn in_a_bucket(scenario: impl FnOnce(&Place, &str)) {
     let sandbox = &with_credentials(Sandbox::new(), &format!("http://{host}"))
         .with("MINIO_BROWSER", "off")
         .with("MINIO_UPDATE", "off");
-    let _server = sandbox.start(&format!("{} server --address {host} storage", tool("minio")));
-    let curl =
-        format!("{} -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u minioadmin:minioadmin http://{host}/bucket", tool("curl"));
-    eventually(|| (sandbox.run(&format!("sleep 0.2; {curl} -X PUT")).code == Some(0)).then_some(()));
-    let put =
-        |file: Option<&str>, key: &str| {
-            drop(sandbox.ok(&format!(
-                "{curl}/some/prefix/{key} {}",
-                file.map_or("-X DELETE".into(), |file| format!("-T {file}"))
-            )))
-        };
-    scenario(&Place { sandbox, location: LOCATION, put: &put }, &host);
+    let _server = sandbox.start(&format!(
+        "{} server --address {host} storage",
+        tool("minio")
+    ));
+    let curl = format!(
+        "{} -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u minioadmin:minioadmin http://{host}/bucket",
+        tool("curl")
+    );
+    eventually(|| {
+        (sandbox.run(&format!("sleep 0.2; {curl} -X PUT")).code == Some(0)).then_some(())
+    });
+    let put = |file: Option<&str>, key: &str| {
+        drop(sandbox.ok(&format!(
+            "{curl}/some/prefix/{key} {}",
+            file.map_or("-X DELETE".into(), |file| format!("-T {file}"))
+        )))
+    };
+    scenario(
+        &Place {
+            sandbox,
+            location: LOCATION,
+            put: &put,
+        },
+        &host,
+    );
 }
 
 #[test]
@@ -78,7 +91,9 @@ fn publish_held_at(
         "env AWS_ENDPOINT_URL={proxy} repack publish {} --to {LOCATION}",
         place.sandbox.package("in", "b", "1", "x")
     ));
-    on_arrival.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
+    on_arrival
+        .recv_timeout(std::time::Duration::from_secs(120))
+        .unwrap();
     meanwhile(&mut publisher);
     drop(release);
     publisher.succeeds()
@@ -88,14 +103,18 @@ fn publish_held_at(
 fn a_paused_publisher_loses_no_package() {
     in_a_bucket(|place, host| {
         let publish = |name| {
-            drop(
-                place
-                    .sandbox
-                    .ok(&format!("repack publish {} --to {LOCATION}", place.sandbox.package("in", name, "1", "x"))),
-            )
+            drop(place.sandbox.ok(&format!(
+                "repack publish {} --to {LOCATION}",
+                place.sandbox.package("in", name, "1", "x")
+            )))
         };
         publish("a");
-        assert!(publish_held_at(place, host, "PUT /bucket/some/prefix/linux-64/repodata", |_| publish("c")));
+        assert!(publish_held_at(
+            place,
+            host,
+            "PUT /bucket/some/prefix/linux-64/repodata",
+            |_| publish("c")
+        ));
         assert_eq!(place.listed(), ["a-1", "b-1", "c-1"]);
     });
 }
@@ -104,10 +123,16 @@ fn a_paused_publisher_loses_no_package() {
 fn a_kill_right_after_the_first_index_file_changes_is_repaired() {
     in_a_bucket(|place, host| {
         let sandbox = place.sandbox;
-        sandbox.ok(&format!("repack publish {} --to {LOCATION}", sandbox.package("in", "a", "1", "x")));
-        assert!(!publish_held_at(place, host, "PUT /bucket/some/prefix/linux-64/repodata.json ", |publisher| {
-            publisher.0.kill().unwrap()
-        }));
+        sandbox.ok(&format!(
+            "repack publish {} --to {LOCATION}",
+            sandbox.package("in", "a", "1", "x")
+        ));
+        assert!(!publish_held_at(
+            place,
+            host,
+            "PUT /bucket/some/prefix/linux-64/repodata.json ",
+            |publisher| { publisher.0.kill().unwrap() }
+        ));
         sandbox.ok(&format!("repack index {LOCATION}"));
         assert_eq!(place.listed(), ["a-1", "b-1"]);
     });
@@ -117,20 +142,31 @@ fn a_kill_right_after_the_first_index_file_changes_is_repaired() {
 fn a_large_package_goes_up_in_parts_and_supplies_a_build() {
     in_a_bucket(|place, _| {
         let sandbox = place.sandbox;
-        sandbox
-            .recipe("large", "build:\n  run_exports: large\n  script: head -c 40000000 /dev/urandom > $PREFIX/noise");
-        sandbox.recipe("a", "build: {script: test -s $PREFIX/noise}\nrequirements: {host: large}");
+        sandbox.recipe(
+            "large",
+            "build:\n  run_exports: large\n  script: head -c 40000000 /dev/urandom > $PREFIX/noise",
+        );
+        sandbox.recipe(
+            "a",
+            "build: {script: test -s $PREFIX/noise}\nrequirements: {host: large}",
+        );
         sandbox.ok(&format!("repack build large --no-test --output-dir staging; repack publish staging/*/*.conda --to {LOCATION}; repack build a -c {LOCATION}"));
-        assert_eq!(sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"][0], "large");
-        let (_server, host) = sandbox.serve(LOCATION);
-        assert_eq!(http::get(&host, "/linux-64/large-1.0-0.conda", &["Range: bytes=0-1"]).body, b"PK");
         assert_eq!(
-            ["/noarch/repodata.json", "/linux-64/repodata.json.bz2", "/.repack/state"].map(|path| http::get(
-                &host,
-                path,
-                &[]
-            )
-            .status),
+            sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"][0],
+            "large"
+        );
+        let (_server, host) = sandbox.serve(LOCATION);
+        assert_eq!(
+            http::get(&host, "/linux-64/large-1.0-0.conda", &["Range: bytes=0-1"]).body,
+            b"PK"
+        );
+        assert_eq!(
+            [
+                "/noarch/repodata.json",
+                "/linux-64/repodata.json.bz2",
+                "/.repack/state"
+            ]
+            .map(|path| http::get(&host, path, &[]).status),
             [200, 404, 404]
         );
     });
@@ -141,10 +177,21 @@ fn a_store_that_ignores_conditions_is_refused() {
     let sandbox = with_credentials(
         Sandbox::new(),
         &http::mock(|head, _| {
-            http::response(if head.starts_with("DELETE") { "204 No Content" } else { "200 OK" }, "ETag: \"1\"\r\n", b"")
+            http::response(
+                if head.starts_with("DELETE") {
+                    "204 No Content"
+                } else {
+                    "200 OK"
+                },
+                "ETag: \"1\"\r\n",
+                b"",
+            )
         }),
     );
     sandbox
-        .fails(&format!("repack publish {} --to {LOCATION}", sandbox.package("in", "a", "1", "x")))
+        .fails(&format!(
+            "repack publish {} --to {LOCATION}",
+            sandbox.package("in", "a", "1", "x")
+        ))
         .says("ignores conditional writes");
 }

@@ -13,10 +13,23 @@ fn packages_just_over_two_and_four_gibibytes_install_with_every_client() {
             &format!("build:\n  script: head -c {size} /dev/urandom | tee $PREFIX/noise | cksum > $PREFIX/sum"),
         );
         sandbox.ok("repack build large --no-test --compression fast");
-        assert!(sandbox.path("channel/linux-64/large-1.0-0.conda").metadata().unwrap().len() > size);
+        assert!(
+            sandbox
+                .path("channel/linux-64/large-1.0-0.conda")
+                .metadata()
+                .unwrap()
+                .len()
+                > size
+        );
         let (_server, host) = sandbox.serve("channel");
         for client in CLIENTS {
-            sandbox.ok(&install(&sandbox, client, &format!("http://{host}"), "large", client));
+            sandbox.ok(&install(
+                &sandbox,
+                client,
+                &format!("http://{host}"),
+                "large",
+                client,
+            ));
             sandbox.ok(&format!(
                 "(cd {client}/.pixi/envs/default; cksum < noise | cmp - sum); rm -rf {client} cache-* home/.cache"
             ));

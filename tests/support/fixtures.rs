@@ -58,8 +58,10 @@ pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
 pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (path, bytes) in files {
-        let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-        zip.start_file(path, options.last_modified_time(zip::DateTime::default())).unwrap();
+        let options = zip::write::SimpleFileOptions::default()
+            .compression_method(zip::CompressionMethod::Stored);
+        zip.start_file(path, options.last_modified_time(zip::DateTime::default()))
+            .unwrap();
         zip.write_all(bytes).unwrap();
     }
     zip.finish().unwrap().into_inner()
@@ -76,8 +78,8 @@ pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u
         ("info/about.json", about.as_bytes()),
         ("info/files", path.as_bytes()),
     ]);
-    let [info, payload] =
-        [info, tar(&[(&path, contents.as_bytes())])].map(|tar| zstd::encode_all(&tar[..], 1).unwrap());
+    let [info, payload] = [info, tar(&[(&path, contents.as_bytes())])]
+        .map(|tar| zstd::encode_all(&tar[..], 1).unwrap());
     zip(&[
         ("metadata.json", br#"{"conda_pkg_format_version": 2}"#),
         (&format!("pkg-{stem}.tar.zst"), &payload),
@@ -93,7 +95,10 @@ pub fn wheel(project: &str, version: &str, metadata: &str, files: &[(&str, &[u8]
     let names = ["METADATA", "WHEEL", "License.txt"].map(|name| format!("{info}/{name}"));
     let own = [
         (&*names[0], metadata.as_bytes()),
-        (&names[1], b"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n"),
+        (
+            &names[1],
+            b"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n",
+        ),
         (&names[2], b"terms"),
     ];
     zip(&[files, &own].concat())
@@ -110,13 +115,26 @@ fn section(name: &str, bytes: &[u8]) -> String {
 /// C for a fat binary with machine code for each of `targets`.
 pub fn cuda_code(targets: &[u32]) -> String {
     let entry = |target: &u32| {
-        [&[2, 0, 1, 1, 64, 0, 0, 0][..], &8u64.to_le_bytes(), &[0; 12], &target.to_le_bytes(), &[0; 32], &[7; 8]]
-            .concat()
+        [
+            &[2, 0, 1, 1, 64, 0, 0, 0][..],
+            &8u64.to_le_bytes(),
+            &[0; 12],
+            &target.to_le_bytes(),
+            &[0; 32],
+            &[7; 8],
+        ]
+        .concat()
     };
     let body: Vec<_> = targets.iter().flat_map(entry).collect();
     section(
         ".nv_fatbin",
-        &[&0xBA55_ED50u32.to_le_bytes()[..], &[1, 0, 16, 0], &(body.len() as u64).to_le_bytes(), &body].concat(),
+        &[
+            &0xBA55_ED50u32.to_le_bytes()[..],
+            &[1, 0, 16, 0],
+            &(body.len() as u64).to_le_bytes(),
+            &body,
+        ]
+        .concat(),
     )
 }
 
@@ -124,7 +142,12 @@ pub fn cuda_code(targets: &[u32]) -> String {
 pub fn hip_code(targets: &[&str]) -> String {
     let entry = |target: &&str| {
         let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        [&[0; 16][..], &(id.len() as u64).to_le_bytes(), id.as_bytes()].concat()
+        [
+            &[0; 16][..],
+            &(id.len() as u64).to_le_bytes(),
+            id.as_bytes(),
+        ]
+        .concat()
     };
     section(
         ".hip_fatbin",
@@ -140,20 +163,36 @@ pub fn hip_code(targets: &[&str]) -> String {
 /// A 64-bit DLL whose one section holds an import table that names `import`.
 pub fn dll(machine: u16, import: &str) -> Vec<u8> {
     let mut file = vec![0; 0x400];
-    let mut put = |offset: usize, bytes: &[u8]| file[offset..offset + bytes.len()].copy_from_slice(bytes);
+    let mut put =
+        |offset: usize, bytes: &[u8]| file[offset..offset + bytes.len()].copy_from_slice(bytes);
     put(0, b"MZ");
     put(0x40, b"PE\0\0");
     put(0x148, b".idata");
     put(0x240, import.as_bytes());
     // The machine, one section, the optional header's size, the DLL flag and the PE32+ magic.
-    for (offset, value) in [(0x44, machine), (0x46, 1), (0x54, 240), (0x56, 0x2022), (0x58, 0x20b)] {
+    for (offset, value) in [
+        (0x44, machine),
+        (0x46, 1),
+        (0x54, 240),
+        (0x56, 0x2022),
+        (0x58, 0x20b),
+    ] {
         put(offset, &value.to_le_bytes());
     }
     let (directories, section) = (
         [(0x3c, 0x40u32), (0xc4, 16), (0xd0, 0x1000), (0xd4, 40)],
-        [(0x150, 0x200), (0x154, 0x1000), (0x158, 0x200), (0x15c, 0x200)],
+        [
+            (0x150, 0x200),
+            (0x154, 0x1000),
+            (0x158, 0x200),
+            (0x15c, 0x200),
+        ],
     );
-    for (offset, value) in [directories, section].concat().into_iter().chain([(0x20c, 0x1040), (0x210, 0x1080)]) {
+    for (offset, value) in [directories, section]
+        .concat()
+        .into_iter()
+        .chain([(0x20c, 0x1040), (0x210, 0x1080)])
+    {
         put(offset, &value.to_le_bytes());
     }
     file

@@ -17,7 +17,12 @@ pub fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn read_head(input: &mut impl BufRead) -> String {
-    input.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect()
+    input
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .map(|line| line + "\n")
+        .collect()
 }
 
 /// `line` is a method and a path.
@@ -35,7 +40,11 @@ pub fn send(host: &str, line: &str, headers: &[&str], body: &[u8]) -> Reply {
     let (mut input, mut body) = (BufReader::new(socket), Vec::new());
     let head = read_head(&mut input);
     let _ = input.read_to_end(&mut body);
-    Reply { status: head[9..12].parse().unwrap(), head, body }
+    Reply {
+        status: head[9..12].parse().unwrap(),
+        head,
+        body,
+    }
 }
 
 pub fn get(host: &str, path: &str, headers: &[&str]) -> Reply {
@@ -44,7 +53,11 @@ pub fn get(host: &str, path: &str, headers: &[&str]) -> Reply {
 
 pub fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
     [
-        format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.len()).as_bytes(),
+        format!(
+            "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n",
+            body.len()
+        )
+        .as_bytes(),
         body,
     ]
     .concat()
@@ -69,12 +82,16 @@ pub fn mock(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> String 
 
 /// Forwards to `host`. `before` sees each piece of a request first, and may hold it up.
 pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> String {
-    let (listener, before) = (TcpListener::bind("127.0.0.1:0").unwrap(), std::sync::Arc::new(before));
+    let (listener, before) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        std::sync::Arc::new(before),
+    );
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             let (mut server, before) = (TcpStream::connect(&host).unwrap(), before.clone());
-            let (mut from_server, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            let (mut from_server, mut to_client) =
+                (server.try_clone().unwrap(), client.try_clone().unwrap());
             std::thread::spawn(move || {
                 std::io::copy(&mut from_server, &mut to_client)
                     .map(drop)
@@ -94,5 +111,9 @@ pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> Str
 
 /// A port that nothing listens on.
 pub fn closed_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }

@@ -26,7 +26,11 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -37,13 +41,23 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.err.contains(text) || self.out.contains(text), "no `{text}` in:\n{}\n{}", self.out, self.err);
+        assert!(
+            self.err.contains(text) || self.out.contains(text),
+            "no `{text}` in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn omits(self, text: &str) -> Self {
-        assert!(!self.err.contains(text) && !self.out.contains(text), "`{text}` in:\n{}\n{}", self.out, self.err);
+        assert!(
+            !self.err.contains(text) && !self.out.contains(text),
+            "`{text}` in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -79,13 +93,18 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "it never happened"
+        );
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
 pub fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 impl Sandbox {
@@ -93,14 +112,19 @@ impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self::online().with("REPACK_CACHE_DIR", "");
         sandbox.write("upstream/noarch/repodata.json", "{}");
-        sandbox.write("home/.config/repack/config.yaml", format!("channels: [{}]", sandbox.path("upstream").display()));
+        sandbox.write(
+            "home/.config/repack/config.yaml",
+            format!("channels: [{}]", sandbox.path("upstream").display()),
+        );
         sandbox
     }
 
     /// Takes dependencies and helpers from conda-forge, through a cache that the tests share.
     pub fn online() -> Self {
-        let sandbox =
-            Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), variables: Vec::new() };
+        let sandbox = Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            variables: Vec::new(),
+        };
         fs::create_dir(sandbox.path("home")).unwrap();
         sandbox.with("REPACK_CACHE_DIR", tools::cache().display())
     }
@@ -136,15 +160,21 @@ impl Sandbox {
     pub fn command(&self, line: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_repack")).parent().unwrap();
         let mut command = Command::new("bash");
-        command.args(["-eo", "pipefail", "-c", line]).current_dir(self.path("")).stdin(Stdio::null());
+        command
+            .args(["-eo", "pipefail", "-c", line])
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
         for (name, _) in std::env::vars().filter(|(name, _)| {
-            ["REPACK_", "XDG_", "CONDA", "MAMBA", "AWS_", "SOURCE_DATE"].iter().any(|start| name.starts_with(start))
+            ["REPACK_", "XDG_", "CONDA", "MAMBA", "AWS_", "SOURCE_DATE"]
+                .iter()
+                .any(|start| name.starts_with(start))
         }) {
             command.env_remove(name);
         }
-        command
-            .env("HOME", self.path("home"))
-            .env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command.env("HOME", self.path("home")).env(
+            "PATH",
+            format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()),
+        );
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -164,19 +194,42 @@ impl Sandbox {
     }
 
     pub fn start(&self, line: &str) -> Running {
-        Running(self.command(&format!("exec {line}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Running(
+            self.command(&format!("exec {line}"))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Starts `repack serve` on a free port, and gives its `host:port`. Its log is `serve.log`.
     pub fn serve(&self, arguments: &str) -> (Running, String) {
         self.write("serve.log", "");
-        let server = self.start(&format!("repack serve {arguments} --listen 127.0.0.1:0 2>serve.log"));
-        (server, eventually(|| Some(self.read("serve.log").rsplit_once("://")?.1.split_once(' ')?.0.to_owned())))
+        let server = self.start(&format!(
+            "repack serve {arguments} --listen 127.0.0.1:0 2>serve.log"
+        ));
+        (
+            server,
+            eventually(|| {
+                Some(
+                    self.read("serve.log")
+                        .rsplit_once("://")?
+                        .1
+                        .split_once(' ')?
+                        .0
+                        .to_owned(),
+                )
+            }),
+        )
     }
 
     /// Writes `NAME/meta.yaml` for version 1.0 of that name.
     pub fn recipe(&self, name: &str, rest: &str) {
-        self.write(&format!("{name}/meta.yaml"), format!("package:\n  name: {name}\n  version: '1.0'\n{rest}\n"));
+        self.write(
+            &format!("{name}/meta.yaml"),
+            format!("package:\n  name: {name}\n  version: '1.0'\n{rest}\n"),
+        );
     }
 
     /// The file names in `channel`'s linux-64 index.

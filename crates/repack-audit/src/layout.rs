@@ -26,25 +26,42 @@ pub struct Contents {
 impl Contents {
     /// Reads the facts of the files under `prefix` that are `wanted`.
     pub fn read_all(prefix: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
-        let entries = walkdir::WalkDir::new(prefix).into_iter().collect::<Result<Vec<_>, _>>()?;
-        let files = entries.iter().filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
-        let paths =
-            files.filter_map(|entry| entry.path().strip_prefix(prefix).ok()?.to_str()).filter(|path| wanted(path));
+        let entries = walkdir::WalkDir::new(prefix)
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?;
+        let files = entries
+            .iter()
+            .filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
+        let paths = files
+            .filter_map(|entry| entry.path().strip_prefix(prefix).ok()?.to_str())
+            .filter(|path| wanted(path));
         Self::read(prefix, &Vec::from_iter(paths.map(str::to_owned)))
     }
 
     /// Reads the facts of `paths` under `prefix`.
     pub fn read(prefix: &Path, paths: &[String]) -> io::Result<Self> {
-        let mut contents = Self { paths: paths.iter().cloned().collect(), ..Self::default() };
+        let mut contents = Self {
+            paths: paths.iter().cloned().collect(),
+            ..Self::default()
+        };
         for path in paths {
             if let Ok(target) = std::fs::read_link(prefix.join(path)) {
-                contents.links.insert(path.clone(), target.to_string_lossy().into_owned());
+                contents
+                    .links
+                    .insert(path.clone(), target.to_string_lossy().into_owned());
             }
         }
-        let files = paths.par_iter().filter(|path| !contents.links.contains_key(*path));
-        for (path, outcome) in files.map(|path| (path.clone(), Binary::read(&prefix.join(path)))).collect::<Vec<_>>() {
+        let files = paths
+            .par_iter()
+            .filter(|path| !contents.links.contains_key(*path));
+        for (path, outcome) in files
+            .map(|path| (path.clone(), Binary::read(&prefix.join(path))))
+            .collect::<Vec<_>>()
+        {
             match outcome {
-                Ok(binary) => contents.binaries.extend(binary.map(|binary| (path, binary))),
+                Ok(binary) => contents
+                    .binaries
+                    .extend(binary.map(|binary| (path, binary))),
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                     drop(contents.unreadable.insert(path, error.to_string()))
                 }
@@ -87,15 +104,26 @@ pub(crate) fn name_of(path: &str) -> &str {
 
 /// A search-path entry as a path under the prefix, if it starts with `$ORIGIN`.
 pub(crate) fn expand_origin(entry: &str, origin: &str) -> Option<String> {
-    let rest = entry.strip_prefix("$ORIGIN").or(entry.strip_prefix("${ORIGIN}"))?;
+    let rest = entry
+        .strip_prefix("$ORIGIN")
+        .or(entry.strip_prefix("${ORIGIN}"))?;
     (rest.is_empty() || rest.starts_with('/')).then(|| format!("{origin}{rest}"))
 }
 
 /// The way from `folder` to `target`, both relative to one root.
 pub fn relative_path(folder: &str, target: &str) -> String {
-    let [from, to] =
-        [folder, target].map(|path| path.split('/').filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>());
+    let [from, to] = [folder, target].map(|path| {
+        path.split('/')
+            .filter(|name| !matches!(*name, "" | "."))
+            .collect::<Vec<_>>()
+    });
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
-    let steps: Vec<_> = std::iter::repeat_n("..", from.len() - shared).chain(to[shared..].iter().copied()).collect();
-    if steps.is_empty() { ".".into() } else { steps.join("/") }
+    let steps: Vec<_> = std::iter::repeat_n("..", from.len() - shared)
+        .chain(to[shared..].iter().copied())
+        .collect();
+    if steps.is_empty() {
+        ".".into()
+    } else {
+        steps.join("/")
+    }
 }

@@ -112,6 +112,9 @@ impl Finding {
     }
 
     pub(crate) fn about(self, name: &str) -> Self {
-        Self { about: name.to_owned(), ..self }
+        Self {
+            about: name.to_owned(),
+            ..self
+        }
     }
 }

@@ -54,22 +54,29 @@ impl<'a> Relocation<'a> {
         };
         let portable = |entry: &str| match Path::new(entry).strip_prefix(prefix) {
             Ok(inside) => Some(from_origin(&inside.to_string_lossy())),
-            Err(_) => (expand_origin(entry, folder).is_some() || keep(entry)).then(|| entry.to_owned()),
+            Err(_) => {
+                (expand_origin(entry, folder).is_some() || keep(entry)).then(|| entry.to_owned())
+            }
         };
-        let place =
-            |entry: &str| expand_origin(entry, folder).and_then(|place| crate::Contents::default().resolve(&place));
+        let place = |entry: &str| {
+            expand_origin(entry, folder)
+                .and_then(|place| crate::Contents::default().resolve(&place))
+        };
         let mut entries: Vec<String> = Vec::new();
         let add = |entries: &mut Vec<String>, entry: String| {
-            if !entries
-                .iter()
-                .any(|known| *known == entry || place(known).is_some_and(|known| Some(known) == place(&entry)))
-            {
+            if !entries.iter().any(|known| {
+                *known == entry || place(known).is_some_and(|known| Some(known) == place(&entry))
+            }) {
                 entries.push(entry);
             }
         };
         let old = binary.search_path();
-        let is_clean = old.iter().all(|entry| portable(entry).as_deref() == Some(entry));
-        old.iter().filter_map(|entry| portable(entry)).for_each(|entry| add(&mut entries, entry));
+        let is_clean = old
+            .iter()
+            .all(|entry| portable(entry).as_deref() == Some(entry));
+        old.iter()
+            .filter_map(|entry| portable(entry))
+            .for_each(|entry| add(&mut entries, entry));
         let kept = entries.len();
         let is_in = |folder: &str, needed: &str| prefix.join(folder).join(needed).exists();
         let unfound: Vec<_> = binary
@@ -77,25 +84,31 @@ impl<'a> Relocation<'a> {
             .iter()
             .filter(|needed| {
                 !is_provided(needed)
-                    && !entries.iter().filter_map(|entry| place(entry)).any(|folder| is_in(&folder, needed))
+                    && !entries
+                        .iter()
+                        .filter_map(|entry| place(entry))
+                        .any(|folder| is_in(&folder, needed))
             })
             .collect();
         if unfound.iter().any(|needed| is_in(folder, needed)) {
             add(&mut entries, from_origin(folder));
         }
         if binary.opens_libraries || unfound.iter().any(|needed| !is_in(folder, needed)) {
-            rpaths.iter().for_each(|rpath| add(&mut entries, from_origin(rpath)));
+            rpaths
+                .iter()
+                .for_each(|rpath| add(&mut entries, from_origin(rpath)));
         }
-        (binary.format == Format::Elf && !(is_clean && entries.len() == kept))
-            .then(|| Self { binary, search_path: entries.join(":") })
+        (binary.format == Format::Elf && !(is_clean && entries.len() == kept)).then(|| Self {
+            binary,
+            search_path: entries.join(":"),
+        })
     }
 
     /// Whether the new path does not fit where the old one is.
     pub fn needs_patchelf(&self) -> bool {
-        self.binary
-            .search_path_slot
-            .as_ref()
-            .is_none_or(|slot| slot.capacity < self.search_path.len() || self.search_path.is_empty())
+        self.binary.search_path_slot.as_ref().is_none_or(|slot| {
+            slot.capacity < self.search_path.len() || self.search_path.is_empty()
+        })
     }
 
     /// Rewrites `file`, reads it again and checks that nothing else changed. Returns its new facts.
@@ -109,13 +122,19 @@ impl<'a> Relocation<'a> {
             own.persist(file).map_err(|error| error.error)?;
         }
         fs_err::set_permissions(file, PermissionsExt::from_mode(metadata.mode() | 0o200))?;
-        match self.binary.search_path_slot.as_ref().filter(|_| !self.needs_patchelf()) {
+        match self
+            .binary
+            .search_path_slot
+            .as_ref()
+            .filter(|_| !self.needs_patchelf())
+        {
             Some(slot) => {
                 let mut text = self.search_path.clone().into_bytes();
                 text.resize(slot.capacity, 0);
                 let open = fs_err::OpenOptions::new().write(true).open(file)?;
                 open.file().write_all_at(&text, slot.text_offset)?;
-                open.file().write_all_at(&[object::elf::DT_RPATH.0 as u8], slot.tag_offset)?;
+                open.file()
+                    .write_all_at(&[object::elf::DT_RPATH.0 as u8], slot.tag_offset)?;
             }
             None => self.run_patchelf(file, patchelf)?,
         }
@@ -124,11 +143,22 @@ impl<'a> Relocation<'a> {
             .map_err(|error| unsound(&error.to_string()))?
             .ok_or_else(|| unsound("it is no longer a binary"))?;
         let identity = |binary: &Binary| {
-            (binary.soname.clone(), binary.needed.clone(), binary.versions.clone(), binary.gpu_targets.clone())
+            (
+                binary.soname.clone(),
+                binary.needed.clone(),
+                binary.versions.clone(),
+                binary.gpu_targets.clone(),
+            )
         };
-        if let Some((_, fault)) = after.layout_faults().first().filter(|_| self.binary.layout_faults().is_empty()) {
+        if let Some((_, fault)) = after
+            .layout_faults()
+            .first()
+            .filter(|_| self.binary.layout_faults().is_empty())
+        {
             Err(unsound(fault))
-        } else if after.search_path().join(":") != self.search_path || identity(&after) != identity(self.binary) {
+        } else if after.search_path().join(":") != self.search_path
+            || identity(&after) != identity(self.binary)
+        {
             Err(unsound("its dynamic section is not the one asked for"))
         } else if code_digest(file)? != before {
             Err(unsound("its code or data changed"))
@@ -147,14 +177,19 @@ impl<'a> Relocation<'a> {
         if output.status.success() {
             Ok(())
         } else {
-            Err(RelocateError::Patchelf(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+            Err(RelocateError::Patchelf(
+                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            ))
         }
     }
 }
 
 /// A digest of an ELF file's code and data and their addresses, which relocation must not change.
 pub fn code_digest(path: &Path) -> io::Result<[u8; 32]> {
-    let (mut file, cache) = (fs_err::File::open(path)?, ReadCache::new(fs_err::File::open(path)?));
+    let (mut file, cache) = (
+        fs_err::File::open(path)?,
+        ReadCache::new(fs_err::File::open(path)?),
+    );
     let parsed = object::File::parse(&cache).map_err(io::Error::other)?;
     let kinds = [
         SectionKind::Text,
@@ -169,8 +204,9 @@ pub fn code_digest(path: &Path) -> io::Result<[u8; 32]> {
         .collect();
     sections.sort_by_key(ObjectSection::address);
     let (mut digest, mut chunk) = (Sha256::new(), Vec::new());
-    for (address, (offset, size)) in
-        sections.iter().filter_map(|section| Some((section.address(), section.file_range()?)))
+    for (address, (offset, size)) in sections
+        .iter()
+        .filter_map(|section| Some((section.address(), section.file_range()?)))
     {
         digest.update(address.to_le_bytes());
         file.seek(io::SeekFrom::Start(offset))?;

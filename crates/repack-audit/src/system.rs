@@ -17,16 +17,26 @@ const GLIBC: [&str; 13] = [
 ];
 
 const WINDOWS: [&str; 36] = [
-    "advapi32", "bcrypt", "cfgmgr32", "comctl32", "comdlg32", "crypt32", "d3d11", "d3d12", "dbghelp", "dxgi", "gdi32",
-    "imagehlp", "imm32", "iphlpapi", "kernel32", "msvcrt", "ncrypt", "netapi32", "ntdll", "ole32", "oleaut32",
-    "opengl32", "powrprof", "psapi", "rpcrt4", "secur32", "setupapi", "shell32", "shlwapi", "ucrtbase", "user32",
-    "userenv", "version", "winmm", "wintrust", "ws2_32",
+    "advapi32", "bcrypt", "cfgmgr32", "comctl32", "comdlg32", "crypt32", "d3d11", "d3d12",
+    "dbghelp", "dxgi", "gdi32", "imagehlp", "imm32", "iphlpapi", "kernel32", "msvcrt", "ncrypt",
+    "netapi32", "ntdll", "ole32", "oleaut32", "opengl32", "powrprof", "psapi", "rpcrt4", "secur32",
+    "setupapi", "shell32", "shlwapi", "ucrtbase", "user32", "userenv", "version", "winmm",
+    "wintrust", "ws2_32",
 ];
 
 /// Whether the GPU driver, never a package, installs the library of this name.
 pub fn is_driver_library(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name).to_lowercase();
-    ["libcuda", "libcudadebugger", "libnvcuvid", "libnvoptix", "nvcuda", "nvml", "nvapi64"].contains(&stem.as_str())
+    [
+        "libcuda",
+        "libcudadebugger",
+        "libnvcuvid",
+        "libnvoptix",
+        "nvcuda",
+        "nvml",
+        "nvapi64",
+    ]
+    .contains(&stem.as_str())
         || stem.starts_with("libnvidia-")
 }
 
@@ -37,7 +47,9 @@ pub fn is_provided(name: &str) -> bool {
         || name.starts_with("ld-linux")
         || name.starts_with("ld64.so")
         || windows.starts_with("api-ms-win-")
-        || windows.strip_suffix(".dll").is_some_and(|stem| WINDOWS.contains(&stem))
+        || windows
+            .strip_suffix(".dll")
+            .is_some_and(|stem| WINDOWS.contains(&stem))
         || is_driver_library(name)
 }
 
@@ -73,7 +85,18 @@ pub(crate) const GCC_FOR_VERSION: [(&str, u32); 22] = [
 pub fn cuda_major(needed: &str) -> Option<u32> {
     let lower = needed.to_lowercase();
     let (stem, version) = lower.split_once(".so.").or(lower.split_once("64_"))?;
-    let follows_toolkit =
-        ["cudart", "cublas", "cublaslt", "nvrtc", "nvjitlink", "cupti"].contains(&stem.trim_start_matches("lib"));
-    version.get(..2)?.parse().ok().filter(|major| follows_toolkit && *major >= 11)
+    let follows_toolkit = [
+        "cudart",
+        "cublas",
+        "cublaslt",
+        "nvrtc",
+        "nvjitlink",
+        "cupti",
+    ]
+    .contains(&stem.trim_start_matches("lib"));
+    version
+        .get(..2)?
+        .parse()
+        .ok()
+        .filter(|major| follows_toolkit && *major >= 11)
 }

@@ -26,26 +26,48 @@ pub(crate) struct Audited {
 }
 
 pub(crate) fn spec_name(spec: &str) -> &str {
-    spec.split([' ', '=', '<', '>', '!', '~', '[']).next().unwrap_or(spec)
+    spec.split([' ', '=', '<', '>', '!', '~', '['])
+        .next()
+        .unwrap_or(spec)
 }
 
 pub(crate) fn cuda_major(variant: &std::collections::BTreeMap<String, String>) -> Option<u32> {
-    variant.get("cuda_compiler_version")?.split('.').next()?.parse().ok()
+    variant
+        .get("cuda_compiler_version")?
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Adds the virtual packages that the recipe wants read from the binaries.
 pub(crate) fn derive_floors(output: &Output, contents: &Contents, record: &mut PackageRecord) {
     let is_named = |specs: &[String], name| specs.iter().any(|spec| spec_name(spec) == name);
-    let glibc = contents.binaries.values().filter_map(|binary| binary.glibc()).max();
-    if let Some(need) = glibc.filter(|_| output.binaries.derive_glibc && !is_named(&record.depends, "__glibc")) {
-        record.depends.push(format!("__glibc >={},<3.0.a0", need.release));
+    let glibc = contents
+        .binaries
+        .values()
+        .filter_map(|binary| binary.glibc())
+        .max();
+    if let Some(need) =
+        glibc.filter(|_| output.binaries.derive_glibc && !is_named(&record.depends, "__glibc"))
+    {
+        record
+            .depends
+            .push(format!("__glibc >={},<3.0.a0", need.release));
         record.depends.sort();
     }
-    let oldest = repack_audit::gpu_targets(contents.binaries.values()).iter().filter_map(GpuTarget::capability).min();
+    let oldest = repack_audit::gpu_targets(contents.binaries.values())
+        .iter()
+        .filter_map(GpuTarget::capability)
+        .min();
     if let Some(floor) = output.binaries.gpu_floor.or(oldest).filter(|_| {
-        output.binaries.derive_cuda_arch && oldest.is_some() && !is_named(&record.constrains, "__cuda_arch")
+        output.binaries.derive_cuda_arch
+            && oldest.is_some()
+            && !is_named(&record.constrains, "__cuda_arch")
     }) {
-        record.constrains.push(format!("__cuda_arch >={}.{}", floor / 10, floor % 10));
+        record
+            .constrains
+            .push(format!("__cuda_arch >={}.{}", floor / 10, floor % 10));
         record.constrains.sort();
     }
 }
@@ -58,10 +80,25 @@ impl Workshop {
         contents: &Contents,
         allowed: &[AllowedLint],
     ) -> Result<(Vec<Finding>, Supplied)> {
-        let target = index.subdir.as_deref().and_then(|subdir| subdir.parse().ok()).unwrap_or(Subdir::NoArch);
-        let platform = if target == Subdir::NoArch { this_platform() } else { target };
-        let suppliers =
-            self.suppliers(Solve { specs: &index.depends, platform, fresh: &[], for_any_machine: true }, &[])?;
+        let target = index
+            .subdir
+            .as_deref()
+            .and_then(|subdir| subdir.parse().ok())
+            .unwrap_or(Subdir::NoArch);
+        let platform = if target == Subdir::NoArch {
+            this_platform()
+        } else {
+            target
+        };
+        let suppliers = self.suppliers(
+            Solve {
+                specs: &index.depends,
+                platform,
+                fresh: &[],
+                for_any_machine: true,
+            },
+            &[],
+        )?;
         let suppliers = suppliers.as_deref().map_err(String::as_str);
         let subject = Subject {
             name: index.name.as_normalized(),
@@ -73,30 +110,62 @@ impl Workshop {
             gpu_floor: None,
         };
         let mut found = repack_audit::check(&subject);
-        found.retain(|finding| findings::reason_for(allowed, finding.lint, &finding.path).is_none());
+        found
+            .retain(|finding| findings::reason_for(allowed, finding.lint, &finding.path).is_none());
         Ok((found, repack_audit::linked_packages(&subject)))
     }
 
     /// What `depends` solve to, or why they do not. `exported` names those that only a run export added.
-    fn suppliers(&self, request: Solve, exported: &[&str]) -> Result<Result<Vec<Supplier>, String>> {
-        let specs: Vec<_> = request.specs.iter().filter(|spec| !spec.starts_with("__")).cloned().collect();
-        let solve = async { Ok::<_, crate::Error>(self.environments.solve(Solve { specs: &specs, ..request }).await) };
+    fn suppliers(
+        &self,
+        request: Solve,
+        exported: &[&str],
+    ) -> Result<Result<Vec<Supplier>, String>> {
+        let specs: Vec<_> = request
+            .specs
+            .iter()
+            .filter(|spec| !spec.starts_with("__"))
+            .cloned()
+            .collect();
+        let solve = async {
+            Ok::<_, crate::Error>(
+                self.environments
+                    .solve(Solve {
+                        specs: &specs,
+                        ..request
+                    })
+                    .await,
+            )
+        };
         let records = match self.wait(solve)? {
             Ok(records) => records,
             Err(error) => return Ok(Err(brief(&error))),
         };
         // A sibling that is built later has no file yet.
-        let records: Vec<_> =
-            records.iter().filter(|record| record.url.to_file_path().map_or(true, |file| file.exists())).collect();
-        let lists =
-            self.wait(futures::future::try_join_all(records.iter().map(|record| self.environments.files_of(record))))?;
-        let name_of = |record: &'_ RepoDataRecord| record.package_record.name.as_normalized().to_owned();
-        let mut direct: BTreeSet<_> = specs.iter().map(|spec| spec_name(spec).to_owned()).collect();
+        let records: Vec<_> = records
+            .iter()
+            .filter(|record| record.url.to_file_path().map_or(true, |file| file.exists()))
+            .collect();
+        let lists = self.wait(futures::future::try_join_all(
+            records
+                .iter()
+                .map(|record| self.environments.files_of(record)),
+        ))?;
+        let name_of =
+            |record: &'_ RepoDataRecord| record.package_record.name.as_normalized().to_owned();
+        let mut direct: BTreeSet<_> = specs
+            .iter()
+            .map(|spec| spec_name(spec).to_owned())
+            .collect();
         // A package with no libraries of its own, such as libgcc-ng, stands for those that it pulls in.
         let fronts: Vec<_> = records
             .iter()
             .zip(&lists)
-            .filter(|(_, files)| !files.iter().any(|file| file.contains(".so") || file.ends_with(".dll")))
+            .filter(|(_, files)| {
+                !files
+                    .iter()
+                    .any(|file| file.contains(".so") || file.ends_with(".dll"))
+            })
             .collect();
         for _ in 0..3 {
             let reached: Vec<_> = fronts
@@ -142,7 +211,11 @@ impl Site<'_> {
         contents: &Contents,
     ) -> Result<Audited> {
         let (step, depends) = (&output.step, &resolved.record.package_record.depends);
-        let host_exports = resolved.solved.host.iter().filter_map(|record| record.package_record.run_exports.as_ref());
+        let host_exports = resolved
+            .solved
+            .host
+            .iter()
+            .filter_map(|record| record.package_record.run_exports.as_ref());
         let exported: Vec<_> = host_exports
             .flat_map(|exports| exports.weak.iter().chain(&exports.strong))
             .map(|spec| spec_name(spec))
@@ -151,7 +224,12 @@ impl Site<'_> {
         let suppliers = match contents.binaries.is_empty() && contents.links.is_empty() {
             true => Ok(Vec::new()),
             false => self.workshop.suppliers(
-                Solve { specs: depends, platform: self.plan.target, fresh: siblings, for_any_machine: true },
+                Solve {
+                    specs: depends,
+                    platform: self.plan.target,
+                    fresh: siblings,
+                    for_any_machine: true,
+                },
                 &exported,
             )?,
         };
@@ -168,14 +246,19 @@ impl Site<'_> {
         let mut found = repack_audit::check(&subject);
         found.extend(self.compare_with_previous(&subject, output, resolved));
         if !contents.paths.is_empty()
-            && (output.about.license_files.is_empty() || !output.about.fields.contains_key("license"))
+            && (output.about.license_files.is_empty()
+                || !output.about.fields.contains_key("license"))
         {
-            found.push(Lint::MissingLicense.at(&step.name, "names no licence, or ships no licence file"));
+            found.push(
+                Lint::MissingLicense.at(&step.name, "names no licence, or ships no licence file"),
+            );
         }
-        let missing = found
-            .iter()
-            .filter(|finding| finding.lint == Lint::MissingLibrary && finding.severity != Severity::Skipped);
-        let left_to_machine = Vec::from_iter(BTreeSet::from_iter(missing.map(|finding| finding.about.clone())));
+        let missing = found.iter().filter(|finding| {
+            finding.lint == Lint::MissingLibrary && finding.severity != Severity::Skipped
+        });
+        let left_to_machine = Vec::from_iter(BTreeSet::from_iter(
+            missing.map(|finding| finding.about.clone()),
+        ));
         if !left_to_machine.is_empty() {
             // What a recipe builds against in the sysroot, as with cdt(), it expects of the machine.
             let records = resolved.solved.build.iter().chain(&resolved.solved.host);
@@ -189,8 +272,9 @@ impl Site<'_> {
                     .filter(|path| path.contains("/sysroot/"))
                     .map(|path| crate::prefix::name_of(path)),
             );
-            found
-                .retain(|finding| finding.lint != Lint::MissingLibrary || !in_sysroot.contains(finding.about.as_str()));
+            found.retain(|finding| {
+                finding.lint != Lint::MissingLibrary || !in_sysroot.contains(finding.about.as_str())
+            });
         }
         Ok(Audited {
             findings: findings::judge(found, &output.binaries),

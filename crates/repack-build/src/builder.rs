@@ -75,18 +75,33 @@ pub struct Builder<'a> {
 }
 
 fn describe(alternative: &BTreeMap<String, String>) -> String {
-    alternative.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
+    alternative
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl Workshop {
     /// The final build string and dependencies of each output.
     pub fn finalize(&self, plan: &Plan) -> Result<Vec<Finalized>> {
-        Ok(self.resolve(plan, &[])?.outputs.into_iter().map(|resolved| resolved.finalized).collect())
+        Ok(self
+            .resolve(plan, &[])?
+            .outputs
+            .into_iter()
+            .map(|resolved| resolved.finalized)
+            .collect())
     }
 
     fn resolve(&self, plan: &Plan, locked: &[(String, Provenance)]) -> Result<Resolution> {
         self.wait(
-            Resolver { environments: &self.environments, plan, staging: &self.access.cache.part("work"), locked }.run(),
+            Resolver {
+                environments: &self.environments,
+                plan,
+                staging: &self.access.cache.part("work"),
+                locked,
+            }
+            .run(),
         )
     }
 }
@@ -133,7 +148,12 @@ impl Builder<'_> {
                 .outputs
                 .iter()
                 .zip(&resolution.outputs)
-                .map(|(output, resolved)| (output.step.name.clone(), self.options.output.join(resolved.key())));
+                .map(|(output, resolved)| {
+                    (
+                        output.step.name.clone(),
+                        self.options.output.join(resolved.key()),
+                    )
+                });
             let packages: Vec<_> = files
                 .map(|(name, file)| BuiltPackage {
                     name,
@@ -146,23 +166,41 @@ impl Builder<'_> {
             if packages.iter().all(|package| package.file.is_file()) {
                 // A build that was killed may have left its package unlisted.
                 Channel::open(&self.options.output)?.index()?;
-                return Ok(Some(Built { packages, alternative: plan.alternative.clone(), findings: Vec::new() }));
+                return Ok(Some(Built {
+                    packages,
+                    alternative: plan.alternative.clone(),
+                    findings: Vec::new(),
+                }));
             }
         }
         Ok(None)
     }
 
     /// Solves on another thread while the sources are fetched and unpacked.
-    fn prepare(&self, plan: &Plan, scratch: &Path, impatient: bool) -> Result<(Sources, Resolution)> {
+    fn prepare(
+        &self,
+        plan: &Plan,
+        scratch: &Path,
+        impatient: bool,
+    ) -> Result<(Sources, Resolution)> {
         let workshop = self.workshop;
-        let (environments, own_plan, staging, locked) =
-            (workshop.environments.clone(), plan.clone(), scratch.join("out"), self.options.locked.clone());
+        let (environments, own_plan, staging, locked) = (
+            workshop.environments.clone(),
+            plan.clone(),
+            scratch.join("out"),
+            self.options.locked.clone(),
+        );
         let mut solving = tokio::task::JoinSet::new();
         solving.spawn_on(
             async move {
-                Resolver { environments: &environments, plan: &own_plan, staging: &staging, locked: &locked }
-                    .run()
-                    .await
+                Resolver {
+                    environments: &environments,
+                    plan: &own_plan,
+                    staging: &staging,
+                    locked: &locked,
+                }
+                .run()
+                .await
             },
             &workshop.runtime,
         );
@@ -171,16 +209,35 @@ impl Builder<'_> {
             workshop.reporter.phase("solve", &plan.name);
             Ok(sources)
         };
-        let resolution = async { solving.join_next().await.ok_or(Error::Interrupted)?.map_err(std::io::Error::from)? };
+        let resolution = async {
+            solving
+                .join_next()
+                .await
+                .ok_or(Error::Interrupted)?
+                .map_err(std::io::Error::from)?
+        };
         workshop.wait(async { tokio::try_join!(biased; sources, resolution) })
     }
 
-    fn make(&self, plan: &Plan, scratch: &Path, sources: &Sources, mut resolution: Resolution) -> Result<Built> {
-        let site = Site { workshop: self.workshop, plan, scratch, prefix: padded_prefix(scratch) };
+    fn make(
+        &self,
+        plan: &Plan,
+        scratch: &Path,
+        sources: &Sources,
+        mut resolution: Resolution,
+    ) -> Result<Built> {
+        let site = Site {
+            workshop: self.workshop,
+            plan,
+            scratch,
+            prefix: padded_prefix(scratch),
+        };
         let recipe = site.recipe_files()?;
         let stages = plan.stages.iter().zip(&resolution.stages).enumerate();
         let staged = stages
-            .map(|(index, (step, solved))| site.stage(index, step, solved, &work_folder(scratch, index)))
+            .map(|(index, (step, solved))| {
+                site.stage(index, step, solved, &work_folder(scratch, index))
+            })
             .collect::<Result<Vec<_>>>()?;
         let mut packed = Vec::new();
         for (index, output) in plan.outputs.iter().enumerate() {
@@ -198,7 +255,9 @@ impl Builder<'_> {
             packages: Vec::new(),
         };
         let mut tests = Vec::new();
-        for ((output, resolved), packed) in plan.outputs.iter().zip(&resolution.outputs).zip(&packed) {
+        for ((output, resolved), packed) in
+            plan.outputs.iter().zip(&resolution.outputs).zip(&packed)
+        {
             let trial = Trial {
                 file: &packed.file,
                 record: &resolved.record,
@@ -207,17 +266,34 @@ impl Builder<'_> {
                 step: Some(&output.step),
                 platform: plan.target,
             };
-            let tested = self.options.test.then(|| self.workshop.trial(trial)).transpose()?;
-            built
-                .findings
-                .extend(packed.findings.iter().chain(tested.iter().flat_map(|tested| &tested.findings)).cloned());
+            let tested = self
+                .options
+                .test
+                .then(|| self.workshop.trial(trial))
+                .transpose()?;
+            built.findings.extend(
+                packed
+                    .findings
+                    .iter()
+                    .chain(tested.iter().flat_map(|tested| &tested.findings))
+                    .cloned(),
+            );
             tests.push(tested);
         }
         let placed = self.publish(&resolution, &packed)?;
-        for (index, (tested, Packed { supplied, .. })) in tests.into_iter().zip(packed).enumerate() {
-            let (name, file) =
-                (plan.outputs[index].step.name.clone(), self.options.output.join(resolution.outputs[index].key()));
-            built.packages.push(BuiltPackage { name, file, placed: placed[index], tested, supplied });
+        for (index, (tested, Packed { supplied, .. })) in tests.into_iter().zip(packed).enumerate()
+        {
+            let (name, file) = (
+                plan.outputs[index].step.name.clone(),
+                self.options.output.join(resolution.outputs[index].key()),
+            );
+            built.packages.push(BuiltPackage {
+                name,
+                file,
+                placed: placed[index],
+                tested,
+                supplied,
+            });
         }
         built.findings.sort();
         built.findings.dedup();
@@ -233,13 +309,14 @@ fn unclaimed(plan: &Plan, scratch: &Path, sources: &Sources, packed: &[Packed]) 
         .collect();
     let mut found = BTreeSet::new();
     for index in 0..plan.outputs.len() {
-        found.extend(
-            sources
-                .of(plan, index)
-                .iter()
-                .flat_map(|source| origins::unclaimed(source, &work_folder_of(scratch, plan, index), &taken)),
-        );
+        found.extend(sources.of(plan, index).iter().flat_map(|source| {
+            origins::unclaimed(source, &work_folder_of(scratch, plan, index), &taken)
+        }));
     }
     // It belongs to no output, so any output may allow it.
-    plan.outputs.iter().fold(Vec::from_iter(found), |found, output| findings::judge(found, &output.binaries))
+    plan.outputs
+        .iter()
+        .fold(Vec::from_iter(found), |found, output| {
+            findings::judge(found, &output.binaries)
+        })
 }

@@ -51,7 +51,11 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
         Err(_) => Ok(()),
         Ok(file) if !file.is_dir() => fs_err::remove_file(path),
         Ok(_) => fs_err::remove_dir_all(path).or_else(|_| {
-            for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+            for folder in walkdir::WalkDir::new(path)
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.file_type().is_dir())
+            {
                 fs_err::set_permissions(folder.path(), PermissionsExt::from_mode(0o700))?;
             }
             fs_err::remove_dir_all(path)
@@ -73,7 +77,12 @@ impl Cache {
     }
 
     fn entries(&self, part: &str) -> Vec<PathBuf> {
-        std::fs::read_dir(self.part(part)).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+        std::fs::read_dir(self.part(part))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect()
     }
 
     fn lock_file(&self, name: &str) -> io::Result<fs_err::File> {
@@ -92,18 +101,30 @@ impl Cache {
         // A folder has no lock of its own for a moment after it is made.
         let sweeping = self.lock_file("sweep.lock")?;
         sweeping.file().lock()?;
-        let (failed, abandoned): (Vec<_>, Vec<_>) =
-            self.entries("work").into_iter().partition(|folder| folder.join(KEPT).exists());
-        let stale = [failed, self.entries("unpacked"), self.entries("payloads")].into_iter().flat_map(|mut entries| {
-            entries.sort_by_cached_key(|entry| {
-                std::cmp::Reverse(
-                    entry.join(LOCK).metadata().or(entry.metadata()).and_then(|used| used.modified()).ok(),
-                )
+        let (failed, abandoned): (Vec<_>, Vec<_>) = self
+            .entries("work")
+            .into_iter()
+            .partition(|folder| folder.join(KEPT).exists());
+        let stale = [failed, self.entries("unpacked"), self.entries("payloads")]
+            .into_iter()
+            .flat_map(|mut entries| {
+                entries.sort_by_cached_key(|entry| {
+                    std::cmp::Reverse(
+                        entry
+                            .join(LOCK)
+                            .metadata()
+                            .or(entry.metadata())
+                            .and_then(|used| used.modified())
+                            .ok(),
+                    )
+                });
+                entries.into_iter().skip(RECENT)
             });
-            entries.into_iter().skip(RECENT)
-        });
         // What cannot be removed costs only space.
-        abandoned.into_iter().chain(stale).for_each(|entry| drop(remove_unless_held(&entry)));
+        abandoned
+            .into_iter()
+            .chain(stale)
+            .for_each(|entry| drop(remove_unless_held(&entry)));
         fs_err::create_dir_all(self.part("work"))?;
         let path = tempfile::Builder::new()
             .prefix(&format!("{name}-"))
@@ -118,12 +139,16 @@ impl Cache {
     pub fn parts(&self) -> Vec<Part> {
         let mut seen = std::collections::HashSet::new();
         let mut measure = |(name, holds)| {
-            let files =
-                walkdir::WalkDir::new(self.part(name)).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+            let files = walkdir::WalkDir::new(self.part(name))
+                .into_iter()
+                .filter_map(|entry| entry.ok()?.metadata().ok());
             Part {
                 name,
                 holds,
-                bytes: files.filter(|file| file.is_file() && seen.insert(file.ino())).map(|file| file.len()).sum(),
+                bytes: files
+                    .filter(|file| file.is_file() && seen.insert(file.ino()))
+                    .map(|file| file.len())
+                    .sum(),
             }
         };
         PARTS.map(&mut measure).into()
@@ -132,10 +157,13 @@ impl Cache {
     /// Removes what can be made again, and with `all` what must be downloaded again too.
     pub fn prune(&self, all: bool) -> io::Result<()> {
         let lock = self.lock_file("use.lock")?;
-        lock.file()
-            .try_lock()
-            .map_err(|_| io::Error::other("another repack is using the cache; prune it when that has finished"))?;
-        PARTS.iter().take(if all { PARTS.len() } else { 3 }).try_for_each(|(name, _)| remove(&self.part(name)))
+        lock.file().try_lock().map_err(|_| {
+            io::Error::other("another repack is using the cache; prune it when that has finished")
+        })?;
+        PARTS
+            .iter()
+            .take(if all { PARTS.len() } else { 3 })
+            .try_for_each(|(name, _)| remove(&self.part(name)))
     }
 }
 
@@ -149,8 +177,12 @@ impl Scratch {
                 Error::Recipe { .. } => self.path.join("work").exists(),
                 _ => false,
             };
-            let kept = (is_telling && fs_err::write(self.path.join(KEPT), "").is_ok()).then(|| self.path.clone());
-            Failure { error: Box::new(error), kept }
+            let kept = (is_telling && fs_err::write(self.path.join(KEPT), "").is_ok())
+                .then(|| self.path.clone());
+            Failure {
+                error: Box::new(error),
+                kept,
+            }
         })
     }
 }

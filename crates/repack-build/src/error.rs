@@ -71,28 +71,40 @@ impl From<repack_source::Error> for Error {
     fn from(error: repack_source::Error) -> Self {
         match error {
             repack_source::Error::Unreachable(places) => Self::Unreachable(places),
-            error => Self::Source { place: "a source".into(), error },
+            error => Self::Source {
+                place: "a source".into(),
+                error,
+            },
         }
     }
 }
 
 impl Error {
     pub(crate) fn recipe(file: &Path, cause: impl ToString) -> Self {
-        Self::Recipe { place: file.display().to_string(), cause: cause.to_string() }
+        Self::Recipe {
+            place: file.display().to_string(),
+            cause: cause.to_string(),
+        }
     }
 
     /// An error about the first line of the recipe that holds `text`.
     pub(crate) fn at(file: &Path, text: &str, cause: impl ToString) -> Self {
-        let line =
-            std::fs::read_to_string(file).ok().and_then(|recipe| recipe.lines().position(|line| line.contains(text)));
+        let line = std::fs::read_to_string(file)
+            .ok()
+            .and_then(|recipe| recipe.lines().position(|line| line.contains(text)));
         Self::Recipe {
-            place: line.map_or(file.display().to_string(), |line| format!("{}:{}", file.display(), line + 1)),
+            place: line.map_or(file.display().to_string(), |line| {
+                format!("{}:{}", file.display(), line + 1)
+            }),
             cause: cause.to_string(),
         }
     }
 
     pub(crate) fn package(path: &Path) -> impl Fn(repack_package::Error) -> Self {
-        move |error| Self::Package { path: path.to_owned(), error }
+        move |error| Self::Package {
+            path: path.to_owned(),
+            error,
+        }
     }
 }
 
@@ -107,7 +119,10 @@ pub struct Failure {
 
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { error: Box::new(error.into()), kept: None }
+        Self {
+            error: Box::new(error.into()),
+            kept: None,
+        }
     }
 }
 

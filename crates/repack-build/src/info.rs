@@ -20,12 +20,19 @@ const MAX_RECIPE_FILE_BYTES: u64 = 1 << 20;
 pub(crate) type InfoFiles = BTreeMap<String, InfoFile>;
 
 fn read(path: &Path) -> Result<InfoFile> {
-    Ok(InfoFile { bytes: fs_err::read(path)?, executable: fs_err::metadata(path)?.permissions().mode() & 0o100 != 0 })
+    Ok(InfoFile {
+        bytes: fs_err::read(path)?,
+        executable: fs_err::metadata(path)?.permissions().mode() & 0o100 != 0,
+    })
 }
 
 /// The files under `root` that `globs` match, by relative path.
 fn matching(root: &Path, globs: &Globs) -> Result<Vec<(String, PathBuf)>> {
-    let paths = if globs.is_empty() { Default::default() } else { prefix::list(root)? };
+    let paths = if globs.is_empty() {
+        Default::default()
+    } else {
+        prefix::list(root)?
+    };
     Ok(paths
         .into_iter()
         .filter(|path| globs.matches(path))
@@ -41,11 +48,18 @@ impl Site<'_> {
 
     /// Text for a package: URLs lose their credentials, and a secret becomes the variable that carries it.
     fn masked(&self, file: InfoFile) -> InfoFile {
-        let Ok(text) = std::str::from_utf8(&file.bytes) else { return file };
-        let secrets = self.plan.steps().flat_map(|step| script::secrets(step, &self.workshop.access.environ));
+        let Ok(text) = std::str::from_utf8(&file.bytes) else {
+            return file;
+        };
+        let secrets = self
+            .plan
+            .steps()
+            .flat_map(|step| script::secrets(step, &self.workshop.access.environ));
         InfoFile {
             bytes: secrets
-                .fold(repack_http::redact(text), |text, (name, value)| text.replace(value, &format!("${{{name}}}")))
+                .fold(repack_http::redact(text), |text, (name, value)| {
+                    text.replace(value, &format!("${{{name}}}"))
+                })
                 .into_bytes(),
             ..file
         }
@@ -53,7 +67,10 @@ impl Site<'_> {
 
     /// The recipe's folder, without hidden files, large files, the cache and the output channel.
     pub fn recipe_files(&self) -> Result<InfoFiles> {
-        let (root, access) = (fs_err::canonicalize(self.recipe_root())?, &self.workshop.access);
+        let (root, access) = (
+            fs_err::canonicalize(self.recipe_root())?,
+            &self.workshop.access,
+        );
         let foreign: Vec<_> = access
             .local_channel
             .iter()
@@ -61,21 +78,33 @@ impl Site<'_> {
             .filter_map(|folder| folder.canonicalize().ok())
             .collect();
         let is_own = |entry: &walkdir::DirEntry| {
-            let is_derived =
-                ["noarch/repodata.json", "CACHEDIR.TAG"].iter().any(|mark| entry.path().join(mark).exists());
+            let is_derived = ["noarch/repodata.json", "CACHEDIR.TAG"]
+                .iter()
+                .any(|mark| entry.path().join(mark).exists());
             entry.depth() == 0
                 || !(entry.file_name().to_string_lossy().starts_with('.')
                     || is_derived
                     || foreign.iter().any(|folder| folder == entry.path()))
         };
-        let entries = walkdir::WalkDir::new(&root).into_iter().filter_entry(is_own).flatten();
+        let entries = walkdir::WalkDir::new(&root)
+            .into_iter()
+            .filter_entry(is_own)
+            .flatten();
         let small = entries.filter(|entry| {
-            entry.path().metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_RECIPE_FILE_BYTES)
+            entry
+                .path()
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= MAX_RECIPE_FILE_BYTES)
         });
         small
             .map(|entry| {
                 Ok((
-                    entry.path().strip_prefix(&root).unwrap_or(entry.path()).to_string_lossy().into_owned(),
+                    entry
+                        .path()
+                        .strip_prefix(&root)
+                        .unwrap_or(entry.path())
+                        .to_string_lossy()
+                        .into_owned(),
                     self.masked(read(entry.path())?),
                 ))
             })
@@ -91,15 +120,26 @@ impl Site<'_> {
     ) -> Result<InfoFiles> {
         let finalized = &resolved.finalized;
         let mut info = InfoFiles::from([("git".into(), InfoFile::new(""))]);
-        info.insert("about.json".into(), self.masked(InfoFile::json(&output.about.fields)?));
-        info.insert("hash_input.json".into(), self.masked(InfoFile::json(&finalized.hash_input)?));
+        info.insert(
+            "about.json".into(),
+            self.masked(InfoFile::json(&output.about.fields)?),
+        );
+        info.insert(
+            "hash_input.json".into(),
+            self.masked(InfoFile::json(&finalized.hash_input)?),
+        );
         if !finalized.run_exports.is_empty() {
-            info.insert("run_exports.json".into(), InfoFile::json(&finalized.run_exports)?);
+            info.insert(
+                "run_exports.json".into(),
+                InfoFile::json(&finalized.run_exports)?,
+            );
         }
         if output.is_noarch() {
             info.insert(
                 "link.json".into(),
-                InfoFile::json(&json!({ "noarch": { "type": "generic" }, "package_metadata_version": 1 }))?,
+                InfoFile::json(
+                    &json!({ "noarch": { "type": "generic" }, "package_metadata_version": 1 }),
+                )?,
             );
         }
         for licence in &output.about.license_files {
@@ -107,10 +147,16 @@ impl Site<'_> {
                 info.insert(format!("licenses/{name}"), read(&file)?);
             }
         }
-        info.extend(self.tests(output, resolved, work)?.into_iter().map(|(path, file)| (format!("test/{path}"), file)));
+        info.extend(
+            self.tests(output, resolved, work)?
+                .into_iter()
+                .map(|(path, file)| (format!("test/{path}"), file)),
+        );
         if output.includes_recipe {
             info.extend(
-                self.recipe(output, resolved, recipe)?.into_iter().map(|(path, file)| (format!("recipe/{path}"), file)),
+                self.recipe(output, resolved, recipe)?
+                    .into_iter()
+                    .map(|(path, file)| (format!("recipe/{path}"), file)),
             );
         }
         Ok(info)
@@ -120,7 +166,9 @@ impl Site<'_> {
         let written = globs
             .unmatched::<&str>(&[])
             .first()
-            .map_or(String::new(), |pattern| pattern.replace("${PREFIX}", &self.prefix.to_string_lossy()));
+            .map_or(String::new(), |pattern| {
+                pattern.replace("${PREFIX}", &self.prefix.to_string_lossy())
+            });
         for root in [work, &self.recipe_root()] {
             let found = match root.join(&written) {
                 file if !file.is_file() => matching(root, globs)?,
@@ -144,9 +192,15 @@ impl Site<'_> {
 
     fn tests(&self, output: &Output, resolved: &Resolved, work: &Path) -> Result<InfoFiles> {
         let (test, mut files) = (&output.test, InfoFiles::new());
-        for (root, globs) in [(self.recipe_root().as_path(), &test.files), (work, &test.source_files)] {
+        for (root, globs) in [
+            (self.recipe_root().as_path(), &test.files),
+            (work, &test.source_files),
+        ] {
             let found = matching(root, globs)?;
-            if let Some(pattern) = globs.unmatched(&Vec::from_iter(found.iter().map(|(path, _)| path))).first() {
+            if let Some(pattern) = globs
+                .unmatched(&Vec::from_iter(found.iter().map(|(path, _)| path)))
+                .first()
+            {
                 return Err(Error::at(
                     &self.plan.recipe,
                     pattern,
@@ -155,21 +209,37 @@ impl Site<'_> {
                     ),
                 ));
             }
-            found.into_iter().try_for_each(|(path, file)| read(&file).map(|file| drop(files.insert(path, file))))?;
+            found.into_iter().try_for_each(|(path, file)| {
+                read(&file).map(|file| drop(files.insert(path, file)))
+            })?;
         }
         let scripts = |language| {
-            test.scripts.iter().filter(move |script| script.language == language).map(|script| script.text.clone())
+            test.scripts
+                .iter()
+                .filter(move |script| script.language == language)
+                .map(|script| script.text.clone())
         };
         let commands = |wanted: bool| test.commands.iter().filter(move |_| wanted).cloned();
         let imports = test.imports.iter().map(|module| format!("import {module}"));
         let is_windows = self.plan.target.is_windows();
         let texts: [(_, Vec<_>); 3] = [
-            ("run_test.py", imports.chain(scripts(Language::Python)).collect()),
-            ("run_test.sh", scripts(Language::Bash).chain(commands(!is_windows)).collect()),
+            (
+                "run_test.py",
+                imports.chain(scripts(Language::Python)).collect(),
+            ),
+            (
+                "run_test.sh",
+                scripts(Language::Bash)
+                    .chain(commands(!is_windows))
+                    .collect(),
+            ),
             (
                 "run_test.bat",
                 scripts(Language::Batch)
-                    .chain(commands(is_windows).map(|command| command + "\nIF %ERRORLEVEL% NEQ 0 exit /B 1"))
+                    .chain(
+                        commands(is_windows)
+                            .map(|command| command + "\nIF %ERRORLEVEL% NEQ 0 exit /B 1"),
+                    )
                     .collect(),
             ),
         ];
@@ -177,25 +247,47 @@ impl Site<'_> {
             texts
                 .into_iter()
                 .filter(|(_, lines)| !lines.is_empty())
-                .map(|(name, lines)| (name.to_owned(), self.masked(InfoFile::new(lines.join("\n") + "\n")))),
+                .map(|(name, lines)| {
+                    (
+                        name.to_owned(),
+                        self.masked(InfoFile::new(lines.join("\n") + "\n")),
+                    )
+                }),
         );
         if !resolved.finalized.test_requires.is_empty() {
-            files.insert("test_time_dependencies.json".into(), InfoFile::json(&resolved.finalized.test_requires)?);
+            files.insert(
+                "test_time_dependencies.json".into(),
+                InfoFile::json(&resolved.finalized.test_requires)?,
+            );
         }
         Ok(files)
     }
 
     /// Laid out as conda-build and rattler-build do, so that the package can be rebuilt from it.
-    fn recipe(&self, output: &Output, resolved: &Resolved, originals: &InfoFiles) -> Result<InfoFiles> {
+    fn recipe(
+        &self,
+        output: &Output,
+        resolved: &Resolved,
+        originals: &InfoFiles,
+    ) -> Result<InfoFiles> {
         let yaml = |value: serde_json::Value| {
-            serde_yaml::to_string(&value).map(|text| self.masked(InfoFile::new(text))).map_err(std::io::Error::other)
+            serde_yaml::to_string(&value)
+                .map(|text| self.masked(InfoFile::new(text)))
+                .map_err(std::io::Error::other)
         };
-        let (step, record, mut files) = (&output.step, &resolved.record.package_record, originals.clone());
+        let (step, record, mut files) = (
+            &output.step,
+            &resolved.record.package_record,
+            originals.clone(),
+        );
         if self.plan.recipe.ends_with("recipe.yaml") {
             files.insert("variant_config.yaml".into(), yaml(json!(step.variant))?);
             return Ok(files);
         } else if output.stage.is_some() {
-            files = files.into_iter().map(|(path, file)| (format!("parent/{path}"), file)).collect();
+            files = files
+                .into_iter()
+                .map(|(path, file)| (format!("parent/{path}"), file))
+                .collect();
         } else if let Some(template) = files.remove("meta.yaml") {
             files.insert("meta.yaml.template".into(), template);
         }
@@ -204,11 +296,23 @@ impl Site<'_> {
                 records
                     .iter()
                     .map(|record| &record.package_record)
-                    .map(|record| format!("{} {} {}", record.name.as_normalized(), record.version, record.build)),
+                    .map(|record| {
+                        format!(
+                            "{} {} {}",
+                            record.name.as_normalized(),
+                            record.version,
+                            record.build
+                        )
+                    }),
             )
         };
         let source = |source: &repack_recipe::Source| {
-            BTreeMap::from_iter(source.checksums.iter().map(|checksum| (checksum.algorithm, checksum.hex.clone())))
+            BTreeMap::from_iter(
+                source
+                    .checksums
+                    .iter()
+                    .map(|checksum| (checksum.algorithm, checksum.hex.clone())),
+            )
         };
         let rendered = json!({
             "package": { "name": step.name, "version": step.version },

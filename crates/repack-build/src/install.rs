@@ -19,7 +19,11 @@ pub(crate) struct Installer<'a> {
 
 impl Installer<'_> {
     pub fn run(&self, rules: &[InstallRule]) -> Result<()> {
-        let available = if rules.is_empty() { Vec::new() } else { Vec::from_iter(prefix::list(self.work)?) };
+        let available = if rules.is_empty() {
+            Vec::new()
+        } else {
+            Vec::from_iter(prefix::list(self.work)?)
+        };
         let mut taken = BTreeMap::new();
         // Rules may name the prefix, as pkg-config files must.
         let expand = |text: &str| text.replace("${PREFIX}", &self.prefix.to_string_lossy());
@@ -27,10 +31,15 @@ impl Installer<'_> {
             match rule {
                 InstallRule::Copy { from, to, links } => {
                     let placed = self.copy(from, to, &available, &mut taken)?;
-                    placed.iter().filter(|_| *links).try_for_each(|path| self.link_library(path))?;
+                    placed
+                        .iter()
+                        .filter(|_| *links)
+                        .try_for_each(|path| self.link_library(path))?;
                 }
                 InstallRule::Link { path, target } => prefix::link(self.prefix, path, target)?,
-                InstallRule::Write { path, text } => fs_err::write(prefix::vacate(self.prefix, path)?, expand(text))?,
+                InstallRule::Write { path, text } => {
+                    fs_err::write(prefix::vacate(self.prefix, path)?, expand(text))?
+                }
                 InstallRule::Edit { files, old, new } => self.edit(files, old, &expand(new))?,
             }
         }
@@ -56,9 +65,15 @@ impl Installer<'_> {
             ));
         }
         let mut placed = Vec::new();
-        for (source, below) in available.iter().filter_map(|source| Some((source, from.below_base(source)?))) {
-            let path =
-                if to.ends_with('/') { format!("{}{below}", to.trim_start_matches("./")) } else { to.to_owned() };
+        for (source, below) in available
+            .iter()
+            .filter_map(|source| Some((source, from.below_base(source)?)))
+        {
+            let path = if to.ends_with('/') {
+                format!("{}{below}", to.trim_start_matches("./"))
+            } else {
+                to.to_owned()
+            };
             match taken.insert(path.clone(), source) {
                 Some(other) if !self.same_bytes(other, source) => {
                     return Err(Error::at(
@@ -85,13 +100,27 @@ impl Installer<'_> {
     fn link_library(&self, path: &str) -> Result<()> {
         let file = self.prefix.join(path);
         // The audit reports a damaged library.
-        let Some(binary) = Binary::read(&file).ok().flatten().filter(|binary| binary.is_library && !file.is_symlink())
+        let Some(binary) = Binary::read(&file)
+            .ok()
+            .flatten()
+            .filter(|binary| binary.is_library && !file.is_symlink())
         else {
             return Ok(());
         };
-        let soname = binary.soname.as_deref().filter(|name| !name.contains('/')).unwrap_or(name_of(path));
-        let development = soname.split_once(".so.").map(|(stem, _)| format!("{stem}.so"));
-        let beside = |name: &str| Path::new(folder_of(path)).join(name).to_string_lossy().into_owned();
+        let soname = binary
+            .soname
+            .as_deref()
+            .filter(|name| !name.contains('/'))
+            .unwrap_or(name_of(path));
+        let development = soname
+            .split_once(".so.")
+            .map(|(stem, _)| format!("{stem}.so"));
+        let beside = |name: &str| {
+            Path::new(folder_of(path))
+                .join(name)
+                .to_string_lossy()
+                .into_owned()
+        };
         for (link, target) in [(beside(soname), path.to_owned())]
             .into_iter()
             .chain(development.map(|name| (beside(&name), beside(soname))))
@@ -105,11 +134,15 @@ impl Installer<'_> {
 
     fn edit(&self, files: &Globs, old: &str, new: &str) -> Result<()> {
         let mut edited = false;
-        for path in
-            prefix::list(self.prefix)?.iter().filter(|path| files.matches(path) && !self.prefix.join(path).is_symlink())
+        for path in prefix::list(self.prefix)?
+            .iter()
+            .filter(|path| files.matches(path) && !self.prefix.join(path).is_symlink())
         {
             let file = self.prefix.join(path);
-            let (text, permissions) = (fs_err::read_to_string(&file)?, fs_err::metadata(&file)?.permissions());
+            let (text, permissions) = (
+                fs_err::read_to_string(&file)?,
+                fs_err::metadata(&file)?.permissions(),
+            );
             if text.contains(old) {
                 fs_err::write(prefix::vacate(self.prefix, path)?, text.replace(old, new))?;
                 fs_err::set_permissions(file, permissions)?;

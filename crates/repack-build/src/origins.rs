@@ -28,12 +28,21 @@ pub(crate) fn trace(
     let origin = |file: &PackedFile| {
         let rewrite = rewrites.get(&file.path);
         let equal = by_hash.get(rewrite.map_or(&file.sha256, |rewrite| &rewrite.sha256_before));
-        let equal = equal
-            .and_then(|places| places.iter().find(|(_, path)| name_of(path) == name_of(&file.path)).or(places.first()));
+        let equal = equal.and_then(|places| {
+            places
+                .iter()
+                .find(|(_, path)| name_of(path) == name_of(&file.path))
+                .or(places.first())
+        });
         let (status, place) = match (equal, by_name.get(name_of(&file.path))) {
-            (Some(place), _) => {
-                (if rewrite.is_some() { FileStatus::Relocated } else { FileStatus::Vendor }, Some(place))
-            }
+            (Some(place), _) => (
+                if rewrite.is_some() {
+                    FileStatus::Relocated
+                } else {
+                    FileStatus::Vendor
+                },
+                Some(place),
+            ),
             (None, Some(place)) => (FileStatus::Modified, Some(place)),
             (None, None) => (FileStatus::Generated, None),
         };
@@ -50,7 +59,11 @@ pub(crate) fn trace(
             },
         )
     };
-    files.iter().filter(|file| !file.is_link()).map(origin).collect()
+    files
+        .iter()
+        .filter(|file| !file.is_link())
+        .map(origin)
+        .collect()
 }
 
 /// The shared libraries of `source` whose name and contents are in no package.
@@ -63,8 +76,13 @@ pub(crate) fn unclaimed(source: &Unpacked, work: &Path, taken: &BTreeSet<&str>) 
     let left = source.inventory.iter().filter(|(path, sha256)| {
         !taken.contains(name_of(path)) && !taken.contains(sha256.as_str()) && is_library(path)
     });
-    left.map(|(path, _)| Lint::UnclaimedLibrary.at(path, "is a shared library in the sources that no output takes"))
-        .collect()
+    left.map(|(path, _)| {
+        Lint::UnclaimedLibrary.at(
+            path,
+            "is a shared library in the sources that no output takes",
+        )
+    })
+    .collect()
 }
 
 /// How a package compares with its sources.
@@ -84,15 +102,24 @@ pub struct Proof {
 
 impl Workshop {
     /// Compares a package with its sources. Those that are not among `archives` are fetched again.
-    pub fn prove(&self, package: &Path, provenance: &Provenance, archives: &[std::path::PathBuf]) -> Result<Proof> {
+    pub fn prove(
+        &self,
+        package: &Path,
+        provenance: &Provenance,
+        archives: &[std::path::PathBuf],
+    ) -> Result<Proof> {
         let scratch = self.scratch("verify")?;
         let (ours, mut proof) = (scratch.path.join("package"), Proof::default());
-        let given =
-            archives.iter().map(|path| Ok((sha256_of(path)?, path.as_path()))).collect::<Result<HashMap<_, _>>>()?;
-        if let Some((sha256, path)) = given
+        let given = archives
             .iter()
-            .find(|(sha256, _)| !provenance.sources.iter().any(|source| source.sha256.as_ref() == Some(sha256)))
-        {
+            .map(|path| Ok((sha256_of(path)?, path.as_path())))
+            .collect::<Result<HashMap<_, _>>>()?;
+        if let Some((sha256, path)) = given.iter().find(|(sha256, _)| {
+            !provenance
+                .sources
+                .iter()
+                .any(|source| source.sha256.as_ref() == Some(sha256))
+        }) {
             return Err(Error::recipe(
                 path,
                 format!(
@@ -107,33 +134,45 @@ impl Workshop {
             .enumerate()
             .map(|(index, source)| self.unpack_again(source, &given, &folder(index)))
             .collect::<Result<Vec<_>>>()?;
-        self.reporter.phase("verify", &package.display().to_string());
+        self.reporter
+            .phase("verify", &package.display().to_string());
         repack_package::extract(package, true, &ours).map_err(Error::package(package))?;
         for path in crate::prefix::list(&ours)?
             .into_iter()
             .filter(|path| !path.starts_with("info/") && !ours.join(path).is_symlink())
         {
             let Some(origin) = provenance.files.get(&path) else {
-                proof.faults.push(format!("{path}: the package records no origin for it"));
+                proof
+                    .faults
+                    .push(format!("{path}: the package records no origin for it"));
                 continue;
             };
-            let (index, vendors) =
-                (origin.source.unwrap_or(usize::MAX), origin.source_path.as_deref().unwrap_or_default());
+            let (index, vendors) = (
+                origin.source.unwrap_or(usize::MAX),
+                origin.source_path.as_deref().unwrap_or_default(),
+            );
             match (
                 origin.status,
-                inventories.get(index).map(|inventory| inventory.as_ref().map(|files| files.get(vendors))),
+                inventories
+                    .get(index)
+                    .map(|inventory| inventory.as_ref().map(|files| files.get(vendors))),
             ) {
                 (FileStatus::Generated | FileStatus::Modified, _) => proof.own.push(path),
                 (_, Some(None)) => proof.skipped.push(path),
-                (FileStatus::Vendor, Some(Some(Some(sha256)))) if *sha256 == sha256_of(&ours.join(&path))? => {
+                (FileStatus::Vendor, Some(Some(Some(sha256))))
+                    if *sha256 == sha256_of(&ours.join(&path))? =>
+                {
                     proof.identical += 1
                 }
                 (FileStatus::Relocated, Some(Some(Some(_))))
-                    if code_digest(&ours.join(&path))? == code_digest(&folder(index).join(vendors))? =>
+                    if code_digest(&ours.join(&path))?
+                        == code_digest(&folder(index).join(vendors))? =>
                 {
                     proof.relocated += 1
                 }
-                _ => proof.faults.push(format!("{path}: it differs from the vendor's {vendors}")),
+                _ => proof
+                    .faults
+                    .push(format!("{path}: it differs from the vendor's {vendors}")),
             }
         }
         Ok(proof)
@@ -145,30 +184,45 @@ impl Workshop {
         given: &HashMap<String, &Path>,
         destination: &Path,
     ) -> Result<Option<repack_source::Inventory>> {
-        let Some(sha256) =
-            source.sha256.as_deref().filter(|sha256| hex::decode(sha256).is_ok_and(|bytes| bytes.len() == 32))
+        let Some(sha256) = source
+            .sha256
+            .as_deref()
+            .filter(|sha256| hex::decode(sha256).is_ok_and(|bytes| bytes.len() == 32))
         else {
             return Ok(None);
         };
         let progress = |done, total| self.reporter.progress(done, total);
-        let urls = given.get(sha256).map_or(source.urls.clone(), |path| vec![path.display().to_string()]);
+        let urls = given
+            .get(sha256)
+            .map_or(source.urls.clone(), |path| vec![path.display().to_string()]);
         let file = match (&source.version, &source.platform, &source.python) {
-            (Some(version), Some(platform), Some(python)) if urls.is_empty() => self.wait(self.fetch_wheel(Wheel {
-                project: &source.name,
-                version,
-                sha256,
-                platform,
-                python,
-                impatient: false,
-            }))?,
+            (Some(version), Some(platform), Some(python)) if urls.is_empty() => {
+                self.wait(self.fetch_wheel(Wheel {
+                    project: &source.name,
+                    version,
+                    sha256,
+                    platform,
+                    python,
+                    impatient: false,
+                }))?
+            }
             _ if urls.is_empty() => return Ok(None),
             _ => self.wait(self.fetcher.file(&urls, &[("sha256", sha256)], &progress))?,
         };
-        let name = if source.kind == "wheel" { "wheel.whl" } else { name_of(&source.name) };
+        let name = if source.kind == "wheel" {
+            "wheel.whl"
+        } else {
+            name_of(&source.name)
+        };
         self.reporter.phase("unpack", &source.name);
         Ok(Some(repack_source::place_file(
             &file,
-            Placement { destination, name, unpack: source.unpack, hoist: source.hoist },
+            Placement {
+                destination,
+                name,
+                unpack: source.unpack,
+                hoist: source.hoist,
+            },
             &progress,
         )?))
     }

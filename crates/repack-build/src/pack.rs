@@ -45,7 +45,11 @@ fn payload_file(output: &Output, path: &str) -> PayloadFile {
         () if rules.all_binaries => Replace::Always,
         () => Replace::InText,
     };
-    PayloadFile { path: path.to_owned(), replace, no_link: rules.no_link.matches(path) }
+    PayloadFile {
+        path: path.to_owned(),
+        replace,
+        no_link: rules.no_link.matches(path),
+    }
 }
 
 fn index_json(output: &Output, resolved: &Resolved, seconds: u64) -> Value {
@@ -62,44 +66,95 @@ fn index_json(output: &Output, resolved: &Resolved, seconds: u64) -> Value {
         "timestamp": seconds.saturating_mul(1000),
     });
     let optional = [
-        ("constrains", (!record.constrains.is_empty()).then(|| json!(record.constrains))),
-        ("license", about.get("license").filter(|text| text.is_string()).cloned()),
-        ("license_family", about.get("license_family").filter(|text| text.is_string()).cloned()),
+        (
+            "constrains",
+            (!record.constrains.is_empty()).then(|| json!(record.constrains)),
+        ),
+        (
+            "license",
+            about
+                .get("license")
+                .filter(|text| text.is_string())
+                .cloned(),
+        ),
+        (
+            "license_family",
+            about
+                .get("license_family")
+                .filter(|text| text.is_string())
+                .cloned(),
+        ),
         ("noarch", output.is_noarch().then(|| json!("generic"))),
-        ("track_features", (!output.track_features.is_empty()).then(|| json!(output.track_features.join(" ")))),
+        (
+            "track_features",
+            (!output.track_features.is_empty()).then(|| json!(output.track_features.join(" "))),
+        ),
     ];
-    optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| index[key] = value);
+    optional
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+        .for_each(|(key, value)| index[key] = value);
     index
 }
 
 /// Leaves out the solved environments and the date, which change under an unchanged recipe.
 fn inputs_digest(site: &Site, resolved: &Resolved, materials: &Materials) -> String {
     let environ = &site.workshop.access.environ;
-    let secrets: Vec<_> =
-        site.plan.steps().flat_map(|step| script::secrets(step, environ)).map(|(name, _)| name).collect();
-    let variables =
-        site.plan.steps().flat_map(|step| &step.script_env).filter(|(name, _)| !secrets.contains(&name.as_str()));
-    let variables: Vec<_> = variables.map(|(name, value)| value.as_ref().or(environ.get(name))).collect();
+    let secrets: Vec<_> = site
+        .plan
+        .steps()
+        .flat_map(|step| script::secrets(step, environ))
+        .map(|(name, _)| name)
+        .collect();
+    let variables = site
+        .plan
+        .steps()
+        .flat_map(|step| &step.script_env)
+        .filter(|(name, _)| !secrets.contains(&name.as_str()));
+    let variables: Vec<_> = variables
+        .map(|(name, value)| value.as_ref().or(environ.get(name)))
+        .collect();
     let sources: Vec<_> = materials
         .sources
         .iter()
-        .map(|source| (&source.record.sha256, &source.record.version, &source.inventory))
+        .map(|source| {
+            (
+                &source.record.sha256,
+                &source.record.version,
+                &source.inventory,
+            )
+        })
         .collect();
-    let start = Sha256::new_with_prefix(json!([resolved.finalized.hash_input, sources, variables]).to_string());
+    let start = Sha256::new_with_prefix(
+        json!([resolved.finalized.hash_input, sources, variables]).to_string(),
+    );
     hex::encode(
         materials
             .recipe
             .iter()
-            .fold(start, |digest, (path, file)| digest.chain_update(path).chain_update(Sha256::digest(&file.bytes)))
+            .fold(start, |digest, (path, file)| {
+                digest
+                    .chain_update(path)
+                    .chain_update(Sha256::digest(&file.bytes))
+            })
             .finalize(),
     )
 }
 
 impl Site<'_> {
-    pub fn make(&self, materials: Materials, resolution: &mut Resolution, options: &Options) -> Result<Packed> {
+    pub fn make(
+        &self,
+        materials: Materials,
+        resolution: &mut Resolution,
+        options: &Options,
+    ) -> Result<Packed> {
         let (index, reporter) = (materials.index, &self.workshop.reporter);
-        let (output, work) = (&self.plan.outputs[index], work_folder_of(self.scratch, self.plan, index));
-        let (paths, selection_findings) = self.select(output, &resolution.outputs[index], materials.staged, &work)?;
+        let (output, work) = (
+            &self.plan.outputs[index],
+            work_folder_of(self.scratch, self.plan, index),
+        );
+        let (paths, selection_findings) =
+            self.select(output, &resolution.outputs[index], materials.staged, &work)?;
 
         reporter.phase("audit", &output.step.name);
         let mut contents = Contents::read(&self.prefix, &paths)?;
@@ -107,42 +162,71 @@ impl Site<'_> {
         if !rewrites.is_empty() {
             reporter.phase("audit", &output.step.name);
         }
-        audit::derive_floors(output, &contents, &mut resolution.outputs[index].record.package_record);
+        audit::derive_floors(
+            output,
+            &contents,
+            &mut resolution.outputs[index].record.package_record,
+        );
         let resolved = &resolution.outputs[index];
         let audited = self.audit(output, resolved, &resolution.fresh(output), &contents)?;
         let mut found = findings::passing(
             &output.step.name,
-            [findings::judge(selection_findings, &output.binaries), audited.findings].concat(),
+            [
+                findings::judge(selection_findings, &output.binaries),
+                audited.findings,
+            ]
+            .concat(),
         )?;
         let info = self.info_files(output, resolved, &work, materials.recipe)?;
 
         reporter.phase("pack", &resolved.record.identifier.to_string());
         let file = self.scratch.join("out").join(resolved.key());
-        let files: Vec<_> = paths.iter().map(|path| payload_file(output, path)).collect();
-        let payload =
-            Payload { prefix: &self.prefix, files: &files, compression: options.compression, mtime: options.timestamp };
-        let (writer, remembered) = self.write_payload(&file, &payload, options.is_timestamp_fixed)?;
+        let files: Vec<_> = paths
+            .iter()
+            .map(|path| payload_file(output, path))
+            .collect();
+        let payload = Payload {
+            prefix: &self.prefix,
+            files: &files,
+            compression: options.compression,
+            mtime: options.timestamp,
+        };
+        let (writer, remembered) =
+            self.write_payload(&file, &payload, options.is_timestamp_fixed)?;
         let files = writer.files.clone();
         let leaks = files
             .iter()
             .filter(|file| file.leaks_build_path)
-            .map(|file| Lint::BuildPath.at(&file.path, "holds the path of the work folder or the build environment"));
-        let stuck = files
-            .iter()
-            .filter(|file| file.keeps_prefix)
-            .map(|file| Lint::PrefixInBinary.at(&file.path, "is a binary that holds the build prefix"));
+            .map(|file| {
+                Lint::BuildPath.at(
+                    &file.path,
+                    "holds the path of the work folder or the build environment",
+                )
+            });
+        let stuck = files.iter().filter(|file| file.keeps_prefix).map(|file| {
+            Lint::PrefixInBinary.at(&file.path, "is a binary that holds the build prefix")
+        });
         found.extend(findings::judge(leaks.chain(stuck), &output.binaries));
 
-        let with_gpu_code = contents.binaries.iter().filter(|(_, binary)| !binary.gpu_targets.is_empty());
+        let with_gpu_code = contents
+            .binaries
+            .iter()
+            .filter(|(_, binary)| !binary.gpu_targets.is_empty());
         let relocated = contents.binaries.iter().filter(|(path, binary)| {
-            binary.format == Format::Elf && binary.is_library && output.binaries.relocate.matches(path)
+            binary.format == Format::Elf
+                && binary.is_library
+                && output.binaries.relocate.matches(path)
         });
         let provenance = Provenance {
             format: Provenance::FORMAT,
             builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
             inputs_sha256: inputs_digest(self, resolved, &materials),
             alternative: self.plan.alternative.clone(),
-            sources: materials.sources.iter().map(|source| source.record.clone()).collect(),
+            sources: materials
+                .sources
+                .iter()
+                .map(|source| source.record.clone())
+                .collect(),
             environments: output
                 .stage
                 .iter()
@@ -163,25 +247,53 @@ impl Site<'_> {
             left_to_machine: audited.left_to_machine,
         };
         writer
-            .finish(&index_json(output, resolved, options.timestamp), &provenance, info)
+            .finish(
+                &index_json(output, resolved, options.timestamp),
+                &provenance,
+                info,
+            )
             .map_err(Error::package(&file))?;
         if fs_err::metadata(&file)?.len() > WORTH_REUSING_BYTES {
             // Only a later rebuild's speed depends on this.
-            let _ = crate::prefix::bring(&file, &self.workshop.access.cache.part("payloads"), &remembered, false);
+            let _ = crate::prefix::bring(
+                &file,
+                &self.workshop.access.cache.part("payloads"),
+                &remembered,
+                false,
+            );
         }
-        Ok(Packed { file, files, findings: found, supplied: audited.supplied })
+        Ok(Packed {
+            file,
+            files,
+            findings: found,
+            supplied: audited.supplied,
+        })
     }
 
     /// Also gives the name under which the cache remembers such a payload.
-    fn write_payload(&self, file: &Path, payload: &Payload, is_date_fixed: bool) -> Result<(Writer, String)> {
+    fn write_payload(
+        &self,
+        file: &Path,
+        payload: &Payload,
+        is_date_fixed: bool,
+    ) -> Result<(Writer, String)> {
         fs_err::create_dir_all(file.parent().unwrap_or(self.scratch))?;
         // Unless the date is fixed, files that have not changed may as well keep their earlier one.
-        let name = format!("{}-{}.conda", payload.shape()?, if is_date_fixed { payload.mtime } else { 0 });
+        let name = format!(
+            "{}-{}.conda",
+            payload.shape()?,
+            if is_date_fixed { payload.mtime } else { 0 }
+        );
         let earlier = self.workshop.access.cache.part("payloads").join(&name);
-        let writer = match earlier.exists().then(|| Writer::start_from(file, payload, &earlier)) {
+        let writer = match earlier
+            .exists()
+            .then(|| Writer::start_from(file, payload, &earlier))
+        {
             Some(Ok(writer)) => writer,
-            _ => Writer::start(file, payload, &|done, total| self.workshop.reporter.progress(done, total))
-                .map_err(Error::package(file))?,
+            _ => Writer::start(file, payload, &|done, total| {
+                self.workshop.reporter.progress(done, total)
+            })
+            .map_err(Error::package(file))?,
         };
         Ok((writer, name))
     }

@@ -34,21 +34,37 @@ fn essence(package: &Path) -> Option<(String, [Option<Value>; 4])> {
 }
 
 impl Builder<'_> {
-    pub(crate) fn publish(&self, resolution: &Resolution, packed: &[Packed]) -> Result<Vec<Placed>> {
+    pub(crate) fn publish(
+        &self,
+        resolution: &Resolution,
+        packed: &[Packed],
+    ) -> Result<Vec<Placed>> {
         let (options, reporter) = (&self.options, &self.workshop.reporter);
         reporter.phase("publish", &options.output.display().to_string());
         // Also notices an interruption.
         self.workshop.wait(async { Ok::<_, Error>(()) })?;
-        let keep_theirs =
-            |key: String, ours: &Packed| match essence(&options.output.join(&key)).zip(essence(&ours.file)) {
-                Some(((_, theirs), (_, ours))) if theirs == ours => Ok(Placed::Unchanged),
-                Some((theirs, ours)) if theirs.0 == ours.0 => {
-                    Ok(if theirs.1[0] == ours.1[0] { Placed::Unchanged } else { Placed::Diverged })
-                }
-                _ => Err(repack_channel::Error::Taken(key)),
-            };
-        let (mut placed, mut new, mut owners) = (vec![Placed::Published; packed.len()], Vec::new(), Vec::new());
-        for (index, key) in resolution.outputs.iter().map(|resolved| resolved.key()).enumerate() {
+        let keep_theirs = |key: String, ours: &Packed| match essence(&options.output.join(&key))
+            .zip(essence(&ours.file))
+        {
+            Some(((_, theirs), (_, ours))) if theirs == ours => Ok(Placed::Unchanged),
+            Some((theirs, ours)) if theirs.0 == ours.0 => Ok(if theirs.1[0] == ours.1[0] {
+                Placed::Unchanged
+            } else {
+                Placed::Diverged
+            }),
+            _ => Err(repack_channel::Error::Taken(key)),
+        };
+        let (mut placed, mut new, mut owners) = (
+            vec![Placed::Published; packed.len()],
+            Vec::new(),
+            Vec::new(),
+        );
+        for (index, key) in resolution
+            .outputs
+            .iter()
+            .map(|resolved| resolved.key())
+            .enumerate()
+        {
             if options.force || !options.output.join(&key).exists() {
                 new.push(Package::disposable(&packed[index].file)?);
                 owners.push(index);
@@ -60,14 +76,15 @@ impl Builder<'_> {
         for (index, outcome) in owners.into_iter().zip(outcomes) {
             match outcome {
                 // Another build got there first.
-                Err(repack_channel::Error::Taken(key)) => placed[index] = keep_theirs(key, &packed[index])?,
+                Err(repack_channel::Error::Taken(key)) => {
+                    placed[index] = keep_theirs(key, &packed[index])?
+                }
                 outcome => outcome.map(drop)?,
             }
         }
-        indexed
-            .rejected
-            .iter()
-            .for_each(|(key, cause)| reporter.notice(&format!("{key} is left out of the index: {cause}")));
+        indexed.rejected.iter().for_each(|(key, cause)| {
+            reporter.notice(&format!("{key} is left out of the index: {cause}"))
+        });
         Ok(placed)
     }
 }

@@ -18,19 +18,30 @@ pub(crate) struct Rewrite {
 
 impl Site<'_> {
     /// Updates `contents` with the new facts.
-    pub fn relocate(&self, output: &Output, contents: &mut Contents) -> Result<BTreeMap<String, Rewrite>> {
+    pub fn relocate(
+        &self,
+        output: &Output,
+        contents: &mut Contents,
+    ) -> Result<BTreeMap<String, Rewrite>> {
         let (settings, workshop, mut rewrites) = (&output.binaries, self.workshop, BTreeMap::new());
         // patchelf could hide a fault of the vendor's, or trip over it.
-        for (path, binary) in
-            contents.binaries.iter_mut().filter(|(path, binary)| settings.relocate.matches(path) && binary.is_sound())
+        for (path, binary) in contents
+            .binaries
+            .iter_mut()
+            .filter(|(path, binary)| settings.relocate.matches(path) && binary.is_sound())
         {
             let keep = |entry: &str| settings.allowed_search_paths.matches(entry);
-            let Some(relocation) = Relocation::plan(binary, &self.prefix, path, &settings.rpaths, keep) else {
+            let Some(relocation) =
+                Relocation::plan(binary, &self.prefix, path, &settings.rpaths, keep)
+            else {
                 continue;
             };
             workshop.reporter.phase("relocate", path);
             let (patchelf, how) = match relocation.needs_patchelf() {
-                true => (workshop.wait(workshop.environments.tool(Tool::Patchelf))?, "by patchelf"),
+                true => (
+                    workshop.wait(workshop.environments.tool(Tool::Patchelf))?,
+                    "by patchelf",
+                ),
                 false => (PathBuf::new(), "in place"),
             };
             let file = self.prefix.join(path);
@@ -38,13 +49,15 @@ impl Site<'_> {
                 sha256_before: repack_package::sha256_of(&file)?,
                 change: format!("search path set to `{}` {how}", relocation.search_path),
             };
-            *binary = relocation.apply(&file, &patchelf).map_err(|error| match error {
-                RelocateError::Io(error) => Error::Io(error),
-                other => Error::Findings {
-                    name: output.step.name.clone(),
-                    findings: vec![Lint::BadRewrite.at(path, other.to_string())],
-                },
-            })?;
+            *binary = relocation
+                .apply(&file, &patchelf)
+                .map_err(|error| match error {
+                    RelocateError::Io(error) => Error::Io(error),
+                    other => Error::Findings {
+                        name: output.step.name.clone(),
+                        findings: vec![Lint::BadRewrite.at(path, other.to_string())],
+                    },
+                })?;
             rewrites.insert(path.clone(), rewrite);
         }
         Ok(rewrites)

@@ -24,7 +24,11 @@ pub(crate) struct Site<'a> {
 
 /// Fails before any download if a script cannot run on this machine.
 pub(crate) fn refuse_batch_scripts(plan: &Plan) -> Result<()> {
-    match plan.steps().find(|step| step.script.as_ref().is_some_and(|script| script.language == Language::Batch)) {
+    match plan.steps().find(|step| {
+        step.script
+            .as_ref()
+            .is_some_and(|script| script.language == Language::Batch)
+    }) {
         Some(step) => Err(Error::recipe(
             &plan.recipe,
             format!(
@@ -43,7 +47,10 @@ impl Site<'_> {
         fs_err::create_dir_all(&self.prefix)?;
         let records = solved.in_prefix(step);
         if with_host && !records.is_empty() {
-            self.workshop.reporter.phase("install", &format!("{} host packages for {}", records.len(), step.name));
+            self.workshop.reporter.phase(
+                "install",
+                &format!("{} host packages for {}", records.len(), step.name),
+            );
             self.workshop.wait(self.workshop.environments.install(
                 &self.prefix,
                 records,
@@ -55,15 +62,34 @@ impl Site<'_> {
         Ok(prefix::list(&self.prefix)?)
     }
 
-    pub fn run(&self, step: &Step, solved: &Solved, finalized: Option<&Finalized>, work: &Path) -> Result<()> {
+    pub fn run(
+        &self,
+        step: &Step,
+        solved: &Solved,
+        finalized: Option<&Finalized>,
+        work: &Path,
+    ) -> Result<()> {
         let (workshop, environ) = (self.workshop, &self.workshop.access.environ);
-        Installer { recipe: &self.plan.recipe, work, prefix: &self.prefix, private: step.script.is_some() }
-            .run(&step.install)?;
-        let Some(script) = &step.script else { return Ok(()) };
-        let build_prefix =
-            if step.merges_build_and_host { self.prefix.clone() } else { self.scratch.join("build_env") };
+        Installer {
+            recipe: &self.plan.recipe,
+            work,
+            prefix: &self.prefix,
+            private: step.script.is_some(),
+        }
+        .run(&step.install)?;
+        let Some(script) = &step.script else {
+            return Ok(());
+        };
+        let build_prefix = if step.merges_build_and_host {
+            self.prefix.clone()
+        } else {
+            self.scratch.join("build_env")
+        };
         if !step.merges_build_and_host {
-            workshop.reporter.phase("install", &format!("{} build packages for {}", solved.build.len(), step.name));
+            workshop.reporter.phase(
+                "install",
+                &format!("{} build packages for {}", solved.build.len(), step.name),
+            );
             cache::remove(&build_prefix)?;
             workshop.wait(workshop.environments.install(
                 &build_prefix,
@@ -73,10 +99,16 @@ impl Site<'_> {
                 self.scratch,
             ))?;
         }
-        let mut variables = Variables::new(environ, &self.prefix, solved.in_prefix(step), self.plan.target);
+        let mut variables = Variables::new(
+            environ,
+            &self.prefix,
+            solved.in_prefix(step),
+            self.plan.target,
+        );
         variables.languages(step, &self.prefix, self.plan.target);
-        let (build, hash) =
-            finalized.map_or(("placeholder", "1234567"), |finalized| (&finalized.build, &finalized.hash));
+        let (build, hash) = finalized.map_or(("placeholder", "1234567"), |finalized| {
+            (&finalized.build, &finalized.hash)
+        });
         variables
             .package(&step.name, &step.version, build, step.build_number)
             .set("PKG_HASH", format!("h{hash}"))
@@ -86,7 +118,10 @@ impl Site<'_> {
             .set("SRC_DIR", work.display())
             .set("RECIPE_DIR", self.recipe_folder()?.display());
         variables
-            .set("CONDA_BUILD_CROSS_COMPILATION", u8::from(self.plan.target != this_platform()))
+            .set(
+                "CONDA_BUILD_CROSS_COMPILATION",
+                u8::from(self.plan.target != this_platform()),
+            )
             .variant(&step.variant)
             .script_env(step, environ);
         let file = self.scratch.join(format!("build-{}.sh", step.name));
@@ -99,8 +134,11 @@ impl Site<'_> {
             _ => &script.text,
         };
         workshop.reporter.phase("script", &step.name);
-        let prefixes =
-            if step.merges_build_and_host { vec![self.prefix.as_path()] } else { vec![&self.prefix, &*build_prefix] };
+        let prefixes = if step.merges_build_and_host {
+            vec![self.prefix.as_path()]
+        } else {
+            vec![&self.prefix, &*build_prefix]
+        };
         workshop.run_script(Invocation {
             what: format!("the build script of {}", step.name),
             text,
@@ -113,7 +151,10 @@ impl Site<'_> {
 
     /// Feedstocks write `$RECIPE_DIR` without quotes, so a path with spaces is reached through a link.
     fn recipe_folder(&self) -> Result<PathBuf> {
-        let (real, link) = (fs_err::canonicalize(self.plan.folder().join("."))?, self.scratch.join("recipe"));
+        let (real, link) = (
+            fs_err::canonicalize(self.plan.folder().join("."))?,
+            self.scratch.join("recipe"),
+        );
         if !real.to_string_lossy().contains(char::is_whitespace) {
             return Ok(real);
         } else if !link.exists() {
@@ -140,7 +181,12 @@ with open(sys.argv[1], "w", encoding="utf-8") as names:
 END"#;
         let list = self.scratch.join("python-files");
         fs_err::write(&list, sources.join("\n"))?;
-        let mut variables = Variables::new(&self.workshop.access.environ, &self.prefix, &[], self.plan.target);
+        let mut variables = Variables::new(
+            &self.workshop.access.environ,
+            &self.prefix,
+            &[],
+            self.plan.target,
+        );
         variables.set("LIST", list.display());
         let file = self.scratch.join("compile-python.sh");
         self.workshop.run_script(Invocation {
@@ -151,6 +197,9 @@ END"#;
             prefixes: &[&self.prefix],
             variables: &variables,
         })?;
-        Ok(fs_err::read_to_string(list)?.lines().map(str::to_owned).collect())
+        Ok(fs_err::read_to_string(list)?
+            .lines()
+            .map(str::to_owned)
+            .collect())
     }
 }

@@ -29,7 +29,15 @@ const PASSED_THROUGH: [&str; 17] = [
     "REQUESTS_CA_BUNDLE",
     "CPU_COUNT",
 ];
-const SECRET_WORDS: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "CREDENTIAL", "AUTH"];
+const SECRET_WORDS: [&str; 7] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "KEY",
+    "CREDENTIAL",
+    "AUTH",
+];
 
 /// The environment of one script.
 #[derive(Debug, Default)]
@@ -43,18 +51,36 @@ pub(crate) fn secrets<'a>(
     step: &'a Step,
     environ: &'a BTreeMap<String, String>,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let is_secret = |part: &str| SECRET_WORDS.iter().any(|word| part.trim_end_matches('S').ends_with(word));
-    let named = step.script_env.iter().filter(move |(name, _)| name.to_uppercase().split('_').any(is_secret));
+    let is_secret = |part: &str| {
+        SECRET_WORDS
+            .iter()
+            .any(|word| part.trim_end_matches('S').ends_with(word))
+    };
+    let named = step
+        .script_env
+        .iter()
+        .filter(move |(name, _)| name.to_uppercase().split('_').any(is_secret));
     // A value as short as `false` is a switch, and masking it would only garble the text.
     named
-        .filter_map(|(name, value)| Some((name.as_str(), value.as_ref().or(environ.get(name))?.as_str())))
+        .filter_map(|(name, value)| {
+            Some((
+                name.as_str(),
+                value.as_ref().or(environ.get(name))?.as_str(),
+            ))
+        })
         .filter(|(_, value)| value.len() > 5)
 }
 
 /// `X.Y` of the environment's Python.
 pub(crate) fn python_version(records: &[RepoDataRecord]) -> Option<String> {
-    let python = records.iter().find(|record| record.package_record.name.as_normalized() == "python")?;
-    python.package_record.version.as_major_minor().map(|(major, minor)| format!("{major}.{minor}"))
+    let python = records
+        .iter()
+        .find(|record| record.package_record.name.as_normalized() == "python")?;
+    python
+        .package_record
+        .version
+        .as_major_minor()
+        .map(|(major, minor)| format!("{major}.{minor}"))
 }
 
 impl Variables {
@@ -81,47 +107,86 @@ impl Variables {
         variables
             .set("target_platform", target)
             .set("build_platform", this_platform())
-            .set("SHLIB_EXT", if target.is_windows() { ".dll" } else { ".so" });
-        variables.set("CPU_COUNT", std::thread::available_parallelism().map_or(1, usize::from));
-        variables.set("PKG_CONFIG_PATH", format!("{prefix}/lib/pkgconfig")).set("CMAKE_GENERATOR", "Unix Makefiles");
+            .set(
+                "SHLIB_EXT",
+                if target.is_windows() { ".dll" } else { ".so" },
+            );
+        variables.set(
+            "CPU_COUNT",
+            std::thread::available_parallelism().map_or(1, usize::from),
+        );
+        variables
+            .set("PKG_CONFIG_PATH", format!("{prefix}/lib/pkgconfig"))
+            .set("CMAKE_GENERATOR", "Unix Makefiles");
         variables
             .set("PIP_NO_BUILD_ISOLATION", "False")
             .set("PIP_NO_DEPENDENCIES", "True")
             .set("PIP_IGNORE_INSTALLED", "True")
             .set("PIP_NO_INDEX", "True");
         if target.is_windows() {
-            for (name, folder) in [("PREFIX", ""), ("BIN", "/bin"), ("INC", "/include"), ("LIB", "/lib")] {
-                variables.set(&format!("LIBRARY_{name}"), format!("{prefix}/Library{folder}"));
+            for (name, folder) in [
+                ("PREFIX", ""),
+                ("BIN", "/bin"),
+                ("INC", "/include"),
+                ("LIB", "/lib"),
+            ] {
+                variables.set(
+                    &format!("LIBRARY_{name}"),
+                    format!("{prefix}/Library{folder}"),
+                );
             }
         }
         if let Some(version) = python_version(installed) {
-            variables.set("PYTHON", format!("{prefix}/bin/python")).python(&version, &prefix.to_string(), target);
+            variables
+                .set("PYTHON", format!("{prefix}/bin/python"))
+                .python(&version, &prefix.to_string(), target);
         }
-        variables
-            .values
-            .extend(PASSED_THROUGH.iter().filter_map(|name| Some((name.to_string(), environ.get(*name)?.clone()))));
+        variables.values.extend(
+            PASSED_THROUGH
+                .iter()
+                .filter_map(|name| Some((name.to_string(), environ.get(*name)?.clone()))),
+        );
         variables
     }
 
     fn python(&mut self, version: &str, prefix: &str, target: Subdir) {
-        let library =
-            if target.is_windows() { format!("{prefix}/Lib") } else { format!("{prefix}/lib/python{version}") };
-        self.set("SP_DIR", format!("{library}/site-packages")).set("STDLIB_DIR", library);
-        self.set("CONDA_PY", version.replace('.', "")).set("PY3K", 1).set("PY_VER", version);
+        let library = if target.is_windows() {
+            format!("{prefix}/Lib")
+        } else {
+            format!("{prefix}/lib/python{version}")
+        };
+        self.set("SP_DIR", format!("{library}/site-packages"))
+            .set("STDLIB_DIR", library);
+        self.set("CONDA_PY", version.replace('.', ""))
+            .set("PY3K", 1)
+            .set("PY_VER", version);
     }
 
     /// What a build script gets from the variant, whatever is installed.
     pub fn languages(&mut self, step: &Step, prefix: &Path, target: Subdir) {
-        let release = |key: &str| Some(step.variant.get(key)?.split(['.', ' ']).take(2).collect::<Vec<_>>().join("."));
+        let release = |key: &str| {
+            Some(
+                step.variant
+                    .get(key)?
+                    .split(['.', ' '])
+                    .take(2)
+                    .collect::<Vec<_>>()
+                    .join("."),
+            )
+        };
         if let Some(version) = release("python").filter(|_| !self.values.contains_key("PY_VER")) {
             self.python(&version, &prefix.to_string_lossy(), target);
         }
         if let Some(version) = release("numpy") {
-            self.set("CONDA_NPY", version.replace('.', "")).set("NPY_VER", version);
+            self.set("CONDA_NPY", version.replace('.', ""))
+                .set("NPY_VER", version);
         }
         let distribution = step.variant.get("cdt_name").map_or("cos6", String::as_str);
-        self.set("BUILD", format!("{}-conda_{distribution}-linux-gnu", std::env::consts::ARCH))
-            .set("LD_RUN_PATH", prefix.join("lib").display());
+        self.set(
+            "BUILD",
+            format!("{}-conda_{distribution}-linux-gnu", std::env::consts::ARCH),
+        )
+        .set("LD_RUN_PATH", prefix.join("lib").display());
     }
 
     pub fn package(&mut self, name: &str, version: &str, build: &str, number: u64) -> &mut Self {
@@ -131,9 +196,14 @@ impl Variables {
             .set("PKG_BUILDNUM", number)
     }
 
-    pub fn variant<'a>(&mut self, variant: impl IntoIterator<Item = (&'a String, &'a String)>) -> &mut Self {
+    pub fn variant<'a>(
+        &mut self,
+        variant: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> &mut Self {
         let is_exported = |key: &str| {
-            !["python", "numpy", "perl", "lua"].contains(&key) && !key.starts_with("__") && !key.contains('=')
+            !["python", "numpy", "perl", "lua"].contains(&key)
+                && !key.starts_with("__")
+                && !key.contains('=')
         };
         for (key, value) in variant.into_iter().filter(|(key, _)| is_exported(key)) {
             self.values.entry(key.clone()).or_insert(value.clone());
@@ -142,11 +212,10 @@ impl Variables {
     }
 
     pub fn script_env(&mut self, step: &Step, environ: &BTreeMap<String, String>) -> &mut Self {
-        self.values.extend(
-            step.script_env
-                .iter()
-                .filter_map(|(name, value)| Some((name.clone(), value.as_ref().or(environ.get(name))?.clone()))),
-        );
+        self.values
+            .extend(step.script_env.iter().filter_map(|(name, value)| {
+                Some((name.clone(), value.as_ref().or(environ.get(name))?.clone()))
+            }));
         // Output is masked a line at a time.
         self.secrets = secrets(step, environ)
             .flat_map(|(_, value)| value.lines())
@@ -171,7 +240,14 @@ pub(crate) struct Invocation<'a> {
 
 impl Workshop {
     pub(crate) fn run_script(&self, invocation: Invocation) -> Result<()> {
-        let Invocation { what, text, file, folder, prefixes, variables } = invocation;
+        let Invocation {
+            what,
+            text,
+            file,
+            folder,
+            prefixes,
+            variables,
+        } = invocation;
         let shell = Shell {
             folder,
             prefixes,
@@ -180,6 +256,9 @@ impl Workshop {
             on_line: &|line| self.reporter.script_line(line),
         };
         let Finished { status, tail, .. } = self.wait(shell.run(text, file))?;
-        status.success().then_some(()).ok_or(Error::Script { what, status, tail })
+        status
+            .success()
+            .then_some(())
+            .ok_or(Error::Script { what, status, tail })
     }
 }

@@ -26,20 +26,31 @@ impl Site<'_> {
             folder: self.scratch.join(format!("stage-{index}")),
             files: &prefix::list(&self.prefix)? - &before,
         };
-        staged.files.iter().try_for_each(|path| prefix::bring(&self.prefix.join(path), &staged.folder, path, false))?;
+        staged.files.iter().try_for_each(|path| {
+            prefix::bring(&self.prefix.join(path), &staged.folder, path, false)
+        })?;
         Ok(staged)
     }
 
     /// Installing the host environment can take longer than the build, so it is left out if it cannot matter.
     fn needs_host(&self, output: &Output, solved: &Solved) -> Result<bool> {
-        if output.step.script.is_some() || self.has_python(&output.step, solved) || !output.always_include.is_empty() {
+        if output.step.script.is_some()
+            || self.has_python(&output.step, solved)
+            || !output.always_include.is_empty()
+        {
             return Ok(true);
         }
-        let records = solved.in_prefix(&output.step).iter().filter(|_| output.scope == FileScope::Prefix);
-        let lists = self
-            .workshop
-            .wait(futures::future::try_join_all(records.map(|record| self.workshop.environments.files_of(record))))?;
-        Ok(lists.iter().flatten().any(|path| output.files.matches(path)))
+        let records = solved
+            .in_prefix(&output.step)
+            .iter()
+            .filter(|_| output.scope == FileScope::Prefix);
+        let lists = self.workshop.wait(futures::future::try_join_all(
+            records.map(|record| self.workshop.environments.files_of(record)),
+        ))?;
+        Ok(lists
+            .iter()
+            .flatten()
+            .any(|path| output.files.matches(path)))
     }
 
     /// The output's files, sorted, in the prefix.
@@ -53,9 +64,16 @@ impl Site<'_> {
         let (step, solved) = (&output.step, &resolved.solved);
         let installed = self.reset(step, solved, self.needs_host(output, solved)?)?;
         let mut inherited = BTreeSet::new();
-        if let Some(staged) = staged.filter(|_| output.scope != FileScope::Own || step.makes_files()) {
+        if let Some(staged) =
+            staged.filter(|_| output.scope != FileScope::Own || step.makes_files())
+        {
             staged.files.iter().try_for_each(|path| {
-                prefix::bring(&staged.folder.join(path), &self.prefix, path, step.script.is_some())
+                prefix::bring(
+                    &staged.folder.join(path),
+                    &self.prefix,
+                    path,
+                    step.script.is_some(),
+                )
             })?;
             inherited.clone_from(&staged.files);
         }
@@ -69,23 +87,30 @@ impl Site<'_> {
         };
         let is_taken = |path: &String| {
             !prefix::is_omitted(path)
-                && ((is_candidate(path) && output.files.matches(path)) || output.always_include.matches(path))
+                && ((is_candidate(path) && output.files.matches(path))
+                    || output.always_include.matches(path))
         };
-        let mut files: Vec<_> = prefix::list(&self.prefix)?.into_iter().filter(is_taken).collect();
-        let foreign = files.iter().filter(|path| is_foreign(path) && !output.always_include.matches(path));
+        let mut files: Vec<_> = prefix::list(&self.prefix)?
+            .into_iter()
+            .filter(is_taken)
+            .collect();
+        let foreign = files
+            .iter()
+            .filter(|path| is_foreign(path) && !output.always_include.matches(path));
         let mut findings: Vec<_> = foreign
             .map(|path| {
-                Lint::DependencyFile
-                    .at(path, format!("belongs to a host dependency, and `files` packages it into {}", step.name))
+                Lint::DependencyFile.at(
+                    path,
+                    format!(
+                        "belongs to a host dependency, and `files` packages it into {}",
+                        step.name
+                    ),
+                )
             })
             .collect();
-        findings.extend(
-            output
-                .files
-                .unmatched(&files)
-                .iter()
-                .map(|pattern| Lint::UnmatchedPattern.at(pattern, format!("matches no file for {}", step.name))),
-        );
+        findings.extend(output.files.unmatched(&files).iter().map(|pattern| {
+            Lint::UnmatchedPattern.at(pattern, format!("matches no file for {}", step.name))
+        }));
         if let Some(path) = files.iter().find(|path| path.starts_with("info/")) {
             return Err(Error::recipe(
                 &self.plan.recipe,
@@ -102,7 +127,9 @@ impl Site<'_> {
             files.push(path.clone());
         }
         let is_module = |path: &&str| {
-            path.ends_with(".py") && !path.starts_with("bin/") && !output.placeholders.skip_pyc.matches(path)
+            path.ends_with(".py")
+                && !path.starts_with("bin/")
+                && !output.placeholders.skip_pyc.matches(path)
         };
         let modules: Vec<_> = files.iter().map(String::as_str).filter(is_module).collect();
         if !modules.is_empty() && !output.is_noarch() && self.has_python(step, solved) {
@@ -122,12 +149,20 @@ impl Site<'_> {
             .unmatched(files)
             .first()
             .map(|pattern| format!("nothing that matches `{pattern}`"));
-        let unwanted = || files.iter().find(|path| output.test.must_not_contain.matches(path)).cloned();
+        let unwanted = || {
+            files
+                .iter()
+                .find(|path| output.test.must_not_contain.matches(path))
+                .cloned()
+        };
         missing.or_else(unwanted).map_or(Ok(()), |what| {
             Err(Error::at(
                 &self.plan.recipe,
                 "package_contents",
-                format!("{} contains {what}, against its `package_contents` test", output.step.name),
+                format!(
+                    "{} contains {what}, against its `package_contents` test",
+                    output.step.name
+                ),
             ))
         })
     }

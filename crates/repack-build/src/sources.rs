@@ -30,83 +30,171 @@ pub(crate) struct Sources {
 
 /// Each stage has a work folder, which its outputs share. Any other output has its own.
 pub(crate) fn work_folder(scratch: &Path, step: usize) -> PathBuf {
-    scratch.join(if step == 0 { "work".into() } else { format!("work-{step}") })
+    scratch.join(if step == 0 {
+        "work".into()
+    } else {
+        format!("work-{step}")
+    })
 }
 
 pub(crate) fn work_folder_of(scratch: &Path, plan: &Plan, output: usize) -> PathBuf {
-    work_folder(scratch, plan.outputs[output].stage.unwrap_or(plan.stages.len() + output))
+    work_folder(
+        scratch,
+        plan.outputs[output]
+            .stage
+            .unwrap_or(plan.stages.len() + output),
+    )
 }
 
 impl Sources {
     pub fn of(&self, plan: &Plan, output: usize) -> Vec<&Unpacked> {
-        plan.outputs[output].stage.iter().flat_map(|stage| &self.stages[*stage]).chain(&self.outputs[output]).collect()
+        plan.outputs[output]
+            .stage
+            .iter()
+            .flat_map(|stage| &self.stages[*stage])
+            .chain(&self.outputs[output])
+            .collect()
     }
 }
 
 fn located(source: &Source) -> impl Fn(Error) -> Error {
     |error| match error {
-        Error::Source { error, .. } => Error::Source { place: source.location.clone(), error },
+        Error::Source { error, .. } => Error::Source {
+            place: source.location.clone(),
+            error,
+        },
         other => other,
     }
 }
 
 impl Workshop {
     /// Nothing is unpacked until every file has arrived and has been verified.
-    pub(crate) async fn gather(&self, plan: &Plan, scratch: &Path, impatient: bool) -> Result<Sources> {
+    pub(crate) async fn gather(
+        &self,
+        plan: &Plan,
+        scratch: &Path,
+        impatient: bool,
+    ) -> Result<Sources> {
         let mut files = Vec::new();
         for source in plan.steps().flat_map(|step| &step.sources) {
-            files.push(self.fetch(source, plan.target.as_str(), impatient).await.map_err(located(source))?);
+            files.push(
+                self.fetch(source, plan.target.as_str(), impatient)
+                    .await
+                    .map_err(located(source))?,
+            );
         }
         let (mut files, mut placed) = (files.into_iter(), Vec::new());
         for (index, step) in plan.steps().enumerate() {
-            let work = index
-                .checked_sub(plan.stages.len())
-                .map_or_else(|| work_folder(scratch, index), |output| work_folder_of(scratch, plan, output));
+            let work = index.checked_sub(plan.stages.len()).map_or_else(
+                || work_folder(scratch, index),
+                |output| work_folder_of(scratch, plan, output),
+            );
             fs_err::create_dir_all(&work)?;
             let mut own = Vec::new();
             for (source, file) in step.sources.iter().zip(&mut files) {
-                own.push(self.place(source, file, plan, &work).await.map_err(located(source))?);
+                own.push(
+                    self.place(source, file, plan, &work)
+                        .await
+                        .map_err(located(source))?,
+                );
             }
             placed.push(own);
         }
-        Ok(Sources { outputs: placed.split_off(plan.stages.len()), stages: placed })
+        Ok(Sources {
+            outputs: placed.split_off(plan.stages.len()),
+            stages: placed,
+        })
     }
 
     /// `None` for a source that is no single file.
-    pub(crate) async fn fetch(&self, source: &Source, platform: &str, impatient: bool) -> Result<Option<Fetched>> {
-        let expected: Vec<_> =
-            source.checksums.iter().map(|checksum| (checksum.algorithm, checksum.hex.as_str())).collect();
+    pub(crate) async fn fetch(
+        &self,
+        source: &Source,
+        platform: &str,
+        impatient: bool,
+    ) -> Result<Option<Fetched>> {
+        let expected: Vec<_> = source
+            .checksums
+            .iter()
+            .map(|checksum| (checksum.algorithm, checksum.hex.as_str()))
+            .collect();
         let urls = match &source.origin {
             Origin::Urls(urls) => urls.clone(),
             Origin::Path(path) if !path.is_dir() => vec![path.display().to_string()],
-            Origin::Wheel { project, version, python } => {
-                let sha256 = expected.iter().find(|(algorithm, _)| *algorithm == "sha256").map_or("", |(_, hex)| hex);
+            Origin::Wheel {
+                project,
+                version,
+                python,
+            } => {
+                let sha256 = expected
+                    .iter()
+                    .find(|(algorithm, _)| *algorithm == "sha256")
+                    .map_or("", |(_, hex)| hex);
                 return self
-                    .fetch_wheel(Wheel { project, version, sha256, platform, python, impatient })
+                    .fetch_wheel(Wheel {
+                        project,
+                        version,
+                        sha256,
+                        platform,
+                        python,
+                        impatient,
+                    })
                     .await
                     .map(Some);
             }
             _ => return Ok(None),
         };
-        self.reporter.phase("fetch", &repack_http::redact(urls.first().map_or("", String::as_str)));
-        Ok(Some(self.fetcher.file(&urls, &expected, &|done, total| self.reporter.progress(done, total)).await?))
+        self.reporter.phase(
+            "fetch",
+            &repack_http::redact(urls.first().map_or("", String::as_str)),
+        );
+        Ok(Some(
+            self.fetcher
+                .file(&urls, &expected, &|done, total| {
+                    self.reporter.progress(done, total)
+                })
+                .await?,
+        ))
     }
 
     /// Fetches a wheel with pip, which is installed on first need.
     pub async fn fetch_wheel(&self, wheel: Wheel<'_>) -> Result<Fetched> {
-        self.reporter.phase("fetch", &format!("the wheel {}=={}", wheel.project, wheel.version));
-        self.fetcher.wheel(wheel, async { Ok(self.environments.tool(Tool::Pip).await?) }).await
+        self.reporter.phase(
+            "fetch",
+            &format!("the wheel {}=={}", wheel.project, wheel.version),
+        );
+        self.fetcher
+            .wheel(wheel, async {
+                Ok(self.environments.tool(Tool::Pip).await?)
+            })
+            .await
     }
 
     /// Asks the index for a wheel's version and sha256. An empty version means the newest.
     pub fn look_up_wheel(&self, wheel: Wheel) -> Result<(String, String)> {
-        self.wait(async { Ok::<_, Error>(wheel.look_up(self.environments.tool(Tool::Pip).await?).await?) })
+        self.wait(async {
+            Ok::<_, Error>(
+                wheel
+                    .look_up(self.environments.tool(Tool::Pip).await?)
+                    .await?,
+            )
+        })
     }
 
-    async fn place(&self, source: &Source, file: Option<Fetched>, plan: &Plan, work: &Path) -> Result<Unpacked> {
+    async fn place(
+        &self,
+        source: &Source,
+        file: Option<Fetched>,
+        plan: &Plan,
+        work: &Path,
+    ) -> Result<Unpacked> {
         let destination = work.join(&source.folder);
         // An earlier source may have put a link where this one's folder is.
-        if destination.ancestors().take_while(|folder| *folder != work).any(Path::is_symlink) {
+        if destination
+            .ancestors()
+            .take_while(|folder| *folder != work)
+            .any(Path::is_symlink)
+        {
             return Err(Error::Recipe {
                 place: source.location.clone(),
                 cause: format!(
@@ -115,7 +203,12 @@ impl Workshop {
                 ),
             });
         }
-        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let mut record = SourceRecord {
             kind: "path".into(),
             patches: source.patches.iter().map(|patch| name_of(patch)).collect(),
@@ -125,32 +218,72 @@ impl Workshop {
         if let Some(file) = file {
             let name = source.file_name.clone().unwrap_or(file.name.clone());
             self.reporter.phase("unpack", &name);
-            let placement =
-                Placement { destination: &destination, name: &name, unpack: source.unpack, hoist: source.hoist };
+            let placement = Placement {
+                destination: &destination,
+                name: &name,
+                unpack: source.unpack,
+                hoist: source.hoist,
+            };
             let progress = |done, total| self.reporter.progress(done, total);
             (inventory, lease) = block_in_place(|| {
-                repack_source::place_file_through(&self.access.cache.part("unpacked"), &file, placement, &progress)
+                repack_source::place_file_through(
+                    &self.access.cache.part("unpacked"),
+                    &file,
+                    placement,
+                    &progress,
+                )
             })?;
-            record =
-                SourceRecord { name, sha256: Some(file.sha256), unpack: source.unpack, hoist: source.hoist, ..record };
+            record = SourceRecord {
+                name,
+                sha256: Some(file.sha256),
+                unpack: source.unpack,
+                hoist: source.hoist,
+                ..record
+            };
         }
         match &source.origin {
             Origin::Urls(urls) => {
-                record.urls =
-                    urls.iter().filter(|url| url.contains(':')).map(|url| repack_http::public_url(url)).collect();
-                record.kind = if record.urls.is_empty() { "path" } else { "url" }.into();
+                record.urls = urls
+                    .iter()
+                    .filter(|url| url.contains(':'))
+                    .map(|url| repack_http::public_url(url))
+                    .collect();
+                record.kind = if record.urls.is_empty() {
+                    "path"
+                } else {
+                    "url"
+                }
+                .into();
             }
-            Origin::Wheel { project, version, python } => {
-                let (version, python, platform) =
-                    (Some(version.clone()), Some(python.clone()), Some(plan.target.to_string()));
-                record =
-                    SourceRecord { kind: "wheel".into(), name: project.clone(), version, python, platform, ..record };
+            Origin::Wheel {
+                project,
+                version,
+                python,
+            } => {
+                let (version, python, platform) = (
+                    Some(version.clone()),
+                    Some(python.clone()),
+                    Some(plan.target.to_string()),
+                );
+                record = SourceRecord {
+                    kind: "wheel".into(),
+                    name: project.clone(),
+                    version,
+                    python,
+                    platform,
+                    ..record
+                };
             }
             Origin::Git { url, revision } => {
                 self.reporter.phase("fetch", &repack_http::redact(url));
                 let commit = self
                     .fetcher
-                    .checkout(&self.program("git", Tool::Git).await?, url, revision.as_deref(), &destination)
+                    .checkout(
+                        &self.program("git", Tool::Git).await?,
+                        url,
+                        revision.as_deref(),
+                        &destination,
+                    )
                     .await?;
                 let urls = Vec::from_iter(url.contains(':').then(|| repack_http::public_url(url)));
                 record = SourceRecord {
@@ -162,18 +295,34 @@ impl Workshop {
                 };
             }
             Origin::Path(folder) if folder.is_dir() => {
-                let skip: Vec<_> =
-                    [self.access.cache.0.as_path()].into_iter().chain(self.access.local_channel.as_deref()).collect();
+                let skip: Vec<_> = [self.access.cache.0.as_path()]
+                    .into_iter()
+                    .chain(self.access.local_channel.as_deref())
+                    .collect();
                 inventory = block_in_place(|| {
-                    repack_source::copy_folder(folder, &destination, &skip, plan.recipe.ends_with("recipe.yaml"))
+                    repack_source::copy_folder(
+                        folder,
+                        &destination,
+                        &skip,
+                        plan.recipe.ends_with("recipe.yaml"),
+                    )
                 })?;
                 record.name = "folder".into();
             }
             Origin::Path(_) => {}
         }
         for patch in &source.patches {
-            repack_source::apply_patch(&self.program("patch", Tool::Patch).await?, patch, &destination)?;
+            repack_source::apply_patch(
+                &self.program("patch", Tool::Patch).await?,
+                patch,
+                &destination,
+            )?;
         }
-        Ok(Unpacked { record, inventory, folder: source.folder.clone(), _lease: lease })
+        Ok(Unpacked {
+            record,
+            inventory,
+            folder: source.folder.clone(),
+            _lease: lease,
+        })
     }
 }

@@ -67,7 +67,9 @@ pub(crate) fn this_platform() -> Subdir {
 impl Workshop {
     /// Needs a multi-threaded tokio runtime to have been entered.
     pub fn new(access: Access, reporter: Arc<dyn Reporter>) -> Result<Self> {
-        let client = repack_http::client(access.offline)?.with(repack_channel::S3Middleware).build();
+        let client = repack_http::client(access.offline)?
+            .with(repack_channel::S3Middleware)
+            .build();
         let environments = Environments::new(
             client.clone(),
             &access.cache.0,
@@ -75,7 +77,11 @@ impl Workshop {
             access.local_channel.as_deref(),
             access.offline,
         )?;
-        let Access { offline, allow_unverified, .. } = access;
+        let Access {
+            offline,
+            allow_unverified,
+            ..
+        } = access;
         Ok(Self {
             fetcher: Fetcher {
                 client,
@@ -112,7 +118,12 @@ impl Workshop {
         // A phase that is busy with the disk takes no notice, and may write into the folder while it goes.
         for _ in 0..2 {
             std::thread::sleep(Duration::from_millis(150));
-            let _ = self.scratch.lock().unwrap_or_else(PoisonError::into_inner).as_deref().map(cache::remove);
+            let _ = self
+                .scratch
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .as_deref()
+                .map(cache::remove);
         }
     }
 
@@ -123,7 +134,10 @@ impl Workshop {
     }
 
     /// Calls `work` with an empty folder in the cache, which is removed afterwards.
-    pub fn in_scratch<T, E: From<Error>>(&self, work: impl FnOnce(&std::path::Path) -> Result<T, E>) -> Result<T, E> {
+    pub fn in_scratch<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&std::path::Path) -> Result<T, E>,
+    ) -> Result<T, E> {
         work(&self.scratch("scratch")?.path)
     }
 

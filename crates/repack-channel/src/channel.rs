@@ -40,7 +40,10 @@ pub enum Outcome {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 impl Package {
@@ -65,19 +68,38 @@ impl Package {
         open: fn(&Path) -> Result<Info, repack_package::Error>,
         disposable: bool,
     ) -> Result<Self> {
-        let bad = |cause: &str| Error::BadPackage { file: file.to_owned(), cause: cause.to_owned() };
+        let bad = |cause: &str| Error::BadPackage {
+            file: file.to_owned(),
+            cause: cause.to_owned(),
+        };
         if !crate::names::has_package_suffix(file) {
             return Err(bad("its name ends in neither .conda nor .tar.bz2"));
         }
         let (info, digests) = std::thread::scope(|threads| {
             // Publishing must wait for a new file to reach the disk, which can happen while it is hashed.
-            threads.spawn(|| disposable && std::fs::File::open(path).and_then(|file| file.sync_all()).is_ok());
+            threads.spawn(|| {
+                disposable
+                    && std::fs::File::open(path)
+                        .and_then(|file| file.sync_all())
+                        .is_ok()
+            });
             rayon::join(|| open(path), || Digests::of(path))
         });
-        let (record, subdir) = Record::new(file, &info.map_err(|error| Error::of_package(file, error))?, digests?)?;
-        let subdir =
-            subdir.filter(|subdir| is_subdir(subdir)).ok_or_else(|| bad("its metadata names no known subdir"))?;
-        Ok(Self { key: format!("{subdir}/{file}"), path: path.to_owned(), record, disposable, corrections: Map::new() })
+        let (record, subdir) = Record::new(
+            file,
+            &info.map_err(|error| Error::of_package(file, error))?,
+            digests?,
+        )?;
+        let subdir = subdir
+            .filter(|subdir| is_subdir(subdir))
+            .ok_or_else(|| bad("its metadata names no known subdir"))?;
+        Ok(Self {
+            key: format!("{subdir}/{file}"),
+            path: path.to_owned(),
+            record,
+            disposable,
+            corrections: Map::new(),
+        })
     }
 
     /// The package's sha256.
@@ -90,7 +112,11 @@ impl Package {
         let own = object(&self.record.fields);
         let sorted = |specs: Option<&Value>| {
             std::collections::BTreeSet::from_iter(
-                specs.and_then(Value::as_array).into_iter().flatten().map(Value::to_string),
+                specs
+                    .and_then(Value::as_array)
+                    .into_iter()
+                    .flatten()
+                    .map(Value::to_string),
             )
         };
         fields.retain(|key, value| sorted(Some(value)) != sorted(own.get(key)));
@@ -103,13 +129,19 @@ impl Channel {
     pub fn open(location: &Path) -> Result<Self> {
         let text = location.to_string_lossy();
         match text.split_once("://") {
-            Some(("s3", place)) => Ok(Self { store: Arc::new(Bucket::open(place)?) }),
-            Some(("file", folder)) => Ok(Self { store: Arc::new(Folder(folder.into())) }),
+            Some(("s3", place)) => Ok(Self {
+                store: Arc::new(Bucket::open(place)?),
+            }),
+            Some(("file", folder)) => Ok(Self {
+                store: Arc::new(Folder(folder.into())),
+            }),
             Some(_) => Err(Error::unusable(
                 format!("{text} is neither a folder nor a bucket"),
                 "give a path or s3://BUCKET/PREFIX",
             )),
-            None => Ok(Self { store: Arc::new(Folder(location.to_owned())) }),
+            None => Ok(Self {
+                store: Arc::new(Folder(location.to_owned())),
+            }),
         }
     }
 
@@ -118,7 +150,10 @@ impl Channel {
         let lock = self.store.begin()?;
         let mut state = State::load(&*self.store)?;
         let edited = edit(&mut state)?;
-        Ok((edited, index::run(&*self.store, &mut state, lock.is_some())?))
+        Ok((
+            edited,
+            index::run(&*self.store, &mut state, lock.is_some())?,
+        ))
     }
 
     /// Brings every form of the index up to date.
@@ -127,8 +162,17 @@ impl Channel {
     }
 
     /// Adds each package that it can, and gives their outcomes in order.
-    pub fn publish(&self, packages: &[Package], force: bool) -> Result<(Vec<Result<Outcome>>, Indexed)> {
-        self.change(|state| Ok(packages.iter().map(|package| self.add(package, force, state)).collect()))
+    pub fn publish(
+        &self,
+        packages: &[Package],
+        force: bool,
+    ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
+        self.change(|state| {
+            Ok(packages
+                .iter()
+                .map(|package| self.add(package, force, state))
+                .collect())
+        })
     }
 
     fn add(&self, package: &Package, force: bool, state: &mut State) -> Result<Outcome> {
@@ -143,25 +187,39 @@ impl Channel {
                 if sha256 == package.record.sha256 {
                     return self.correct(package).map(|()| Outcome::Unchanged);
                 }
-                force.then_some((Outcome::Replaced, Expect::Anything)).ok_or_else(|| Error::Taken(key.clone()))?
+                force
+                    .then_some((Outcome::Replaced, Expect::Anything))
+                    .ok_or_else(|| Error::Taken(key.clone()))?
             }
         };
         match store.upload(key, &package.path, package.disposable, expect) {
             // Someone else took the name meanwhile, perhaps with the same bytes.
-            Err(Error::Raced(_)) if store.stamp(key)?.is_some() => return self.add(package, force, state),
-            stamp => state.packages.insert(key.clone(), (stamp?, Ok(package.record.clone()))),
+            Err(Error::Raced(_)) if store.stamp(key)?.is_some() => {
+                return self.add(package, force, state);
+            }
+            stamp => state
+                .packages
+                .insert(key.clone(), (stamp?, Ok(package.record.clone()))),
         };
         self.correct(package).map(|()| outcome)
     }
 
     /// The sha256 that the index has for the file that now lies at `key`.
     pub(crate) fn listed_sha256(&self, key: &str) -> Result<Option<String>> {
-        let Some(stamp) = self.store.stamp(key)? else { return Ok(None) };
-        Ok(State::load(&*self.store)?.record(key, &stamp).map(|record| record.sha256.clone()))
+        let Some(stamp) = self.store.stamp(key)? else {
+            return Ok(None);
+        };
+        Ok(State::load(&*self.store)?
+            .record(key, &stamp)
+            .map(|record| record.sha256.clone()))
     }
 
     fn correct(&self, package: &Package) -> Result<()> {
-        let Some((subdir, file)) = package.key.split_once('/').filter(|_| !package.corrections.is_empty()) else {
+        let Some((subdir, file)) = package
+            .key
+            .split_once('/')
+            .filter(|_| !package.corrections.is_empty())
+        else {
             return Ok(());
         };
         let key = format!("{subdir}/{PATCHES}");
@@ -183,29 +241,35 @@ impl Channel {
         let key = self.find(package)?;
         let mark = format!("{key}{YANKED}");
         self.change(|_| {
-            if yanked { self.store.write(&mark, b"", Expect::Anything).map(drop) } else { self.store.delete(&mark) }
+            if yanked {
+                self.store.write(&mark, b"", Expect::Anything).map(drop)
+            } else {
+                self.store.delete(&mark)
+            }
         })?;
         Ok(key)
     }
 
     fn find(&self, package: &str) -> Result<String> {
-        let (named, file) =
-            package.rsplit_once('/').map_or((None, package), |(folder, file)| (folder.rsplit('/').next(), file));
+        let (named, file) = package
+            .rsplit_once('/')
+            .map_or((None, package), |(folder, file)| {
+                (folder.rsplit('/').next(), file)
+            });
         let mut keys = Vec::new();
-        for subdir in self
-            .store
-            .list("")?
-            .folders
-            .iter()
-            .filter(|subdir| is_subdir(subdir) && is_package(file) && named.is_none_or(|named| named == *subdir))
-        {
+        for subdir in self.store.list("")?.folders.iter().filter(|subdir| {
+            is_subdir(subdir) && is_package(file) && named.is_none_or(|named| named == *subdir)
+        }) {
             let key = format!("{subdir}/{file}");
             keys.extend(self.store.stamp(&key)?.map(|_| key));
         }
         match &keys[..] {
             [] => Err(Error::Absent(package.to_owned())),
             [only] => Ok(only.clone()),
-            _ => Err(Error::unusable(format!("{package} could be {}", keys.join(" or ")), "name it with its subdir")),
+            _ => Err(Error::unusable(
+                format!("{package} could be {}", keys.join(" or ")),
+                "name it with its subdir",
+            )),
         }
     }
 }

@@ -15,7 +15,9 @@ pub enum Error {
     )]
     Taken(String),
     /// The channel has no such package.
-    #[error("{0} is not in the channel\n  help: give the file's name, as in linux-64/NAME-VERSION-BUILD.conda")]
+    #[error(
+        "{0} is not in the channel\n  help: give the file's name, as in linux-64/NAME-VERSION-BUILD.conda"
+    )]
     Absent(String),
     /// A setting, a file or a store is unusable.
     #[error("{cause}\n  help: {remedy}")]
@@ -35,13 +37,19 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn unusable(cause: impl ToString, remedy: &'static str) -> Self {
-        Self::Unusable { cause: repack_http::redact(&cause.to_string()), remedy }
+        Self::Unusable {
+            cause: repack_http::redact(&cause.to_string()),
+            remedy,
+        }
     }
 
     pub(crate) fn of_package(file: &str, error: repack_package::Error) -> Self {
         match error {
             repack_package::Error::Io(error) => Self::Io(error),
-            other => Self::BadPackage { file: file.to_owned(), cause: other.to_string() },
+            other => Self::BadPackage {
+                file: file.to_owned(),
+                cause: other.to_string(),
+            },
         }
     }
 }

@@ -20,7 +20,10 @@ pub(crate) fn is_subdir(name: &str) -> bool {
 }
 
 fn is_plain(name: &str) -> bool {
-    !name.starts_with('.') && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!=".contains(c))
+    !name.starts_with('.')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-+!=".contains(c))
 }
 
 pub(crate) fn has_package_suffix(name: &str) -> bool {
@@ -45,10 +48,17 @@ pub(crate) struct Labels {
 /// `None` for anything that is not part of the channel.
 pub(crate) fn labels(key: &str) -> Option<Labels> {
     // Everything but a shard can change, and a new package must be seen at once. mamba heeds only `max-age`.
-    let changing = |content_type| Some(Labels { content_type, cache_control: "no-cache, max-age=0" });
+    let changing = |content_type| {
+        Some(Labels {
+            content_type,
+            cache_control: "no-cache, max-age=0",
+        })
+    };
     match key.split('/').collect::<Vec<_>>()[..] {
         [PAGE] => changing("text/html; charset=utf-8"),
-        [PAGES, page] if is_plain(page) && page.ends_with(".html") => changing("text/html; charset=utf-8"),
+        [PAGES, page] if is_plain(page) && page.ends_with(".html") => {
+            changing("text/html; charset=utf-8")
+        }
         [CHANNELDATA | "notices.json"] => changing("application/json"),
         [subdir, ..] if !is_subdir(subdir) => None,
         [_, REPODATA | UNPATCHED | RUN_EXPORTS | PATCHES] => changing("application/json"),
@@ -56,7 +66,10 @@ pub(crate) fn labels(key: &str) -> Option<Labels> {
             changing("application/octet-stream")
         }
         [_, "shards", shard] if is_plain(shard) && shard.ends_with(".msgpack.zst") => {
-            Some(Labels { content_type: "application/octet-stream", cache_control: "max-age=31536000, immutable" })
+            Some(Labels {
+                content_type: "application/octet-stream",
+                cache_control: "max-age=31536000, immutable",
+            })
         }
         _ => None,
     }

@@ -21,13 +21,18 @@ pub struct Remote {
 
 impl Remote {
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, format!("{}/{path}", self.url.trim_end_matches('/')));
+        let request = self
+            .client
+            .request(method, format!("{}/{path}", self.url.trim_end_matches('/')));
         self.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<(StatusCode, String)> {
         let failed = |error: &dyn std::error::Error| {
-            Error::unusable(repack_http::describe(error), "check the URL, and that the server is running")
+            Error::unusable(
+                repack_http::describe(error),
+                "check the URL, and that the server is running",
+            )
         };
         let reply = request.send().await.map_err(|error| failed(&error))?;
         let status = reply.status();
@@ -45,12 +50,18 @@ impl Remote {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 "set REPACK_TOKEN to a token from `repack token add NAME --scope write`"
             }
-            StatusCode::CONFLICT => "raise the build number; --force replaces it, and breaks lock files that name it",
+            StatusCode::CONFLICT => {
+                "raise the build number; --force replaces it, and breaks lock files that name it"
+            }
             StatusCode::PAYLOAD_TOO_LARGE => "start the server with a larger --max-upload",
             _ => "check the package, and that the URL is that of a `repack serve`",
         };
         Err(Error::unusable(
-            format!("{} answered {status}: {}", self.url, text.lines().next().unwrap_or_default()),
+            format!(
+                "{} answered {status}: {}",
+                self.url,
+                text.lines().next().unwrap_or_default()
+            ),
             remedy,
         ))
     }
@@ -65,9 +76,16 @@ impl Remote {
         }
         let file = fs_err::File::open(&package.path)?;
         let size = file.metadata()?.len();
-        let path = format!("{}?sha256={}{}", package.key, package.sha256(), if force { "&force=true" } else { "" });
+        let path = format!(
+            "{}?sha256={}{}",
+            package.key,
+            package.sha256(),
+            if force { "&force=true" } else { "" }
+        );
         // A server that refuses in the middle of a large upload looks like a broken connection, so ask first.
-        let ask = self.request(Method::PUT, &format!("{path}&check={size}")).timeout(Duration::from_secs(300));
+        let ask = self
+            .request(Method::PUT, &format!("{path}&check={size}"))
+            .timeout(Duration::from_secs(300));
         if self.send(ask).await?.1 == "unchanged" {
             return Ok(Outcome::Unchanged);
         }
@@ -84,7 +102,13 @@ impl Remote {
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub async fn set_yanked(&self, package: &str, yanked: bool) -> Result<String> {
-        let request = self.request(if yanked { Method::PUT } else { Method::DELETE }, &format!("{package}{YANKED}"));
-        Ok(self.send(request.timeout(Duration::from_secs(300))).await?.1)
+        let request = self.request(
+            if yanked { Method::PUT } else { Method::DELETE },
+            &format!("{package}{YANKED}"),
+        );
+        Ok(self
+            .send(request.timeout(Duration::from_secs(300)))
+            .await?
+            .1)
     }
 }

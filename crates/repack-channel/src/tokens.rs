@@ -68,10 +68,14 @@ impl Tokens {
             other => other?,
         };
         match serde_json::from_slice(&bytes) {
-            Ok(Stored { format: FORMAT, tokens }) => Ok(tokens),
-            Ok(_) => {
-                Err(Error::unusable(format!("{}: its format is not {FORMAT}", self.0.display()), "upgrade repack"))
-            }
+            Ok(Stored {
+                format: FORMAT,
+                tokens,
+            }) => Ok(tokens),
+            Ok(_) => Err(Error::unusable(
+                format!("{}: its format is not {FORMAT}", self.0.display()),
+                "upgrade repack",
+            )),
             Err(error) => Err(Error::unusable(
                 format!("{}: {error}", self.0.display()),
                 "restore the file; until then a server refuses every request",
@@ -80,8 +84,18 @@ impl Tokens {
     }
 
     /// Returns the secret, which cannot be shown again.
-    pub fn add(&self, name: &str, scope: Scope, now: Timestamp, expires: Option<Timestamp>) -> Result<String> {
-        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c)) {
+    pub fn add(
+        &self,
+        name: &str,
+        scope: Scope,
+        now: Timestamp,
+        expires: Option<Timestamp>,
+    ) -> Result<String> {
+        if name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "._-@".contains(c))
+        {
             return Err(Error::unusable(
                 format!("{name:?} cannot name a token"),
                 "use letters, digits, `.`, `_`, `-` and `@`",
@@ -92,7 +106,10 @@ impl Tokens {
         // conda accepts only letters, digits and `-` after `/t/`.
         let secret = format!("rp-{}", hex::encode(random));
         self.edit(|tokens| {
-            if tokens.iter().any(|token| token.name == name && token.is_live(now)) {
+            if tokens
+                .iter()
+                .any(|token| token.name == name && token.is_live(now))
+            {
                 return Err(Error::unusable(
                     format!("there is already a token called {name}"),
                     "revoke it first, or choose another name",
@@ -114,7 +131,12 @@ impl Tokens {
     /// Takes effect at a server's next request.
     pub fn revoke(&self, name: &str) -> Result<()> {
         self.edit(|tokens| {
-            match tokens.iter_mut().filter(|token| token.name == name).map(|token| token.revoked = true).count() {
+            match tokens
+                .iter_mut()
+                .filter(|token| token.name == name)
+                .map(|token| token.revoked = true)
+                .count()
+            {
                 0 => Err(Error::unusable(
                     format!("there is no token called {name}"),
                     "`repack token list` shows the names",
@@ -133,7 +155,13 @@ impl Tokens {
         let mut tokens = self.list()?;
         change(&mut tokens)?;
         let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-        partial.write_all(&serde_json::to_vec_pretty(&Stored { format: FORMAT, tokens }).map_err(io::Error::from)?)?;
+        partial.write_all(
+            &serde_json::to_vec_pretty(&Stored {
+                format: FORMAT,
+                tokens,
+            })
+            .map_err(io::Error::from)?,
+        )?;
         // After an edit by root, the server's user must still be able to read the file.
         if let Ok(old) = path.metadata() {
             partial.as_file().set_permissions(old.permissions())?;

@@ -27,5 +27,8 @@ pub enum Error {
 }
 
 pub(crate) fn failed<E: std::error::Error>(action: &str) -> impl FnOnce(E) -> Error {
-    move |error| Error::Failed { action: repack_http::redact(action), cause: repack_http::describe(&error) }
+    move |error| Error::Failed {
+        action: repack_http::redact(action),
+        cause: repack_http::describe(&error),
+    }
 }

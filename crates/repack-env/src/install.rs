@@ -34,15 +34,36 @@ impl Environments {
         scratch: &Path,
     ) -> Result<(), Error> {
         fs_err::create_dir_all(prefix)?;
-        let is_fresh = |record: &RepoDataRecord| record.url.to_file_path().is_ok_and(|path| path.starts_with(scratch));
-        let published: Vec<_> = records.iter().filter(|record| !is_fresh(record)).cloned().collect();
+        let is_fresh = |record: &RepoDataRecord| {
+            record
+                .url
+                .to_file_path()
+                .is_ok_and(|path| path.starts_with(scratch))
+        };
+        let published: Vec<_> = records
+            .iter()
+            .filter(|record| !is_fresh(record))
+            .cloned()
+            .collect();
         let has_fresh = published.len() < records.len();
         if !published.is_empty() {
-            self.link(prefix, published, platform, links, self.packages.clone()).await?;
+            self.link(prefix, published, platform, links, self.packages.clone())
+                .await?;
         }
         if has_fresh {
-            let links = if links == Links::SharedIfFresh { Links::Shared } else { links };
-            self.link(prefix, records.to_vec(), platform, links, PackageCache::new(scratch.join("unpacked"))).await?;
+            let links = if links == Links::SharedIfFresh {
+                Links::Shared
+            } else {
+                links
+            };
+            self.link(
+                prefix,
+                records.to_vec(),
+                platform,
+                links,
+                PackageCache::new(scratch.join("unpacked")),
+            )
+            .await?;
         }
         Ok(())
     }
@@ -55,19 +76,30 @@ impl Environments {
         links: Links,
         cache: PackageCache,
     ) -> Result<(), Error> {
-        let options = LinkOptions { allow_hard_links: Some(links == Links::Shared), ..LinkOptions::default() };
+        let options = LinkOptions {
+            allow_hard_links: Some(links == Links::Shared),
+            ..LinkOptions::default()
+        };
         let installer = Installer::new()
             .with_download_client(self.client.clone())
             .with_package_cache(cache)
             .with_target_platform(platform)
             .with_link_options(options)
             .with_execute_link_scripts(Some(platform) == Subdir::current());
-        let result = installer.install(prefix, records).await.map_err(failed("cannot install the environment"))?;
-        let scripts = result.post_link_script_result.transpose().map_err(failed("cannot run link scripts"))?;
-        match scripts
-            .as_ref()
-            .and_then(|scripts| scripts.failed_packages.first().map(|name| (name, scripts.messages.get(name))))
-        {
+        let result = installer
+            .install(prefix, records)
+            .await
+            .map_err(failed("cannot install the environment"))?;
+        let scripts = result
+            .post_link_script_result
+            .transpose()
+            .map_err(failed("cannot run link scripts"))?;
+        match scripts.as_ref().and_then(|scripts| {
+            scripts
+                .failed_packages
+                .first()
+                .map(|name| (name, scripts.messages.get(name)))
+        }) {
             Some((name, message)) => Err(Error::Failed {
                 action: format!("the post-link script of {} failed", name.as_normalized()),
                 cause: message.cloned().unwrap_or("it left no message".into()),

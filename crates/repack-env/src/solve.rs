@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord,
+    Subdir,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, SourceConfig, SubdirSelection};
@@ -50,38 +51,71 @@ impl Environments {
         let config = ChannelConfig::default_with_root_dir(std::env::current_dir()?);
         let parse = |name: &String| match Path::new(name).join("noarch/repodata.json").is_file() {
             true => Channel::try_from_directory(&std::path::absolute(name)?).map_err(failed(name)),
-            false => Channel::from_str(name, &config).map_err(failed(&format!("`{name}` is not a channel"))),
+            false => Channel::from_str(name, &config)
+                .map_err(failed(&format!("`{name}` is not a channel"))),
         };
         let packages = PackageCache::new(cache.join("packages"));
-        let cache_action = if offline { CacheAction::ForceCacheOnly } else { CacheAction::CacheOrFetch };
-        let default = SourceConfig { cache_action, ..SourceConfig::default() };
+        let cache_action = if offline {
+            CacheAction::ForceCacheOnly
+        } else {
+            CacheAction::CacheOrFetch
+        };
+        let default = SourceConfig {
+            cache_action,
+            ..SourceConfig::default()
+        };
         let gateway = Gateway::builder()
             .with_client(client.clone())
             .with_cache_dir(cache.join("repodata"))
             .with_package_cache(packages.clone())
-            .with_channel_config(rattler_repodata_gateway::ChannelConfig { default, ..Default::default() })
+            .with_channel_config(rattler_repodata_gateway::ChannelConfig {
+                default,
+                ..Default::default()
+            })
             .finish();
-        let (channels, local) =
-            (channels.iter().map(parse).collect::<Result<_, _>>()?, local.map(std::path::absolute).transpose()?);
-        Ok(Self { client, packages, cache: cache.to_owned(), gateway, channels, local })
+        let (channels, local) = (
+            channels.iter().map(parse).collect::<Result<_, _>>()?,
+            local.map(std::path::absolute).transpose()?,
+        );
+        Ok(Self {
+            client,
+            packages,
+            cache: cache.to_owned(),
+            gateway,
+            channels,
+            local,
+        })
     }
 
     /// The packages that meet the request, sorted by name.
     pub async fn solve(&self, request: Solve<'_>) -> Result<Vec<RepoDataRecord>, Error> {
-        let Solve { platform, fresh, .. } = request;
+        let Solve {
+            platform, fresh, ..
+        } = request;
         let parse = |spec: &String| {
             MatchSpec::from_str(spec, ParseStrictness::Lenient)
                 .map_err(failed(&format!("`{spec}` is not a dependency")))
         };
-        let specs = request.specs.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
-        let is_fresh = |name: &str| fresh.iter().any(|record| record.package_record.name.as_normalized() == name);
-        let mut wanted =
-            fresh.iter().flat_map(|record| &record.package_record.depends).map(parse).collect::<Result<Vec<_>, _>>()?;
+        let specs = request
+            .specs
+            .iter()
+            .map(parse)
+            .collect::<Result<Vec<_>, _>>()?;
+        let is_fresh = |name: &str| {
+            fresh
+                .iter()
+                .any(|record| record.package_record.name.as_normalized() == name)
+        };
+        let mut wanted = fresh
+            .iter()
+            .flat_map(|record| &record.package_record.depends)
+            .map(parse)
+            .collect::<Result<Vec<_>, _>>()?;
         wanted.extend(specs.iter().cloned());
         wanted.retain(|spec| {
-            spec.name
-                .as_exact()
-                .is_none_or(|name| !name.as_normalized().starts_with("__") && !is_fresh(name.as_normalized()))
+            spec.name.as_exact().is_none_or(|name| {
+                !name.as_normalized().starts_with("__") && !is_fresh(name.as_normalized())
+            })
         });
         if specs.is_empty() {
             return Ok(Vec::new());
@@ -89,14 +123,26 @@ impl Environments {
         let found = if wanted.is_empty() {
             Vec::new()
         } else {
-            let query =
-                self.gateway.query(self.current_channels()?, [platform, Subdir::NoArch], wanted).recursive(true);
-            query.execute().await.map_err(failed("cannot read the channels (name a mirror with -c)"))?.repodata
+            let query = self
+                .gateway
+                .query(self.current_channels()?, [platform, Subdir::NoArch], wanted)
+                .recursive(true);
+            query
+                .execute()
+                .await
+                .map_err(failed("cannot read the channels (name a mirror with -c)"))?
+                .repodata
         };
         let published = found.iter().map(|channel| {
-            channel.iter().filter(|record| !is_fresh(record.package_record.name.as_normalized())).collect()
+            channel
+                .iter()
+                .filter(|record| !is_fresh(record.package_record.name.as_normalized()))
+                .collect()
         });
-        let available: Vec<Vec<&RepoDataRecord>> = [fresh.iter().collect()].into_iter().chain(published).collect();
+        let available: Vec<Vec<&RepoDataRecord>> = [fresh.iter().collect()]
+            .into_iter()
+            .chain(published)
+            .collect();
         let task = SolverTask {
             specs,
             virtual_packages: self.virtual_packages(platform, request.for_any_machine)?,
@@ -116,14 +162,27 @@ impl Environments {
     }
 
     fn current_channels(&self) -> Result<Vec<Channel>, Error> {
-        let Some(folder) = self.local.as_ref().filter(|folder| folder.join("noarch/repodata.json").is_file()) else {
+        let Some(folder) = self
+            .local
+            .as_ref()
+            .filter(|folder| folder.join("noarch/repodata.json").is_file())
+        else {
             return Ok(self.channels.clone());
         };
-        let local = Channel::try_from_directory(folder).map_err(failed("cannot read the output channel"))?;
+        let local = Channel::try_from_directory(folder)
+            .map_err(failed("cannot read the output channel"))?;
         // The gateway remembers what it has read, and builds add to this channel.
-        self.gateway.clear_repodata_cache(&local, SubdirSelection::All, CacheClearMode::InMemoryOnly)?;
-        let others: Vec<_> =
-            self.channels.iter().filter(|channel| channel.base_url != local.base_url).cloned().collect();
+        self.gateway.clear_repodata_cache(
+            &local,
+            SubdirSelection::All,
+            CacheClearMode::InMemoryOnly,
+        )?;
+        let others: Vec<_> = self
+            .channels
+            .iter()
+            .filter(|channel| channel.base_url != local.base_url)
+            .cloned()
+            .collect();
         Ok([vec![local], others].concat())
     }
 
@@ -133,10 +192,16 @@ impl Environments {
         platform: Subdir,
         for_any_machine: bool,
     ) -> Result<Vec<GenericVirtualPackage>, Error> {
-        let detected = VirtualPackages::detect_for_platform(platform, &VirtualPackageOverrides::from_env(), None);
+        let detected = VirtualPackages::detect_for_platform(
+            platform,
+            &VirtualPackageOverrides::from_env(),
+            None,
+        );
         let mut packages = detected.map_err(failed("cannot tell what this machine offers"))?;
         if let (Some(libc), true) = (&mut packages.libc, for_any_machine) {
-            libc.version = "2.99".parse().map_err(failed("cannot set the glibc version"))?;
+            libc.version = "2.99"
+                .parse()
+                .map_err(failed("cannot set the glibc version"))?;
         }
         Ok(packages.into_generic_virtual_packages().collect())
     }
@@ -144,16 +209,26 @@ impl Environments {
     /// Fills in the record's run exports, unless its channel gave them.
     pub async fn load_run_exports(&self, record: &mut RepoDataRecord) -> Result<(), Error> {
         if record.package_record.run_exports.is_none() {
-            record.package_record.run_exports =
-                Some(self.info_file::<RunExportsJson>(record).await?.unwrap_or_default());
+            record.package_record.run_exports = Some(
+                self.info_file::<RunExportsJson>(record)
+                    .await?
+                    .unwrap_or_default(),
+            );
         }
         Ok(())
     }
 
     /// The paths of a package's files.
     pub async fn files_of(&self, record: &RepoDataRecord) -> Result<Vec<String>, Error> {
-        let paths = self.info_file::<PathsJson>(record).await?.map(|listing| listing.paths).unwrap_or_default();
-        Ok(paths.iter().map(|entry| entry.relative_path.to_string_lossy().into_owned()).collect())
+        let paths = self
+            .info_file::<PathsJson>(record)
+            .await?
+            .map(|listing| listing.paths)
+            .unwrap_or_default();
+        Ok(paths
+            .iter()
+            .map(|entry| entry.relative_path.to_string_lossy().into_owned())
+            .collect())
     }
 
     /// One file of `info/`. It is read by range requests and kept, which spares downloading the payload.
@@ -166,7 +241,11 @@ impl Environments {
             };
         }
         let package = &record.package_record;
-        let digest = package.sha256.map(hex::encode).or(package.md5.map(hex::encode)).unwrap_or_default();
+        let digest = package
+            .sha256
+            .map(hex::encode)
+            .or(package.md5.map(hex::encode))
+            .unwrap_or_default();
         let kept = self
             .cache
             .join("metadata")

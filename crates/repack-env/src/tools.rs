@@ -32,9 +32,11 @@ impl Environments {
             // 0.18 writes segments that older loaders refuse.
             Tool::Patchelf => ("patchelf", "patchelf >=0.14,!=0.18.0", "bin/patchelf"),
             Tool::Git => ("git", "git >=2.30", "bin/git"),
-            Tool::Aarch64Sysroot => {
-                ("sysroot-aarch64", "sysroot_linux-aarch64 >=2.28", "aarch64-conda-linux-gnu/sysroot")
-            }
+            Tool::Aarch64Sysroot => (
+                "sysroot-aarch64",
+                "sysroot_linux-aarch64 >=2.28",
+                "aarch64-conda-linux-gnu/sysroot",
+            ),
         };
         let tools = self.cache.join("tools");
         let (prefix, complete) = (tools.join(name), tools.join(name).join(".complete"));
@@ -50,9 +52,15 @@ impl Environments {
             let platform = Subdir::current().unwrap_or(Subdir::NoArch);
             let install = async {
                 let records = self
-                    .solve(Solve { specs: &[spec.to_owned()], platform, fresh: &[], for_any_machine: false })
+                    .solve(Solve {
+                        specs: &[spec.to_owned()],
+                        platform,
+                        fresh: &[],
+                        for_any_machine: false,
+                    })
                     .await?;
-                self.install(&prefix, &records, platform, Links::Shared, &prefix).await
+                self.install(&prefix, &records, platform, Links::Shared, &prefix)
+                    .await
             };
             install.await.map_err(|error| Error::Failed {
                 action: format!("cannot install the helper {name} from the channels"),

@@ -22,7 +22,11 @@ pub enum Error {
 /// A client with the system's roots and proxies, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
     let builder = finish(|| reqwest::Client::builder().read_timeout(READ_TIMEOUT))?;
-    Ok(if offline { builder.with(OfflineMiddleware) } else { builder })
+    Ok(if offline {
+        builder.with(OfflineMiddleware)
+    } else {
+        builder
+    })
 }
 
 /// Like [`client`], without the read time-out, which would also run while a request is being sent.
@@ -40,14 +44,18 @@ fn finish(start: fn() -> reqwest::ClientBuilder) -> Result<ClientBuilder, Error>
             .no_deflate()
     };
     // A bare container has no roots, which must not stop work that needs no TLS.
-    let inner = builder().build().or_else(|_| builder().tls_certs_only([]).build())?;
+    let inner = builder()
+        .build()
+        .or_else(|_| builder().tls_certs_only([]).build())?;
     Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
 }
 
 /// An error and its causes on one line, without credentials.
 pub fn describe(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+    for cause in
+        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
+    {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }

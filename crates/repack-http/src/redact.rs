@@ -23,17 +23,27 @@ pub fn redact(text: &str) -> String {
     }
     SECRETS
         .iter()
-        .fold(text.to_owned(), |text, (secret, replacement)| secret.replace_all(&text, *replacement).into_owned())
+        .fold(text.to_owned(), |text, (secret, replacement)| {
+            secret.replace_all(&text, *replacement).into_owned()
+        })
 }
 
 /// A URL as a package may record it: without credentials or query.
 pub fn public_url(url: &str) -> String {
-    redact(&Url::parse(url).map_or(url.to_owned(), |url| rattler_redaction::strip_url_for_serialization(&url).into()))
+    redact(&Url::parse(url).map_or(url.to_owned(), |url| {
+        rattler_redaction::strip_url_for_serialization(&url).into()
+    }))
 }
 
 #[test]
 fn credentials_are_masked_wherever_a_url_appears() {
     let text = "GET https://me:p@ss@host/t/abc/x.conda?X-Amz-Signature=ff&v=1 (from git@host:x)";
-    assert_eq!(redact(text), "GET https://***@host/t/***/x.conda?X-Amz-Signature=***&v=1 (from git@host:x)");
-    assert_eq!(public_url("https://me:pw@host/t/abc/x.zip?code=1"), "https://host/x.zip");
+    assert_eq!(
+        redact(text),
+        "GET https://***@host/t/***/x.conda?X-Amz-Signature=***&v=1 (from git@host:x)"
+    );
+    assert_eq!(
+        public_url("https://me:pw@host/t/abc/x.zip?code=1"),
+        "https://host/x.zip"
+    );
 }

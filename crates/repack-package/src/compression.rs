@@ -39,18 +39,32 @@ impl FromStr for Compression {
 
 impl Compression {
     /// An encoder for about `bytes` of input.
-    pub(crate) fn encoder<W: Write>(self, output: W, bytes: u64) -> io::Result<zstd::Encoder<'static, W>> {
+    pub(crate) fn encoder<W: Write>(
+        self,
+        output: W,
+        bytes: u64,
+    ) -> io::Result<zstd::Encoder<'static, W>> {
         let is_small = bytes <= SMALL_BYTES;
-        let mut encoder = zstd::Encoder::new(output, if is_small && self != Self::Fast { 19 } else { self.level() })?;
+        let mut encoder = zstd::Encoder::new(
+            output,
+            if is_small && self != Self::Fast {
+                19
+            } else {
+                self.level()
+            },
+        )?;
         encoder.window_log(bytes.next_power_of_two().ilog2().clamp(17, MAX_WINDOW_LOG))?;
         encoder.include_checksum(true)?;
         if !is_small {
             // GPU code repeats itself for each architecture, far apart.
             encoder.long_distance_matching(true)?;
             encoder.multithread(
-                std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS)) as u32,
+                std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS))
+                    as u32,
             )?;
-            self.tuning().iter().try_for_each(|parameter| encoder.set_parameter(*parameter))?;
+            self.tuning()
+                .iter()
+                .try_for_each(|parameter| encoder.set_parameter(*parameter))?;
         }
         Ok(encoder)
     }
@@ -69,7 +83,13 @@ impl Compression {
         match self {
             Self::Fast => &[JobSize(16 << 20), LdmHashRateLog(8)],
             // Larger tables gain more for their time than a higher level does, and small jobs save memory.
-            Self::Default => &[JobSize(16 << 20), HashLog(21), LdmMinMatch(32), LdmHashRateLog(6), LdmHashLog(21)],
+            Self::Default => &[
+                JobSize(16 << 20),
+                HashLog(21),
+                LdmMinMatch(32),
+                LdmHashRateLog(6),
+                LdmHashLog(21),
+            ],
             Self::Max => &[JobSize(256 << 20), HashLog(25)],
         }
     }

@@ -17,7 +17,9 @@ pub use compression::Compression;
 pub use error::Error;
 pub use extract::extract;
 pub use payload::{FileMode, PackedFile, PayloadFile, Replace, padded_prefix};
-pub use provenance::{AllowedLint, FileOrigin, FileStatus, LockedPackage, Provenance, SourceRecord};
+pub use provenance::{
+    AllowedLint, FileOrigin, FileStatus, LockedPackage, Provenance, SourceRecord,
+};
 pub use read::{Digests, Info};
 pub use verify::{sha256_of, verify};
 pub use write::{InfoFile, Payload, Writer};

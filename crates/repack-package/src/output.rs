@@ -12,21 +12,34 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: fs_err::File::create(path)?, has_failed: false })
+        Ok(Self {
+            file: fs_err::File::create(path)?,
+            has_failed: false,
+        })
     }
 
     /// Fails if any write did.
     pub(crate) fn close(self) -> io::Result<()> {
-        if self.has_failed { Err(io::Error::other("the package was not written whole")) } else { Ok(()) }
+        if self.has_failed {
+            Err(io::Error::other("the package was not written whole"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.has_failed {
-            return self.file.seek_relative(bytes.len() as i64).map(|()| bytes.len());
+            return self
+                .file
+                .seek_relative(bytes.len() as i64)
+                .map(|()| bytes.len());
         }
-        self.file.write_all(bytes).inspect_err(|_| self.has_failed = true).map(|()| bytes.len())
+        self.file
+            .write_all(bytes)
+            .inspect_err(|_| self.has_failed = true)
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -16,7 +16,10 @@ const PREFIX_BYTES: usize = 255;
 const LEGACY_PLACEHOLDER: &str = "/opt/anaconda1anaconda2anaconda3";
 
 fn padded(start: &str, length: usize) -> String {
-    let padding = "_placehold".chars().cycle().take(length.saturating_sub(start.len()));
+    let padding = "_placehold"
+        .chars()
+        .cycle()
+        .take(length.saturating_sub(start.len()));
     start.chars().chain(padding).collect()
 }
 
@@ -125,7 +128,11 @@ pub(crate) fn write(
             path: file.path.clone(),
             file_mode: None,
             no_link: file.no_link,
-            path_type: if metadata.is_symlink() { "softlink" } else { "hardlink" },
+            path_type: if metadata.is_symlink() {
+                "softlink"
+            } else {
+                "hardlink"
+            },
             prefix_placeholder: None,
             sha256: hex::encode(Sha256::digest([])),
             size_in_bytes: 0,
@@ -148,7 +155,10 @@ pub(crate) fn write(
             )?;
             let seen = scanner.seen;
             if seen.bytes != metadata.len() {
-                return Err(io::Error::other(format!("{} changed while it was being packed", file.path)));
+                return Err(io::Error::other(format!(
+                    "{} changed while it was being packed",
+                    file.path
+                )));
             }
             let mode = match file.replace {
                 Replace::As(mode) => Some(mode),
@@ -156,8 +166,12 @@ pub(crate) fn write(
                 Replace::Always if seen.prefix => Some(FileMode::Binary),
                 _ => None,
             };
-            let found = seen.prefix.then_some(placeholder.as_str()).or(seen.legacy.then_some(LEGACY_PLACEHOLDER));
-            (entry.file_mode, entry.prefix_placeholder) = mode.zip(found.map(str::to_owned)).unzip();
+            let found = seen
+                .prefix
+                .then_some(placeholder.as_str())
+                .or(seen.legacy.then_some(LEGACY_PLACEHOLDER));
+            (entry.file_mode, entry.prefix_placeholder) =
+                mode.zip(found.map(str::to_owned)).unzip();
             (entry.sha256, entry.size_in_bytes) = (hex::encode(seen.digest.finalize()), seen.bytes);
             entry.keeps_prefix = seen.prefix && mode.is_none() && file.replace != Replace::Never;
             entry.leaks_build_path = seen.scratch;
@@ -173,16 +187,28 @@ pub(crate) fn write(
 fn describe_link_targets(prefix: &Path, packed: &mut [PackedFile]) -> io::Result<()> {
     let root = fs_err::canonicalize(prefix)?;
     let files = packed.iter().filter(|file| !file.is_link());
-    let mut known: HashMap<_, _> =
-        files.map(|file| (root.join(&file.path), (file.sha256.clone(), file.size_in_bytes))).collect();
+    let mut known: HashMap<_, _> = files
+        .map(|file| {
+            (
+                root.join(&file.path),
+                (file.sha256.clone(), file.size_in_bytes),
+            )
+        })
+        .collect();
     for link in packed.iter_mut().filter(|file| file.is_link()) {
-        let Some(target) =
-            root.join(&link.path).canonicalize().ok().filter(|target| target.starts_with(&root) && target.is_file())
+        let Some(target) = root
+            .join(&link.path)
+            .canonicalize()
+            .ok()
+            .filter(|target| target.starts_with(&root) && target.is_file())
         else {
             continue;
         };
         if !known.contains_key(&target) {
-            known.insert(target.clone(), crate::verify::sha256_and_size(fs_err::File::open(&target)?)?);
+            known.insert(
+                target.clone(),
+                crate::verify::sha256_and_size(fs_err::File::open(&target)?)?,
+            );
         }
         (link.sha256, link.size_in_bytes) = known[&target].clone();
     }

@@ -39,8 +39,15 @@ impl Digests {
             let length = (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? as u64;
             size += length;
             if length < CHUNK_BYTES {
-                let (sha256, md5) = (sha256.chain_update(&chunk).finalize(), md5.chain_update(&chunk).finalize());
-                return Ok(Self { sha256: hex::encode(sha256), md5: hex::encode(md5), size });
+                let (sha256, md5) = (
+                    sha256.chain_update(&chunk).finalize(),
+                    md5.chain_update(&chunk).finalize(),
+                );
+                return Ok(Self {
+                    sha256: hex::encode(sha256),
+                    md5: hex::encode(md5),
+                    size,
+                });
             }
             rayon::join(|| sha256.update(&chunk), || md5.update(&chunk));
         }
@@ -53,10 +60,13 @@ pub(crate) fn each_entry(
     payload: bool,
     mut visit: impl FnMut(&str, &mut tar::Entry<repack_tar::Rationed>) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let damaged = |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
+    let damaged =
+        |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
     let mut walk = |input: &mut dyn Read| {
         let walked = repack_tar::each_entry(input, |entry| {
-            let name = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
+            let name = String::from_utf8_lossy(&entry.path_bytes())
+                .trim_start_matches("./")
+                .to_owned();
             visit(&name, entry)?;
             Ok(io::copy(entry, &mut io::sink()).map(drop)?)
         });
@@ -73,12 +83,16 @@ pub(crate) fn each_entry(
     }
     let mut zip = zip::ZipArchive::new(file)?;
     for kind in ["info-", "pkg-"] {
-        let found = zip
-            .file_names()
-            .position(|name| name.is_ok_and(|name| name.starts_with(kind) && name.ends_with(".tar.zst")));
+        let found = zip.file_names().position(|name| {
+            name.is_ok_and(|name| name.starts_with(kind) && name.ends_with(".tar.zst"))
+        });
         let member = found.ok_or_else(|| Error::Invalid(format!("it has no {kind}*.tar.zst")))?;
         if kind == "info-" || payload {
-            let limit = if kind == "info-" { MAX_INFO_ARCHIVE_BYTES } else { MAX_PAYLOAD_BYTES };
+            let limit = if kind == "info-" {
+                MAX_INFO_ARCHIVE_BYTES
+            } else {
+                MAX_PAYLOAD_BYTES
+            };
             walk(&mut zstd::Decoder::new(zip.by_index(member)?)?.take(limit))?;
         }
     }
@@ -100,12 +114,22 @@ impl Info {
         Ok(info)
     }
 
-    pub(crate) fn keep(&mut self, name: &str, entry: &mut tar::Entry<impl Read>) -> Result<(), Error> {
-        let is_metadata = |name: &&str| *name == provenance::PATH || (name.ends_with(".json") && !name.contains('/'));
-        let Some(name) = name.strip_prefix("info/").filter(is_metadata) else { return Ok(()) };
+    pub(crate) fn keep(
+        &mut self,
+        name: &str,
+        entry: &mut tar::Entry<impl Read>,
+    ) -> Result<(), Error> {
+        let is_metadata = |name: &&str| {
+            *name == provenance::PATH || (name.ends_with(".json") && !name.contains('/'))
+        };
+        let Some(name) = name.strip_prefix("info/").filter(is_metadata) else {
+            return Ok(());
+        };
         self.bytes = self.bytes.saturating_add(entry.size());
         if self.bytes > MAX_INFO_BYTES {
-            return Err(Error::Invalid("its metadata is over the limit of 128 MiB".into()));
+            return Err(Error::Invalid(
+                "its metadata is over the limit of 128 MiB".into(),
+            ));
         }
         let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes)?;
@@ -124,15 +148,16 @@ impl Info {
 
     /// `index.json`, which every package has.
     pub fn index(&self) -> Result<IndexJson, Error> {
-        self.json("index.json")?.ok_or_else(|| Error::Invalid("it has no info/index.json".into()))
+        self.json("index.json")?
+            .ok_or_else(|| Error::Invalid("it has no info/index.json".into()))
     }
 
     /// `None` for a package that another tool built.
     pub fn provenance(&self) -> Result<Option<Provenance>, Error> {
         match self.json::<Provenance>(provenance::PATH)? {
-            Some(record) if record.format > Provenance::FORMAT => {
-                Err(Error::Invalid("its provenance is in a newer format; upgrade repack".into()))
-            }
+            Some(record) if record.format > Provenance::FORMAT => Err(Error::Invalid(
+                "its provenance is in a newer format; upgrade repack".into(),
+            )),
             record => Ok(record),
         }
     }

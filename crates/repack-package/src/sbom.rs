@@ -7,11 +7,18 @@ use crate::{PackedFile, Provenance, SourceRecord};
 pub(crate) const PATH: &str = "repack/sbom.cdx.json";
 
 fn hashes(sha256: Option<&String>) -> Value {
-    sha256.iter().map(|hex| json!({ "alg": "SHA-256", "content": hex })).collect()
+    sha256
+        .iter()
+        .map(|hex| json!({ "alg": "SHA-256", "content": hex }))
+        .collect()
 }
 
 fn source(index: usize, source: &SourceRecord) -> Value {
-    let kind = if source.kind == "git" { "vcs" } else { "distribution" };
+    let kind = if source.kind == "git" {
+        "vcs"
+    } else {
+        "distribution"
+    };
     let mut component = json!({
         "type": "library",
         "bom-ref": format!("source-{index}"),
@@ -23,8 +30,12 @@ fn source(index: usize, source: &SourceRecord) -> Value {
         component["version"] = version.as_str().into();
     }
     if let ("wheel", Some(version)) = (source.kind.as_str(), &source.version) {
-        component["purl"] =
-            format!("pkg:pypi/{}@{}", source.name.to_lowercase().replace('_', "-"), escape(version)).into();
+        component["purl"] = format!(
+            "pkg:pypi/{}@{}",
+            source.name.to_lowercase().replace('_', "-"),
+            escape(version)
+        )
+        .into();
     }
     component
 }

@@ -37,17 +37,38 @@ pub(crate) struct Scanner<'a, R> {
 
 impl<'a, R: Read> Scanner<'a, R> {
     pub fn new(input: R, needles: &'a Needles) -> Self {
-        Self { input, needles, buffer: Vec::new(), ready: 0..0, seen: Seen::default() }
+        Self {
+            input,
+            needles,
+            buffer: Vec::new(),
+            ready: 0..0,
+            seen: Seen::default(),
+        }
     }
 
     fn refill(&mut self) -> io::Result<()> {
         self.buffer.drain(..self.ready.end);
-        let at_end = (&mut self.input).take(CHUNK_BYTES as u64).read_to_end(&mut self.buffer)? < CHUNK_BYTES;
-        let Needles { prefix: (prefix, stand_in), scratch, legacy } = self.needles;
+        let at_end = (&mut self.input)
+            .take(CHUNK_BYTES as u64)
+            .read_to_end(&mut self.buffer)?
+            < CHUNK_BYTES;
+        let Needles {
+            prefix: (prefix, stand_in),
+            scratch,
+            legacy,
+        } = self.needles;
         // A path may lie across two chunks, so the end of this one waits for the next.
-        let end = if at_end { self.buffer.len() } else { self.buffer.len() - stand_in.len() };
+        let end = if at_end {
+            self.buffer.len()
+        } else {
+            self.buffer.len() - stand_in.len()
+        };
         let mut from = 0;
-        while let Some(at) = scratch.find(&self.buffer[from..]).map(|at| from + at).filter(|at| *at < end) {
+        while let Some(at) = scratch
+            .find(&self.buffer[from..])
+            .map(|at| from + at)
+            .filter(|at| *at < end)
+        {
             let is_prefix = self.buffer[at..].starts_with(prefix.needle());
             if is_prefix {
                 self.buffer[at..at + stand_in.len()].copy_from_slice(stand_in);

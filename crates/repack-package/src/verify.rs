@@ -13,7 +13,8 @@ use crate::{Error, Info};
 const MAX_ENTRIES: usize = 1_000_000;
 
 pub(crate) fn sha256_and_size(input: impl Read) -> io::Result<(String, u64)> {
-    let (mut input, mut digest, mut size) = (BufReader::with_capacity(1 << 18, input), Sha256::new(), 0);
+    let (mut input, mut digest, mut size) =
+        (BufReader::with_capacity(1 << 18, input), Sha256::new(), 0);
     while let chunk @ [_, ..] = input.fill_buf()? {
         let length = chunk.len();
         digest.update(chunk);
@@ -34,38 +35,58 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
     each_entry(package, true, |name, entry| {
         total = total.saturating_add(entry.size());
         if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-            return Err(Error::Invalid(format!("its entry `{name}` leaves the prefix")));
+            return Err(Error::Invalid(format!(
+                "its entry `{name}` leaves the prefix"
+            )));
         } else if total > MAX_PAYLOAD_BYTES || found.len() >= MAX_ENTRIES {
-            return Err(Error::Invalid(format!("it is over the limit of 256 GiB or {MAX_ENTRIES} files")));
+            return Err(Error::Invalid(format!(
+                "it is over the limit of 256 GiB or {MAX_ENTRIES} files"
+            )));
         } else if name.starts_with("info/") {
             return info.keep(name, entry);
         }
         let kind = entry.header().entry_type();
         if !kind.is_dir() {
-            found.insert(name.to_owned(), kind.is_file().then(|| sha256_and_size(entry)).transpose()?);
+            found.insert(
+                name.to_owned(),
+                kind.is_file().then(|| sha256_and_size(entry)).transpose()?,
+            );
         }
         Ok(())
     })?;
     info.index()?;
     // The oldest packages list no hashes.
-    let Some(listing) = info.json::<PathsJson>("paths.json")? else { return Ok(info) };
-    for listed in listing.paths.iter().filter(|listed| listed.path_type != PathType::Directory) {
+    let Some(listing) = info.json::<PathsJson>("paths.json")? else {
+        return Ok(info);
+    };
+    for listed in listing
+        .paths
+        .iter()
+        .filter(|listed| listed.path_type != PathType::Directory)
+    {
         let path = listed.relative_path.to_string_lossy();
         match found.remove(&*path) {
             None if !path.starts_with("info/") => {
-                return Err(Error::Invalid(format!("it lists {path}, but does not contain it")));
+                return Err(Error::Invalid(format!(
+                    "it lists {path}, but does not contain it"
+                )));
             }
             Some(Some((sha256, size)))
-                if listed.sha256.is_some_and(|hash| hex::encode(hash) != sha256)
+                if listed
+                    .sha256
+                    .is_some_and(|hash| hex::encode(hash) != sha256)
                     || listed.size_in_bytes.is_some_and(|bytes| bytes != size) =>
             {
-                return Err(Error::Invalid(format!("{path} differs from its entry in info/paths.json")));
+                return Err(Error::Invalid(format!(
+                    "{path} differs from its entry in info/paths.json"
+                )));
             }
             _ => {}
         }
     }
-    found
-        .into_keys()
-        .min()
-        .map_or(Ok(info), |path| Err(Error::Invalid(format!("it contains {path}, but does not list it"))))
+    found.into_keys().min().map_or(Ok(info), |path| {
+        Err(Error::Invalid(format!(
+            "it contains {path}, but does not list it"
+        )))
+    })
 }

@@ -26,7 +26,10 @@ pub struct InfoFile {
 impl InfoFile {
     /// A file that cannot be run.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        Self { bytes: bytes.into(), executable: false }
+        Self {
+            bytes: bytes.into(),
+            executable: false,
+        }
     }
 
     /// Indented JSON.
@@ -65,12 +68,25 @@ fn member() -> SimpleFileOptions {
 
 impl Writer {
     /// Creates `path` and streams the payload into it.
-    pub fn start(path: &Path, payload: &Payload, progress: &dyn Fn(u64, Option<u64>)) -> Result<Self, Error> {
+    pub fn start(
+        path: &Path,
+        payload: &Payload,
+        progress: &dyn Fn(u64, Option<u64>),
+    ) -> Result<Self, Error> {
         let (mut writer, total) = Self::create(path, payload)?;
-        let counted = Counted { inner: payload.compression.encoder(&mut writer.zip, total)?, done: 0, total, progress };
+        let counted = Counted {
+            inner: payload.compression.encoder(&mut writer.zip, total)?,
+            done: 0,
+            total,
+            progress,
+        };
         let mut buffered = BufWriter::with_capacity(1 << 20, counted);
         writer.files = payload::write(&mut buffered, payload.prefix, payload.files, payload.mtime)?;
-        buffered.into_inner().map_err(io::IntoInnerError::into_error)?.inner.finish()?;
+        buffered
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .inner
+            .finish()?;
         Ok(writer)
     }
 
@@ -84,18 +100,32 @@ impl Writer {
 
     /// A package with its payload member begun, and a bound on that member's uncompressed size.
     fn create(path: &Path, payload: &Payload) -> Result<(Self, u64), Error> {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let sizes = payload
-            .files
-            .iter()
-            .map(|file| Ok(fs_err::symlink_metadata(payload.prefix.join(&file.path))?.len() + ENTRY_OVERHEAD));
+        let stem = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let sizes = payload.files.iter().map(|file| {
+            Ok(fs_err::symlink_metadata(payload.prefix.join(&file.path))?.len() + ENTRY_OVERHEAD)
+        });
         let total = sizes.sum::<io::Result<u64>>()? + ENTRY_OVERHEAD;
         let mut zip = zip::ZipWriter::new(BufWriter::with_capacity(1 << 20, Output::create(path)?));
         zip.start_file("metadata.json", member())?;
         zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
         // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
-        zip.start_file(format!("pkg-{stem}.tar.zst"), member().large_file(total + total / 128 >= u64::from(u32::MAX)))?;
-        Ok((Self { zip, stem, mtime: payload.mtime, files: Vec::new() }, total))
+        zip.start_file(
+            format!("pkg-{stem}.tar.zst"),
+            member().large_file(total + total / 128 >= u64::from(u32::MAX)),
+        )?;
+        Ok((
+            Self {
+                zip,
+                stem,
+                mtime: payload.mtime,
+                files: Vec::new(),
+            },
+            total,
+        ))
     }
 
     /// Adds `info`, keyed by path under `info/`, with the file lists and the provenance, and closes the package.
@@ -107,32 +137,69 @@ impl Writer {
     ) -> Result<(), Error> {
         info.insert("index.json".into(), InfoFile::json(index)?);
         info.insert(provenance::PATH.into(), InfoFile::json(provenance)?);
-        info.insert(sbom::PATH.into(), InfoFile::json(&sbom::describe(index, provenance, &self.files))?);
-        info.insert("paths.json".into(), InfoFile::json(&json!({ "paths": self.files, "paths_version": 1 }))?);
+        info.insert(
+            sbom::PATH.into(),
+            InfoFile::json(&sbom::describe(index, provenance, &self.files))?,
+        );
+        info.insert(
+            "paths.json".into(),
+            InfoFile::json(&json!({ "paths": self.files, "paths_version": 1 }))?,
+        );
         info.insert(
             "files".into(),
-            InfoFile::new(self.files.iter().flat_map(|file| [&file.path, "\n"]).collect::<String>()),
+            InfoFile::new(
+                self.files
+                    .iter()
+                    .flat_map(|file| [&file.path, "\n"])
+                    .collect::<String>(),
+            ),
         );
         let has_prefix: String = self.files.iter().filter_map(has_prefix_line).collect();
-        info.extend((!has_prefix.is_empty()).then(|| ("has_prefix".into(), InfoFile::new(has_prefix))));
+        info.extend(
+            (!has_prefix.is_empty()).then(|| ("has_prefix".into(), InfoFile::new(has_prefix))),
+        );
 
-        self.zip.start_file(format!("info-{}.tar.zst", self.stem), member())?;
-        let total = info.values().map(|file| file.bytes.len() as u64 + ENTRY_OVERHEAD).sum();
+        self.zip
+            .start_file(format!("info-{}.tar.zst", self.stem), member())?;
+        let total = info
+            .values()
+            .map(|file| file.bytes.len() as u64 + ENTRY_OVERHEAD)
+            .sum();
         let mut tar = tar::Builder::new(Compression::Default.encoder(&mut self.zip, total)?);
         for (path, file) in &info {
-            let mut header =
-                payload::header(tar::EntryType::Regular, file.executable, file.bytes.len() as u64, self.mtime);
+            let mut header = payload::header(
+                tar::EntryType::Regular,
+                file.executable,
+                file.bytes.len() as u64,
+                self.mtime,
+            );
             tar.append_data(&mut header, format!("info/{path}"), file.bytes.as_slice())?;
         }
         tar.into_inner()?.finish()?;
-        Ok(self.zip.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?.close()?)
+        Ok(self
+            .zip
+            .finish()?
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .close()?)
     }
 }
 
 fn has_prefix_line(file: &PackedFile) -> Option<String> {
-    let mode = if file.file_mode? == FileMode::Text { "text" } else { "binary" };
-    let path = if file.path.contains(' ') { format!("\"{}\"", file.path) } else { file.path.clone() };
-    Some(format!("{} {mode} {path}\n", file.prefix_placeholder.as_ref()?))
+    let mode = if file.file_mode? == FileMode::Text {
+        "text"
+    } else {
+        "binary"
+    };
+    let path = if file.path.contains(' ') {
+        format!("\"{}\"", file.path)
+    } else {
+        file.path.clone()
+    };
+    Some(format!(
+        "{} {mode} {path}\n",
+        file.prefix_placeholder.as_ref()?
+    ))
 }
 
 struct Counted<'a, W> {

@@ -33,14 +33,24 @@ const PIN_MARK: &str = " @pin-";
 impl PinCall {
     /// Text that survives YAML, so that the recipe need not be rendered again after each solve.
     pub fn to_placeholder(&self) -> String {
-        format!("{}{PIN_MARK}{}", self.name, hex::encode(serde_json::to_vec(self).unwrap_or_default()))
+        format!(
+            "{}{PIN_MARK}{}",
+            self.name,
+            hex::encode(serde_json::to_vec(self).unwrap_or_default())
+        )
     }
 
     pub fn constraint(&self, version: &str, build: &str) -> String {
-        let version = if self.exact { version } else { self.lower_bound.as_deref().unwrap_or(version) };
+        let version = if self.exact {
+            version
+        } else {
+            self.lower_bound.as_deref().unwrap_or(version)
+        };
         match &self.upper_bound {
             _ if self.exact => format!("{version} {build}"),
-            Some(upper) if self.min_pin.is_empty() && self.lower_bound.is_none() => format!("<{upper}"),
+            Some(upper) if self.min_pin.is_empty() && self.lower_bound.is_none() => {
+                format!("<{upper}")
+            }
             Some(upper) => format!(">={version},<{upper}"),
             None => pin::range(version, &self.min_pin, &self.max_pin),
         }
@@ -50,8 +60,14 @@ impl PinCall {
 impl Dependency {
     pub fn parse(text: &str) -> Self {
         let pin = text.split_once(PIN_MARK).and_then(|(_, rest)| {
-            let (encoded, suffix) = rest.split_at(rest.find(|c: char| !c.is_ascii_hexdigit()).unwrap_or(rest.len()));
-            Some(Self::Pin(serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?, suffix.to_owned()))
+            let (encoded, suffix) = rest.split_at(
+                rest.find(|c: char| !c.is_ascii_hexdigit())
+                    .unwrap_or(rest.len()),
+            );
+            Some(Self::Pin(
+                serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?,
+                suffix.to_owned(),
+            ))
         });
         pin.unwrap_or_else(|| Self::Spec(text.split_whitespace().collect::<Vec<_>>().join(" ")))
     }
@@ -75,12 +91,18 @@ impl Dependency {
 
 pub(crate) fn spec_name(spec: &str) -> &str {
     let spec = spec.rsplit("::").next().unwrap_or(spec);
-    spec.split([' ', '<', '>', '=', '!', '~', '[']).next().unwrap_or(spec)
+    spec.split([' ', '<', '>', '=', '!', '~', '['])
+        .next()
+        .unwrap_or(spec)
 }
 
 /// `foo 1.2` means `foo 1.2.*` in a recipe, but exactly 1.2 to a solver.
 pub(crate) fn with_wildcard(spec: &str) -> String {
-    let is_plain = |version: &str| version.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    let is_plain = |version: &str| {
+        version
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
     match spec.split_once(' ') {
         Some((_, version)) if is_plain(version) && version != "x.x" => format!("{spec}.*"),
         _ => spec.to_owned(),

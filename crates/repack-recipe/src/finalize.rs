@@ -31,30 +31,47 @@ pub struct Finalized {
     pub test_requires: Vec<String>,
 }
 
-fn resolve(dependency: &Dependency, siblings: &Siblings, host: &[&PackageRecord]) -> Result<String, String> {
+fn resolve(
+    dependency: &Dependency,
+    siblings: &Siblings,
+    host: &[&PackageRecord],
+) -> Result<String, String> {
     let name = dependency.name();
     let pinned = |sibling: bool| {
         if !sibling {
-            let record = host.iter().find(|record| record.name.as_normalized() == name);
-            let missing = || format!("pin_compatible('{name}') needs `{name}` among the host requirements");
-            return record.map(|record| (record.version.to_string(), record.build.to_string())).ok_or_else(missing);
+            let record = host
+                .iter()
+                .find(|record| record.name.as_normalized() == name);
+            let missing =
+                || format!("pin_compatible('{name}') needs `{name}` among the host requirements");
+            return record
+                .map(|record| (record.version.to_string(), record.build.to_string()))
+                .ok_or_else(missing);
         }
         match siblings.get(name) {
             Some((version, build)) if build.is_some() || !dependency.is_exact_sibling() => {
                 Ok((version.clone(), build.clone().unwrap_or_default()))
             }
-            _ => Err(format!("pin_subpackage('{name}') names no output that is built before this one")),
+            _ => Err(format!(
+                "pin_subpackage('{name}') names no output that is built before this one"
+            )),
         }
     };
     match dependency {
         Dependency::Spec(spec) => Ok(spec.clone()),
         Dependency::Pin(pin, suffix) => {
             let (version, build) = pinned(pin.sibling)?;
-            Ok(format!("{name} {}{suffix}", pin.constraint(&version, &build)).trim_end().to_owned())
+            Ok(
+                format!("{name} {}{suffix}", pin.constraint(&version, &build))
+                    .trim_end()
+                    .to_owned(),
+            )
         }
         Dependency::V1Pin { pin, sibling } => {
             let (version, build) = pinned(*sibling)?;
-            let version = version.parse().map_err(|error| format!("cannot pin `{name}`: {error}"))?;
+            let version = version
+                .parse()
+                .map_err(|error| format!("cannot pin `{name}`: {error}"))?;
             pin.apply(&version, &build)
                 .map(|spec| spec.to_string())
                 .map_err(|error| format!("cannot pin `{name}`: {error}"))
@@ -67,13 +84,20 @@ fn resolve_all(
     siblings: &Siblings,
     host: &[&PackageRecord],
 ) -> Result<Vec<String>, String> {
-    dependencies.iter().map(|dependency| resolve(dependency, siblings, host)).collect()
+    dependencies
+        .iter()
+        .map(|dependency| resolve(dependency, siblings, host))
+        .collect()
 }
 
 impl Step {
     /// The names of the packages that must exist before this step can run or its package be tested.
     pub fn required_names(&self) -> impl Iterator<Item = &str> {
-        let all = [&self.requirements.build, &self.requirements.host, &self.requirements.run];
+        let all = [
+            &self.requirements.build,
+            &self.requirements.host,
+            &self.requirements.run,
+        ];
         all.into_iter().flatten().map(Dependency::name)
     }
 
@@ -83,41 +107,73 @@ impl Step {
     }
 
     /// What to solve the host environment for, given the solved build environment.
-    pub fn host_specs(&self, siblings: &Siblings, build: &[&PackageRecord]) -> Result<Vec<String>, String> {
+    pub fn host_specs(
+        &self,
+        siblings: &Siblings,
+        build: &[&PackageRecord],
+    ) -> Result<Vec<String>, String> {
         let mut specs = self.environment_specs(&self.requirements.host, siblings)?;
-        specs.extend(self.exports(build, &self.build_specs(siblings)?, siblings).strong);
+        specs.extend(
+            self.exports(build, &self.build_specs(siblings)?, siblings)
+                .strong,
+        );
         Ok(specs)
     }
 
-    fn environment_specs(&self, dependencies: &[Dependency], siblings: &Siblings) -> Result<Vec<String>, String> {
+    fn environment_specs(
+        &self,
+        dependencies: &[Dependency],
+        siblings: &Siblings,
+    ) -> Result<Vec<String>, String> {
         let with_version = |spec: String| {
             let name = spec.strip_suffix(" x.x").unwrap_or(&spec);
-            let value = self.variant.iter().find(|(key, _)| key.replace('-', "_") == name.replace('-', "_"));
+            let value = self
+                .variant
+                .iter()
+                .find(|(key, _)| key.replace('-', "_") == name.replace('-', "_"));
             match (siblings.get(name), value) {
                 (Some((version, Some(build))), _) => format!("{name} {version} {build}"),
                 (_, Some((_, value))) => with_wildcard(format!("{name} {value}").trim_end()),
                 _ => with_wildcard(&spec),
             }
         };
-        Ok(resolve_all(dependencies, siblings, &[])?.into_iter().map(with_version).collect())
+        Ok(resolve_all(dependencies, siblings, &[])?
+            .into_iter()
+            .map(with_version)
+            .collect())
     }
 
     /// Whether the run exports of the package `name`, solved for `specs`, reach this step.
     pub fn takes_exports_from(&self, name: &str, specs: &[String], siblings: &Siblings) -> bool {
         specs.iter().any(|spec| spec_name(spec) == name)
-            && !self.requirements.ignore_exports_from.iter().any(|ignored| spec_name(ignored) == name)
+            && !self
+                .requirements
+                .ignore_exports_from
+                .iter()
+                .any(|ignored| spec_name(ignored) == name)
             && !(self.conda_build_rules.is_some() && siblings.contains_key(name))
     }
 
     /// Whether the recipe ignores run exports of this name.
     pub fn ignores_export(&self, name: &str) -> bool {
-        self.requirements.ignore_exports_named.iter().any(|ignored| ignored == "*" || spec_name(ignored) == name)
+        self.requirements
+            .ignore_exports_named
+            .iter()
+            .any(|ignored| ignored == "*" || spec_name(ignored) == name)
     }
 
-    fn exports(&self, records: &[&PackageRecord], specs: &[String], siblings: &Siblings) -> RunExportsJson {
-        let exporters =
-            records.iter().filter(|record| self.takes_exports_from(record.name.as_normalized(), specs, siblings));
-        let all: Vec<_> = exporters.filter_map(|record| record.run_exports.as_ref()).collect();
+    fn exports(
+        &self,
+        records: &[&PackageRecord],
+        specs: &[String],
+        siblings: &Siblings,
+    ) -> RunExportsJson {
+        let exporters = records
+            .iter()
+            .filter(|record| self.takes_exports_from(record.name.as_normalized(), specs, siblings));
+        let all: Vec<_> = exporters
+            .filter_map(|record| record.run_exports.as_ref())
+            .collect();
         let gather = |kind: fn(&RunExportsJson) -> &Vec<String>| {
             all.iter()
                 .flat_map(|exports| kind(exports))
@@ -144,12 +200,22 @@ impl Step {
     ) -> Result<[Vec<String>; 2], String> {
         let from_build = self.exports(build, &self.build_specs(siblings)?, siblings);
         let from_host = self.exports(host, &self.host_specs(siblings, build)?, siblings);
-        let merged = if self.merges_build_and_host { from_build.clone() } else { RunExportsJson::default() };
+        let merged = if self.merges_build_and_host {
+            from_build.clone()
+        } else {
+            RunExportsJson::default()
+        };
         Ok(if noarch {
             [[from_host.noarch, merged.noarch].concat(), Vec::new()]
         } else {
             [
-                [from_build.strong, from_host.strong, from_host.weak, merged.weak].concat(),
+                [
+                    from_build.strong,
+                    from_host.strong,
+                    from_host.weak,
+                    merged.weak,
+                ]
+                .concat(),
                 [
                     from_build.strong_constrains,
                     from_host.strong_constrains,
@@ -163,14 +229,28 @@ impl Step {
 
     /// Applies `pin_run_as_build`, which replaces any version that the spec had.
     fn pinned_as_built(&self, spec: &str, host: &[&PackageRecord]) -> String {
-        let Some(rules) = &self.conda_build_rules else { return spec.to_owned() };
+        let Some(rules) = &self.conda_build_rules else {
+            return spec.to_owned();
+        };
         let name = spec_name(spec);
-        let rule = rules.pin_run_as_build.get(name).map(|rule| (rule.min_pin.as_str(), rule.max_pin.as_str()));
+        let rule = rules
+            .pin_run_as_build
+            .get(name)
+            .map(|rule| (rule.min_pin.as_str(), rule.max_pin.as_str()));
         let rule = rule.or((spec == "numpy x.x").then_some(("x.x", "x.x")));
-        match (rule, host.iter().find(|record| record.name.as_normalized() == name)) {
+        match (
+            rule,
+            host.iter()
+                .find(|record| record.name.as_normalized() == name),
+        ) {
             (Some((min_pin, max_pin)), Some(record)) => {
                 let range = pin::range(&record.version.to_string(), min_pin, max_pin);
-                format!("{name} {range} {}", spec.split(' ').nth(2).unwrap_or_default()).trim_end().to_owned()
+                format!(
+                    "{name} {range} {}",
+                    spec.split(' ').nth(2).unwrap_or_default()
+                )
+                .trim_end()
+                .to_owned()
             }
             _ => with_wildcard(spec),
         }
@@ -180,7 +260,8 @@ impl Step {
 impl Output {
     /// The build string as far as it is known without a solve, which may add virtual packages.
     pub fn unsolved_build_string(&self) -> String {
-        self.build_string.text(&self.hashed_variant, self.step.build_number)
+        self.build_string
+            .text(&self.hashed_variant, self.step.build_number)
     }
 
     /// The names of the packages that its tests need.
@@ -197,8 +278,11 @@ impl Output {
     ) -> Result<Finalized, String> {
         let [exported_depends, constrains] = exported;
         let own = resolve_all(&self.step.requirements.run, siblings, host)?;
-        let mut depends: Vec<_> =
-            own.iter().chain(&exported_depends).map(|spec| self.step.pinned_as_built(spec, host)).collect();
+        let mut depends: Vec<_> = own
+            .iter()
+            .chain(&exported_depends)
+            .map(|spec| self.step.pinned_as_built(spec, host))
+            .collect();
         depends.sort();
         depends.dedup();
         let mut hash_input = self.hashed_variant.clone();
@@ -208,7 +292,14 @@ impl Output {
             hash_input.extend(virtuals.map(|spec| (spec_name(spec).to_owned(), spec.clone())));
         }
         let build = self.build_string.text(&hash_input, self.step.build_number);
-        Ok(Finalized { build, hash: hash::hash(&hash_input), hash_input, depends, constrains, ..Finalized::default() })
+        Ok(Finalized {
+            build,
+            hash: hash::hash(&hash_input),
+            hash_input,
+            depends,
+            constrains,
+            ..Finalized::default()
+        })
     }
 
     /// Adds what may pin any sibling exactly, and so waits until all have their build strings.
@@ -219,11 +310,15 @@ impl Output {
         host: &[&PackageRecord],
     ) -> Result<(), String> {
         let all = |dependencies| resolve_all(dependencies, siblings, host);
-        finalized.constrains.extend(all(&self.step.requirements.constraints)?);
+        finalized
+            .constrains
+            .extend(all(&self.step.requirements.constraints)?);
         finalized.constrains.sort();
         finalized.constrains.dedup();
-        finalized.test_requires =
-            all(&self.test.requires)?.iter().map(|spec| self.step.pinned_as_built(spec, host)).collect();
+        finalized.test_requires = all(&self.test.requires)?
+            .iter()
+            .map(|spec| self.step.pinned_as_built(spec, host))
+            .collect();
         let exports = &self.run_exports;
         finalized.run_exports = RunExportsJson {
             weak: all(&exports.weak)?,
@@ -246,9 +341,15 @@ fn simplified(specs: &[String]) -> Result<Vec<String>, String> {
     let is_exact = |spec: &str| spec.split(' ').count() > 2 && !spec.contains(['<', '>', '*']);
     let mut kept = Vec::new();
     for spec in specs {
-        let rivals = || specs.iter().filter(|other| *other != spec && spec_name(other) == spec_name(spec));
+        let rivals = || {
+            specs
+                .iter()
+                .filter(|other| *other != spec && spec_name(other) == spec_name(spec))
+        };
         match rivals().find(|other| is_exact(other)) {
-            Some(other) if is_exact(spec) => return Err(format!("the exact pins `{spec}` and `{other}` conflict")),
+            Some(other) if is_exact(spec) => {
+                return Err(format!("the exact pins `{spec}` and `{other}` conflict"));
+            }
             None if spec != spec_name(spec) || rivals().next().is_none() => kept.push(spec.clone()),
             _ => {}
         }

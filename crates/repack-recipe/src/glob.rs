@@ -27,14 +27,20 @@ enum Matcher {
 #[derive(Clone)]
 enum Part {
     Literal(String),
-    Wild { glob: GlobMatcher, matches_hidden: bool },
+    Wild {
+        glob: GlobMatcher,
+        matches_hidden: bool,
+    },
     AnyFolders,
 }
 
 impl Globs {
     /// Every path, or none.
     pub fn all_or_none(all: bool) -> Self {
-        Self { all, ..Self::default() }
+        Self {
+            all,
+            ..Self::default()
+        }
     }
 
     /// As a shell expands them: `*` stops at `/` and skips dotfiles, and a folder brings its contents.
@@ -50,16 +56,25 @@ impl Globs {
             })
         };
         Self::compile(patterns, |text| {
-            let mut names: Vec<_> = text.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
+            let mut names: Vec<_> = text
+                .split(['/', '\\'])
+                .filter(|name| !matches!(*name, "" | "."))
+                .collect();
             names.dedup_by(|a, b| *a == "**" && *b == "**");
-            names.into_iter().map(part).collect::<Result<_, _>>().map(Matcher::Tree)
+            names
+                .into_iter()
+                .map(part)
+                .collect::<Result<_, _>>()
+                .map(Matcher::Tree)
         })
     }
 
     /// As Python's `fnmatch` reads them: `*` also matches `/`.
     pub fn flat(patterns: &[String]) -> Result<Self, globset::Error> {
         Self::compile(patterns, |text| {
-            let glob = globset::GlobBuilder::new(&text.replace('\\', "/")).empty_alternates(true).build()?;
+            let glob = globset::GlobBuilder::new(&text.replace('\\', "/"))
+                .empty_alternates(true)
+                .build()?;
             Ok(Matcher::Flat(glob.compile_matcher()))
         })
     }
@@ -68,8 +83,16 @@ impl Globs {
         patterns: &[String],
         compile: impl Fn(&str) -> Result<Matcher, globset::Error>,
     ) -> Result<Self, globset::Error> {
-        let include = patterns.iter().map(|text| Ok(Pattern { text: text.clone(), matcher: compile(text)? }));
-        Ok(Self { include: include.collect::<Result<_, _>>()?, ..Self::default() })
+        let include = patterns.iter().map(|text| {
+            Ok(Pattern {
+                text: text.clone(),
+                matcher: compile(text)?,
+            })
+        });
+        Ok(Self {
+            include: include.collect::<Result<_, _>>()?,
+            ..Self::default()
+        })
     }
 
     pub(crate) fn compiled<'a>(globs: impl IntoIterator<Item = (&'a str, &'a Glob)>) -> Self {
@@ -77,7 +100,10 @@ impl Globs {
             text: text.to_owned(),
             matcher: Matcher::Flat(glob.compile_matcher()),
         };
-        Self { include: globs.into_iter().map(pattern).collect(), ..Self::default() }
+        Self {
+            include: globs.into_iter().map(pattern).collect(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn without(mut self, exclude: Self) -> Self {
@@ -104,15 +130,27 @@ impl Globs {
 
     /// The patterns that match none of `paths`.
     pub fn unmatched<S: AsRef<str>>(&self, paths: &[S]) -> Vec<&str> {
-        let unmatched = self.include.iter().filter(|pattern| !paths.iter().any(|path| pattern.matches(path.as_ref())));
+        let unmatched = self
+            .include
+            .iter()
+            .filter(|pattern| !paths.iter().any(|path| pattern.matches(path.as_ref())));
         unmatched.map(|pattern| pattern.text.as_str()).collect()
     }
 
     /// A matching `path` without the folders that its pattern spells out.
     pub fn below_base<'a>(&self, path: &'a str) -> Option<&'a str> {
-        let pattern = self.include.iter().find(|pattern| pattern.matches(path)).filter(|_| self.matches(path))?;
-        let Matcher::Tree(parts) = &pattern.matcher else { return Some(path) };
-        let literal = parts.iter().take_while(|part| matches!(part, Part::Literal(_))).count();
+        let pattern = self
+            .include
+            .iter()
+            .find(|pattern| pattern.matches(path))
+            .filter(|_| self.matches(path))?;
+        let Matcher::Tree(parts) = &pattern.matcher else {
+            return Some(path);
+        };
+        let literal = parts
+            .iter()
+            .take_while(|part| matches!(part, Part::Literal(_)))
+            .count();
         path.splitn(literal + 1, '/').last()
     }
 }
@@ -127,21 +165,37 @@ impl Pattern {
 }
 
 fn matches_start(parts: &[Part], names: &[&str]) -> bool {
-    let Some((part, later_parts)) = parts.split_first() else { return true };
-    let Some((name, later_names)) = names.split_first() else { return false };
+    let Some((part, later_parts)) = parts.split_first() else {
+        return true;
+    };
+    let Some((name, later_names)) = names.split_first() else {
+        return false;
+    };
     let hidden = name.starts_with('.');
     match part {
         Part::Literal(text) => text == name && matches_start(later_parts, later_names),
-        Part::Wild { glob, matches_hidden } => {
-            (*matches_hidden || !hidden) && glob.is_match(name) && matches_start(later_parts, later_names)
+        Part::Wild {
+            glob,
+            matches_hidden,
+        } => {
+            (*matches_hidden || !hidden)
+                && glob.is_match(name)
+                && matches_start(later_parts, later_names)
         }
-        Part::AnyFolders => matches_start(later_parts, names) || (!hidden && matches_start(parts, later_names)),
+        Part::AnyFolders => {
+            matches_start(later_parts, names) || (!hidden && matches_start(parts, later_names))
+        }
     }
 }
 
 impl fmt::Debug for Globs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let texts = |patterns: &[Pattern]| patterns.iter().map(|pattern| pattern.text.clone()).collect::<Vec<_>>();
+        let texts = |patterns: &[Pattern]| {
+            patterns
+                .iter()
+                .map(|pattern| pattern.text.clone())
+                .collect::<Vec<_>>()
+        };
         (self.all, texts(&self.include), texts(&self.exclude)).fmt(f)
     }
 }
@@ -164,7 +218,11 @@ mod tests {
             ("Library\\bin\\x.dll", "Library/bin/x.dll", Some("x.dll")),
             ("lib", "lib64/a", None),
         ] {
-            assert_eq!(Globs::tree(&[pattern.into()]).unwrap().below_base(path), below_base, "{pattern} on {path}");
+            assert_eq!(
+                Globs::tree(&[pattern.into()]).unwrap().below_base(path),
+                below_base,
+                "{pattern} on {path}"
+            );
         }
     }
 }

@@ -20,7 +20,9 @@ impl BuildString {
     pub fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
         match self {
             Self::Explicit(text) => text.replace(HASH_MARK, &hash(hash_input)),
-            Self::Default { prefix } if !hash_input.is_empty() => format!("{prefix}h{}_{number}", hash(hash_input)),
+            Self::Default { prefix } if !hash_input.is_empty() => {
+                format!("{prefix}h{}_{number}", hash(hash_input))
+            }
             Self::Default { prefix } if !prefix.is_empty() => format!("{prefix}_{number}"),
             Self::Default { .. } => number.to_string(),
         }
@@ -39,14 +41,27 @@ pub(crate) fn hash(input: &BTreeMap<String, String>) -> String {
         };
         json.encode_utf16().map(escape).collect()
     };
-    let entries: Vec<_> = input.iter().map(|(key, value)| format!("{}: {}", quote(key), quote(value))).collect();
+    let entries: Vec<_> = input
+        .iter()
+        .map(|(key, value)| format!("{}: {}", quote(key), quote(value)))
+        .collect();
     hex::encode(Sha1::digest(format!("{{{}}}", entries.join(", "))))[..7].to_owned()
 }
 
 #[test]
 fn hashes_match_python() {
-    let input =
-        |pairs: &[(&str, &str)]| pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    assert_eq!(hash(&input(&[("channel_targets", "conda-forge main"), ("target_platform", "linux-64")])), "a770c72");
+    let input = |pairs: &[(&str, &str)]| {
+        pairs
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.to_string()))
+            .collect()
+    };
+    assert_eq!(
+        hash(&input(&[
+            ("channel_targets", "conda-forge main"),
+            ("target_platform", "linux-64")
+        ])),
+        "a770c72"
+    );
     assert_eq!(hash(&input(&[("k", "é\"")])), "7866d07");
 }

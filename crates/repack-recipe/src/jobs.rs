@@ -20,10 +20,15 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Result<Vec<Job>> 
         row.plan.selection = row.shared_values.clone();
         row.plan.selection.retain(|key, _| {
             !row.plan.alternative.contains_key(key)
-                && config.values.get(key).is_some_and(|values| values.iter().any(|value| *value != values[0]))
+                && config
+                    .values
+                    .get(key)
+                    .is_some_and(|values| values.iter().any(|value| *value != values[0]))
         });
         let stages = |row: &Row| row.plan.stages.iter().map(step_content).collect::<Vec<_>>();
-        match merged.iter_mut().find(|known| known.shared_values == row.shared_values && stages(known) == stages(&row))
+        match merged
+            .iter_mut()
+            .find(|known| known.shared_values == row.shared_values && stages(known) == stages(&row))
         {
             Some(known) => absorb(&mut known.plan, row.plan),
             None => merged.push(row),
@@ -33,7 +38,10 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Result<Vec<Job>> 
         plan.alternative
             .iter()
             .map(|(key, value)| {
-                config.values.get(key).and_then(|values| values.iter().position(|known| known == value))
+                config
+                    .values
+                    .get(key)
+                    .and_then(|values| values.iter().position(|known| known == value))
             })
             .collect()
     };
@@ -52,7 +60,10 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Result<Vec<Job>> 
         if served.peek().is_some() {
             served.for_each(|job| job.fallbacks.push(plan.clone()));
         } else {
-            jobs.push(Job { preferred: plan, fallbacks: Vec::new() });
+            jobs.push(Job {
+                preferred: plan,
+                fallbacks: Vec::new(),
+            });
         }
     }
     Ok(jobs)
@@ -63,52 +74,100 @@ fn absorb(plan: &mut Plan, other: Plan) {
     let first_new = plan.outputs.len();
     let mut new_index = Vec::new();
     for output in other.outputs {
-        let known = plan.outputs.iter().position(|known| file_name(known) == file_name(&output));
+        let known = plan
+            .outputs
+            .iter()
+            .position(|known| file_name(known) == file_name(&output));
         new_index.push(known.unwrap_or(plan.outputs.len()));
         if known.is_none() {
             plan.outputs.push(output);
         }
     }
-    for index in plan.outputs[first_new..].iter_mut().flat_map(|output| output.siblings.values_mut()) {
+    for index in plan.outputs[first_new..]
+        .iter_mut()
+        .flat_map(|output| output.siblings.values_mut())
+    {
         *index = new_index[*index];
     }
 }
 
 fn file_name(output: &Output) -> String {
-    format!("{}/{}-{}-{}", output.subdir, output.step.name, output.step.version, output.unsolved_build_string())
+    format!(
+        "{}/{}-{}-{}",
+        output.subdir,
+        output.step.name,
+        output.step.version,
+        output.unsolved_build_string()
+    )
 }
 
 fn step_content(step: &Step) -> String {
-    format!("{:?}", (&step.sources, &step.install, &step.script, &step.script_env, &step.requirements))
+    format!(
+        "{:?}",
+        (
+            &step.sources,
+            &step.install,
+            &step.script,
+            &step.script_env,
+            &step.requirements
+        )
+    )
 }
 
 /// What makes one package differ from another of the same name.
 fn content(plan: &Plan, output: &Output) -> String {
     let reads_stage = output.scope != FileScope::Own || output.step.makes_files();
-    let stage = output.stage.filter(|_| reads_stage).map(|stage| step_content(&plan.stages[stage]));
-    let exact = output.step.requirements.run.iter().filter(|dependency| dependency.is_exact_sibling());
+    let stage = output
+        .stage
+        .filter(|_| reads_stage)
+        .map(|stage| step_content(&plan.stages[stage]));
+    let exact = output
+        .step
+        .requirements
+        .run
+        .iter()
+        .filter(|dependency| dependency.is_exact_sibling());
     let pinned: Vec<_> = exact
         .filter_map(|dependency| output.siblings.get(dependency.name()))
         .map(|index| file_name(&plan.outputs[*index]))
         .collect();
-    format!("{:?}", (stage, step_content(&output.step), &output.files, pinned, &output.hashed_variant))
+    format!(
+        "{:?}",
+        (
+            stage,
+            step_content(&output.step),
+            &output.files,
+            pinned,
+            &output.hashed_variant
+        )
+    )
 }
 
 fn refuse_collisions(rows: &[Row]) -> Result<()> {
     let mut seen: HashMap<String, (String, &Variant)> = HashMap::new();
     for Row { plan, .. } in rows {
         for output in &plan.outputs {
-            let (name, content, variant) = (file_name(output), content(plan, output), &output.step.variant);
-            let (known_content, known) = seen.entry(name.clone()).or_insert((content.clone(), variant));
+            let (name, content, variant) = (
+                file_name(output),
+                content(plan, output),
+                &output.step.variant,
+            );
+            let (known_content, known) = seen
+                .entry(name.clone())
+                .or_insert((content.clone(), variant));
             if *known_content == content {
                 continue;
             }
             let differing: Vec<_> = variant
                 .iter()
-                .filter_map(|(key, value)| Some((key, known.get(key).filter(|other| *other != value)?, value)))
+                .filter_map(|(key, value)| {
+                    Some((key, known.get(key).filter(|other| *other != value)?, value))
+                })
                 .collect();
-            let values: Vec<_> =
-                differing.iter().map(|(key, first, second)| format!("{key}={first} and {key}={second}")).collect();
+            let values: Vec<_> = differing
+                .iter()
+                .map(|(key, first, second)| format!("{key}={first} and {key}={second}"))
+                .collect();
             let keys: Vec<_> = differing.iter().map(|(key, ..)| key.as_str()).collect();
             return Err(Problem::new(
                 &plan.recipe,

@@ -24,7 +24,8 @@ pub use extension::{Allowance, InstallRule};
 pub use finalize::{Finalized, Siblings};
 pub use glob::Globs;
 pub use plan::{
-    About, Binaries, Checksum, FileScope, Job, Language, Origin, Output, Placeholders, Plan, Script, Source, Step, Test,
+    About, Binaries, Checksum, FileScope, Job, Language, Origin, Output, Placeholders, Plan,
+    Script, Source, Step, Test,
 };
 pub use problem::Problem;
 pub use render::{RenderRequest, Rendered, find_recipe, render};

@@ -4,28 +4,55 @@ use rattler_conda_types::Version;
 
 /// `min_pin` and `max_pin` are patterns such as `x.x`; an empty one omits its bound.
 pub(crate) fn range(version: &str, min_pin: &str, max_pin: &str) -> String {
-    let release = version.rsplit('!').next().unwrap_or(version).split('+').next().unwrap_or(version);
+    let release = version
+        .rsplit('!')
+        .next()
+        .unwrap_or(version)
+        .split('+')
+        .next()
+        .unwrap_or(version);
     let pieces = pieces(&release.to_lowercase());
-    let places = |pin: &str| if pin.is_empty() { 0 } else { pin.split('.').count().min(pieces.len()) };
+    let places = |pin: &str| {
+        if pin.is_empty() {
+            0
+        } else {
+            pin.split('.').count().min(pieces.len())
+        }
+    };
     // conda-build puts a dot after every piece but one: that at the index of the last component.
     let undotted = release.split(['.', '_']).count() - 1;
     let join = |pieces: &[String]| -> String {
         let dotted = |at: usize| at + 1 < pieces.len() && at != undotted;
-        pieces.iter().enumerate().flat_map(|(at, piece)| [piece.as_str(), if dotted(at) { "." } else { "" }]).collect()
+        pieces
+            .iter()
+            .enumerate()
+            .flat_map(|(at, piece)| [piece.as_str(), if dotted(at) { "." } else { "" }])
+            .collect()
     };
     let mut bounds = Vec::new();
     if places(min_pin) > 0 {
         let lower = join(&pieces[..places(min_pin)]);
-        let is_prerelease =
-            matches!((version.parse::<Version>(), lower.parse::<Version>()), (Ok(full), Ok(cut)) if full < cut);
-        bounds.push(format!(">={}", if is_prerelease { version } else { &lower }));
+        let is_prerelease = matches!((version.parse::<Version>(), lower.parse::<Version>()), (Ok(full), Ok(cut)) if full < cut);
+        bounds.push(format!(
+            ">={}",
+            if is_prerelease { version } else { &lower }
+        ));
     }
     if let Some(last) = places(max_pin).checked_sub(1) {
-        let letters_follow = pieces[(last + 1).min(pieces.len() - 1)].starts_with(char::is_alphabetic);
+        let letters_follow =
+            pieces[(last + 1).min(pieces.len() - 1)].starts_with(char::is_alphabetic);
         let mut upper = pieces[..=last].to_vec();
         upper[last] = match upper[last].parse::<u128>() {
-            Ok(number) => format!("{}{}", number.saturating_add(1), if letters_follow { "a" } else { ".0a0" }),
-            Err(_) => upper[last].chars().take(1).filter_map(|letter| char::from_u32(letter as u32 + 1)).collect(),
+            Ok(number) => format!(
+                "{}{}",
+                number.saturating_add(1),
+                if letters_follow { "a" } else { ".0a0" }
+            ),
+            Err(_) => upper[last]
+                .chars()
+                .take(1)
+                .filter_map(|letter| char::from_u32(letter as u32 + 1))
+                .collect(),
         };
         bounds.push(format!("<{}", join(&upper)));
     }

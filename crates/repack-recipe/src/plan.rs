@@ -49,12 +49,18 @@ impl Plan {
 
     /// The stages, then each output's own step.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.stages.iter().chain(self.outputs.iter().map(|output| &output.step))
+        self.stages
+            .iter()
+            .chain(self.outputs.iter().map(|output| &output.step))
     }
 
     /// The sources that `output` is made from.
     pub fn sources_of<'a>(&'a self, output: &'a Output) -> impl Iterator<Item = &'a Source> {
-        output.stage.iter().flat_map(|stage| &self.stages[*stage].sources).chain(&output.step.sources)
+        output
+            .stage
+            .iter()
+            .flat_map(|stage| &self.stages[*stage].sources)
+            .chain(&output.step.sources)
     }
 }
 

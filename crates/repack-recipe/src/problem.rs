@@ -18,7 +18,12 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 impl Problem {
     pub(crate) fn new(file: &Path, cause: impl fmt::Display) -> Self {
         let (file, cause) = (file.to_owned(), cause.to_string());
-        Self(Box::new(Details { file, line: None, cause, remedy: None }))
+        Self(Box::new(Details {
+            file,
+            line: None,
+            cause,
+            remedy: None,
+        }))
     }
 
     pub(crate) fn at(mut self, line: usize, excerpt: &str) -> Self {
@@ -34,12 +39,21 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { file, line, cause, remedy } = &*self.0;
+        let Details {
+            file,
+            line,
+            cause,
+            remedy,
+        } = &*self.0;
         match line {
-            Some((line, text)) => write!(f, "{}:{line}: {cause}\n  {line} | {text}", file.display())?,
+            Some((line, text)) => {
+                write!(f, "{}:{line}: {cause}\n  {line} | {text}", file.display())?
+            }
             None => write!(f, "{}: {cause}", file.display())?,
         }
-        remedy.iter().try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
+        remedy
+            .iter()
+            .try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
     }
 }
 
@@ -47,6 +61,11 @@ impl std::error::Error for Problem {}
 
 /// The known word that `word` most likely misspells.
 pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.into_iter().map(|name| (strsim::damerau_levenshtein(word, name), name));
-    scored.filter(|(distance, _)| (1..=2).contains(distance)).min().map(|(_, name)| name)
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::damerau_levenshtein(word, name), name));
+    scored
+        .filter(|(distance, _)| (1..=2).contains(distance))
+        .min()
+        .map(|(_, name)| name)
 }

@@ -61,8 +61,12 @@ impl Context<'_> {
     pub fn alternative(&self, extension: &Extension, variant: &Variant) -> Result<Variant> {
         let value_of = |key: &String| {
             let undefined = || {
-                let line =
-                    self.file.text.lines().position(|line| line.trim_start().starts_with("alternatives:")).unwrap_or(0);
+                let line = self
+                    .file
+                    .text
+                    .lines()
+                    .position(|line| line.trim_start().starts_with("alternatives:"))
+                    .unwrap_or(0);
                 self.file
                     .problem(line + 1, format!("`{key}` is not a variant key"))
                     .remedy("list its values in the recipe's variant file")
@@ -75,54 +79,93 @@ impl Context<'_> {
 
 /// The recipe file that `path` is or holds, directly or in a feedstock's `recipe` folder.
 pub fn find_recipe(path: &Path) -> Option<PathBuf> {
-    let inside = ["meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.yaml"].map(|name| path.join(name));
-    [path.to_owned()].into_iter().chain(inside).find(|candidate| candidate.is_file())
+    let inside = [
+        "meta.yaml",
+        "recipe.yaml",
+        "recipe/meta.yaml",
+        "recipe/recipe.yaml",
+    ]
+    .map(|name| path.join(name));
+    [path.to_owned()]
+        .into_iter()
+        .chain(inside)
+        .find(|candidate| candidate.is_file())
 }
 
 /// Evaluates a recipe for every variant that it can tell apart.
 pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let file = TextFile::read(request.recipe)?;
-    let is_v1 = request.recipe.file_name().is_some_and(|name| name == "recipe.yaml");
+    let is_v1 = request
+        .recipe
+        .file_name()
+        .is_some_and(|name| name == "recipe.yaml");
     let mut target = request.target.unwrap_or(request.build_platform);
     let (mut config, mut warnings) = read_config(request, &file, is_v1, target)?;
     if let (None, Some(named)) = (request.target, config.values.get("target_platform")) {
         let wrong = || {
-            Problem::new(request.recipe, format!("the variant files give `target_platform` as {named:?}"))
-                .remedy("choose one with --target-platform")
+            Problem::new(
+                request.recipe,
+                format!("the variant files give `target_platform` as {named:?}"),
+            )
+            .remedy("choose one with --target-platform")
         };
-        target = named[0].parse().ok().filter(|_| named.len() == 1).ok_or_else(wrong)?;
+        target = named[0]
+            .parse()
+            .ok()
+            .filter(|_| named.len() == 1)
+            .ok_or_else(wrong)?;
         (config, warnings) = read_config(request, &file, is_v1, target)?;
     }
     config.values.remove("target_platform");
 
     let text = mentioning_text(&file);
     let mentioned = |key: &str| {
-        let language = key.split_once("_compiler").or(key.split_once("_stdlib")).map(|(language, _)| language);
+        let language = key
+            .split_once("_compiler")
+            .or(key.split_once("_stdlib"))
+            .map(|(language, _)| language);
         text.contains(&key.replace('-', "_"))
             || language.is_some_and(|language| {
-                text.contains(&format!("('{language}'")) || text.contains(&format!("(\"{language}\""))
+                text.contains(&format!("('{language}'"))
+                    || text.contains(&format!("(\"{language}\""))
             })
             || (key.starts_with("cdt_") && text.contains("cdt("))
             || (key == "python" && text.contains("py"))
             || key == "channel_targets"
     };
-    let variants = variants::rows(&config, request.filters, request.one_of_many, mentioned, request.recipe)?;
-    let context = Context { request, file: &file, config: Arc::new(config), target };
+    let variants = variants::rows(
+        &config,
+        request.filters,
+        request.one_of_many,
+        mentioned,
+        request.recipe,
+    )?;
+    let context = Context {
+        request,
+        file: &file,
+        config: Arc::new(config),
+        target,
+    };
     let mut rows = Vec::new();
     for mut variant in variants {
         variant.insert("target_platform".into(), target.to_string());
-        rows.extend(if is_v1 { v1::evaluate(&context, &variant)? } else { meta::evaluate(&context, &variant)? });
+        rows.extend(if is_v1 {
+            v1::evaluate(&context, &variant)?
+        } else {
+            meta::evaluate(&context, &variant)?
+        });
     }
     let jobs = jobs::group(rows, &context.config)?;
-    let overlays = ["recipe_append.yaml", "recipe_clobber.yaml"].map(|name| file.folder().join(name));
-    warnings.extend(
-        overlays
-            .iter()
-            .filter(|path| path.exists())
-            .map(|path| Problem::new(path, "this file is not read").remedy("move its contents into the recipe")),
-    );
+    let overlays =
+        ["recipe_append.yaml", "recipe_clobber.yaml"].map(|name| file.folder().join(name));
+    warnings.extend(overlays.iter().filter(|path| path.exists()).map(|path| {
+        Problem::new(path, "this file is not read").remedy("move its contents into the recipe")
+    }));
     warnings.extend(file.into_warnings());
-    Ok(Rendered { jobs, warnings: warnings.into_iter().collect() })
+    Ok(Rendered {
+        jobs,
+        warnings: warnings.into_iter().collect(),
+    })
 }
 
 pub(crate) fn read_config(
@@ -131,15 +174,31 @@ pub(crate) fn read_config(
     is_v1: bool,
     target: Subdir,
 ) -> Result<(VariantConfig, BTreeSet<Problem>)> {
-    let mut config = if is_v1 { VariantConfig::default() } else { VariantConfig::defaults() };
-    let defaults: Variant = config.values.iter().map(|(key, values)| (key.clone(), values[0].clone())).collect();
+    let mut config = if is_v1 {
+        VariantConfig::default()
+    } else {
+        VariantConfig::defaults()
+    };
+    let defaults: Variant = config
+        .values
+        .iter()
+        .map(|(key, values)| (key.clone(), values[0].clone()))
+        .collect();
     let namespace = Namespace::new(target, request.build_platform, request.environ, &defaults);
-    let folders = request.config_folders.iter().map(PathBuf::as_path).filter(|_| !is_v1).chain([recipe.folder()]);
+    let folders = request
+        .config_folders
+        .iter()
+        .map(PathBuf::as_path)
+        .filter(|_| !is_v1)
+        .chain([recipe.folder()]);
     let implicit = folders
         .map(|folder| folder.join(CONDA_BUILD_CONFIG))
         .chain(is_v1.then(|| recipe.folder().join("variants.yaml")));
     let mut warnings = BTreeSet::new();
-    for path in implicit.filter(|path| path.is_file()).chain(request.variant_files.iter().cloned()) {
+    for path in implicit
+        .filter(|path| path.is_file())
+        .chain(request.variant_files.iter().cloned())
+    {
         let file = TextFile::read(&path)?;
         if is_v1 && !path.ends_with(CONDA_BUILD_CONFIG) {
             v1::read_variants(&mut config, &file, target, request.build_platform)?;
@@ -153,9 +212,18 @@ pub(crate) fn read_config(
 
 /// The recipe and its scripts, with `-` as `_`: a key that is not in here cannot change the build.
 fn mentioning_text(recipe: &TextFile) -> String {
-    let entries = std::fs::read_dir(recipe.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
-    let scripts =
-        entries.filter(|path| path.extension().is_some_and(|extension| extension == "sh" || extension == "bat"));
-    let texts: Vec<_> = scripts.filter_map(|path| TextFile::read(&path).ok()).map(|script| script.text).collect();
+    let entries = std::fs::read_dir(recipe.folder())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let scripts = entries.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "sh" || extension == "bat")
+    });
+    let texts: Vec<_> = scripts
+        .filter_map(|path| TextFile::read(&path).ok())
+        .map(|script| script.text)
+        .collect();
     format!("{}\n{}", recipe.text, texts.join("\n")).replace('-', "_")
 }

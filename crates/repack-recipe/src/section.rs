@@ -18,16 +18,29 @@ pub(crate) struct Section<'a> {
 impl<'a> Section<'a> {
     pub fn new(file: &'a TextFile, name: &str, node: &Node) -> Result<Self> {
         if !node.is_null() && !matches!(node.value, Value::Map(_)) {
-            let what = if name.is_empty() { "the file".into() } else { format!("`{name}`") };
+            let what = if name.is_empty() {
+                "the file".into()
+            } else {
+                format!("`{name}`")
+            };
             return Err(file
                 .problem(node.line, format!("{what} must be a map"))
                 .remedy("write indented `key: value` lines"));
         }
-        Ok(Self { file, name: name.to_owned(), node: node.clone(), asked: RefCell::default() })
+        Ok(Self {
+            file,
+            name: name.to_owned(),
+            node: node.clone(),
+            asked: RefCell::default(),
+        })
     }
 
     fn path(&self, key: &str) -> String {
-        if self.name.is_empty() { key.to_owned() } else { format!("{}/{key}", self.name) }
+        if self.name.is_empty() {
+            key.to_owned()
+        } else {
+            format!("{}/{key}", self.name)
+        }
     }
 
     /// The value of `key` even if selectors left it empty.
@@ -41,21 +54,32 @@ impl<'a> Section<'a> {
     }
 
     pub fn section(&self, key: &'static str) -> Result<Self> {
-        Self::new(self.file, &self.path(key), self.get(key).unwrap_or(&Node::empty_map(self.node.line)))
+        Self::new(
+            self.file,
+            &self.path(key),
+            self.get(key).unwrap_or(&Node::empty_map(self.node.line)),
+        )
     }
 
     /// The maps under `key`, which may be one map or a list of them.
     pub fn sections(&self, key: &'static str) -> Result<Vec<Self>> {
-        self.items(key).map(|item| Self::new(self.file, &self.path(key), item)).collect()
+        self.items(key)
+            .map(|item| Self::new(self.file, &self.path(key), item))
+            .collect()
     }
 
     pub fn items(&self, key: &'static str) -> impl Iterator<Item = &Node> {
-        self.get(key).map(Node::items).unwrap_or_default().iter().filter(|item| !item.is_null())
+        self.get(key)
+            .map(Node::items)
+            .unwrap_or_default()
+            .iter()
+            .filter(|item| !item.is_null())
     }
 
     pub fn problem(&self, key: &str, cause: impl Display) -> Problem {
         let line = self.node.get(key).unwrap_or(&self.node).line;
-        self.file.problem(line, format!("`{}` {cause}", self.path(key)))
+        self.file
+            .problem(line, format!("`{}` {cause}", self.path(key)))
     }
 
     pub fn text_of(&self, key: &str, node: &Node) -> Result<String> {
@@ -67,60 +91,93 @@ impl<'a> Section<'a> {
     }
 
     pub fn text(&self, key: &'static str) -> Result<Option<String>> {
-        self.get(key).map(|node| self.text_of(key, node)).transpose()
+        self.get(key)
+            .map(|node| self.text_of(key, node))
+            .transpose()
     }
 
     pub fn required(&self, key: &'static str) -> Result<String> {
-        self.text(key)?
-            .ok_or_else(|| self.problem(key, "is missing").remedy("add it, or check that no selector drops its line"))
+        self.text(key)?.ok_or_else(|| {
+            self.problem(key, "is missing")
+                .remedy("add it, or check that no selector drops its line")
+        })
     }
 
     pub fn texts(&self, key: &'static str) -> Result<Vec<String>> {
-        self.items(key).map(|item| self.text_of(key, item)).collect()
+        self.items(key)
+            .map(|item| self.text_of(key, item))
+            .collect()
     }
 
     pub fn boolean(&self, key: &'static str) -> Result<Option<bool>> {
-        let wrong = || self.problem(key, "is not a boolean").remedy("write `true` or `false`");
-        self.get(key).map(|node| node.boolean().ok_or_else(wrong)).transpose()
+        let wrong = || {
+            self.problem(key, "is not a boolean")
+                .remedy("write `true` or `false`")
+        };
+        self.get(key)
+            .map(|node| node.boolean().ok_or_else(wrong))
+            .transpose()
     }
 
     pub fn number(&self, key: &'static str) -> Result<Option<u64>> {
-        let wrong = |_| self.problem(key, "is not a whole number").remedy("write 0, 1, 2…");
-        self.text(key)?.map(|text| text.parse().map_err(wrong)).transpose()
+        let wrong = |_| {
+            self.problem(key, "is not a whole number")
+                .remedy("write 0, 1, 2…")
+        };
+        self.text(key)?
+            .map(|text| text.parse().map_err(wrong))
+            .transpose()
     }
 
     /// Patterns, or `true` for every file; `compile` gives the patterns' dialect.
-    pub fn globs(&self, key: &'static str, compile: fn(&[String]) -> Result<Globs, globset::Error>) -> Result<Globs> {
+    pub fn globs(
+        &self,
+        key: &'static str,
+        compile: fn(&[String]) -> Result<Globs, globset::Error>,
+    ) -> Result<Globs> {
         match self.get(key).and_then(Node::boolean) {
             Some(all) => Ok(Globs::all_or_none(all)),
             None => compile(&self.texts(key)?).map_err(|error| {
-                self.problem(key, format!("has a bad pattern: {error}")).remedy("use `*`, `**`, `?` and `[…]`")
+                self.problem(key, format!("has a bad pattern: {error}"))
+                    .remedy("use `*`, `**`, `?` and `[…]`")
             }),
         }
     }
 
     /// Fails on keys whose absence from the build would give a wrong package.
     pub fn refuse(&self, keys: &[&'static str], remedy: &str) -> Result<()> {
-        let present = keys.iter().find(|key| self.get(key).is_some_and(|node| node.boolean() != Some(false)));
-        present.map_or(Ok(()), |key| Err(self.problem(key, "is not supported").remedy(remedy)))
+        let present = keys.iter().find(|key| {
+            self.get(key)
+                .is_some_and(|node| node.boolean() != Some(false))
+        });
+        present.map_or(Ok(()), |key| {
+            Err(self.problem(key, "is not supported").remedy(remedy))
+        })
     }
 
     fn unread(&self) -> Vec<Problem> {
         let asked = self.asked.borrow();
-        let unread = self.node.entries().iter().filter(|(key, _)| !asked.contains(&key.as_str()));
+        let unread = self
+            .node
+            .entries()
+            .iter()
+            .filter(|(key, _)| !asked.contains(&key.as_str()));
         unread
             .map(|(key, _)| {
-                let remedy = closest(key, asked.iter().copied())
-                    .map_or("remove it; docs/recipes.md lists the keys that repack reads".into(), |known| {
-                        format!("did you mean `{known}`?")
-                    });
-                self.problem(key, "is not a key that repack supports").remedy(remedy)
+                let remedy = closest(key, asked.iter().copied()).map_or(
+                    "remove it; docs/recipes.md lists the keys that repack reads".into(),
+                    |known| format!("did you mean `{known}`?"),
+                );
+                self.problem(key, "is not a key that repack supports")
+                    .remedy(remedy)
             })
             .collect()
     }
 
     pub fn warn_unread(&self) {
-        self.unread().into_iter().for_each(|problem| self.file.warn(problem));
+        self.unread()
+            .into_iter()
+            .for_each(|problem| self.file.warn(problem));
     }
 
     pub fn deny_unread(&self) -> Result<()> {

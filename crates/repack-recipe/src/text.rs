@@ -24,20 +24,31 @@ impl TextFile {
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| Problem::new(path, error).remedy("check the path"))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(Problem::new(path, "the file is over the limit of 2 MiB").remedy("move data into a source"));
+            return Err(Problem::new(path, "the file is over the limit of 2 MiB")
+                .remedy("move data into a source"));
         }
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
             Problem::new(path, "the file is not UTF-8")
-                .at(before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default())
+                .at(
+                    before.matches('\n').count() + 1,
+                    before.rsplit('\n').next().unwrap_or_default(),
+                )
                 .remedy("save it as UTF-8")
         })?;
         Ok(Self::new(path, text))
     }
 
     pub fn new(path: &Path, text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Self { path: path.to_owned(), text, warnings: RefCell::default() }
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        Self {
+            path: path.to_owned(),
+            text,
+            warnings: RefCell::default(),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -45,7 +56,11 @@ impl TextFile {
     }
 
     pub fn problem(&self, line: usize, cause: impl Display) -> Problem {
-        let excerpt = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let excerpt = self
+            .text
+            .lines()
+            .nth(line.saturating_sub(1))
+            .unwrap_or_default();
         Problem::new(&self.path, cause).at(line, excerpt.trim_end())
     }
 
@@ -59,7 +74,13 @@ impl TextFile {
     }
 
     pub fn lines(&self) -> Lines {
-        Lines(self.text.lines().zip(1..).map(|(text, number)| (number, text.to_owned())).collect())
+        Lines(
+            self.text
+                .lines()
+                .zip(1..)
+                .map(|(text, number)| (number, text.to_owned()))
+                .collect(),
+        )
     }
 }
 
@@ -74,6 +95,9 @@ impl Lines {
 
     /// The original number of this text's line `line`; both count from one.
     pub fn origin(&self, line: usize) -> usize {
-        self.0.get(line.saturating_sub(1)).or(self.0.last()).map_or(1, |(number, _)| *number)
+        self.0
+            .get(line.saturating_sub(1))
+            .or(self.0.last())
+            .map_or(1, |(number, _)| *number)
     }
 }

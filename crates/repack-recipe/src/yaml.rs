@@ -27,7 +27,10 @@ pub(crate) enum Value {
 
 impl Node {
     pub fn empty_map(line: usize) -> Self {
-        Self { line, value: Value::Map(Vec::new()) }
+        Self {
+            line,
+            value: Value::Map(Vec::new()),
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -58,7 +61,10 @@ impl Node {
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, node)| node)
     }
 
     /// A list's items; anything else counts as a list of one.
@@ -74,7 +80,10 @@ impl Node {
             _ if self.is_null() => serde_json::Value::Null,
             Value::Text { text, .. } => text.as_str().into(),
             Value::List(items) => items.iter().map(Self::to_json).collect(),
-            Value::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+            Value::Map(entries) => entries
+                .iter()
+                .map(|(key, node)| (key.clone(), node.to_json()))
+                .collect(),
         }
     }
 }
@@ -88,7 +97,13 @@ struct Size {
 pub(crate) fn parse(file: &TextFile, lines: &Lines) -> Result<Node> {
     let text = lines.joined();
     let events = Parser::new_from_str(&text);
-    let mut reader = Reader { file, lines, events, anchors: HashMap::new(), size: Size::default() };
+    let mut reader = Reader {
+        file,
+        lines,
+        events,
+        anchors: HashMap::new(),
+        size: Size::default(),
+    };
     Ok(reader.node(0)?.unwrap_or(Node::empty_map(1)))
 }
 
@@ -102,8 +117,9 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn event(&mut self) -> Result<Option<(Event<'a>, Span)>> {
-        let starts =
-            |event: &Result<(Event, Span), _>| matches!(event, Ok((Event::StreamStart | Event::DocumentStart(_), _)));
+        let starts = |event: &Result<(Event, Span), _>| {
+            matches!(event, Ok((Event::StreamStart | Event::DocumentStart(_), _)))
+        };
         self.events.find(|event| !starts(event)).transpose().map_err(|error| {
             let line = error.marker().line();
             // Text pasted from a web page has these, and they cannot be seen.
@@ -118,7 +134,10 @@ impl<'a> Reader<'a> {
 
     /// Counts what aliases and anchors copy, so that nested ones cannot fill memory.
     fn charge(&mut self, size: Size, line: usize) -> Result<()> {
-        self.size = Size { nodes: self.size.nodes + size.nodes, bytes: self.size.bytes + size.bytes };
+        self.size = Size {
+            nodes: self.size.nodes + size.nodes,
+            bytes: self.size.bytes + size.bytes,
+        };
         if self.size.nodes > MAX_NODES || self.size.bytes > MAX_TEXT_BYTES {
             let cause = format!("the YAML expands past the limit of {MAX_NODES} values or 64 MiB");
             return Err(self.file.problem(line, cause).remedy("nest fewer aliases"));
@@ -128,7 +147,9 @@ impl<'a> Reader<'a> {
 
     /// The next node, or `None` at the end of the enclosing collection.
     fn node(&mut self, depth: usize) -> Result<Option<Node>> {
-        let Some((event, span)) = self.event()? else { return Ok(None) };
+        let Some((event, span)) = self.event()? else {
+            return Ok(None);
+        };
         let line = self.lines.origin(span.start.line());
         if depth > MAX_DEPTH {
             let cause = format!("the YAML nests deeper than the limit of {MAX_DEPTH}");
@@ -137,8 +158,20 @@ impl<'a> Reader<'a> {
         let before = self.size;
         let (value, anchor) = match event {
             Event::Scalar(text, style, anchor, _) => {
-                self.charge(Size { nodes: 0, bytes: text.len() }, line)?;
-                (Value::Text { text: text.into_owned(), quoted: style != ScalarStyle::Plain }, anchor)
+                self.charge(
+                    Size {
+                        nodes: 0,
+                        bytes: text.len(),
+                    },
+                    line,
+                )?;
+                (
+                    Value::Text {
+                        text: text.into_owned(),
+                        quoted: style != ScalarStyle::Plain,
+                    },
+                    anchor,
+                )
             }
             Event::SequenceStart(anchor, _) => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
@@ -146,7 +179,10 @@ impl<'a> Reader<'a> {
             }
             Event::MappingStart(anchor, _) => (Value::Map(self.entries(depth + 1)?), anchor),
             Event::Alias(anchor) => {
-                let cycle = || self.file.problem(line, "this alias refers to the value it is part of");
+                let cycle = || {
+                    self.file
+                        .problem(line, "this alias refers to the value it is part of")
+                };
                 let (node, size) = self.anchors.get(&anchor).cloned().ok_or_else(cycle)?;
                 self.charge(size, line)?;
                 return Ok(Some(node));
@@ -156,7 +192,10 @@ impl<'a> Reader<'a> {
         self.charge(Size { nodes: 1, bytes: 0 }, line)?;
         let node = Node { line, value };
         if anchor != 0 {
-            let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
+            let size = Size {
+                nodes: self.size.nodes - before.nodes,
+                bytes: self.size.bytes - before.bytes,
+            };
             self.charge(size, line)?;
             self.anchors.insert(anchor, (node.clone(), size));
         }
@@ -166,17 +205,33 @@ impl<'a> Reader<'a> {
     fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>> {
         let (mut merged, mut own) = (Vec::new(), Vec::new());
         while let Some(key) = self.node(depth)? {
-            let not_text = || self.file.problem(key.line, "a key must be text").remedy("quote it");
+            let not_text = || {
+                self.file
+                    .problem(key.line, "a key must be text")
+                    .remedy("quote it")
+            };
             let name = key.text().ok_or_else(not_text)?.to_owned();
-            let Some(value) = self.node(depth)? else { break };
+            let Some(value) = self.node(depth)? else {
+                break;
+            };
             if name == "<<" {
                 merged.extend(value.items().iter().rev().flat_map(Node::entries).cloned());
             } else {
-                own.push((name, Node { line: key.line, ..value }));
+                own.push((
+                    name,
+                    Node {
+                        line: key.line,
+                        ..value
+                    },
+                ));
             }
         }
         let mut seen = std::collections::HashSet::new();
-        let last_wins = merged.into_iter().chain(own).rev().filter(|(name, _)| seen.insert(name.clone()));
+        let last_wins = merged
+            .into_iter()
+            .chain(own)
+            .rev()
+            .filter(|(name, _)| seen.insert(name.clone()));
         let mut entries: Vec<_> = last_wins.collect();
         entries.reverse();
         Ok(entries)

@@ -30,9 +30,18 @@ impl Identity {
                 r"^(.+?)(?:-(?:linux|windows|win)(?:-[a-z][a-z0-9_]*)*)?[-_]v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*)(?:[-_.+]|$)"
             }
         };
-        match Regex::new(pattern).ok().and_then(|pattern| pattern.captures(file)) {
-            Some(parts) => Self { name: package_name(&parts[1]), version: parts[2].to_owned() },
-            None => Self { name: package_name(file.split('.').next().unwrap_or(file)), version: String::new() },
+        match Regex::new(pattern)
+            .ok()
+            .and_then(|pattern| pattern.captures(file))
+        {
+            Some(parts) => Self {
+                name: package_name(&parts[1]),
+                version: parts[2].to_owned(),
+            },
+            None => Self {
+                name: package_name(file.split('.').next().unwrap_or(file)),
+                version: String::new(),
+            },
         }
     }
 }
@@ -54,7 +63,11 @@ pub struct Archive<'a> {
 
 /// The header fields of a wheel's METADATA.
 fn wheel_fields(unpacked: &Path, contents: &Contents) -> Result<Vec<(String, String)>, Error> {
-    let Some(path) = contents.paths.iter().find(|path| path.ends_with(".dist-info/METADATA")) else {
+    let Some(path) = contents
+        .paths
+        .iter()
+        .find(|path| path.ends_with(".dist-info/METADATA"))
+    else {
         return Ok(Vec::new());
     };
     let text = String::from_utf8_lossy(&fs_err::read(unpacked.join(path))?).into_owned();
@@ -69,37 +82,64 @@ fn wheel_fields(unpacked: &Path, contents: &Contents) -> Result<Vec<(String, Str
 impl Archive<'_> {
     /// `name` replaces the one that the file suggests.
     pub fn draft(&self, name: Option<&str>) -> Result<Draft, Error> {
-        let Identity { name: project, version } = self.identity;
+        let Identity {
+            name: project,
+            version,
+        } = self.identity;
         if version.parse::<Version>().is_err() || version.contains('-') {
             return Err(Error::input(
-                format!("the name of {} gives no version", self.location.unwrap_or(project)),
+                format!(
+                    "the name of {} gives no version",
+                    self.location.unwrap_or(project)
+                ),
                 "pass --version",
             ));
         }
         let contents = Contents::read_all(self.unpacked, |_| true)?;
-        let is_windows = contents.binaries.values().any(|binary| binary.format == Format::Pe);
+        let is_windows = contents
+            .binaries
+            .values()
+            .any(|binary| binary.format == Format::Pe);
         let layout = Layout::propose(&contents, is_windows);
         if layout.rules.is_empty() {
             return Err(Error::input(
-                format!("{} holds no libraries, programs or headers", self.location.unwrap_or(project)),
+                format!(
+                    "{} holds no libraries, programs or headers",
+                    self.location.unwrap_or(project)
+                ),
                 "repack packages prebuilt native code",
             ));
         }
-        let binaries: Vec<_> = layout.binaries.iter().map(|path| &contents.binaries[path]).collect();
+        let binaries: Vec<_> = layout
+            .binaries
+            .iter()
+            .map(|path| &contents.binaries[path])
+            .collect();
         let fields = wheel_fields(self.unpacked, &contents)?;
-        let field = |wanted: &str| fields.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.as_str());
-        let suffix = project.rsplit_once("-cu").and_then(|(stem, major)| Some((stem, major.parse::<u32>().ok()?)));
-        let name = package_name(
-            name.unwrap_or(suffix.map_or(project.as_str(), |(stem, _)| stem).trim_start_matches("nvidia-")),
-        );
-
-        let (depends, mut notes) = self.dependencies(&contents, &binaries, suffix.map(|(_, major)| major));
-        notes.extend(
+        let field = |wanted: &str| {
             fields
                 .iter()
-                .filter(|(key, _)| key == "Requires-Dist")
-                .map(|(_, requirement)| format!("the wheel requires `{requirement}`; make sure that `run` covers it")),
+                .find(|(key, _)| key == wanted)
+                .map(|(_, value)| value.as_str())
+        };
+        let suffix = project
+            .rsplit_once("-cu")
+            .and_then(|(stem, major)| Some((stem, major.parse::<u32>().ok()?)));
+        let name = package_name(
+            name.unwrap_or(
+                suffix
+                    .map_or(project.as_str(), |(stem, _)| stem)
+                    .trim_start_matches("nvidia-"),
+            ),
         );
+
+        let (depends, mut notes) =
+            self.dependencies(&contents, &binaries, suffix.map(|(_, major)| major));
+        notes.extend(fields.iter().filter(|(key, _)| key == "Requires-Dist").map(
+            |(_, requirement)| {
+                format!("the wheel requires `{requirement}`; make sure that `run` covers it")
+            },
+        ));
         notes.extend(layout.left_out.iter().map(|(kind, paths)| {
             format!(
                 "{} {kind} are left out: {}{}",
@@ -108,26 +148,35 @@ impl Archive<'_> {
                 if paths.len() > 3 { " and more" } else { "" }
             )
         }));
-        notes.extend(contents.unreadable.iter().map(|(path, cause)| format!("{path} is a damaged binary: {cause}")));
         notes.extend(
-            layout
-                .licences
-                .is_empty()
-                .then(|| "the archive has no licence file; add one and name it in `license_file`".into()),
+            contents
+                .unreadable
+                .iter()
+                .map(|(path, cause)| format!("{path} is a damaged binary: {cause}")),
         );
-        let licence = field("License-Expression").map(str::to_owned).unwrap_or_else(|| {
-            format!(
-                "LicenseRef-{}",
-                package_name(
-                    field("License").filter(|text| text.len() < 60).unwrap_or(&name).trim_start_matches("LicenseRef-")
+        notes.extend(layout.licences.is_empty().then(|| {
+            "the archive has no licence file; add one and name it in `license_file`".into()
+        }));
+        let licence = field("License-Expression")
+            .map(str::to_owned)
+            .unwrap_or_else(|| {
+                format!(
+                    "LicenseRef-{}",
+                    package_name(
+                        field("License")
+                            .filter(|text| text.len() < 60)
+                            .unwrap_or(&name)
+                            .trim_start_matches("LicenseRef-")
+                    )
                 )
-            )
-        });
-        let selector = binaries.first().map(|binary| match (is_windows, binary.machine.as_str()) {
-            (true, _) => "win64",
-            (_, "x86_64") => "linux64",
-            (_, machine) => machine,
-        });
+            });
+        let selector = binaries
+            .first()
+            .map(|binary| match (is_windows, binary.machine.as_str()) {
+                (true, _) => "win64",
+                (_, "x86_64") => "linux64",
+                (_, machine) => machine,
+            });
         let context = json!({
             "name": name, "project": project, "version": version, "location": self.location, "sha256": self.sha256, "selector": selector,
             "is_split": !layout.runtime.is_empty() && !layout.development.is_empty(), "runtime": layout.runtime, "development": layout.development,
@@ -135,7 +184,14 @@ impl Archive<'_> {
             "rules": layout.rules, "depends": depends, "notes": notes, "license": licence, "licences": layout.licences,
             "summary": field("Summary").unwrap_or(&name), "home": field("Home-page"),
         });
-        Ok(Draft { files: vec![("meta.yaml", fill(include_str!("archive.meta.yaml"), context)?)], name, notes })
+        Ok(Draft {
+            files: vec![(
+                "meta.yaml",
+                fill(include_str!("archive.meta.yaml"), context)?,
+            )],
+            name,
+            notes,
+        })
     }
 
     /// The run requirements, and a note for each needed library that no known package has.
@@ -155,34 +211,48 @@ impl Archive<'_> {
             .paths
             .iter()
             .filter_map(|path| path.rsplit('/').next())
-            .chain(binaries.iter().filter_map(|binary| binary.soname.as_deref()));
+            .chain(
+                binaries
+                    .iter()
+                    .filter_map(|binary| binary.soname.as_deref()),
+            );
         let own: BTreeSet<_> = own.map(str::to_lowercase).collect();
-        let needed = BTreeSet::from_iter(
-            binaries
-                .iter()
-                .flat_map(|binary| &binary.needed)
-                .filter(|name| !repack_audit::is_provided(name) && !own.contains(&name.to_lowercase())),
-        );
+        let needed = BTreeSet::from_iter(binaries.iter().flat_map(|binary| &binary.needed).filter(
+            |name| !repack_audit::is_provided(name) && !own.contains(&name.to_lowercase()),
+        ));
         let (mut depends, mut notes) = (BTreeSet::new(), Vec::new());
         for library in &needed {
             let stem = library.to_lowercase();
-            let stem = stem.split('.').next().and_then(|stem| stem.split("64_").next()).unwrap_or_default();
+            let stem = stem
+                .split('.')
+                .next()
+                .and_then(|stem| stem.split("64_").next())
+                .unwrap_or_default();
             match known.get(stem.trim_start_matches("lib")) {
                 Some(&"libstdcxx") => depends.extend([binaries
                     .iter()
                     .filter_map(|binary| binary.libstdcxx())
                     .max()
-                    .map_or("libstdcxx".into(), |need| format!("libstdcxx >={}", need.release))]),
+                    .map_or("libstdcxx".into(), |need| {
+                        format!("libstdcxx >={}", need.release)
+                    })]),
                 Some(package) => depends.extend([package.to_string()]),
-                None => notes
-                    .push(format!("{library} is needed, and repack knows no package that has it; add one to `run`")),
+                None => notes.push(format!(
+                    "{library} is needed, and repack knows no package that has it; add one to `run`"
+                )),
             }
         }
         depends.extend(
-            binaries.iter().filter_map(|binary| binary.glibc()).max().map(|need| format!("__glibc >={}", need.release)),
+            binaries
+                .iter()
+                .filter_map(|binary| binary.glibc())
+                .max()
+                .map(|need| format!("__glibc >={}", need.release)),
         );
         depends.extend(
-            cuda.or(needed.iter().find_map(|library| repack_audit::cuda_major(library)))
+            cuda.or(needed
+                .iter()
+                .find_map(|library| repack_audit::cuda_major(library)))
                 .map(|major| format!("cuda-version {major}.*")),
         );
         (depends, notes)

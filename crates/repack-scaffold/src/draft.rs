@@ -40,7 +40,9 @@ fn scalar(text: &str) -> String {
 }
 
 fn comment(text: &str) -> String {
-    text.replace(['{', '['], "(").replace(['}', ']'], ")").replace(|c: char| c.is_control(), " ")
+    text.replace(['{', '['], "(")
+        .replace(['}', ']'], ")")
+        .replace(|c: char| c.is_control(), " ")
 }
 
 /// The templates write Jinja themselves, so their own tags are `<% %>` and `<< >>`.
@@ -48,8 +50,16 @@ pub(crate) fn fill(template: &str, context: serde_json::Value) -> Result<String,
     let render = || {
         let mut environment = minijinja::Environment::new();
         let mut delimiters = SyntaxConfig::builder();
-        delimiters.block_delimiters("<%", "%>").variable_delimiters("<<", ">>").comment_delimiters("<#", "#>");
-        environment.set_syntax(delimiters.trim_blocks(true).keep_trailing_newline(true).build()?);
+        delimiters
+            .block_delimiters("<%", "%>")
+            .variable_delimiters("<<", ">>")
+            .comment_delimiters("<#", "#>");
+        environment.set_syntax(
+            delimiters
+                .trim_blocks(true)
+                .keep_trailing_newline(true)
+                .build()?,
+        );
         environment.add_filter("yaml", scalar);
         environment.add_filter("comment", comment);
         environment.render_str(template, Serde(context))

@@ -33,6 +33,9 @@ pub enum Error {
 
 impl Error {
     fn input(cause: impl ToString, remedy: impl ToString) -> Self {
-        Self::Input { cause: cause.to_string(), remedy: remedy.to_string() }
+        Self::Input {
+            cause: cause.to_string(),
+            remedy: remedy.to_string(),
+        }
     }
 }

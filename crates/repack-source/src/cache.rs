@@ -20,7 +20,10 @@ impl Entry {
         fs_err::create_dir_all(&folder)?;
         let lock = fs_err::File::create(folder.join(".lock"))?;
         let lock = tokio::task::spawn_blocking(move || lock.file().lock().map(|()| lock)).await??;
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     pub fn partial(&self) -> PathBuf {
@@ -30,7 +33,12 @@ impl Entry {
     /// The cached file, if it still has the expected digests. A damaged one is removed.
     pub fn verified(&self, expected: Expected) -> Result<Option<Fetched>, Error> {
         for entry in fs_err::read_dir(&self.folder)? {
-            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
+            let (path, name) = entry.map(|entry| {
+                (
+                    entry.path(),
+                    entry.file_name().to_string_lossy().into_owned(),
+                )
+            })?;
             if name.starts_with('.') {
                 continue;
             }
@@ -50,13 +58,21 @@ impl Entry {
 
     pub fn commit(&self, file: &Path, name: &str, sha256: String) -> io::Result<Fetched> {
         let name = name.trim_start_matches('.');
-        let path = self.folder.join(if name.is_empty() { "download" } else { name });
+        let path = self
+            .folder
+            .join(if name.is_empty() { "download" } else { name });
         fs_err::rename(file, &path)?;
-        Ok(Fetched { path, name: name.to_owned(), sha256 })
+        Ok(Fetched {
+            path,
+            name: name.to_owned(),
+            sha256,
+        })
     }
 }
 
 /// The digest that names a file's entry: its sha256 if known.
 pub(crate) fn key_digest<'a>(expected: Expected<'a>) -> Option<(&'a str, &'a str)> {
-    crate::digest::sha256_in(expected).map(|hex| ("sha256", hex)).or(expected.first().copied())
+    crate::digest::sha256_in(expected)
+        .map(|hex| ("sha256", hex))
+        .or(expected.first().copied())
 }

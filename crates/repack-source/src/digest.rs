@@ -12,7 +12,10 @@ use crate::Error;
 pub(crate) type Expected<'a> = &'a [(&'a str, &'a str)];
 
 pub(crate) fn sha256_in<'a>(expected: Expected<'a>) -> Option<&'a str> {
-    expected.iter().find(|(algorithm, _)| *algorithm == "sha256").map(|(_, hex)| *hex)
+    expected
+        .iter()
+        .find(|(algorithm, _)| *algorithm == "sha256")
+        .map(|(_, hex)| *hex)
 }
 
 pub(crate) fn sha256_of(text: &str) -> String {
@@ -38,24 +41,41 @@ impl<'a> Hasher<'a> {
                 _ => return None,
             })
         };
-        let others = expected.iter().filter_map(|(algorithm, _)| Some((*algorithm, start(algorithm)?))).collect();
-        Self { expected, sha256: Sha256::new(), others, length: 0 }
+        let others = expected
+            .iter()
+            .filter_map(|(algorithm, _)| Some((*algorithm, start(algorithm)?)))
+            .collect();
+        Self {
+            expected,
+            sha256: Sha256::new(),
+            others,
+            length: 0,
+        }
     }
 
     pub fn of_file(path: &Path, expected: Expected<'a>) -> io::Result<Self> {
         let mut hasher = Self::new(expected);
-        io::copy(&mut io::BufReader::with_capacity(1 << 20, fs_err::File::open(path)?), &mut hasher)?;
+        io::copy(
+            &mut io::BufReader::with_capacity(1 << 20, fs_err::File::open(path)?),
+            &mut hasher,
+        )?;
         Ok(hasher)
     }
 
     /// The sha256, if every expected digest matches.
     pub fn verify(self, place: &str) -> Result<String, Error> {
         let sha256 = hex::encode(self.sha256.finalize());
-        let mut actual: Vec<_> =
-            self.others.into_iter().map(|(name, digest)| (name, hex::encode(digest.finalize()))).collect();
+        let mut actual: Vec<_> = self
+            .others
+            .into_iter()
+            .map(|(name, digest)| (name, hex::encode(digest.finalize())))
+            .collect();
         actual.push(("sha256", sha256.clone()));
         for (algorithm, expected) in self.expected {
-            let actual = actual.iter().find(|(name, _)| name == algorithm).map_or("", |(_, hex)| hex);
+            let actual = actual
+                .iter()
+                .find(|(name, _)| name == algorithm)
+                .map_or("", |(_, hex)| hex);
             if actual != *expected {
                 let place = repack_http::redact(place);
                 return Err(Error::Mismatch {
@@ -73,7 +93,9 @@ impl<'a> Hasher<'a> {
 impl Write for Hasher<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Digest::update(&mut self.sha256, bytes);
-        self.others.iter_mut().for_each(|(_, digest)| digest.update(bytes));
+        self.others
+            .iter_mut()
+            .for_each(|(_, digest)| digest.update(bytes));
         self.length += bytes.len() as u64;
         Ok(bytes.len())
     }

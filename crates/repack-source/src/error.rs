@@ -48,7 +48,12 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn program(action: String, output: &std::process::Output) -> Self {
-        let text = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
-        Self::Program { action, output: repack_http::redact(text.trim_end()) }
+        let text = [&output.stdout, &output.stderr]
+            .map(|bytes| String::from_utf8_lossy(bytes))
+            .concat();
+        Self::Program {
+            action,
+            output: repack_http::redact(text.trim_end()),
+        }
     }
 }

@@ -44,8 +44,13 @@ pub(crate) const NOT_CACHED: &str = "not in the cache, and --offline forbids dow
 
 impl Fetcher {
     pub(crate) fn mirrored(&self, url: &str) -> String {
-        let matches = self.mirrors.iter().filter_map(|(from, to)| Some((from.len(), to, url.strip_prefix(from)?)));
-        matches.max_by_key(|(length, ..)| *length).map_or(url.to_owned(), |(_, to, rest)| format!("{to}{rest}"))
+        let matches = self
+            .mirrors
+            .iter()
+            .filter_map(|(from, to)| Some((from.len(), to, url.strip_prefix(from)?)));
+        matches
+            .max_by_key(|(length, ..)| *length)
+            .map_or(url.to_owned(), |(_, to, rest)| format!("{to}{rest}"))
     }
 
     /// The first of `urls` that answers. Each may also be a path. `expected` pairs algorithms with digests.
@@ -58,23 +63,34 @@ impl Fetcher {
         let first = urls.first().map_or("", String::as_str);
         let name = file_name(first);
         // A digest names a folder of the cache.
-        if let Some((algorithm, hex)) = expected.iter().find(|(_, hex)| !hex.chars().all(|c| c.is_ascii_hexdigit())) {
+        if let Some((algorithm, hex)) = expected
+            .iter()
+            .find(|(_, hex)| !hex.chars().all(|c| c.is_ascii_hexdigit()))
+        {
             return Err(std::io::Error::other(format!(
                 "the {algorithm} of {} is {hex:?}, which is not hexadecimal",
                 redact(first)
             ))
             .into());
         }
-        let key = key_digest(expected)
-            .map_or_else(|| format!("url-{}", sha256_of(first)), |(algorithm, hex)| format!("{algorithm}-{hex}"));
-        if expected.is_empty() && !self.allow_unverified && urls.iter().any(|url| local_path(url).is_none()) {
+        let key = key_digest(expected).map_or_else(
+            || format!("url-{}", sha256_of(first)),
+            |(algorithm, hex)| format!("{algorithm}-{hex}"),
+        );
+        if expected.is_empty()
+            && !self.allow_unverified
+            && urls.iter().any(|url| local_path(url).is_none())
+        {
             return Err(Error::Unverified(redact(first)));
         }
         let mut tried = Vec::new();
         for url in urls.iter().map(|url| self.mirrored(url)) {
             let outcome = match local_path(&url) {
                 Some(path) => local_file(&path, expected),
-                None => self.remote_file(&url, &key, &name, expected, progress).await,
+                None => {
+                    self.remote_file(&url, &key, &name, expected, progress)
+                        .await
+                }
             };
             match outcome {
                 Err(Error::Unreachable(places)) => tried.extend(places),
@@ -94,7 +110,9 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let unreachable = |cause: &str| Error::Unreachable(vec![(redact(url), cause.to_owned())]);
         if !url.starts_with("http://") && !url.starts_with("https://") {
-            return Err(unreachable("repack reads http, https and file URLs; map this one to them with --mirror"));
+            return Err(unreachable(
+                "repack reads http, https and file URLs; map this one to them with --mirror",
+            ));
         }
         let entry = Entry::lock(&self.cache, key).await?;
         // Without a checksum, nothing says that a cached or partial file is still the right one.
@@ -112,12 +130,22 @@ impl Fetcher {
         }
         loop {
             let resumed = partial.metadata().is_ok_and(|held| held.len() > 0);
-            let verdict =
-                match (Download { client: &self.client, url, partial: &partial, expected, progress }).run().await {
-                    Ok(hasher) => hasher.verify(url),
-                    Err(Failure::Disk(error)) => return Err(error.into()),
-                    Err(Failure::Refused(cause) | Failure::Passing(cause, _)) => return Err(unreachable(&cause)),
-                };
+            let verdict = match (Download {
+                client: &self.client,
+                url,
+                partial: &partial,
+                expected,
+                progress,
+            })
+            .run()
+            .await
+            {
+                Ok(hasher) => hasher.verify(url),
+                Err(Failure::Disk(error)) => return Err(error.into()),
+                Err(Failure::Refused(cause) | Failure::Passing(cause, _)) => {
+                    return Err(unreachable(&cause));
+                }
+            };
             match verdict {
                 Ok(sha256) => return Ok(entry.commit(&partial, name, sha256)?),
                 Err(mismatch) => {
@@ -140,10 +168,15 @@ fn local_path(url: &str) -> Option<PathBuf> {
 }
 
 fn file_name(url: &str) -> String {
-    let remote =
-        || percent_encoding::percent_decode_str(url.split(['?', '#']).next().unwrap_or(url)).decode_utf8_lossy();
+    let remote = || {
+        percent_encoding::percent_decode_str(url.split(['?', '#']).next().unwrap_or(url))
+            .decode_utf8_lossy()
+    };
     let path = local_path(url).unwrap_or_else(|| remote().into_owned().into());
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
@@ -152,5 +185,9 @@ fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
         return Err(Error::Unreachable(vec![(place, "no such file".into())]));
     }
     let sha256 = tokio::task::block_in_place(|| Hasher::of_file(path, expected))?.verify(&place)?;
-    Ok(Fetched { path: path.to_owned(), name: file_name(&place), sha256 })
+    Ok(Fetched {
+        path: path.to_owned(),
+        name: file_name(&place),
+        sha256,
+    })
 }

@@ -20,7 +20,13 @@ async fn git<S: AsRef<OsStr>>(
 ) -> std::io::Result<Output> {
     let mut command = Command::new(program);
     // Inside a hook, these would point git at the user's own repository.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+    for name in [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    ] {
         command.env_remove(name);
     }
     command
@@ -44,21 +50,35 @@ impl Fetcher {
     ) -> Result<String, Error> {
         let revision = revision.filter(|revision| *revision != "HEAD");
         // git runs in the cache, where a relative path would lead elsewhere.
-        let url = &if url.contains(':') { url.to_owned() } else { std::path::absolute(url)?.display().to_string() };
+        let url = &if url.contains(':') {
+            url.to_owned()
+        } else {
+            std::path::absolute(url)?.display().to_string()
+        };
         let entry = Entry::lock(&self.cache, &format!("git-{}", sha256_of(url))).await?;
         let (mirror, url) = (entry.folder.as_path(), self.mirrored(url));
         let run = async |folder: &Path, args: &[&str]| {
             let output = git(program, folder, args, self.offline).await?;
             match output.status.success() {
                 true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-                false => Err(Error::program(format!("`git {}` failed for {}", args[0], redact(&url)), &output)),
+                false => Err(Error::program(
+                    format!("`git {}` failed for {}", args[0], redact(&url)),
+                    &output,
+                )),
             }
         };
         run(mirror, &["init", "--quiet", "--bare"]).await?;
         let wanted = format!("{}^{{commit}}", revision.unwrap_or("refs/repack/head"));
-        let resolve = ["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted];
-        let is_commit =
-            revision.is_some_and(|revision| revision.len() == 40 && revision.chars().all(|c| c.is_ascii_hexdigit()));
+        let resolve = [
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &wanted,
+        ];
+        let is_commit = revision.is_some_and(|revision| {
+            revision.len() == 40 && revision.chars().all(|c| c.is_ascii_hexdigit())
+        });
         let may_fetch = !self.offline || !url.contains(':') || url.starts_with("file:");
         let is_cached = run(mirror, &resolve).await.is_ok();
         if !may_fetch && !is_cached {
@@ -72,7 +92,9 @@ impl Fetcher {
             let fetched = git(
                 program,
                 mirror,
-                ["fetch", "--quiet", "--no-write-fetch-head", "--", &url].into_iter().chain(refs),
+                ["fetch", "--quiet", "--no-write-fetch-head", "--", &url]
+                    .into_iter()
+                    .chain(refs),
                 self.offline,
             )
             .await?;
@@ -85,7 +107,10 @@ impl Fetcher {
         }
         let missing = |_| Error::Program {
             action: format!("cannot check out {}", redact(&url)),
-            output: format!("it has no branch, tag or commit `{}`", revision.unwrap_or("HEAD")),
+            output: format!(
+                "it has no branch, tag or commit `{}`",
+                revision.unwrap_or("HEAD")
+            ),
         };
         let commit = run(mirror, &resolve).await.map_err(missing)?;
         fs_err::create_dir_all(destination)?;
@@ -104,9 +129,17 @@ impl Fetcher {
         .await?;
         run(destination, &["checkout", "--quiet", "--detach", &commit]).await?;
         if destination.join(".gitmodules").exists() {
-            let origin = if url.starts_with("http") { public_url(&url) } else { url.clone() };
+            let origin = if url.starts_with("http") {
+                public_url(&url)
+            } else {
+                url.clone()
+            };
             run(destination, &["remote", "add", "origin", &origin]).await?;
-            run(destination, &["submodule", "update", "--init", "--recursive"]).await?;
+            run(
+                destination,
+                &["submodule", "update", "--init", "--recursive"],
+            )
+            .await?;
         }
         Ok(commit)
     }

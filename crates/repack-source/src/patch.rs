@@ -10,7 +10,10 @@ use crate::Error;
 pub fn apply_patch(program: &Path, patch: &Path, folder: &Path) -> Result<(), Error> {
     let written = fs_err::read(patch)?;
     let text = written.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&written);
-    let level = format!("--strip={}", strip_level(&String::from_utf8_lossy(text), folder));
+    let level = format!(
+        "--strip={}",
+        strip_level(&String::from_utf8_lossy(text), folder)
+    );
     let run = |options: &[&str]| {
         let mut input = tempfile::tempfile()?;
         input.write_all(text)?;
@@ -24,22 +27,31 @@ pub fn apply_patch(program: &Path, patch: &Path, folder: &Path) -> Result<(), Er
             .output()
     };
     // patch drops the carriage returns of a CRLF patch, which is wrong only where the file has them too.
-    let keeps_returns = !run(&["--dry-run"])?.status.success() && run(&["--dry-run", "--binary"])?.status.success();
+    let keeps_returns =
+        !run(&["--dry-run"])?.status.success() && run(&["--dry-run", "--binary"])?.status.success();
     let output = run(if keeps_returns { &["--binary"] } else { &[] })?;
     if output.status.success() {
         return Ok(());
     }
     Err(Error::program(
-        format!("the patch {} does not apply; refresh it against these sources", patch.display()),
+        format!(
+            "the patch {} does not apply; refresh it against these sources",
+            patch.display()
+        ),
         &output,
     ))
 }
 
 /// The level at which most of the patched files exist; the lowest on ties.
 fn strip_level(patch: &str, folder: &Path) -> usize {
-    let names = patch.lines().filter_map(|line| line.strip_prefix("--- ").or(line.strip_prefix("+++ ")));
-    let paths: Vec<_> =
-        names.filter_map(|name| name.split('\t').next()).map(str::trim).filter(|path| *path != "/dev/null").collect();
+    let names = patch
+        .lines()
+        .filter_map(|line| line.strip_prefix("--- ").or(line.strip_prefix("+++ ")));
+    let paths: Vec<_> = names
+        .filter_map(|name| name.split('\t').next())
+        .map(str::trim)
+        .filter(|path| *path != "/dev/null")
+        .collect();
     let existing = |level: usize| {
         paths
             .iter()
@@ -47,9 +59,16 @@ fn strip_level(patch: &str, folder: &Path) -> usize {
             .filter(|path| folder.join(path).is_file())
             .count()
     };
-    let best = (0..8).rev().max_by_key(|level| existing(*level)).unwrap_or(0);
+    let best = (0..8)
+        .rev()
+        .max_by_key(|level| existing(*level))
+        .unwrap_or(0);
     // A patch that only adds files matches nothing; git's own prefix then tells.
-    if existing(best) == 0 && paths.iter().all(|path| path.starts_with("a/") || path.starts_with("b/")) {
+    if existing(best) == 0
+        && paths
+            .iter()
+            .all(|path| path.starts_with("a/") || path.starts_with("b/"))
+    {
         1
     } else {
         best

@@ -33,7 +33,9 @@ impl Fetcher {
         wheel: Wheel<'_>,
         python: impl Future<Output = Result<PathBuf, E>>,
     ) -> Result<Fetched, E> {
-        let entry = Entry::lock(&self.cache, &format!("sha256-{}", wheel.sha256)).await.map_err(Error::from)?;
+        let entry = Entry::lock(&self.cache, &format!("sha256-{}", wheel.sha256))
+            .await
+            .map_err(Error::from)?;
         if let Some(fetched) = entry.verified(&[("sha256", wheel.sha256)])? {
             return Ok(fetched);
         }
@@ -50,18 +52,28 @@ impl Wheel<'_> {
     }
 
     fn unreachable(&self, said: &str) -> Error {
-        let cause = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no file");
-        Error::Unreachable(vec![(self.place(), format!("pip says: {}", cause.trim_start_matches("ERROR: ")))])
+        let cause = said
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .unwrap_or("it gave no file");
+        Error::Unreachable(vec![(
+            self.place(),
+            format!("pip says: {}", cause.trim_start_matches("ERROR: ")),
+        )])
     }
 
     fn requirement(&self) -> Result<String, Error> {
         let plain = |text: &str| {
             text.starts_with(char::is_alphanumeric)
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
+                && text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
         };
         match self.version {
             "" if plain(self.project) => Ok(self.project.to_owned()),
-            version if plain(self.project) && plain(version) => Ok(format!("{}=={version}", self.project)),
+            version if plain(self.project) && plain(version) => {
+                Ok(format!("{}=={version}", self.project))
+            }
             _ => Err(Error::Program {
                 action: format!("cannot fetch {}", self.place()),
                 output: "that is not a project name and a version".into(),
@@ -71,18 +83,31 @@ impl Wheel<'_> {
 
     fn pip(&self, python: PathBuf, verb: &str, scratch: &std::path::Path) -> Command {
         let mut pip = Command::new(python);
-        pip.args(["-I", "-m", "pip", verb, "--no-deps", "--only-binary=:all:", "--no-cache-dir", "--no-input"])
-            .args([
-                "--disable-pip-version-check",
-                "--ignore-requires-python",
-                "--progress-bar=off",
-                "--python-version",
-                self.python,
-            ])
-            .args(self.tags().iter().flat_map(|tag| ["--platform", tag]))
-            .args(if self.impatient { ["--timeout=8", "--retries=0"].as_slice() } else { &[] })
-            .env("TMPDIR", scratch)
-            .kill_on_drop(true);
+        pip.args([
+            "-I",
+            "-m",
+            "pip",
+            verb,
+            "--no-deps",
+            "--only-binary=:all:",
+            "--no-cache-dir",
+            "--no-input",
+        ])
+        .args([
+            "--disable-pip-version-check",
+            "--ignore-requires-python",
+            "--progress-bar=off",
+            "--python-version",
+            self.python,
+        ])
+        .args(self.tags().iter().flat_map(|tag| ["--platform", tag]))
+        .args(if self.impatient {
+            ["--timeout=8", "--retries=0"].as_slice()
+        } else {
+            &[]
+        })
+        .env("TMPDIR", scratch)
+        .kill_on_drop(true);
         pip
     }
 
@@ -90,14 +115,31 @@ impl Wheel<'_> {
     pub async fn look_up(&self, python: PathBuf) -> Result<(String, String), Error> {
         let scratch = tempfile::tempdir()?;
         let mut pip = self.pip(python, "install", scratch.path());
-        pip.args(["--dry-run", "--ignore-installed", "--quiet", "--report=-", "--target"])
-            .arg(scratch.path())
-            .arg(self.requirement()?);
+        pip.args([
+            "--dry-run",
+            "--ignore-installed",
+            "--quiet",
+            "--report=-",
+            "--target",
+        ])
+        .arg(scratch.path())
+        .arg(self.requirement()?);
         let output = pip.output().await?;
         let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let text = |path: &str| Some(report.pointer(&format!("/install/0/{path}"))?.as_str()?.to_owned());
+        let text = |path: &str| {
+            Some(
+                report
+                    .pointer(&format!("/install/0/{path}"))?
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
         let found = text("metadata/version").zip(text("download_info/archive_info/hashes/sha256"));
-        found.ok_or_else(|| self.unreachable(&repack_http::redact(&String::from_utf8_lossy(&output.stderr))))
+        found.ok_or_else(|| {
+            self.unreachable(&repack_http::redact(&String::from_utf8_lossy(
+                &output.stderr,
+            )))
+        })
     }
 
     async fn download(&self, python: PathBuf, entry: &Entry) -> Result<Fetched, Error> {
@@ -110,8 +152,16 @@ impl Wheel<'_> {
         outcome
     }
 
-    async fn download_in(&self, python: PathBuf, scratch: &std::path::Path, entry: &Entry) -> Result<Fetched, Error> {
-        fs_err::write(scratch.join("wanted.txt"), format!("{} --hash=sha256:{}\n", self.requirement()?, self.sha256))?;
+    async fn download_in(
+        &self,
+        python: PathBuf,
+        scratch: &std::path::Path,
+        entry: &Entry,
+    ) -> Result<Fetched, Error> {
+        fs_err::write(
+            scratch.join("wanted.txt"),
+            format!("{} --hash=sha256:{}\n", self.requirement()?, self.sha256),
+        )?;
         let mut pip = self.pip(python, "download", scratch);
         pip.arg("--require-hashes")
             .arg("--requirement")
@@ -120,20 +170,34 @@ impl Wheel<'_> {
             .arg(scratch.join("wheel"));
         let output = pip.output().await?;
         let said = repack_http::redact(&String::from_utf8_lossy(&output.stderr));
-        if let Some(actual) = said.lines().find_map(|line| line.trim().strip_prefix("Got ")) {
+        if let Some(actual) = said
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("Got "))
+        {
             let (expected, actual) = (self.sha256.to_owned(), actual.trim().to_owned());
-            return Err(Error::Mismatch { place: self.place(), algorithm: "sha256".into(), expected, actual });
+            return Err(Error::Mismatch {
+                place: self.place(),
+                algorithm: "sha256".into(),
+                expected,
+                actual,
+            });
         }
-        let Some(file) =
-            fs_err::read_dir(scratch.join("wheel"))?.next().transpose()?.filter(|_| output.status.success())
+        let Some(file) = fs_err::read_dir(scratch.join("wheel"))?
+            .next()
+            .transpose()?
+            .filter(|_| output.status.success())
         else {
             if said.contains("No space left") {
-                return Err(Error::program(format!("cannot fetch {}", self.place()), &output));
+                return Err(Error::program(
+                    format!("cannot fetch {}", self.place()),
+                    &output,
+                ));
             }
             return Err(self.unreachable(&said));
         };
         let expected = [("sha256", self.sha256)];
-        let sha256 = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), &expected))?.verify(&self.place())?;
+        let sha256 = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), &expected))?
+            .verify(&self.place())?;
         Ok(entry.commit(&file.path(), &file.file_name().to_string_lossy(), sha256)?)
     }
 
@@ -147,6 +211,9 @@ impl Wheel<'_> {
         };
         let numbered = (5..=45).map(|minor| format!("manylinux_2_{minor}"));
         let named = ["manylinux2014", "manylinux2010", "manylinux1", "linux"].map(String::from);
-        numbered.chain(named).map(|tag| format!("{tag}_{machine}")).collect()
+        numbered
+            .chain(named)
+            .map(|tag| format!("{tag}_{machine}"))
+            .collect()
     }
 }

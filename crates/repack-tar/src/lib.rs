@@ -16,7 +16,9 @@ impl Read for Rationed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
         let left = self.allowed.get().checked_sub(length as u64);
-        self.allowed.set(left.ok_or_else(|| io::Error::other("an entry's header is over the limit of 1 MiB"))?);
+        self.allowed.set(
+            left.ok_or_else(|| io::Error::other("an entry's header is over the limit of 1 MiB"))?,
+        );
         Ok(length)
     }
 }
@@ -27,7 +29,12 @@ pub fn each_entry<E: From<io::Error>>(
     mut visit: impl FnMut(&mut tar::Entry<Rationed>) -> Result<(), E>,
 ) -> Result<(), E> {
     let allowed = Rc::new(Cell::new(MAX_HEADER_BYTES));
-    for entry in tar::Archive::new(Rationed { input, allowed: allowed.clone() }).entries()? {
+    for entry in tar::Archive::new(Rationed {
+        input,
+        allowed: allowed.clone(),
+    })
+    .entries()?
+    {
         allowed.set(u64::MAX);
         visit(&mut entry?)?;
         allowed.set(MAX_HEADER_BYTES);

@@ -20,9 +20,18 @@ pub struct Catalog(OnceLock<tempfile::TempDir>);
 
 /// The recipes that lie one level under `folder`.
 fn recipes_in(folder: &Path) -> Vec<PathBuf> {
-    let children =
-        BTreeSet::from_iter(std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-    children.iter().filter(|child| child.is_dir()).filter_map(|child| find_recipe(child)).collect()
+    let children = BTreeSet::from_iter(
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path()),
+    );
+    children
+        .iter()
+        .filter(|child| child.is_dir())
+        .filter_map(|child| find_recipe(child))
+        .collect()
 }
 
 impl Catalog {
@@ -38,7 +47,8 @@ impl Catalog {
 
     /// The recipe that `argument` names, or all those in that folder.
     pub fn find(&self, argument: &Path) -> Result<Vec<PathBuf>> {
-        let named = find_recipe(argument).or_else(|| find_recipe(&Path::new(LOCAL_FOLDER).join(argument)));
+        let named =
+            find_recipe(argument).or_else(|| find_recipe(&Path::new(LOCAL_FOLDER).join(argument)));
         let recipes = named.map_or_else(|| recipes_in(argument), |recipe| vec![recipe]);
         if !recipes.is_empty() {
             return Ok(recipes);
@@ -54,16 +64,23 @@ impl Catalog {
             BUILT_IN.extract(folder.path())?;
             self.0.get_or_init(|| folder);
         }
-        Ok(Vec::from_iter(self.0.get().and_then(|folder| find_recipe(&folder.path().join(argument)))))
+        Ok(Vec::from_iter(self.0.get().and_then(|folder| {
+            find_recipe(&folder.path().join(argument))
+        })))
     }
 
     pub fn is_built_in(&self, recipe: &Path) -> bool {
-        self.0.get().is_some_and(|folder| recipe.starts_with(folder.path()))
+        self.0
+            .get()
+            .is_some_and(|folder| recipe.starts_with(folder.path()))
     }
 
     /// An argument that finds `recipe` again.
     pub fn argument_for(&self, recipe: &Path) -> String {
-        let inside = self.0.get().and_then(|folder| recipe.parent()?.strip_prefix(folder.path()).ok());
+        let inside = self
+            .0
+            .get()
+            .and_then(|folder| recipe.parent()?.strip_prefix(folder.path()).ok());
         inside.unwrap_or(recipe).display().to_string()
     }
 }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{build, cache, channel, inspect, mirror, new, render, serve, test, token, update, verify};
+use crate::commands::{
+    build, cache, channel, inspect, mirror, new, render, serve, test, token, update, verify,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,7 +76,9 @@ pub enum Command {
     )]
     Serve(serve::Args),
     /// Manage a server's access tokens
-    #[command(after_help = "Examples:\n  repack token add ci --scope write --expires 90d\n  repack token revoke ci")]
+    #[command(
+        after_help = "Examples:\n  repack token add ci --scope write --expires 90d\n  repack token revoke ci"
+    )]
     Token(token::Args),
     /// Write a recipe from a vendor's manifest, wheel, deb, rpm or tarball
     #[command(
@@ -90,7 +94,9 @@ pub enum Command {
     #[command(after_help = "Examples:\n  repack cache\n  repack cache prune --all")]
     Cache(cache::Args),
     /// Print a completion script for a shell
-    #[command(after_help = "Example:\n  repack completions bash > ~/.local/share/bash-completion/completions/repack")]
+    #[command(
+        after_help = "Example:\n  repack completions bash > ~/.local/share/bash-completion/completions/repack"
+    )]
     Completions {
         /// The shell
         shell: clap_complete::Shell,

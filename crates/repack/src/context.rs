@@ -73,11 +73,17 @@ impl Context {
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.environ.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.environ
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn cache(&self) -> Result<Cache> {
-        let chosen = self.variable("REPACK_CACHE_DIR").map(PathBuf::from).or(self.settings.cache.clone());
+        let chosen = self
+            .variable("REPACK_CACHE_DIR")
+            .map(PathBuf::from)
+            .or(self.settings.cache.clone());
         let folder = chosen
             .or(dirs::cache_dir().map(|folder| folder.join("repack")))
             .context("there is no home folder; set REPACK_CACHE_DIR")?;
@@ -86,15 +92,24 @@ impl Context {
 
     /// Completes when the user or the system asks the process to stop.
     pub fn stop_signal(&self) -> Result<impl Future<Output = ()> + use<>> {
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (mut interrupt, mut terminate) = (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        );
         Ok(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         })
     }
 
     /// From here on, Ctrl-C ends child processes and removes the scratch folder.
-    pub fn workshop(&self, network: &Network, local_channel: Option<&Path>) -> Result<Arc<Workshop>> {
-        let channels = [&network.channels, &self.settings.channels].into_iter().find(|channels| !channels.is_empty());
+    pub fn workshop(
+        &self,
+        network: &Network,
+        local_channel: Option<&Path>,
+    ) -> Result<Arc<Workshop>> {
+        let channels = [&network.channels, &self.settings.channels]
+            .into_iter()
+            .find(|channels| !channels.is_empty());
         let access = Access {
             cache: self.cache()?,
             channels: channels.cloned().unwrap_or(vec!["conda-forge".into()]),
@@ -106,7 +121,8 @@ impl Context {
             load_command: vec![std::env::current_exe()?, "load-library".into()],
         };
         let workshop = Arc::new(Workshop::new(access, self.progress.clone())?);
-        let (stop, running, progress) = (self.stop_signal()?, workshop.clone(), self.progress.clone());
+        let (stop, running, progress) =
+            (self.stop_signal()?, workshop.clone(), self.progress.clone());
         let cleaning_up = self.cleaning_up.clone();
         self.runtime.spawn(async move {
             stop.await;

@@ -30,15 +30,31 @@ pub fn print(findings: &[Finding]) {
             Severity::Note => style("note"),
         };
         // Every error must be mended, so each is shown.
-        let limit = |usual| if severity == Severity::Error { 50 } else { usual };
-        let line = |(message, paths): (&&str, &BTreeSet<&str>)| {
-            format!("\n  {}: {message}", shortened(&Vec::from_iter(paths), limit(SHOWN_PATHS), ", "))
+        let limit = |usual| {
+            if severity == Severity::Error {
+                50
+            } else {
+                usual
+            }
         };
-        let mut text = shortened(&Vec::from_iter(messages.iter().map(line)), limit(SHOWN_MESSAGES), "");
+        let line = |(message, paths): (&&str, &BTreeSet<&str>)| {
+            format!(
+                "\n  {}: {message}",
+                shortened(&Vec::from_iter(paths), limit(SHOWN_PATHS), ", ")
+            )
+        };
+        let mut text = shortened(
+            &Vec::from_iter(messages.iter().map(line)),
+            limit(SHOWN_MESSAGES),
+            "",
+        );
         if severity != Severity::Skipped {
             text += &format!("\n  help: {}", lint.remedy());
         }
-        output::labelled(format!("{}[{}]", label.for_stderr().bold(), lint.name()), text);
+        output::labelled(
+            format!("{}[{}]", label.for_stderr().bold(), lint.name()),
+            text,
+        );
     }
 }
 
@@ -73,10 +89,18 @@ pub fn test_summary(tested: &Tested) -> String {
         (_, 0) => scripts,
         (0, all) => format!("{scripts}; load test skipped for {all} of {all} libraries"),
         (loaded, all) if loaded == all => format!("{scripts}; {loaded} of {all} libraries load"),
-        (loaded, all) => format!("{scripts}; {loaded} of {all} libraries load, {} skipped", all - loaded),
+        (loaded, all) => format!(
+            "{scripts}; {loaded} of {all} libraries load, {} skipped",
+            all - loaded
+        ),
     }
 }
 
 pub fn supplied_summary(supplied: &Supplied) -> String {
-    joined(supplied.iter().map(|(package, libraries)| format!("{} from {package}", joined(libraries, ", "))), "; ")
+    joined(
+        supplied
+            .iter()
+            .map(|(package, libraries)| format!("{} from {package}", joined(libraries, ", "))),
+        "; ",
+    )
 }

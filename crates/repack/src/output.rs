@@ -7,7 +7,10 @@ use console::style;
 
 /// Packages and scripts supply much of the text, and must not control the terminal.
 pub fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.to_string().replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 pub fn data(text: impl Display) -> io::Result<()> {
@@ -21,13 +24,15 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 /// Aligns the tab-separated cells of each row.
 pub fn table(rows: impl IntoIterator<Item = String>) -> io::Result<()> {
     let mut table = tabwriter::TabWriter::new(io::stdout());
-    rows.into_iter().try_for_each(|row| writeln!(table, "{}", printable(row)))?;
+    rows.into_iter()
+        .try_for_each(|row| writeln!(table, "{}", printable(row)))?;
     table.flush()
 }
 
 /// A closed standard error is no reason to fail a job.
 pub fn labelled(label: impl Display, text: impl Display) {
-    let _ = io::stderr().write_all(format!("{label}{}\n", repack_http::redact(&printable(text))).as_bytes());
+    let _ = io::stderr()
+        .write_all(format!("{label}{}\n", repack_http::redact(&printable(text))).as_bytes());
 }
 
 pub fn message(text: impl Display) {
@@ -58,5 +63,9 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }

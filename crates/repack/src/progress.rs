@@ -20,13 +20,17 @@ struct Clock {
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_spinner()).progress_chars("=> ")
+    ProgressStyle::with_template(template)
+        .unwrap_or(ProgressStyle::default_spinner())
+        .progress_chars("=> ")
 }
 
 impl Clock {
     fn stop(&mut self) {
         self.bar.take().inspect(|bar| bar.finish_and_clear());
-        let Some((name, start)) = self.current.take() else { return };
+        let Some((name, start)) = self.current.take() else {
+            return;
+        };
         match self.spent.iter_mut().find(|(known, _)| *known == name) {
             Some((_, total)) => *total += start.elapsed(),
             None => self.spent.push((name, start.elapsed())),
@@ -83,6 +87,9 @@ impl Reporter for Progress {
 
     fn notice(&self, text: &str) {
         let print = || output::labelled(console::style("note: ").for_stderr().bold(), text);
-        self.clock().bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+        self.clock()
+            .bar
+            .as_ref()
+            .map_or_else(print, |bar| bar.suspend(print));
     }
 }

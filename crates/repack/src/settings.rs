@@ -20,20 +20,24 @@ pub struct Settings {
 }
 
 pub fn folder() -> Result<PathBuf> {
-    Ok(dirs::config_dir().context("there is no home folder; set HOME")?.join("repack"))
+    Ok(dirs::config_dir()
+        .context("there is no home folder; set HOME")?
+        .join("repack"))
 }
 
 impl Settings {
     /// Only a file that the user named has to exist.
     pub fn load(named: Option<&Path>) -> Result<Self> {
-        let Some(path) = named
-            .map(Path::to_owned)
-            .or(folder().ok().map(|folder| folder.join("config.yaml")).filter(|path| path.exists()))
+        let Some(path) = named.map(Path::to_owned).or(folder()
+            .ok()
+            .map(|folder| folder.join("config.yaml"))
+            .filter(|path| path.exists()))
         else {
             return Ok(Self::default());
         };
-        let parsed =
-            serde_yaml::from_str::<Option<Self>>(fs_err::read_to_string(&path)?.trim_start_matches('\u{feff}'));
+        let parsed = serde_yaml::from_str::<Option<Self>>(
+            fs_err::read_to_string(&path)?.trim_start_matches('\u{feff}'),
+        );
         let mut settings = parsed
             .map_err(|error| {
                 anyhow!(
@@ -43,7 +47,10 @@ impl Settings {
             })?
             .unwrap_or_default();
         if settings.format.is_some_and(|format| format != FORMAT) {
-            bail!("{}: its format is not {FORMAT}\n  help: upgrade repack", path.display());
+            bail!(
+                "{}: its format is not {FORMAT}\n  help: upgrade repack",
+                path.display()
+            );
         }
         let locate = |cache: PathBuf| {
             cache
@@ -59,29 +66,47 @@ impl Settings {
     /// Later entries win: this machine's Debian mirror, then the file's, then `given`.
     pub fn mirrors_with(&self, given: &[(String, String)]) -> Vec<(String, String)> {
         let mut mirrors = BTreeMap::from_iter(debian_mirror().map(|url| (DEBIAN.to_owned(), url)));
-        mirrors.extend(self.mirrors.clone().into_iter().chain(given.iter().cloned()));
+        mirrors.extend(
+            self.mirrors
+                .clone()
+                .into_iter()
+                .chain(given.iter().cloned()),
+        );
         // `host/dir/=mirror` and `host/dir=mirror/` mean the same as with both slashes.
-        let align = |(from, to): (String, String)| match (from.ends_with(['/', ':']), to.ends_with('/')) {
-            (true, false) => (from, to + "/"),
-            _ => (from, to),
-        };
+        let align =
+            |(from, to): (String, String)| match (from.ends_with(['/', ':']), to.ends_with('/')) {
+                (true, false) => (from, to + "/"),
+                _ => (from, to),
+            };
         mirrors.into_iter().map(align).collect()
     }
 }
 
 fn debian_mirror() -> Option<String> {
     let mut lists = Vec::from_iter(
-        std::fs::read_dir("/etc/apt/sources.list.d").into_iter().flatten().flatten().map(|entry| entry.path()),
+        std::fs::read_dir("/etc/apt/sources.list.d")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path()),
     );
     lists.push("/etc/apt/sources.list".into());
     lists.sort();
-    let text: String = lists.iter().filter_map(|list| std::fs::read_to_string(list).ok()).collect();
+    let text: String = lists
+        .iter()
+        .filter_map(|list| std::fs::read_to_string(list).ok())
+        .collect();
     let words = text
         .lines()
         .filter(|line| line.starts_with("deb ") || line.starts_with("URIs:"))
         .flat_map(str::split_whitespace);
     // Other vendors' repositories end in /debian too, but not right after the host.
-    let is_archive =
-        |url: &&str| url.starts_with("http") && matches!(url.split('/').collect::<Vec<_>>()[..], [_, _, _, "debian"]);
-    words.map(|word| word.trim_end_matches('/')).find(is_archive).map(str::to_owned)
+    let is_archive = |url: &&str| {
+        url.starts_with("http")
+            && matches!(url.split('/').collect::<Vec<_>>()[..], [_, _, _, "debian"])
+    };
+    words
+        .map(|word| word.trim_end_matches('/'))
+        .find(is_archive)
+        .map(str::to_owned)
 }

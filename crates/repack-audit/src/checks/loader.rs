@@ -27,10 +27,17 @@ pub(super) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     fn owners(&self) -> impl Iterator<Item = (Owner<'a>, &'a BTreeSet<String>)> {
-        let (direct, indirect): (Vec<_>, Vec<_>) = self.suppliers.iter().partition(|supplier| supplier.is_direct);
-        let dependencies =
-            direct.into_iter().chain(indirect).map(|supplier| (Owner::Dependency(supplier), &supplier.files));
-        [(Owner::Itself, &self.contents.paths)].into_iter().chain(dependencies)
+        let (direct, indirect): (Vec<_>, Vec<_>) = self
+            .suppliers
+            .iter()
+            .partition(|supplier| supplier.is_direct);
+        let dependencies = direct
+            .into_iter()
+            .chain(indirect)
+            .map(|supplier| (Owner::Dependency(supplier), &supplier.files));
+        [(Owner::Itself, &self.contents.paths)]
+            .into_iter()
+            .chain(dependencies)
     }
 
     /// Who has the file or folder that `path` leads to.
@@ -40,9 +47,14 @@ impl<'a> Loader<'a> {
         let has = |files: &BTreeSet<String>| {
             path.is_empty()
                 || files.contains(&path)
-                || files.range(folder.clone()..).next().is_some_and(|next| next.starts_with(&folder))
+                || files
+                    .range(folder.clone()..)
+                    .next()
+                    .is_some_and(|next| next.starts_with(&folder))
         };
-        self.owners().find(|(_, files)| has(files)).map(|(owner, _)| owner)
+        self.owners()
+            .find(|(_, files)| has(files))
+            .map(|(owner, _)| owner)
     }
 
     pub fn look_up(&self, path: &str, binary: &Binary, needed: &str) -> Lookup<'a> {
@@ -50,10 +62,17 @@ impl<'a> Loader<'a> {
             return Lookup::Found(owner);
         }
         let same_name = |file: &&String| match binary.format {
-            Format::Elf => name_of(file) == name_of(needed) && !file.contains("stubs/") && !file.contains("sysroot/"),
+            Format::Elf => {
+                name_of(file) == name_of(needed)
+                    && !file.contains("stubs/")
+                    && !file.contains("sysroot/")
+            }
             Format::Pe => name_of(file).eq_ignore_ascii_case(needed),
         };
-        match self.owners().find_map(|(owner, files)| Some((owner, files.iter().find(same_name)?))) {
+        match self
+            .owners()
+            .find_map(|(owner, files)| Some((owner, files.iter().find(same_name)?)))
+        {
             // Windows searches PATH, which activation and the importing program fill.
             Some((owner, _)) if binary.format == Format::Pe => Lookup::Found(owner),
             Some((owner, file)) => Lookup::Elsewhere(owner, file),
@@ -63,20 +82,32 @@ impl<'a> Loader<'a> {
 
     /// `$ORIGIN` is the folder that the file was opened through, which may be a link's.
     fn own_folders(&self, path: &str, binary: &Binary) -> Vec<String> {
-        let links = self
-            .contents
-            .links
-            .keys()
-            .filter(|link| binary.is_library && self.contents.resolve(link).as_deref() == Some(path));
-        let origins: BTreeSet<_> = links.map(String::as_str).chain([path]).map(folder_of).collect();
+        let links = self.contents.links.keys().filter(|link| {
+            binary.is_library && self.contents.resolve(link).as_deref() == Some(path)
+        });
+        let origins: BTreeSet<_> = links
+            .map(String::as_str)
+            .chain([path])
+            .map(folder_of)
+            .collect();
         binary
             .search_path()
             .iter()
-            .flat_map(|entry| origins.iter().filter_map(|origin| expand_origin(entry, origin)))
+            .flat_map(|entry| {
+                origins
+                    .iter()
+                    .filter_map(|origin| expand_origin(entry, origin))
+            })
             .collect()
     }
 
-    fn search(&self, path: &str, binary: &Binary, needed: &str, visited: &mut BTreeSet<String>) -> Option<Owner<'a>> {
+    fn search(
+        &self,
+        path: &str,
+        binary: &Binary,
+        needed: &str,
+        visited: &mut BTreeSet<String>,
+    ) -> Option<Owner<'a>> {
         if binary.format == Format::Pe || !visited.insert(path.to_owned()) {
             return None;
         } else if needed.contains('/') {
@@ -85,16 +116,24 @@ impl<'a> Loader<'a> {
         // Without a DT_RUNPATH, a library also gets the DT_RPATH of whatever loaded it, up to the
         // program, and a conda-built program's covers `lib`.
         let inherits = binary.is_library && binary.runpath.is_none();
-        let mut folders = self.own_folders(path, binary).into_iter().chain(inherits.then(|| "lib".to_owned()));
-        folders.find_map(|folder| self.owner_of(&format!("{folder}/{needed}"))).or_else(|| {
-            let name = binary.soname.as_deref().unwrap_or(name_of(path));
-            let mut parents =
-                self.contents.binaries.iter().filter(|(_, parent)| parent.needed.iter().any(|child| child == name));
-            parents.find_map(|(parent_path, parent)| {
-                let already_loaded = parent.needed.iter().any(|child| child == needed);
-                (already_loaded || (inherits && parent.runpath.is_none()))
-                    .then(|| self.search(parent_path, parent, needed, visited))?
+        let mut folders = self
+            .own_folders(path, binary)
+            .into_iter()
+            .chain(inherits.then(|| "lib".to_owned()));
+        folders
+            .find_map(|folder| self.owner_of(&format!("{folder}/{needed}")))
+            .or_else(|| {
+                let name = binary.soname.as_deref().unwrap_or(name_of(path));
+                let mut parents = self
+                    .contents
+                    .binaries
+                    .iter()
+                    .filter(|(_, parent)| parent.needed.iter().any(|child| child == name));
+                parents.find_map(|(parent_path, parent)| {
+                    let already_loaded = parent.needed.iter().any(|child| child == needed);
+                    (already_loaded || (inherits && parent.runpath.is_none()))
+                        .then(|| self.search(parent_path, parent, needed, visited))?
+                })
             })
-        })
     }
 }

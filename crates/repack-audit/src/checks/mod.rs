@@ -50,6 +50,12 @@ pub struct Subject<'a> {
 
 /// Runs every static check.
 pub fn check(subject: &Subject) -> Vec<Finding> {
-    let checks = [structure::check, linking::check, links::check, floors::check, gpu::check];
+    let checks = [
+        structure::check,
+        linking::check,
+        links::check,
+        floors::check,
+        gpu::check,
+    ];
     checks.iter().flat_map(|check| check(subject)).collect()
 }

@@ -33,7 +33,9 @@ impl GpuTarget {
     pub(crate) fn runs_on(&self, gpu: u32) -> bool {
         match *self {
             Self::Sass(capability, "a") | Self::Ptx(capability, "a") => capability == gpu,
-            Self::Sass(capability, _) | Self::Ptx(capability, "f") => capability <= gpu && capability / 10 == gpu / 10,
+            Self::Sass(capability, _) | Self::Ptx(capability, "f") => {
+                capability <= gpu && capability / 10 == gpu / 10
+            }
             Self::Ptx(capability, _) => capability <= gpu,
             Self::Amd(_) => false,
         }
@@ -50,16 +52,24 @@ impl fmt::Display for GpuTarget {
     }
 }
 
-pub(super) type Scan = fn(&std::fs::File, Range<u64>, &mut BTreeSet<GpuTarget>) -> Result<(), &'static str>;
+pub(super) type Scan =
+    fn(&std::fs::File, Range<u64>, &mut BTreeSet<GpuTarget>) -> Result<(), &'static str>;
 
 fn bytes<const N: usize>(file: &impl FileExt, at: u64, end: u64) -> Result<[u8; N], &'static str> {
     let mut bytes = [0; N];
     let fits = at.checked_add(N as u64).is_some_and(|stop| stop <= end);
-    if fits && file.read_exact_at(&mut bytes, at).is_ok() { Ok(bytes) } else { Err(DAMAGED) }
+    if fits && file.read_exact_at(&mut bytes, at).is_ok() {
+        Ok(bytes)
+    } else {
+        Err(DAMAGED)
+    }
 }
 
 fn number(little_endian: &[u8]) -> u64 {
-    little_endian.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+    little_endian
+        .iter()
+        .rev()
+        .fold(0, |value, byte| value << 8 | u64::from(*byte))
 }
 
 /// The first position from `at` on that is not padding.
@@ -96,10 +106,14 @@ pub(super) fn cuda(
             match number(&entry[..2]) {
                 1 => drop(targets.insert(GpuTarget::Ptx(capability, suffix))),
                 // All machine code runs on its family, so cuobjdump shows no `f` for it either.
-                2 => drop(targets.insert(GpuTarget::Sass(capability, suffix.trim_end_matches('f')))),
+                2 => {
+                    drop(targets.insert(GpuTarget::Sass(capability, suffix.trim_end_matches('f'))))
+                }
                 _ => {}
             }
-            let header_bytes = Some(number(&entry[4..8])).filter(|size| *size >= 48).ok_or(DAMAGED)?;
+            let header_bytes = Some(number(&entry[4..8]))
+                .filter(|size| *size >= 48)
+                .ok_or(DAMAGED)?;
             at = (at + header_bytes).saturating_add(number(&entry[8..16]));
         }
     }
@@ -127,12 +141,17 @@ pub(super) fn hip(
             let entry: [u8; 24] = bytes(file, at, section.end)?;
             let mut id = vec![
                 0;
-                Some(number(&entry[16..])).filter(|length| (1..=1024).contains(length)).ok_or(DAMAGED)?
-                    as usize
+                Some(number(&entry[16..]))
+                    .filter(|length| (1..=1024).contains(length))
+                    .ok_or(DAMAGED)? as usize
             ];
             file.read_exact_at(&mut id, at + 24).map_err(|_| DAMAGED)?;
             at += 24 + id.len() as u64;
-            next = next.max(at).max(start.saturating_add(number(&entry[..8])).saturating_add(number(&entry[8..16])));
+            next = next.max(at).max(
+                start
+                    .saturating_add(number(&entry[..8]))
+                    .saturating_add(number(&entry[8..16])),
+            );
             // As in `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
             let id = String::from_utf8_lossy(&id);
             targets.extend(

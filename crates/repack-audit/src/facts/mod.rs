@@ -84,7 +84,10 @@ pub struct Release(Vec<u32>);
 impl Release {
     /// Reads the leading numbers of `text`. Trailing zeros do not count.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut numbers: Vec<u32> = text.split('.').map_while(|part| part.parse().ok()).collect();
+        let mut numbers: Vec<u32> = text
+            .split('.')
+            .map_while(|part| part.parse().ok())
+            .collect();
         while numbers.len() > 1 && numbers.pop_if(|last| *last == 0).is_some() {}
         (!numbers.is_empty()).then_some(Self(numbers))
     }
@@ -92,7 +95,14 @@ impl Release {
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(u32::to_string)
+                .collect::<Vec<_>>()
+                .join("."),
+        )
     }
 }
 
@@ -112,9 +122,11 @@ impl Binary {
         let mut magic = Vec::new();
         (&file).take(5).read_to_end(&mut magic)?;
         let (data, file_size) = (ReadCache::new(file.file()), file.metadata()?.len());
-        let is_windows_name = path
-            .extension()
-            .is_some_and(|suffix| ["dll", "exe", "pyd"].iter().any(|known| suffix.eq_ignore_ascii_case(known)));
+        let is_windows_name = path.extension().is_some_and(|suffix| {
+            ["dll", "exe", "pyd"]
+                .iter()
+                .any(|known| suffix.eq_ignore_ascii_case(known))
+        });
         let facts = match magic[..] {
             [0x7f, b'E', b'L', b'F', 1] => {
                 elf::read::<object::elf::FileHeader32<object::Endianness>>(&data, file.file())
@@ -125,8 +137,12 @@ impl Binary {
             [b'M', b'Z', ..] if is_windows_name => pe::read(&data, file.file()).map(Some),
             _ => Ok(None),
         };
-        let facts = facts.map_err(|Damaged(cause)| io::Error::new(io::ErrorKind::InvalidData, cause))?;
-        Ok(facts.map(|binary| Self { file_size, ..binary }))
+        let facts =
+            facts.map_err(|Damaged(cause)| io::Error::new(io::ErrorKind::InvalidData, cause))?;
+        Ok(facts.map(|binary| Self {
+            file_size,
+            ..binary
+        }))
     }
 
     /// The entries that the loader searches for this file's own needs.
@@ -140,7 +156,10 @@ impl Binary {
 
     fn floor(&self, release_of: impl Fn(&str) -> Option<Release>) -> Option<Need> {
         let need = |(version, symbol): (&String, &String)| {
-            Some(Need { release: release_of(version)?, symbol: format!("{symbol}@{version}") })
+            Some(Need {
+                release: release_of(version)?,
+                symbol: format!("{symbol}@{version}"),
+            })
         };
         self.versions.iter().filter_map(need).max()
     }
@@ -148,21 +167,31 @@ impl Binary {
     /// The oldest glibc that has its symbols.
     pub fn glibc(&self) -> Option<Need> {
         self.floor(|version| {
-            Release::parse(if version == "GLIBC_ABI_DT_RELR" { "2.36" } else { version.strip_prefix("GLIBC_")? })
+            Release::parse(if version == "GLIBC_ABI_DT_RELR" {
+                "2.36"
+            } else {
+                version.strip_prefix("GLIBC_")?
+            })
         })
     }
 
     /// The oldest GCC major whose libstdc++ has its symbols.
     pub fn libstdcxx(&self) -> Option<Need> {
         self.floor(|version| {
-            GCC_FOR_VERSION.iter().find(|(known, _)| *known == version).map(|(_, gcc)| Release(vec![*gcc]))
+            GCC_FOR_VERSION
+                .iter()
+                .find(|(known, _)| *known == version)
+                .map(|(_, gcc)| Release(vec![*gcc]))
         })
     }
 }
 
 /// The targets of all `binaries` together.
 pub fn gpu_targets<'a>(binaries: impl IntoIterator<Item = &'a Binary>) -> BTreeSet<GpuTarget> {
-    binaries.into_iter().flat_map(|binary| binary.gpu_targets.iter().cloned()).collect()
+    binaries
+        .into_iter()
+        .flat_map(|binary| binary.gpu_targets.iter().cloned())
+        .collect()
 }
 
 struct Damaged(String);

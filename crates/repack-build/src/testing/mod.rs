@@ -6,7 +6,9 @@ mod suites;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rattler_conda_types::{MatchSpec, Matches, PackageRecord, ParseStrictness, RepoDataRecord, Subdir};
+use rattler_conda_types::{
+    MatchSpec, Matches, PackageRecord, ParseStrictness, RepoDataRecord, Subdir,
+};
 use repack_audit::Finding;
 use repack_env::{Links, Solve};
 use repack_package::Info;
@@ -64,7 +66,9 @@ pub(crate) struct Trial<'a> {
 impl Workshop {
     /// Runs the tests of anyone's package, and loads its libraries.
     pub fn test(&self, package: &Path) -> Result<Tested, Failure> {
-        let index = Info::read(package).and_then(|info| info.index()).map_err(Error::package(package))?;
+        let index = Info::read(package)
+            .and_then(|info| info.index())
+            .map_err(Error::package(package))?;
         let scratch = self.scratch(index.name.as_normalized())?;
         let platform = index
             .subdir
@@ -75,7 +79,8 @@ impl Workshop {
         let file = scratch.path.join(package.file_name().unwrap_or_default());
         fs_err::os::unix::fs::symlink(std::path::absolute(package)?, &file)?;
         let record = local_record(
-            PackageRecord::from_index_json(index, None, None, None).map_err(|error| Error::recipe(package, error))?,
+            PackageRecord::from_index_json(index, None, None, None)
+                .map_err(|error| Error::recipe(package, error))?,
             &file,
         )?;
         let outcome = self.trial(Trial {
@@ -90,9 +95,15 @@ impl Workshop {
     }
 
     pub(crate) fn trial(&self, trial: Trial) -> Result<Tested> {
-        let (package, name) = (&trial.record.package_record, trial.record.package_record.name.as_normalized());
+        let (package, name) = (
+            &trial.record.package_record,
+            trial.record.package_record.name.as_normalized(),
+        );
         self.reporter.phase("test", name);
-        let (root, info) = (trial.scratch.join("test"), Info::read(trial.file).map_err(Error::package(trial.file))?);
+        let (root, info) = (
+            trial.scratch.join("test"),
+            Info::read(trial.file).map_err(Error::package(trial.file))?,
+        );
         cache::remove(&root)?;
         repack_package::extract(trial.file, false, &root).map_err(Error::package(trial.file))?;
         let suites = suites::read(&root.join("info"))?;
@@ -100,28 +111,58 @@ impl Workshop {
         let is_native = trial.platform == this_platform();
         let mut scripts = match () {
             () if suites.is_empty() => Verdict::Nothing,
-            () if !is_native => {
-                Verdict::Skipped(format!("{} programs cannot run on this {} machine", trial.platform, this_platform()))
-            }
+            () if !is_native => Verdict::Skipped(format!(
+                "{} programs cannot run on this {} machine",
+                trial.platform,
+                this_platform()
+            )),
             () => Verdict::Passed,
         };
-        if let Some(reason) =
-            harness.cannot_run().filter(|_| !is_native).or(self.unmet(package, trial.platform, "__glibc")?.as_deref())
+        if let Some(reason) = harness
+            .cannot_run()
+            .filter(|_| !is_native)
+            .or(self.unmet(package, trial.platform, "__glibc")?.as_deref())
         {
-            scripts = if suites.is_empty() || !is_native { scripts } else { Verdict::Skipped(reason.to_owned()) };
+            scripts = if suites.is_empty() || !is_native {
+                scripts
+            } else {
+                Verdict::Skipped(reason.to_owned())
+            };
             return Ok(harness.skip_all(reason, scripts));
         }
 
         let prefix = root.join("prefix");
-        let requires: Vec<_> =
-            suites.iter().filter(|_| is_native).flat_map(|suite| suite.requires.iter().cloned()).collect();
+        let requires: Vec<_> = suites
+            .iter()
+            .filter(|_| is_native)
+            .flat_map(|suite| suite.requires.iter().cloned())
+            .collect();
         let (records, shortfall) = self.test_environment(trial, requires)?;
-        let links = if scripts == Verdict::Passed { Links::SharedIfFresh } else { Links::Shared };
-        self.wait(self.environments.install(&prefix, &records, trial.platform, links, trial.scratch))?;
+        let links = if scripts == Verdict::Passed {
+            Links::SharedIfFresh
+        } else {
+            Links::Shared
+        };
+        self.wait(self.environments.install(
+            &prefix,
+            &records,
+            trial.platform,
+            links,
+            trial.scratch,
+        ))?;
         let mut variables = Variables::new(&self.access.environ, &prefix, &records, trial.platform);
-        let hashed: BTreeMap<String, String> = info.json("hash_input.json").ok().flatten().unwrap_or_default();
+        let hashed: BTreeMap<String, String> = info
+            .json("hash_input.json")
+            .ok()
+            .flatten()
+            .unwrap_or_default();
         variables
-            .package(name, &package.version.to_string(), package.build.as_ref(), package.build_number)
+            .package(
+                name,
+                &package.version.to_string(),
+                package.build.as_ref(),
+                package.build_number,
+            )
             .set("CONDA_BUILD_STATE", "TEST");
         variables.variant(trial.step.map_or(&hashed, |step| &step.variant));
         if let Some(step) = trial.step {
@@ -148,7 +189,10 @@ impl Workshop {
             match (&outcome, &shortfall) {
                 (Err(Error::Script { status, tail, .. }), _)
                     if status.code() == Some(SKIP_STATUS)
-                        && let Some(reason) = tail.lines().rev().find_map(|line| line.strip_prefix("skipped: ")) =>
+                        && let Some(reason) = tail
+                            .lines()
+                            .rev()
+                            .find_map(|line| line.strip_prefix("skipped: ")) =>
                 {
                     scripts = Verdict::Skipped(format!("in part: {reason}"));
                 }
@@ -162,16 +206,25 @@ impl Workshop {
     }
 
     /// The first virtual package, other than `except`, that the package needs and this machine lacks.
-    fn unmet(&self, package: &PackageRecord, platform: Subdir, except: &str) -> Result<Option<String>> {
+    fn unmet(
+        &self,
+        package: &PackageRecord,
+        platform: Subdir,
+        except: &str,
+    ) -> Result<Option<String>> {
         let offered = self.environments.virtual_packages(platform, false)?;
         let is_met = |spec: &String| {
             MatchSpec::from_str(spec, ParseStrictness::Lenient)
                 .is_ok_and(|spec| offered.iter().any(|offer| spec.matches(offer)))
         };
-        let unmet =
-            package.depends.iter().find(|spec| spec.starts_with("__") && spec_name(spec) != except && !is_met(spec));
+        let unmet = package
+            .depends
+            .iter()
+            .find(|spec| spec.starts_with("__") && spec_name(spec) != except && !is_met(spec));
         let describe = |spec: &String| {
-            let offer = offered.iter().find(|offer| offer.name.as_normalized() == spec_name(spec));
+            let offer = offered
+                .iter()
+                .find(|offer| offer.name.as_normalized() == spec_name(spec));
             format!(
                 "the package needs {spec}, and this machine has {}",
                 offer.map_or("none".into(), |offer| offer.version.to_string())
@@ -181,23 +234,43 @@ impl Workshop {
     }
 
     /// What to install, and why failures there prove nothing, if they do not.
-    fn test_environment(&self, trial: Trial, mut specs: Vec<String>) -> Result<(Vec<RepoDataRecord>, Option<String>)> {
+    fn test_environment(
+        &self,
+        trial: Trial,
+        mut specs: Vec<String>,
+    ) -> Result<(Vec<RepoDataRecord>, Option<String>)> {
         let package = &trial.record.package_record;
-        specs.push(format!("{} =={} {}", package.name.as_normalized(), package.version, package.build));
-        let request = Solve { specs: &specs, platform: trial.platform, fresh: trial.siblings, for_any_machine: false };
+        specs.push(format!(
+            "{} =={} {}",
+            package.name.as_normalized(),
+            package.version,
+            package.build
+        ));
+        let request = Solve {
+            specs: &specs,
+            platform: trial.platform,
+            fresh: trial.siblings,
+            for_any_machine: false,
+        };
         let error = match self.wait(self.environments.solve(request)) {
             Err(Error::Environment(error @ repack_env::Error::Unsolvable { .. })) => error,
             other => return Ok((other?, None)),
         };
-        match self.wait(self.environments.solve(Solve { for_any_machine: true, ..request })) {
-            Ok(records) => Ok((
-                records,
-                Some(
-                    self.unmet(package, trial.platform, "")?
-                        .unwrap_or("its dependencies need a newer glibc than this machine has".into()),
-                ),
-            )),
-            Err(_) if trial.platform != this_platform() => Ok((vec![trial.record.clone()], Some(brief(&error)))),
+        match self.wait(self.environments.solve(Solve {
+            for_any_machine: true,
+            ..request
+        })) {
+            Ok(records) => {
+                Ok((
+                    records,
+                    Some(self.unmet(package, trial.platform, "")?.unwrap_or(
+                        "its dependencies need a newer glibc than this machine has".into(),
+                    )),
+                ))
+            }
+            Err(_) if trial.platform != this_platform() => {
+                Ok((vec![trial.record.clone()], Some(brief(&error))))
+            }
             Err(_) => Err(Error::Recipe {
                 place: format!("the test of {}", package.name.as_normalized()),
                 cause: error.to_string(),

@@ -20,10 +20,16 @@ fn document<'a>(
     let mut text = format!("{{\"info\":{info}");
     for (map, is_conda) in [("packages", false), ("packages.conda", true)] {
         text.extend([",\n\"", map, "\":{"]);
-        for (index, package) in
-            packages.clone().filter(|package| package.file.ends_with(".conda") == is_conda).enumerate()
+        for (index, package) in packages
+            .clone()
+            .filter(|package| package.file.ends_with(".conda") == is_conda)
+            .enumerate()
         {
-            text.extend([if index == 0 { "\n\"" } else { ",\n\"" }, package.file, "\":"]);
+            text.extend([
+                if index == 0 { "\n\"" } else { ",\n\"" },
+                package.file,
+                "\":",
+            ]);
             text.extend(entry(package));
         }
         text.push('}');
@@ -33,14 +39,24 @@ fn document<'a>(
 }
 
 fn removed<'a>(packages: &[&Listed<'a>]) -> Vec<&'a str> {
-    packages.iter().filter(|package| package.is_removed).map(|package| package.file).collect()
+    packages
+        .iter()
+        .filter(|package| package.is_removed)
+        .map(|package| package.file)
+        .collect()
 }
 
 pub(super) fn repodata(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
-    let rest = format!(",\n\"removed\":{},\"repodata_version\":1", json!(removed(packages)));
+    let rest = format!(
+        ",\n\"removed\":{},\"repodata_version\":1",
+        json!(removed(packages))
+    );
     document(
         json!({ "subdir": subdir }),
-        packages.iter().copied().filter(|package| !package.is_removed),
+        packages
+            .iter()
+            .copied()
+            .filter(|package| !package.is_removed),
         |package| ["", &package.fields, ""],
         &rest,
     )
@@ -85,15 +101,37 @@ pub(super) fn shard(packages: &[&Listed]) -> io::Result<Vec<u8>> {
         removed: Vec<&'a str>,
     }
     let field = |(key, value): (String, Value)| {
-        let checksum =
-            value.as_str().filter(|_| key == "md5" || key == "sha256").and_then(|digits| hex::decode(digits).ok());
-        (key, checksum.map_or(Field::Json(value), |bytes| Field::Checksum(bytes.into())))
+        let checksum = value
+            .as_str()
+            .filter(|_| key == "md5" || key == "sha256")
+            .and_then(|digits| hex::decode(digits).ok());
+        (
+            key,
+            checksum.map_or(Field::Json(value), |bytes| Field::Checksum(bytes.into())),
+        )
     };
-    let mut shard = Shard { removed: removed(packages), ..Shard::default() };
+    let mut shard = Shard {
+        removed: removed(packages),
+        ..Shard::default()
+    };
     for package in packages.iter().filter(|package| !package.is_removed) {
-        let exports = ("run_exports".to_owned(), object(&package.record.run_exports).into());
-        let map = if package.file.ends_with(".conda") { &mut shard.conda_packages } else { &mut shard.packages };
-        map.insert(package.file, [exports].into_iter().chain(object(&package.fields)).map(field).collect());
+        let exports = (
+            "run_exports".to_owned(),
+            object(&package.record.run_exports).into(),
+        );
+        let map = if package.file.ends_with(".conda") {
+            &mut shard.conda_packages
+        } else {
+            &mut shard.packages
+        };
+        map.insert(
+            package.file,
+            [exports]
+                .into_iter()
+                .chain(object(&package.fields))
+                .map(field)
+                .collect(),
+        );
     }
     compress(&rmp_serde::to_vec_named(&shard).map_err(io::Error::other)?)
 }
@@ -105,10 +143,22 @@ pub(super) fn shard_index(subdir: &str, shards: &[(&str, &str)]) -> io::Result<V
         info: Value,
         shards: BTreeMap<&'a str, ByteBuf>,
     }
-    let created_at = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    let created_at = jiff::Timestamp::now()
+        .strftime("%Y-%m-%dT%H:%M:%SZ")
+        .to_string();
     let info = json!({ "subdir": subdir, "base_url": "", "shards_base_url": "./shards/", "created_at": created_at });
-    let shards = shards.iter().map(|(name, sha256)| (*name, hex::decode(sha256).unwrap_or_default().into())).collect();
-    compress(&rmp_serde::to_vec_named(&ShardIndex { version: 1, info, shards }).map_err(io::Error::other)?)
+    let shards = shards
+        .iter()
+        .map(|(name, sha256)| (*name, hex::decode(sha256).unwrap_or_default().into()))
+        .collect();
+    compress(
+        &rmp_serde::to_vec_named(&ShardIndex {
+            version: 1,
+            info,
+            shards,
+        })
+        .map_err(io::Error::other)?,
+    )
 }
 
 /// One name's entry in `channeldata.json` and on the front page.
@@ -135,18 +185,30 @@ impl<'a> Summary<'a> {
     pub(super) fn of(packages: &[&'a Listed]) -> Option<Self> {
         let live = || packages.iter().filter(|package| !package.is_removed);
         let newest = live().max_by_key(|package| package.recency())?.record;
-        let exporters = live().map(|package| package.record).filter(|record| record.run_exports != "{}");
+        let exporters = live()
+            .map(|package| package.record)
+            .filter(|record| record.run_exports != "{}");
         Some(Self {
             name: &newest.name,
             version: &newest.version,
             subdirs: live().map(|package| package.subdir).collect(),
-            run_exports: exporters.map(|record| (record.version.as_str(), object(&record.run_exports))).collect(),
+            run_exports: exporters
+                .map(|record| (record.version.as_str(), object(&record.run_exports)))
+                .collect(),
             about: object(&newest.about),
         })
     }
 }
 
-pub(super) fn channeldata(subdirs: &BTreeSet<String>, summaries: &[Summary]) -> io::Result<Vec<u8>> {
-    let packages: BTreeMap<_, _> = summaries.iter().map(|summary| (summary.name, summary)).collect();
-    Ok(serde_json::to_vec(&json!({ "channeldata_version": 1, "packages": packages, "subdirs": subdirs }))?)
+pub(super) fn channeldata(
+    subdirs: &BTreeSet<String>,
+    summaries: &[Summary],
+) -> io::Result<Vec<u8>> {
+    let packages: BTreeMap<_, _> = summaries
+        .iter()
+        .map(|summary| (summary.name, summary))
+        .collect();
+    Ok(serde_json::to_vec(
+        &json!({ "channeldata_version": 1, "packages": packages, "subdirs": subdirs }),
+    )?)
 }

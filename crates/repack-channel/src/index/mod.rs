@@ -56,9 +56,15 @@ pub(crate) fn run(store: &dyn Store, state: &mut State, is_locked: bool) -> Resu
     for round in 1..=MAX_ROUNDS {
         let snapshot = Snapshot::take(store, is_locked)?;
         is_dirty |= refresh_records(store, state, &snapshot, &mut indexed)?;
-        let State { packages, derived, retired } = state;
-        let patched =
-            snapshot.subdirs.iter().filter(|subdir| snapshot.inputs.contains_key(&format!("{subdir}/{PATCHES}")));
+        let State {
+            packages,
+            derived,
+            retired,
+        } = state;
+        let patched = snapshot
+            .subdirs
+            .iter()
+            .filter(|subdir| snapshot.inputs.contains_key(&format!("{subdir}/{PATCHES}")));
         let patches = patched
             .map(|subdir| Ok((subdir.as_str(), Patches::load(store, subdir)?)))
             .collect::<Result<BTreeMap<_, _>>>()?;
@@ -76,7 +82,9 @@ pub(crate) fn run(store: &dyn Store, state: &mut State, is_locked: bool) -> Resu
                 }
             }
             Err(Error::Raced(_)) if round < MAX_ROUNDS => {
-                std::thread::sleep(Duration::from_millis(getrandom::u64().unwrap_or(0) % (50 * u64::from(round))));
+                std::thread::sleep(Duration::from_millis(
+                    getrandom::u64().unwrap_or(0) % (50 * u64::from(round)),
+                ));
                 // The winner has saved the records of its packages, which spares downloading them.
                 let theirs = State::load(store)?;
                 let ours = std::mem::replace(state, theirs).packages;
@@ -104,17 +112,35 @@ fn list<'a>(
 ) -> Option<Listed<'a>> {
     let (subdir, file) = key.split_once('/')?;
     let patches = patches.get(subdir);
-    let is_removed =
-        snapshot.inputs.contains_key(&format!("{key}{YANKED}")) || patches.is_some_and(|patches| patches.removes(file));
-    let fields = patches.map_or(record.fields.as_str().into(), |patches| patches.apply(file, &record.fields));
-    Some(Listed { subdir, file, record, fields, is_removed })
+    let is_removed = snapshot.inputs.contains_key(&format!("{key}{YANKED}"))
+        || patches.is_some_and(|patches| patches.removes(file));
+    let fields = patches.map_or(record.fields.as_str().into(), |patches| {
+        patches.apply(file, &record.fields)
+    });
+    Some(Listed {
+        subdir,
+        file,
+        record,
+        fields,
+        is_removed,
+    })
 }
 
 /// Reads the packages that are new or changed, and forgets those that are gone. Says whether any were.
-fn refresh_records(store: &dyn Store, state: &mut State, snapshot: &Snapshot, indexed: &mut Indexed) -> Result<bool> {
+fn refresh_records(
+    store: &dyn Store,
+    state: &mut State,
+    snapshot: &Snapshot,
+    indexed: &mut Indexed,
+) -> Result<bool> {
     let before = state.packages.len();
-    state.packages.retain(|key, (stamp, _)| snapshot.inputs.get(key) == Some(stamp));
-    let unread: Vec<_> = snapshot.packages().filter(|(key, _)| !state.packages.contains_key(*key)).collect();
+    state
+        .packages
+        .retain(|key, (stamp, _)| snapshot.inputs.get(key) == Some(stamp));
+    let unread: Vec<_> = snapshot
+        .packages()
+        .filter(|(key, _)| !state.packages.contains_key(*key))
+        .collect();
     let changed = state.packages.len() < before || !unread.is_empty();
     indexed.read += unread.len();
     let read = |(key, stamp): (&String, &String)| {
@@ -125,6 +151,11 @@ fn refresh_records(store: &dyn Store, state: &mut State, snapshot: &Snapshot, in
         };
         Ok((key.clone(), (stamp.clone(), record)))
     };
-    state.packages.extend(unread.into_par_iter().map(read).collect::<Result<Vec<_>>>()?);
+    state.packages.extend(
+        unread
+            .into_par_iter()
+            .map(read)
+            .collect::<Result<Vec<_>>>()?,
+    );
     Ok(changed)
 }

@@ -26,17 +26,26 @@ pub(crate) struct Patches {
 
 /// Instructions for a `.tar.bz2` also reach its `.conda` twin.
 fn names(file: &str) -> impl Iterator<Item = String> {
-    file.strip_suffix(".conda").map(|stem| format!("{stem}.tar.bz2")).into_iter().chain([file.to_owned()])
+    file.strip_suffix(".conda")
+        .map(|stem| format!("{stem}.tar.bz2"))
+        .into_iter()
+        .chain([file.to_owned()])
 }
 
 impl Patches {
     pub fn load(store: &dyn Store, subdir: &str) -> Result<Self> {
         let key = format!("{subdir}/{PATCHES}");
-        let Some(bytes) = store.read(&key)? else { return Ok(Self::default()) };
-        let parsed = serde_json::from_slice::<Self>(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
-        match parsed
-            .map_err(|error| Error::unusable(format!("{key}: {error}"), "correct the file; the index is unchanged"))?
-        {
+        let Some(bytes) = store.read(&key)? else {
+            return Ok(Self::default());
+        };
+        let parsed =
+            serde_json::from_slice::<Self>(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
+        match parsed.map_err(|error| {
+            Error::unusable(
+                format!("{key}: {error}"),
+                "correct the file; the index is unchanged",
+            )
+        })? {
             patches if patches.patch_instructions_version > 1 => Err(Error::unusable(
                 format!("{key}: `patch_instructions_version` is not 1"),
                 "repack reads only version 1",
@@ -47,8 +56,15 @@ impl Patches {
 
     pub fn correct(&mut self, file: &str, fields: Map<String, Value>) {
         self.patch_instructions_version = 1;
-        let corrections = if file.ends_with(".conda") { &mut self.conda_packages } else { &mut self.packages };
-        corrections.entry(file.to_owned()).or_default().extend(fields);
+        let corrections = if file.ends_with(".conda") {
+            &mut self.conda_packages
+        } else {
+            &mut self.packages
+        };
+        corrections
+            .entry(file.to_owned())
+            .or_default()
+            .extend(fields);
     }
 
     pub fn removes(&self, file: &str) -> bool {
@@ -60,7 +76,8 @@ impl Patches {
             .filter_map(|name| self.packages.get(&name).or(self.conda_packages.get(&name)))
             .flatten()
             .collect();
-        let is_revoked = !self.revoke.is_empty() && names(file).any(|name| self.revoke.contains(&name));
+        let is_revoked =
+            !self.revoke.is_empty() && names(file).any(|name| self.revoke.contains(&name));
         if corrections.is_empty() && !is_revoked {
             return fields.into();
         }
@@ -73,7 +90,9 @@ impl Patches {
         }
         if is_revoked {
             fields.insert("revoked".into(), true.into());
-            if let Value::Array(depends) = fields.entry("depends").or_insert(Value::Array(Vec::new())) {
+            if let Value::Array(depends) =
+                fields.entry("depends").or_insert(Value::Array(Vec::new()))
+            {
                 depends.push("package_has_been_revoked".into());
             }
         }

@@ -22,7 +22,15 @@ const UNLISTED: [&str; 10] = [
     "machine",
     "operatingsystem",
 ];
-const DESCRIBING: [&str; 7] = ["summary", "description", "home", "license", "dev_url", "doc_url", "doc_source_url"];
+const DESCRIBING: [&str; 7] = [
+    "summary",
+    "description",
+    "home",
+    "license",
+    "dev_url",
+    "doc_url",
+    "doc_source_url",
+];
 
 /// JSON stays text here: most runs only copy it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,15 +49,34 @@ pub(crate) struct Record {
 impl Record {
     /// The record of the package called `file`, and the subdir that it names.
     pub fn new(file: &str, info: &Info, digests: Digests) -> Result<(Self, Option<String>)> {
-        let bad = |cause: String| Error::BadPackage { file: file.to_owned(), cause };
+        let bad = |cause: String| Error::BadPackage {
+            file: file.to_owned(),
+            cause,
+        };
         let of_package = |error| Error::of_package(file, error);
-        let object = |name| info.json::<Map<String, Value>>(name).map(Option::unwrap_or_default).map_err(of_package);
+        let object = |name| {
+            info.json::<Map<String, Value>>(name)
+                .map(Option::unwrap_or_default)
+                .map_err(of_package)
+        };
         let index = info.index().map_err(of_package)?;
-        let stem = format!("{}-{}-{}", index.name.as_source(), index.version, index.build);
-        if file.strip_prefix(&stem).is_none_or(|suffix| ![".conda", ".tar.bz2"].contains(&suffix)) {
-            return Err(bad(format!("its metadata says that it is {stem}; restore that name")));
+        let stem = format!(
+            "{}-{}-{}",
+            index.name.as_source(),
+            index.version,
+            index.build
+        );
+        if file
+            .strip_prefix(&stem)
+            .is_none_or(|suffix| ![".conda", ".tar.bz2"].contains(&suffix))
+        {
+            return Err(bad(format!(
+                "its metadata says that it is {stem}; restore that name"
+            )));
         } else if !is_package(file) {
-            return Err(bad("its version or build string has characters that a URL cannot carry".into()));
+            return Err(bad(
+                "its version or build string has characters that a URL cannot carry".into(),
+            ));
         }
         let mut fields = object("index.json")?;
         fields.retain(|key, _| !UNLISTED.contains(&key.as_str()));
@@ -62,11 +89,19 @@ impl Record {
         // A description is optional, so a broken one does not keep a package out.
         let mut about = object("about.json").unwrap_or_default();
         about.retain(|key, value| DESCRIBING.contains(&key.as_str()) && value.is_string());
-        let targets =
-            info.provenance().ok().flatten().into_iter().flat_map(|record| record.gpu_targets.into_values().flatten());
+        let targets = info
+            .provenance()
+            .ok()
+            .flatten()
+            .into_iter()
+            .flat_map(|record| record.gpu_targets.into_values().flatten());
         let mut gpu_targets: Vec<_> = targets.collect();
         gpu_targets.sort_by_cached_key(|target| {
-            (!target.starts_with("sm_"), target.trim_end_matches(char::is_alphabetic).len(), target.clone())
+            (
+                !target.starts_with("sm_"),
+                target.trim_end_matches(char::is_alphabetic).len(),
+                target.clone(),
+            )
         });
         gpu_targets.dedup();
         let record = Self {

@@ -23,28 +23,44 @@ impl Snapshot {
         if is_locked {
             return Ok(first);
         }
-        Ok(Self { others: first.others, ..Self::list(store)? })
+        Ok(Self {
+            others: first.others,
+            ..Self::list(store)?
+        })
     }
 
     fn list(store: &dyn Store) -> Result<Self> {
         let root = store.list("")?;
-        let subdirs =
-            root.folders.into_iter().filter(|name| is_subdir(name)).chain(["noarch".into()]).collect::<BTreeSet<_>>();
+        let subdirs = root
+            .folders
+            .into_iter()
+            .filter(|name| is_subdir(name))
+            .chain(["noarch".into()])
+            .collect::<BTreeSet<_>>();
         let (mut inputs, mut others) = (Vec::new(), Vec::from_iter(root.files));
-        let folders =
-            subdirs.iter().flat_map(|subdir| [subdir.clone(), format!("{subdir}/shards")]).chain([PAGES.into()]);
+        let folders = subdirs
+            .iter()
+            .flat_map(|subdir| [subdir.clone(), format!("{subdir}/shards")])
+            .chain([PAGES.into()]);
         for folder in folders {
             for (name, stamp) in store.list(&folder)?.files {
                 let is_input = subdirs.contains(&folder)
                     && (has_package_suffix(&name) || name.ends_with(YANKED) || name == PATCHES);
-                if is_input { &mut inputs } else { &mut others }.push((format!("{folder}/{name}"), stamp));
+                if is_input { &mut inputs } else { &mut others }
+                    .push((format!("{folder}/{name}"), stamp));
             }
         }
-        Ok(Self { subdirs, inputs: inputs.into_iter().collect(), others: others.into_iter().collect() })
+        Ok(Self {
+            subdirs,
+            inputs: inputs.into_iter().collect(),
+            others: others.into_iter().collect(),
+        })
     }
 
     /// Each package's key and stamp.
     pub fn packages(&self) -> impl Iterator<Item = (&String, &Stamp)> {
-        self.inputs.iter().filter(|(key, _)| has_package_suffix(key))
+        self.inputs
+            .iter()
+            .filter(|(key, _)| has_package_suffix(key))
     }
 }

@@ -38,15 +38,20 @@ pub(crate) struct State {
 impl State {
     pub fn load(store: &dyn Store) -> Result<Self> {
         let bytes = store.read(KEY)?.unwrap_or_default();
-        let stored = bytes
-            .strip_prefix(FORMAT)
-            .and_then(|packed| rmp_serde::from_read(io::BufReader::new(zstd::Decoder::with_buffer(packed).ok()?)).ok());
+        let stored = bytes.strip_prefix(FORMAT).and_then(|packed| {
+            rmp_serde::from_read(io::BufReader::new(zstd::Decoder::with_buffer(packed).ok()?)).ok()
+        });
         Ok(stored.unwrap_or_default())
     }
 
     /// The record of the file at `key`, unless that has changed.
     pub fn record(&self, key: &str, stamp: &str) -> Option<&Record> {
-        self.packages.get(key).filter(|(known, _)| known == stamp)?.1.as_ref().ok()
+        self.packages
+            .get(key)
+            .filter(|(known, _)| known == stamp)?
+            .1
+            .as_ref()
+            .ok()
     }
 
     pub fn save(&self, store: &dyn Store) -> Result<()> {
@@ -55,7 +60,10 @@ impl State {
         encoder.include_checksum(true)?;
         let mut buffered = io::BufWriter::with_capacity(1 << 17, encoder);
         rmp_serde::encode::write(&mut buffered, self).map_err(io::Error::other)?;
-        let bytes = buffered.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+        let bytes = buffered
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .finish()?;
         store.write(KEY, &bytes, Expect::Anything).map(drop)
     }
 }

@@ -17,7 +17,9 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         ("package.html", include_str!("package.html")),
     ];
     for (name, source) in sources {
-        templates.add_template(name, source).expect("a valid template");
+        templates
+            .add_template(name, source)
+            .expect("a valid template");
     }
     templates
 });
@@ -38,21 +40,30 @@ pub(crate) fn is_generated(page: &[u8]) -> bool {
 
 pub(crate) fn front(summaries: &[Summary]) -> io::Result<Vec<u8>> {
     let row = |entry: &Summary| json!({ "name": entry.name, "version": entry.version, "subdirs": entry.subdirs, "summary": entry.about.get("summary"), "license": entry.about.get("license") });
-    render("front.html", json!({ "root": "./", "packages": summaries.iter().map(row).collect::<Value>() }))
+    render(
+        "front.html",
+        json!({ "root": "./", "packages": summaries.iter().map(row).collect::<Value>() }),
+    )
 }
 
 pub(crate) fn package(name: &str, packages: &[&Listed]) -> io::Result<Vec<u8>> {
     let mut packages = packages.to_vec();
-    packages.sort_by_cached_key(|package| (package.is_removed, std::cmp::Reverse(package.recency())));
-    let about = packages.first().map(|newest| object(&newest.record.about)).unwrap_or_default();
+    packages
+        .sort_by_cached_key(|package| (package.is_removed, std::cmp::Reverse(package.recency())));
+    let about = packages
+        .first()
+        .map(|newest| object(&newest.record.about))
+        .unwrap_or_default();
     let home = about
         .get("home")
         .and_then(Value::as_str)
         .filter(|url| url.starts_with("https://") || url.starts_with("http://"));
     let row = |package: &&Listed| {
         let fields = object(&package.fields);
-        let size =
-            bytesize::ByteSize(fields.get("size").and_then(Value::as_u64).unwrap_or(0)).display().si().to_string();
+        let size = bytesize::ByteSize(fields.get("size").and_then(Value::as_u64).unwrap_or(0))
+            .display()
+            .si()
+            .to_string();
         json!({ "subdir": package.subdir, "file": package.file, "yanked": package.is_removed, "size": size, "gpus": package.record.gpu_targets, "record": fields })
     };
     render(

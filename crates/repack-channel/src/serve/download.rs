@@ -15,7 +15,11 @@ use crate::names::{SHARD_INDEX, labels};
 
 const MAX_OPENINGS: usize = 8;
 
-pub(super) async fn send(site: &Site, key: &str, request: &Request<Incoming>) -> Result<Response, Refusal> {
+pub(super) async fn send(
+    site: &Site,
+    key: &str,
+    request: &Request<Incoming>,
+) -> Result<Response, Refusal> {
     let (headers, is_head) = (request.headers(), request.method() == Method::HEAD);
     // In a bucket, a file can be replaced between the look at it and its first byte.
     for _ in 1..MAX_OPENINGS {
@@ -27,12 +31,21 @@ pub(super) async fn send(site: &Site, key: &str, request: &Request<Incoming>) ->
     attempt(site, key, headers, is_head).await
 }
 
-async fn attempt(site: &Site, key: &str, request: &HeaderMap, is_head: bool) -> Result<Response, Refusal> {
+async fn attempt(
+    site: &Site,
+    key: &str,
+    request: &HeaderMap,
+    is_head: bool,
+) -> Result<Response, Refusal> {
     // Never 403: clients fall back to another form of the index only after a 404.
     let absent = || Refusal::new(StatusCode::NOT_FOUND, "not found");
     // mamba 2.9 keeps a shard index for a day whatever the headers say, but revalidates repodata.
-    let is_mamba = request.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"mamba/"));
-    let labels = labels(key).filter(|_| !(is_mamba && key.ends_with(SHARD_INDEX))).ok_or_else(absent)?;
+    let is_mamba = request
+        .get(header::USER_AGENT)
+        .is_some_and(|agent| agent.as_bytes().starts_with(b"mamba/"));
+    let labels = labels(key)
+        .filter(|_| !(is_mamba && key.ends_with(SHARD_INDEX)))
+        .ok_or_else(absent)?;
     let file = site.channel.store.open(key).await?.ok_or_else(absent)?;
     let etag: ETag = format!("\"{}\"", file.stamp)
         .parse()
@@ -43,12 +56,18 @@ async fn attempt(site: &Site, key: &str, request: &HeaderMap, is_head: bool) -> 
         (header::ACCEPT_RANGES, "bytes"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    let mut headers = HeaderMap::from_iter(fixed.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let mut headers =
+        HeaderMap::from_iter(fixed.map(|(name, value)| (name, HeaderValue::from_static(value))));
     headers.typed_insert(etag.clone());
-    if request.typed_get::<IfNoneMatch>().is_some_and(|held| !held.precondition_passes(&etag)) {
+    if request
+        .typed_get::<IfNoneMatch>()
+        .is_some_and(|held| !held.precondition_passes(&etag))
+    {
         return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
     }
-    let is_current = request.typed_get::<IfRange>().is_none_or(|held| !held.is_modified(Some(&etag), None));
+    let is_current = request
+        .typed_get::<IfRange>()
+        .is_none_or(|held| !held.is_modified(Some(&etag), None));
     let asked = request
         .get(header::RANGE)
         .filter(|_| is_current)
@@ -76,7 +95,12 @@ async fn attempt(site: &Site, key: &str, request: &HeaderMap, is_head: bool) -> 
     let unreadable = |error| Refusal(StatusCode::BAD_GATEWAY, repack_http::describe(&error));
     let mut chunks = (site.held.through(key, file).await.map_err(unreadable)?.read)(range);
     let first = chunks.try_next().await.map_err(unreadable)?;
-    Ok((status, headers, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks))).into_response())
+    Ok((
+        status,
+        headers,
+        Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks)),
+    )
+        .into_response())
 }
 
 /// Empty if it cannot be satisfied. `None` for a header that a server may ignore, several ranges included.

@@ -28,17 +28,29 @@ impl Held {
         let bytes = match files.get(key).filter(|(stamp, _)| *stamp == file.stamp) {
             Some((_, bytes)) => bytes.clone(),
             None => {
-                let bytes = Bytes::from((file.read)(0..file.size).try_collect::<Vec<_>>().await?.concat());
+                let bytes = Bytes::from(
+                    (file.read)(0..file.size)
+                        .try_collect::<Vec<_>>()
+                        .await?
+                        .concat(),
+                );
                 if bytes.len() as u64 != file.size {
-                    return Err(io::Error::other(format!("{key} changed while it was being read")));
+                    return Err(io::Error::other(format!(
+                        "{key} changed while it was being read"
+                    )));
                 }
                 files.insert(key.to_owned(), (file.stamp.clone(), bytes.clone()));
                 bytes
             }
         };
         let read = move |range: std::ops::Range<u64>| {
-            futures::stream::iter([Ok(bytes.slice(range.start as usize..range.end as usize))]).boxed()
+            futures::stream::iter([Ok(bytes.slice(range.start as usize..range.end as usize))])
+                .boxed()
         };
-        Ok(Opened { size: file.size, stamp: file.stamp, read: Box::new(read) })
+        Ok(Opened {
+            size: file.size,
+            stamp: file.stamp,
+            read: Box::new(read),
+        })
     }
 }

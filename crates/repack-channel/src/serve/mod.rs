@@ -69,16 +69,25 @@ pub struct Server {
 
 fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let wrong = |path: &Path, error: &dyn std::error::Error| {
-        Error::unusable(format!("{}: {error}", path.display()), "give a PEM certificate chain and its private key")
+        Error::unusable(
+            format!("{}: {error}", path.display()),
+            "give a PEM certificate chain and its private key",
+        )
     };
     let chain = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
         .map_err(|error| wrong(certificate, &error))?;
     let private = PrivateKeyDer::from_pem_file(key).map_err(|error| wrong(key, &error))?;
-    let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions();
+    let builder = rustls::ServerConfig::builder_with_provider(Arc::new(
+        rustls::crypto::aws_lc_rs::default_provider(),
+    ))
+    .with_safe_default_protocol_versions();
     let config = builder
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
+        .and_then(|builder| {
+            builder
+                .with_no_client_auth()
+                .with_single_cert(chain, private)
+        })
         .map_err(|error| wrong(certificate, &error))?;
     Ok(Arc::new(config).into())
 }
@@ -88,11 +97,18 @@ impl Server {
     pub async fn bind(channel: Channel, options: ServerOptions) -> Result<Self> {
         if options.tokens.list()?.is_empty() && !options.may_be_open() {
             return Err(Error::unusable(
-                format!("anyone who can reach {} could read the channel", options.listen),
+                format!(
+                    "anyone who can reach {} could read the channel",
+                    options.listen
+                ),
                 "add a token with `repack token add NAME`, or pass --allow-anonymous",
             ));
         }
-        let tls = options.tls.as_ref().map(|(certificate, key)| acceptor(certificate, key)).transpose()?;
+        let tls = options
+            .tls
+            .as_ref()
+            .map(|(certificate, key)| acceptor(certificate, key))
+            .transpose()?;
         let busy = |error| {
             Error::unusable(
                 format!("cannot listen on {}: {error}", options.listen),
@@ -100,12 +116,24 @@ impl Server {
             )
         };
         let listener = TcpListener::bind(options.listen).await.map_err(busy)?;
-        Ok(Self { listener, tls, site: Arc::new(Site { channel, options, held: held::Held::default() }) })
+        Ok(Self {
+            listener,
+            tls,
+            site: Arc::new(Site {
+                channel,
+                options,
+                held: held::Held::default(),
+            }),
+        })
     }
 
     /// The channel's URL.
     pub fn url(&self) -> Result<String> {
-        Ok(format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.listener.local_addr()?))
+        Ok(format!(
+            "{}://{}",
+            if self.tls.is_some() { "https" } else { "http" },
+            self.listener.local_addr()?
+        ))
     }
 
     /// Serves until `stop`, then lets running requests finish.
@@ -135,7 +163,13 @@ impl Server {
     }
 }
 
-async fn connect(socket: TcpStream, peer: SocketAddr, tls: Option<TlsAcceptor>, site: Arc<Site>, watcher: Watcher) {
+async fn connect(
+    socket: TcpStream,
+    peer: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    site: Arc<Site>,
+    watcher: Watcher,
+) {
     let _ = socket.set_nodelay(true);
     let mut socket = TimeoutWriter::new(socket);
     socket.set_timeout(Some(IDLE));
@@ -156,9 +190,14 @@ async fn converse(
     site: Arc<Site>,
     watcher: Watcher,
 ) {
-    let service = hyper::service::service_fn(move |request| routes::answer(site.clone(), peer, request));
+    let service =
+        hyper::service::service_fn(move |request| routes::answer(site.clone(), peer, request));
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(BUFFER_BYTES);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .max_buf_size(BUFFER_BYTES);
     // A client that goes away is no fault of the server's.
-    let _ = watcher.watch(http.serve_connection(TokioIo::new(socket), service)).await;
+    let _ = watcher
+        .watch(http.serve_connection(TokioIo::new(socket), service))
+        .await;
 }

@@ -41,11 +41,17 @@ pub(super) async fn answer(
 ) -> Result<Response, Infallible> {
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let (path_token, path) = match uri.path().strip_prefix("/t/") {
-        Some(rest) => rest.split_once('/').map_or((Some(rest), ""), |(token, path)| (Some(token), path)),
+        Some(rest) => rest
+            .split_once('/')
+            .map_or((Some(rest), ""), |(token, path)| (Some(token), path)),
         None => (None, uri.path().trim_start_matches('/')),
     };
     let key = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-    let scope = if method == Method::GET || method == Method::HEAD { Scope::Read } else { Scope::Write };
+    let scope = if method == Method::GET || method == Method::HEAD {
+        Scope::Read
+    } else {
+        Scope::Write
+    };
     let mut caller = None;
     let outcome = async {
         if key == "health" && scope == Scope::Read {
@@ -54,38 +60,62 @@ pub(super) async fn answer(
         caller = access::admit(&site.options, request.headers(), path_token, scope)?;
         // The page's links are relative, and must keep the token.
         if path_token.is_some() && path.is_empty() && !uri.path().ends_with('/') {
-            return Ok(axum::response::Redirect::temporary(&format!("{}/", uri.path())).into_response());
+            return Ok(
+                axum::response::Redirect::temporary(&format!("{}/", uri.path())).into_response(),
+            );
         }
         match (&method, key.strip_suffix(YANKED)) {
             (&Method::GET | &Method::HEAD, _) => {
                 download::send(&site, if key.is_empty() { PAGE } else { &key }, &request).await
             }
             (&Method::PUT | &Method::DELETE, Some(package)) => {
-                Ok(tokio::task::block_in_place(|| site.channel.set_yanked(package, method == Method::PUT))?
-                    .into_response())
+                Ok(tokio::task::block_in_place(|| {
+                    site.channel.set_yanked(package, method == Method::PUT)
+                })?
+                .into_response())
             }
             (&Method::PUT, None) => upload::receive(&site, &key, request).await,
-            _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use GET, HEAD or PUT")),
+            _ => Err(Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "use GET, HEAD or PUT",
+            )),
         }
     };
     let (response, fault) = match outcome.await {
         Ok(response) => (response, String::new()),
         // The cause may name the server's folders or bucket.
-        Err(Refusal(status, cause)) if status.is_server_error() => {
-            ((status, "the server failed; its log has the cause\n").into_response(), format!(" {cause:?}"))
-        }
+        Err(Refusal(status, cause)) if status.is_server_error() => (
+            (status, "the server failed; its log has the cause\n").into_response(),
+            format!(" {cause:?}"),
+        ),
         Err(Refusal(status @ StatusCode::UNAUTHORIZED, cause)) => (
-            (status, [(header::WWW_AUTHENTICATE, "Basic realm=\"repack\"")], cause + "\n").into_response(),
+            (
+                status,
+                [(header::WWW_AUTHENTICATE, "Basic realm=\"repack\"")],
+                cause + "\n",
+            )
+                .into_response(),
             String::new(),
         ),
         Err(Refusal(status, cause)) => ((status, cause + "\n").into_response(), String::new()),
     };
-    let length = response.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()).unwrap_or("-");
+    let length = response
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok())
+        .unwrap_or("-");
     // A client may put its token anywhere in the path.
     let shown = repack_http::redact(path);
-    let (now, caller, status) = (jiff::Timestamp::now(), caller.as_deref().unwrap_or("-"), response.status().as_u16());
+    let (now, caller, status) = (
+        jiff::Timestamp::now(),
+        caller.as_deref().unwrap_or("-"),
+        response.status().as_u16(),
+    );
     if site.options.log_requests || !fault.is_empty() {
-        (site.options.log)(&format!("{now:.3} {} {caller} {method} /{shown} {status} {length}{fault}", peer.ip()));
+        (site.options.log)(&format!(
+            "{now:.3} {} {caller} {method} /{shown} {status} {length}{fault}",
+            peer.ip()
+        ));
     }
     Ok(response)
 }

@@ -21,13 +21,22 @@ pub(crate) struct Folder(pub PathBuf);
 
 /// The change time and the inode reveal a replacement that keeps the size and the modification time.
 fn stamp(file: &std::fs::Metadata) -> Stamp {
-    format!("{:x}-{:x}-{:x}.{:x}", file.len(), file.ino(), file.ctime(), file.ctime_nsec())
+    format!(
+        "{:x}-{:x}-{:x}.{:x}",
+        file.len(),
+        file.ino(),
+        file.ctime(),
+        file.ctime_nsec()
+    )
 }
 
 fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error)
-            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename) =>
+            if matches!(
+                error.kind(),
+                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+            ) =>
         {
             Ok(None)
         }
@@ -49,12 +58,19 @@ impl Folder {
 
     /// Whether a link takes `key` out of the channel, or to its bookkeeping.
     fn leads_astray(&self, key: &str) -> io::Result<bool> {
-        let mut steps = Path::new(key).ancestors().filter(|step| !step.as_os_str().is_empty());
+        let mut steps = Path::new(key)
+            .ancestors()
+            .filter(|step| !step.as_os_str().is_empty());
         if !steps.any(|step| self.0.join(step).is_symlink()) {
             return Ok(false);
         }
-        let (real, root) = (fs_err::canonicalize(self.0.join(key))?, fs_err::canonicalize(&self.0)?);
-        Ok(!real.strip_prefix(root).is_ok_and(|inside| !inside.starts_with(BOOKKEEPING)))
+        let (real, root) = (
+            fs_err::canonicalize(self.0.join(key))?,
+            fs_err::canonicalize(&self.0)?,
+        );
+        Ok(!real
+            .strip_prefix(root)
+            .is_ok_and(|inside| !inside.starts_with(BOOKKEEPING)))
     }
 
     /// Under the lock nothing changes behind our back, so only `Absent` needs checking.
@@ -80,7 +96,11 @@ impl Store for Folder {
         for left in fs_err::read_dir(self.own("partial"))? {
             fs_err::remove_file(left?.path())?;
         }
-        for upload in found(fs_err::read_dir(self.own("incoming")))?.into_iter().flatten().flatten() {
+        for upload in found(fs_err::read_dir(self.own("incoming")))?
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             if upload
                 .metadata()
                 .and_then(|file| file.modified())
@@ -93,25 +113,44 @@ impl Store for Folder {
     }
 
     fn list(&self, folder: &str) -> Result<Listing> {
-        let entries =
-            found(fs_err::read_dir(self.0.join(folder)))?.into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
+        let entries = found(fs_err::read_dir(self.0.join(folder)))?
+            .into_iter()
+            .flatten()
+            .collect::<io::Result<Vec<_>>>()?;
         let describe = |entry: fs_err::DirEntry| {
-            let metadata =
-                if entry.file_type()?.is_symlink() { fs_err::metadata(entry.path()) } else { entry.metadata() };
-            Ok(found(metadata)?
-                .map(|file| (entry.file_name().to_string_lossy().into_owned(), (!file.is_dir()).then(|| stamp(&file)))))
+            let metadata = if entry.file_type()?.is_symlink() {
+                fs_err::metadata(entry.path())
+            } else {
+                entry.metadata()
+            };
+            Ok(found(metadata)?.map(|file| {
+                (
+                    entry.file_name().to_string_lossy().into_owned(),
+                    (!file.is_dir()).then(|| stamp(&file)),
+                )
+            }))
         };
-        let described = entries.into_par_iter().map(describe).collect::<io::Result<Vec<_>>>()?;
-        let (files, folders): (Vec<_>, Vec<_>) =
-            described.into_iter().flatten().partition(|(_, stamp)| stamp.is_some());
+        let described = entries
+            .into_par_iter()
+            .map(describe)
+            .collect::<io::Result<Vec<_>>>()?;
+        let (files, folders): (Vec<_>, Vec<_>) = described
+            .into_iter()
+            .flatten()
+            .partition(|(_, stamp)| stamp.is_some());
         Ok(Listing {
-            files: files.into_iter().filter_map(|(name, stamp)| Some((name, stamp?))).collect(),
+            files: files
+                .into_iter()
+                .filter_map(|(name, stamp)| Some((name, stamp?)))
+                .collect(),
             folders: folders.into_iter().map(|(name, _)| name).collect(),
         })
     }
 
     fn stamp(&self, key: &str) -> Result<Option<Stamp>> {
-        Ok(found(fs_err::metadata(self.0.join(key)))?.as_ref().map(stamp))
+        Ok(found(fs_err::metadata(self.0.join(key)))?
+            .as_ref()
+            .map(stamp))
     }
 
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
@@ -119,7 +158,10 @@ impl Store for Folder {
     }
 
     fn local(&self, key: &str) -> Result<Local> {
-        Ok(Local { path: self.0.join(key), _copy: None })
+        Ok(Local {
+            path: self.0.join(key),
+            _copy: None,
+        })
     }
 
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp> {
@@ -133,7 +175,10 @@ impl Store for Folder {
     fn upload(&self, key: &str, file: &Path, disposable: bool, expect: Expect) -> Result<Stamp> {
         let partial = self.temporary("partial", "")?;
         if !(disposable && fs_err::rename(file, partial.path()).is_ok()) {
-            io::copy(&mut fs_err::File::open(file)?.into_file(), &mut partial.as_file())?;
+            io::copy(
+                &mut fs_err::File::open(file)?.into_file(),
+                &mut partial.as_file(),
+            )?;
         }
         // The index can be rebuilt after a power cut; a package cannot.
         fs_err::File::open(partial.path())?.sync_all()?;
@@ -151,7 +196,9 @@ impl Store for Folder {
     }
 
     async fn open(&self, key: &str) -> Result<Option<Opened>> {
-        let Some(file) = found(fs_err::File::open(self.0.join(key)))? else { return Ok(None) };
+        let Some(file) = found(fs_err::File::open(self.0.join(key)))? else {
+            return Ok(None);
+        };
         let metadata = file.metadata()?;
         if !metadata.is_file() || self.leads_astray(key)? {
             return Ok(None);
@@ -159,10 +206,20 @@ impl Store for Folder {
         let read = move |range: std::ops::Range<u64>| {
             let chunk = move |offset: u64| {
                 let mut bytes = vec![0; (range.end - offset).min(CHUNK_BYTES) as usize];
-                std::os::unix::fs::FileExt::read_exact_at(file.file(), &mut bytes, offset).map(|()| bytes.into())
+                std::os::unix::fs::FileExt::read_exact_at(file.file(), &mut bytes, offset)
+                    .map(|()| bytes.into())
             };
-            futures::stream::iter((range.start..range.end).step_by(CHUNK_BYTES as usize).map(chunk)).boxed()
+            futures::stream::iter(
+                (range.start..range.end)
+                    .step_by(CHUNK_BYTES as usize)
+                    .map(chunk),
+            )
+            .boxed()
         };
-        Ok(Some(Opened { size: metadata.len(), stamp: stamp(&metadata), read: Box::new(read) }))
+        Ok(Some(Opened {
+            size: metadata.len(),
+            stamp: stamp(&metadata),
+            read: Box::new(read),
+        }))
     }
 }

@@ -21,15 +21,22 @@ impl Middleware for S3Middleware {
         next: Next<'_>,
     ) -> Result<Response, Error> {
         if request.url().scheme() == "s3" {
-            let operator =
-                Bucket::open(request.url().host_str().unwrap_or_default()).map_err(Error::middleware)?.operator;
-            let key = percent_encoding::percent_decode_str(request.url().path()).decode_utf8_lossy().into_owned();
+            let operator = Bucket::open(request.url().host_str().unwrap_or_default())
+                .map_err(Error::middleware)?
+                .operator;
+            let key = percent_encoding::percent_decode_str(request.url().path())
+                .decode_utf8_lossy()
+                .into_owned();
             let signed = match *request.method() {
                 Method::HEAD => operator.presign_stat(&key, VALID_FOR).await,
                 _ => operator.presign_read(&key, VALID_FOR).await,
             };
             let signed = signed.map_err(|error| Error::middleware(crate::Error::from(error)))?;
-            *request.url_mut() = signed.uri().to_string().parse().map_err(Error::middleware)?;
+            *request.url_mut() = signed
+                .uri()
+                .to_string()
+                .parse()
+                .map_err(Error::middleware)?;
         }
         next.run(request, extensions).await
     }

@@ -11,13 +11,27 @@ use crate::section::Section;
 
 /// Fails on what would need a different kind of package, and says whether the output is noarch.
 pub(super) fn is_noarch(build: &Section) -> Result<bool> {
-    let remedy = "repack makes platform packages and `noarch: generic` ones; build this with conda-build";
-    build
-        .refuse(&["noarch_python", "python_version_independent", "entry_points", "features", "pin_depends"], remedy)?;
-    match (build.text("noarch")?.as_deref(), build.get("noarch").and_then(|node| node.boolean())) {
+    let remedy =
+        "repack makes platform packages and `noarch: generic` ones; build this with conda-build";
+    build.refuse(
+        &[
+            "noarch_python",
+            "python_version_independent",
+            "entry_points",
+            "features",
+            "pin_depends",
+        ],
+        remedy,
+    )?;
+    match (
+        build.text("noarch")?.as_deref(),
+        build.get("noarch").and_then(|node| node.boolean()),
+    ) {
         (None, _) | (_, Some(false)) => Ok(false),
         (Some("generic"), _) | (_, Some(true)) => Ok(true),
-        (Some(kind), _) => Err(build.problem("noarch", format!("is `{kind}`, which is not supported")).remedy(remedy)),
+        (Some(kind), _) => Err(build
+            .problem("noarch", format!("is `{kind}`, which is not supported"))
+            .remedy(remedy)),
     }
 }
 
@@ -30,13 +44,21 @@ pub(super) fn script_env(build: &Section) -> Result<Vec<(String, Option<String>)
 }
 
 pub(super) fn binaries(build: &Section) -> Result<Binaries> {
-    let either = |old, new| Ok(build.globs(old, Globs::flat)?.or(build.globs(new, Globs::flat)?));
+    let either = |old, new| {
+        Ok(build
+            .globs(old, Globs::flat)?
+            .or(build.globs(new, Globs::flat)?))
+    };
     Ok(Binaries {
         relocate: match build.raw("binary_relocation") {
             Some(_) => build.globs("binary_relocation", Globs::tree)?,
             None => Globs::all_or_none(true),
         },
-        rpaths: if build.get("rpaths").is_some() { build.texts("rpaths")? } else { vec!["lib".into()] },
+        rpaths: if build.get("rpaths").is_some() {
+            build.texts("rpaths")?
+        } else {
+            vec!["lib".into()]
+        },
         allowed_missing: either("missing_dso_whitelist", "missing_dso_allowlist")?,
         allowed_search_paths: either("runpath_whitelist", "runpath_allowlist")?,
         unchecked: build.globs("overlinking_ignore_patterns", Globs::flat)?,
@@ -87,15 +109,35 @@ pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
         "tags",
         "keywords",
     ];
-    let mut fields: BTreeMap<_, _> =
-        keys.iter().filter_map(|key| Some((key.to_string(), section.get(key)?.to_json()))).collect();
-    let others = extra.node.entries().iter().filter(|(key, _)| key != "repack");
-    fields.insert("extra".into(), others.map(|(key, node)| (key.clone(), node.to_json())).collect());
+    let mut fields: BTreeMap<_, _> = keys
+        .iter()
+        .filter_map(|key| Some((key.to_string(), section.get(key)?.to_json())))
+        .collect();
+    let others = extra
+        .node
+        .entries()
+        .iter()
+        .filter(|(key, _)| key != "repack");
+    fields.insert(
+        "extra".into(),
+        others
+            .map(|(key, node)| (key.clone(), node.to_json()))
+            .collect(),
+    );
     let pattern = |name: String| {
-        let name = name.trim_start_matches("${SRC_DIR}/").trim_start_matches("${RECIPE_DIR}/");
+        let name = name
+            .trim_start_matches("${SRC_DIR}/")
+            .trim_start_matches("${RECIPE_DIR}/");
         Globs::tree(&[name.to_owned()]).map_err(|error| section.problem("license_file", error))
     };
-    let license_files = section.texts("license_file")?.into_iter().map(pattern).collect::<Result<_>>()?;
+    let license_files = section
+        .texts("license_file")?
+        .into_iter()
+        .map(pattern)
+        .collect::<Result<_>>()?;
     section.warn_unread();
-    Ok(About { fields, license_files })
+    Ok(About {
+        fields,
+        license_files,
+    })
 }

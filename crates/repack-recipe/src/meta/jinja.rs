@@ -57,13 +57,17 @@ impl Template<'_> {
             .and_then(|template| template.render_with_spans(self.globals(package)))
             .map_err(|error| self.explain(&error, &source))?;
         if output.len() > MAX_RENDERED_BYTES {
-            return Err(Problem::new(&self.context.file.path, "the rendered recipe is over the limit of 16 MiB")
-                .remedy("shorten its loops"));
+            return Err(Problem::new(
+                &self.context.file.path,
+                "the rendered recipe is over the limit of 16 MiB",
+            )
+            .remedy("shorten its loops"));
         }
         let (mut lines, mut offset) = (Vec::new(), 0);
         for line in output.split_inclusive('\n') {
             let first_word = offset + line.len() - line.trim_start().len().max(1);
-            let span = spans.get(spans.partition_point(|span| span.output_range().end <= first_word));
+            let span =
+                spans.get(spans.partition_point(|span| span.output_range().end <= first_word));
             let source_line = span.map_or(1, |span| match span.kind() {
                 OutputSpanKind::Expression => span.line(),
                 _ => {
@@ -74,28 +78,44 @@ impl Template<'_> {
                             .count()
                 }
             });
-            lines.push((self.lines.origin(source_line), line.trim_end_matches('\n').to_owned()));
+            lines.push((
+                self.lines.origin(source_line),
+                line.trim_end_matches('\n').to_owned(),
+            ));
             offset += line.len();
         }
         Ok(Lines(lines))
     }
 
     fn explain(&self, error: &Error, source: &str) -> Problem {
-        let expression = error.range().and_then(|range| source.get(range)).unwrap_or_default();
+        let expression = error
+            .range()
+            .and_then(|range| source.get(range))
+            .unwrap_or_default();
         let (cause, remedy) = match error.kind() {
             ErrorKind::UndefinedError => (
                 format!("`{expression}` is undefined"),
                 "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)",
             ),
-            ErrorKind::OutOfFuel => {
-                (format!("Jinja ran past the limit of {MAX_INSTRUCTIONS} steps"), "shorten the loops")
-            }
+            ErrorKind::OutOfFuel => (
+                format!("Jinja ran past the limit of {MAX_INSTRUCTIONS} steps"),
+                "shorten the loops",
+            ),
             kind => (
-                format!("Jinja: {kind}{}", error.detail().map(|detail| format!(": {detail}")).unwrap_or_default()),
+                format!(
+                    "Jinja: {kind}{}",
+                    error
+                        .detail()
+                        .map(|detail| format!(": {detail}"))
+                        .unwrap_or_default()
+                ),
                 "correct the expression; docs/recipes.md lists the functions",
             ),
         };
-        self.context.file.problem(self.lines.origin(error.line().unwrap_or(1)), cause).remedy(remedy)
+        self.context
+            .file
+            .problem(self.lines.origin(error.line().unwrap_or(1)), cause)
+            .remedy(remedy)
     }
 
     fn globals(&self, package: &BTreeMap<&str, String>) -> Value {
@@ -108,18 +128,46 @@ impl Template<'_> {
             };
             globals.insert(name.to_owned(), value);
         }
-        let shared_library = if self.context.target.is_windows() { ".dll" } else { ".so" };
+        let shared_library = if self.context.target.is_windows() {
+            ".dll"
+        } else {
+            ".so"
+        };
         let mut added = self.variant.clone();
         added.extend(SCRIPT_VARIABLES.map(|name| (name.to_owned(), format!("${{{name}}}"))));
-        added.extend(package.iter().map(|(name, value)| (name.to_string(), value.clone())));
-        added.extend([("PKG_HASH".into(), HASH_MARK.into()), ("SHLIB_EXT".into(), shared_library.into())]);
+        added.extend(
+            package
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.clone())),
+        );
+        added.extend([
+            ("PKG_HASH".into(), HASH_MARK.into()),
+            ("SHLIB_EXT".into(), shared_library.into()),
+        ]);
         if let Some(python) = self.variant.get("python") {
             let places: Vec<_> = python.split(['.', ' ']).take(2).collect();
-            added.extend([("PY_VER".into(), places.join(".")), ("CONDA_PY".into(), places.concat())]);
+            added.extend([
+                ("PY_VER".into(), places.join(".")),
+                ("CONDA_PY".into(), places.concat()),
+            ]);
         }
-        globals.extend(added.iter().map(|(name, value)| (name.clone(), Value::from(value.as_str()))));
-        let environ = Value::from_pairs(self.context.request.environ.clone().into_iter().chain(added));
-        globals.insert("os".into(), context! { environ => environ.clone(), sep => "/" });
+        globals.extend(
+            added
+                .iter()
+                .map(|(name, value)| (name.clone(), Value::from(value.as_str()))),
+        );
+        let environ = Value::from_pairs(
+            self.context
+                .request
+                .environ
+                .clone()
+                .into_iter()
+                .chain(added),
+        );
+        globals.insert(
+            "os".into(),
+            context! { environ => environ.clone(), sep => "/" },
+        );
         globals.insert("environ".into(), environ);
         Value::from_pairs(globals)
     }
@@ -143,7 +191,10 @@ impl Template<'_> {
         let folder = self.context.file.folder().to_owned();
         environment.set_loader(move |name| {
             let inside = !name.starts_with('/') && !name.split('/').any(|part| part == "..");
-            Ok(inside.then(|| TextFile::read(&folder.join(name)).ok()).flatten().map(|file| file.text))
+            Ok(inside
+                .then(|| TextFile::read(&folder.join(name)).ok())
+                .flatten()
+                .map(|file| file.text))
         });
         let target = self.context.target;
         for kind in ["compiler", "stdlib"] {
@@ -168,16 +219,30 @@ impl Template<'_> {
                     ("compiler", "fortran") => "gfortran",
                     _ => language,
                 };
-                let name = variant.get(&format!("{language}_{kind}")).map_or(fallback, String::as_str);
-                let version = variant.get(&format!("{language}_{kind}_version")).map_or("", String::as_str);
+                let name = variant
+                    .get(&format!("{language}_{kind}"))
+                    .map_or(fallback, String::as_str);
+                let version = variant
+                    .get(&format!("{language}_{kind}_version"))
+                    .map_or("", String::as_str);
                 with_wildcard(format!("{name}_{target} {version}").trim_end())
             });
         }
         let architecture = target.arch().map_or("x86_64", |arch| arch.as_str());
-        let distribution =
-            self.variant.get("cdt_name").map_or(if architecture == "x86_64" { "cos6" } else { "cos7" }, String::as_str);
-        let cdt_suffix =
-            format!("-{distribution}-{}", self.variant.get("cdt_arch").map_or(architecture, String::as_str));
+        let distribution = self.variant.get("cdt_name").map_or(
+            if architecture == "x86_64" {
+                "cos6"
+            } else {
+                "cos7"
+            },
+            String::as_str,
+        );
+        let cdt_suffix = format!(
+            "-{distribution}-{}",
+            self.variant
+                .get("cdt_arch")
+                .map_or(architecture, String::as_str)
+        );
         environment.add_function("cdt", move |spec: &str| {
             let (name, version) = spec.split_at(spec.find(' ').unwrap_or(spec.len()));
             format!("{name}{cdt_suffix}{version}")
@@ -186,22 +251,44 @@ impl Template<'_> {
             pin(true, &["min_pin", "max_pin", "exact"], &args)
         });
         environment.add_function("pin_compatible", |args: Rest<ValueOrKwargs>| {
-            pin(false, &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"], &args)
+            pin(
+                false,
+                &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"],
+                &args,
+            )
         });
         environment
     }
 }
 
-fn pin(sibling: bool, parameters: &[&'static str], args: &[ValueOrKwargs]) -> Result<String, Error> {
+fn pin(
+    sibling: bool,
+    parameters: &[&'static str],
+    args: &[ValueOrKwargs],
+) -> Result<String, Error> {
     let args = Vec::from_iter(args.iter().map(|arg| Value::clone(arg)));
     let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(&args)?;
-    let mut given: BTreeMap<_, _> = parameters.iter().copied().zip(positional.iter().cloned()).collect();
-    for parameter in parameters.iter().filter(|parameter| keywords.has(parameter)) {
+    let mut given: BTreeMap<_, _> = parameters
+        .iter()
+        .copied()
+        .zip(positional.iter().cloned())
+        .collect();
+    for parameter in parameters
+        .iter()
+        .filter(|parameter| keywords.has(parameter))
+    {
         given.insert(parameter, keywords.get::<Value>(parameter)?);
     }
     keywords.assert_all_used()?;
-    let text =
-        |parameter| given.get(parameter).map(|value| if value.is_true() { value.to_string() } else { String::new() });
+    let text = |parameter| {
+        given.get(parameter).map(|value| {
+            if value.is_true() {
+                value.to_string()
+            } else {
+                String::new()
+            }
+        })
+    };
     let bound = |parameter| text(parameter).filter(|text| !text.is_empty());
     let call = PinCall {
         name: name.to_owned(),

@@ -28,20 +28,39 @@ pub(crate) use script::read_script;
 
 /// The recipe for one variant, or `None` if it skips that variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
-    let namespace = Namespace::new(context.target, context.request.build_platform, context.request.environ, variant);
+    let namespace = Namespace::new(
+        context.target,
+        context.request.build_platform,
+        context.request.environ,
+        variant,
+    );
     let selected = selector::filter(context.file, &context.file.lines(), &namespace)?;
-    let template = Template { context, variant, namespace: &namespace, lines: &selected };
+    let template = Template {
+        context,
+        variant,
+        namespace: &namespace,
+        lines: &selected,
+    };
     let document = |undefined, package: &BTreeMap<&str, String>| {
-        let rendered = selector::filter(context.file, &template.render(undefined, package)?, &namespace)?;
+        let rendered = selector::filter(
+            context.file,
+            &template.render(undefined, package)?,
+            &namespace,
+        )?;
         Section::new(context.file, "", &yaml::parse(context.file, &rendered)?)
     };
     let is_skipped = |root: &Section| Ok(root.section("build")?.boolean("skip")? == Some(true));
 
     // A recipe need not define its names for the platforms that it skips.
-    let mut package = BTreeMap::from(["PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM"].map(|name| (name, "0".to_owned())));
+    let mut package = BTreeMap::from(
+        ["PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM"].map(|name| (name, "0".to_owned())),
+    );
     let mut root = match document(Undefined::Fail, &package) {
         Ok(root) if !is_skipped(&root)? => root,
-        Err(problem) if document(Undefined::Tolerate, &package).and_then(|root| is_skipped(&root)) != Ok(true) => {
+        Err(problem)
+            if document(Undefined::Tolerate, &package).and_then(|root| is_skipped(&root))
+                != Ok(true) =>
+        {
             return Err(problem);
         }
         _ => return Ok(None),
@@ -50,7 +69,13 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
         let section = root.section("package")?;
         package.insert("PKG_NAME", section.required("name")?);
         package.insert("PKG_VERSION", section.text("version")?.unwrap_or_default());
-        package.insert("PKG_BUILDNUM", root.section("build")?.number("number")?.unwrap_or(0).to_string());
+        package.insert(
+            "PKG_BUILDNUM",
+            root.section("build")?
+                .number("number")?
+                .unwrap_or(0)
+                .to_string(),
+        );
         root = document(Undefined::Fail, &package)?;
     }
     plan(context, variant, &root, &selected)
@@ -58,15 +83,33 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
 
 /// The sources alone, read without the rest of the recipe having to make sense.
 pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<crate::Source>> {
-    let namespace = Namespace::new(context.target, context.request.build_platform, context.request.environ, variant);
+    let namespace = Namespace::new(
+        context.target,
+        context.request.build_platform,
+        context.request.environ,
+        variant,
+    );
     let lines = &selector::filter(context.file, &context.file.lines(), &namespace)?;
-    let rendered =
-        Template { context, variant, namespace: &namespace, lines }.render(Undefined::Tolerate, &BTreeMap::new())?;
-    let document = yaml::parse(context.file, &selector::filter(context.file, &rendered, &namespace)?)?;
+    let rendered = Template {
+        context,
+        variant,
+        namespace: &namespace,
+        lines,
+    }
+    .render(Undefined::Tolerate, &BTreeMap::new())?;
+    let document = yaml::parse(
+        context.file,
+        &selector::filter(context.file, &rendered, &namespace)?,
+    )?;
     source::read(&Section::new(context.file, "", &document)?, variant)
 }
 
-fn plan(context: &Context, variant: &Variant, root: &Section, selected: &Lines) -> Result<Option<Row>> {
+fn plan(
+    context: &Context,
+    variant: &Variant,
+    root: &Section,
+    selected: &Lines,
+) -> Result<Option<Row>> {
     let extra = root.section("extra")?;
     let extension = Extension::read(&extra, context.request.lints)?;
     let alternative = context.alternative(&extension, variant)?;
@@ -91,5 +134,8 @@ fn plan(context: &Context, variant: &Variant, root: &Section, selected: &Lines) 
         stages: stage.into_iter().collect(),
         outputs,
     };
-    Ok(Some(Row { plan, shared_values }))
+    Ok(Some(Row {
+        plan,
+        shared_values,
+    }))
 }

@@ -45,11 +45,16 @@ impl<'a> Recipe<'a> {
         let (name, version) = (checked_name(&package)?, checked_version(&package)?);
         package.warn_unread();
         let entries = root.sections("outputs")?;
-        let mut versions: std::collections::BTreeMap<_, _> =
-            version.iter().map(|version| (name.clone(), version.clone())).collect();
+        let mut versions: std::collections::BTreeMap<_, _> = version
+            .iter()
+            .map(|version| (name.clone(), version.clone()))
+            .collect();
         for entry in &entries {
             let version = checked_version(entry)?.or(version.clone());
-            versions.insert(checked_name(entry)?, version.map_or_else(|| package.required("version"), Ok)?);
+            versions.insert(
+                checked_name(entry)?,
+                version.map_or_else(|| package.required("version"), Ok)?,
+            );
         }
         if entries.is_empty() {
             package.required("version")?;
@@ -60,7 +65,9 @@ impl<'a> Recipe<'a> {
             variant,
             ignore_build_only: context.config.extended("ignore_build_only_deps"),
         };
-        let outputs_block = root.raw("outputs").map_or(0..0, |node| scanner.block(node.line));
+        let outputs_block = root
+            .raw("outputs")
+            .map_or(0..0, |node| scanner.block(node.line));
         Ok(Self {
             name,
             context,
@@ -93,8 +100,11 @@ impl<'a> Recipe<'a> {
             outputs.extend(self.output(entry, &name, Some(self.scanner.block(entry.node.line)))?);
             names.push(name);
         }
-        let needs_an_output =
-            top.requirements.run.iter().any(|dependency| names.iter().any(|name| name == dependency.name()));
+        let needs_an_output = top
+            .requirements
+            .run
+            .iter()
+            .any(|dependency| names.iter().any(|name| name == dependency.name()));
         if needs_an_output && !names.contains(&self.name) {
             outputs.extend(self.output(&implicit, &self.name, None)?);
         }
@@ -137,17 +147,25 @@ impl<'a> Recipe<'a> {
     fn step(&self, name: &str, build: &Section, requirements: &Section) -> Result<Step> {
         let mut lists = self.dependencies.requirements(requirements, build)?;
         lists.run.retain(|dependency| dependency.name() != name);
-        let uses_compiler = self
-            .context
-            .file
-            .text
-            .lines()
-            .any(|line| line.split("{{").skip(1).any(|call| call.trim_start().starts_with("compiler")));
+        let uses_compiler = self.context.file.text.lines().any(|line| {
+            line.split("{{")
+                .skip(1)
+                .any(|call| call.trim_start().starts_with("compiler"))
+        });
         let is_native = self.context.target == self.context.request.build_platform;
         Ok(Step {
             name: name.to_owned(),
-            version: self.dependencies.0.get(name).or(self.version.as_ref()).cloned().unwrap_or_default(),
-            build_number: build.number("number")?.or(self.root.section("build")?.number("number")?).unwrap_or(0),
+            version: self
+                .dependencies
+                .0
+                .get(name)
+                .or(self.version.as_ref())
+                .cloned()
+                .unwrap_or_default(),
+            build_number: build
+                .number("number")?
+                .or(self.root.section("build")?.number("number")?)
+                .unwrap_or(0),
             sources: Vec::new(),
             install: Vec::new(),
             script: None,
@@ -162,41 +180,83 @@ impl<'a> Recipe<'a> {
     }
 
     /// An output's section replaces the parent's; one named like the parent merges with it by key.
-    fn inherited(&self, entry: &Section, key: &'static str, is_parent: bool) -> Result<Section<'a>> {
+    fn inherited(
+        &self,
+        entry: &Section,
+        key: &'static str,
+        is_parent: bool,
+    ) -> Result<Section<'a>> {
         let own = match entry.raw(key) {
-            Some(list @ Node { value: Value::List(_), line }) if key == "requirements" => Some(Node {
+            Some(
+                list @ Node {
+                    value: Value::List(_),
+                    line,
+                },
+            ) if key == "requirements" => Some(Node {
                 line: *line,
-                value: Value::Map(vec![("host".into(), list.clone()), ("run".into(), list.clone())]),
+                value: Value::Map(vec![
+                    ("host".into(), list.clone()),
+                    ("run".into(), list.clone()),
+                ]),
             }),
             Some(_) => Some(entry.section(key)?.node),
             None => None,
         };
         let parent = self.root.section(key)?.node;
-        let never_inherited = ["script", "run_exports", "entry_points", "noarch", "noarch_python"];
+        let never_inherited = [
+            "script",
+            "run_exports",
+            "entry_points",
+            "noarch",
+            "noarch_python",
+        ];
         let inherits = |name: &str| match &own {
-            _ if is_parent => name != "script" && own.as_ref().is_none_or(|own| own.get(name).is_none()),
+            _ if is_parent => {
+                name != "script" && own.as_ref().is_none_or(|own| own.get(name).is_none())
+            }
             Some(_) => false,
             None => matches!(key, "build" | "about") && !never_inherited.contains(&name),
         };
-        let mut entries: Vec<_> = parent.entries().iter().filter(|(name, _)| inherits(name)).cloned().collect();
+        let mut entries: Vec<_> = parent
+            .entries()
+            .iter()
+            .filter(|(name, _)| inherits(name))
+            .cloned()
+            .collect();
         entries.extend(own.iter().flat_map(Node::entries).cloned());
         Section::new(
             self.context.file,
             key,
-            &Node { line: own.map_or(parent.line, |own| own.line), value: Value::Map(entries) },
+            &Node {
+                line: own.map_or(parent.line, |own| own.line),
+                value: Value::Map(entries),
+            },
         )
     }
 
-    fn output(&self, entry: &Section, name: &str, block: Option<Range<usize>>) -> Result<Option<Output>> {
+    fn output(
+        &self,
+        entry: &Section,
+        name: &str,
+        block: Option<Range<usize>>,
+    ) -> Result<Option<Output>> {
         let (target, is_parent) = (self.context.target, name == self.name);
         let section = |key| self.inherited(entry, key, is_parent);
         let build = section("build")?;
         if build.boolean("skip")? == Some(true) {
             return Ok(None);
         }
-        entry.refuse(&["entry_points", "script_interpreter", "target"], "build this output with conda-build")?;
-        if entry.text("type")?.is_some_and(|kind| !kind.starts_with("conda")) {
-            return Err(entry.problem("type", "is not supported").remedy("repack writes only .conda packages"));
+        entry.refuse(
+            &["entry_points", "script_interpreter", "target"],
+            "build this output with conda-build",
+        )?;
+        if entry
+            .text("type")?
+            .is_some_and(|kind| !kind.starts_with("conda"))
+        {
+            return Err(entry
+                .problem("type", "is not supported")
+                .remedy("repack writes only .conda packages"));
         }
         let extension = Extension::read(&entry.section("extra")?, self.context.request.lints)?;
         let mut step = self.step(name, &build, &section("requirements")?)?;
@@ -208,11 +268,15 @@ impl<'a> Recipe<'a> {
         let (scope, files) = match entry.raw("files").map(|node| &node.value) {
             Some(Value::Map(_)) => {
                 let lists = entry.section("files")?;
-                let files = lists.globs("include", Globs::tree)?.without(lists.globs("exclude", Globs::tree)?);
+                let files = lists
+                    .globs("include", Globs::tree)?
+                    .without(lists.globs("exclude", Globs::tree)?);
                 lists.deny_unread()?;
                 (FileScope::New, files)
             }
-            _ if entry.items("files").next().is_some() => (FileScope::Prefix, entry.globs("files", Globs::tree)?),
+            _ if entry.items("files").next().is_some() => {
+                (FileScope::Prefix, entry.globs("files", Globs::tree)?)
+            }
             _ if is_parent && !step.makes_files() => (FileScope::New, Globs::all_or_none(true)),
             _ => (FileScope::Own, Globs::all_or_none(true)),
         };
@@ -228,13 +292,22 @@ impl<'a> Recipe<'a> {
             block.as_ref().is_some_and(|block| block.contains(&line))
                 || (is_parent && !self.outputs_block.contains(&line))
         };
-        let scanned_script = if is_parent { self.top_script_file()? } else { script_file };
-        let used = self.scanner.keys(inside, &step.requirements, scanned_script.as_ref());
+        let scanned_script = if is_parent {
+            self.top_script_file()?
+        } else {
+            script_file
+        };
+        let used = self
+            .scanner
+            .keys(inside, &step.requirements, scanned_script.as_ref());
         let has_own_exports = entry.get("run_exports").is_some() && entry.raw("build").is_none();
         if entry.get("run_exports").is_some() && !has_own_exports {
             self.context.file.warn(
                 entry
-                    .problem("run_exports", "has no effect beside `build`, as in conda-build")
+                    .problem(
+                        "run_exports",
+                        "has no effect beside `build`, as in conda-build",
+                    )
                     .remedy("move it under `build`"),
             );
         }
@@ -254,7 +327,11 @@ impl<'a> Recipe<'a> {
             test,
             about: build::about(&section("about")?, &self.root.section("extra")?)?,
             includes_recipe: build.boolean("include_recipe")? != Some(false),
-            run_exports: self.dependencies.run_exports(if has_own_exports { entry } else { &build })?,
+            run_exports: self.dependencies.run_exports(if has_own_exports {
+                entry
+            } else {
+                &build
+            })?,
             build_string: build_string(&build, &step)?,
             step,
         };
@@ -280,7 +357,13 @@ impl<'a> Recipe<'a> {
         keys.extend(build.texts("force_use_keys")?);
         keys.extend(self.extension.alternatives.iter().cloned());
         let mut unhashed = vec!["python", "r_base", "perl", "lua"];
-        unhashed.extend(self.context.config.extended("ignore_version").iter().map(String::as_str));
+        unhashed.extend(
+            self.context
+                .config
+                .extended("ignore_version")
+                .iter()
+                .map(String::as_str),
+        );
         unhashed.extend(pins_numpy(step).then_some("numpy"));
         let mut hashed = self.variant.clone();
         hashed.retain(|key, value| {
@@ -296,12 +379,18 @@ impl<'a> Recipe<'a> {
 }
 
 fn pins_numpy(step: &Step) -> bool {
-    step.requirements.run.iter().any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == "numpy x.x"))
+    step.requirements
+        .run
+        .iter()
+        .any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == "numpy x.x"))
 }
 
 fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
     if let Some(text) = build.text("string")? {
-        if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_.+".contains(c)) {
+        if !text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.+".contains(c))
+        {
             return Err(build
                 .problem("string", format!("is `{text}`"))
                 .remedy("use only letters, digits, `_`, `.` and `+`"));
@@ -309,20 +398,41 @@ fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
         return Ok(BuildString::Explicit(text));
     }
     let lists = &step.requirements;
-    let built_with = if lists.host.is_empty() { &lists.build } else { &lists.host };
+    let built_with = if lists.host.is_empty() {
+        &lists.build
+    } else {
+        &lists.host
+    };
     let mut prefix = String::new();
-    for (short, name, places) in
-        [("np", "numpy", 2), ("py", "python", 2), ("pl", "perl", 3), ("lua", "lua", 2), ("r", "r-base", 2)]
-    {
-        let Some(requirement) = built_with.iter().find(|dependency| dependency.name() == name) else { continue };
-        if lists.run.iter().any(|dependency| dependency.name() == name) && (name != "numpy" || pins_numpy(step)) {
+    for (short, name, places) in [
+        ("np", "numpy", 2),
+        ("py", "python", 2),
+        ("pl", "perl", 3),
+        ("lua", "lua", 2),
+        ("r", "r-base", 2),
+    ] {
+        let Some(requirement) = built_with
+            .iter()
+            .find(|dependency| dependency.name() == name)
+        else {
+            continue;
+        };
+        if lists.run.iter().any(|dependency| dependency.name() == name)
+            && (name != "numpy" || pins_numpy(step))
+        {
             let written = match requirement {
-                Dependency::Spec(spec) => {
-                    spec.split(' ').nth(1).filter(|version| version.starts_with(|c: char| c.is_ascii_digit()))
-                }
+                Dependency::Spec(spec) => spec
+                    .split(' ')
+                    .nth(1)
+                    .filter(|version| version.starts_with(|c: char| c.is_ascii_digit())),
                 _ => None,
             };
-            let version = written.or(step.variant.get(&name.replace('-', "_")).map(String::as_str)).unwrap_or_default();
+            let version = written
+                .or(step
+                    .variant
+                    .get(&name.replace('-', "_"))
+                    .map(String::as_str))
+                .unwrap_or_default();
             prefix.push_str(short);
             prefix.extend(version.split(['.', ' ', '*']).take(places));
         }
@@ -332,7 +442,8 @@ fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
 
 fn checked_name(section: &Section) -> Result<String> {
     let name = section.required("name")?;
-    if name.parse::<PackageName>().is_err() || name != name.to_lowercase() || name.starts_with('.') {
+    if name.parse::<PackageName>().is_err() || name != name.to_lowercase() || name.starts_with('.')
+    {
         return Err(section
             .problem("name", format!("is `{name}`"))
             .remedy("use lower-case letters, digits, `-`, `_` and `.`"));
@@ -342,9 +453,11 @@ fn checked_name(section: &Section) -> Result<String> {
 
 fn checked_version(section: &Section) -> Result<Option<String>> {
     match section.text("version")? {
-        Some(version) if version.contains('-') || version.parse::<Version>().is_err() => Err(section
-            .problem("version", format!("is `{version}`"))
-            .remedy("use letters, digits, `.` and `_`, as in 1.2.0rc1")),
+        Some(version) if version.contains('-') || version.parse::<Version>().is_err() => {
+            Err(section
+                .problem("version", format!("is `{version}`"))
+                .remedy("use letters, digits, `.` and `_`, as in 1.2.0rc1"))
+        }
         version => Ok(version),
     }
 }

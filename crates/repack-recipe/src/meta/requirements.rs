@@ -19,24 +19,33 @@ impl DependencyReader {
             let problem = |cause: String| section.file.problem(item.line, cause);
             dependencies.push(match Dependency::parse(&section.text_of(key, item)?) {
                 Dependency::Spec(spec) => {
-                    MatchSpec::from_str(spec.trim_end_matches(" x.x"), ParseStrictness::Lenient).map_err(|error| {
-                        problem(format!("`{spec}` is not a dependency: {error}"))
-                            .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`")
-                    })?;
+                    MatchSpec::from_str(spec.trim_end_matches(" x.x"), ParseStrictness::Lenient)
+                        .map_err(|error| {
+                            problem(format!("`{spec}` is not a dependency: {error}"))
+                                .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`")
+                        })?;
                     Dependency::Spec(spec)
                 }
                 Dependency::Pin(pin, suffix) if pin.sibling => {
                     let version = self.0.get(&pin.name).ok_or_else(|| {
                         let names = || self.0.keys().map(String::as_str);
-                        let remedy = closest(&pin.name, names())
-                            .map_or(format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")), |name| {
-                                format!("did you mean `{name}`?")
-                            });
-                        problem(format!("pin_subpackage names `{}`, which is not an output", pin.name)).remedy(remedy)
+                        let remedy = closest(&pin.name, names()).map_or(
+                            format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")),
+                            |name| format!("did you mean `{name}`?"),
+                        );
+                        problem(format!(
+                            "pin_subpackage names `{}`, which is not an output",
+                            pin.name
+                        ))
+                        .remedy(remedy)
                     })?;
                     match pin.exact {
                         true => Dependency::Pin(pin, suffix),
-                        false => Dependency::parse(&format!("{} {}{suffix}", pin.name, pin.constraint(version, ""))),
+                        false => Dependency::parse(&format!(
+                            "{} {}{suffix}",
+                            pin.name,
+                            pin.constraint(version, "")
+                        )),
                     }
                 }
                 pin => pin,
@@ -59,8 +68,14 @@ impl DependencyReader {
     }
 
     pub fn run_exports(&self, owner: &Section) -> Result<RunExports> {
-        if !owner.get("run_exports").is_some_and(|node| matches!(node.value, Value::Map(_))) {
-            return Ok(RunExports { weak: self.list(owner, "run_exports")?, ..RunExports::default() });
+        if !owner
+            .get("run_exports")
+            .is_some_and(|node| matches!(node.value, Value::Map(_)))
+        {
+            return Ok(RunExports {
+                weak: self.list(owner, "run_exports")?,
+                ..RunExports::default()
+            });
         }
         let kinds = owner.section("run_exports")?;
         let exports = RunExports {

@@ -12,7 +12,8 @@ use crate::problem::{Problem, Result};
 use crate::section::Section;
 use crate::text::TextFile;
 
-static BATCH_VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%[A-Z_]{2,}%").expect("a valid pattern"));
+static BATCH_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("%[A-Z_]{2,}%").expect("a valid pattern"));
 
 pub(crate) fn read_script(path: &Path) -> Result<Script> {
     let language = match path.extension().and_then(|extension| extension.to_str()) {
@@ -20,26 +21,43 @@ pub(crate) fn read_script(path: &Path) -> Result<Script> {
         Some("py") => Language::Python,
         Some("bat" | "cmd") => Language::Batch,
         Some(_) => {
-            return Err(
-                Problem::new(path, "repack cannot run this kind of script").remedy("call it from a .sh or .py script")
-            );
+            return Err(Problem::new(path, "repack cannot run this kind of script")
+                .remedy("call it from a .sh or .py script"));
         }
     };
-    Ok(Script { language, text: TextFile::read(path)?.text })
+    Ok(Script {
+        language,
+        text: TextFile::read(path)?.text,
+    })
 }
 
 impl Script {
     /// Inline commands are bash, unless they are for Windows and expand `%VARIABLES%`.
     pub(crate) fn inline(text: String, target: Subdir) -> Self {
-        let language =
-            if target.is_windows() && BATCH_VARIABLE.is_match(&text) { Language::Batch } else { Language::Bash };
+        let language = if target.is_windows() && BATCH_VARIABLE.is_match(&text) {
+            Language::Batch
+        } else {
+            Language::Bash
+        };
         Self { language, text }
     }
 
     /// The first of `batch` (for Windows only) and `build.sh` that the recipe's folder has.
-    pub(crate) fn beside_recipe(folder: &Path, batch: &str, target: Subdir) -> Result<Option<Self>> {
-        let candidates = target.is_windows().then_some(batch).into_iter().chain(["build.sh"]);
-        candidates.map(|name| folder.join(name)).find(|path| path.is_file()).map(|path| read_script(&path)).transpose()
+    pub(crate) fn beside_recipe(
+        folder: &Path,
+        batch: &str,
+        target: Subdir,
+    ) -> Result<Option<Self>> {
+        let candidates = target
+            .is_windows()
+            .then_some(batch)
+            .into_iter()
+            .chain(["build.sh"]);
+        candidates
+            .map(|name| folder.join(name))
+            .find(|path| path.is_file())
+            .map(|path| read_script(&path))
+            .transpose()
     }
 }
 
@@ -50,21 +68,29 @@ pub(super) fn inline(build: &Section, target: Subdir) -> Result<Option<Script>> 
 
 /// `build/script`, or else the script file beside the recipe.
 pub(super) fn top_level(build: &Section, target: Subdir) -> Result<Option<Script>> {
-    match (inline(build, target)?, Script::beside_recipe(build.file.folder(), "bld.bat", target)?) {
-        (Some(_), Some(_)) if !target.is_windows() => {
-            Err(build.problem("script", "is given although the recipe has a build.sh").remedy("keep one of them"))
-        }
+    match (
+        inline(build, target)?,
+        Script::beside_recipe(build.file.folder(), "bld.bat", target)?,
+    ) {
+        (Some(_), Some(_)) if !target.is_windows() => Err(build
+            .problem("script", "is given although the recipe has a build.sh")
+            .remedy("keep one of them")),
         (inline, file) => Ok(inline.or(file)),
     }
 }
 
 /// The script file that `key` names.
 pub(super) fn named(section: &Section, key: &'static str) -> Result<Option<Script>> {
-    let Some(name) = section.text(key)? else { return Ok(None) };
+    let Some(name) = section.text(key)? else {
+        return Ok(None);
+    };
     let path = section.file.folder().join(&name);
     if !path.is_file() {
         return Err(section
-            .problem(key, format!("names `{name}`, which is not in the recipe's folder"))
+            .problem(
+                key,
+                format!("names `{name}`, which is not in the recipe's folder"),
+            )
             .remedy("name a file here; commands go under `build/script` or `test/commands`"));
     }
     read_script(&path).map(Some)
@@ -77,14 +103,29 @@ pub(super) fn link_scripts(
     is_parent: bool,
     target: Subdir,
 ) -> Result<BTreeMap<String, String>> {
-    let (folder, suffix) = if target.is_windows() { ("Scripts", "bat") } else { ("bin", "sh") };
+    let (folder, suffix) = if target.is_windows() {
+        ("Scripts", "bat")
+    } else {
+        ("bin", "sh")
+    };
     let mut scripts = BTreeMap::new();
     for action in ["pre-link", "post-link", "pre-unlink"] {
-        let stems = [build.text(action)?, is_parent.then(|| action.to_owned()), Some(format!("{name}-{action}"))];
-        let mut paths = stems.into_iter().flatten().map(|stem| build.file.folder().join(format!("{stem}.{suffix}")));
+        let stems = [
+            build.text(action)?,
+            is_parent.then(|| action.to_owned()),
+            Some(format!("{name}-{action}")),
+        ];
+        let mut paths = stems
+            .into_iter()
+            .flatten()
+            .map(|stem| build.file.folder().join(format!("{stem}.{suffix}")));
         if let Some(path) = paths.find(|path| path.is_file()) {
             let text = read_script(&path)?.text;
-            let text = if target.is_windows() { text.replace('\n', "\r\n") } else { text };
+            let text = if target.is_windows() {
+                text.replace('\n', "\r\n")
+            } else {
+                text
+            };
             scripts.insert(format!("{folder}/.{name}-{action}.{suffix}"), text);
         }
     }
@@ -92,6 +133,18 @@ pub(super) fn link_scripts(
 }
 
 pub(super) fn implicit_tests(folder: &Path, target: Subdir) -> Result<Vec<Script>> {
-    let names = ["run_test.py", if target.is_windows() { "run_test.bat" } else { "run_test.sh" }];
-    names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).map(|path| read_script(&path)).collect()
+    let names = [
+        "run_test.py",
+        if target.is_windows() {
+            "run_test.bat"
+        } else {
+            "run_test.sh"
+        },
+    ];
+    names
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|path| path.is_file())
+        .map(|path| read_script(&path))
+        .collect()
 }

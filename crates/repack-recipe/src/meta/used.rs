@@ -28,11 +28,17 @@ impl Scanner<'_> {
         let head = lines.next().map_or("", |(line, _)| line);
         let is_item = |line: &str| line.trim_start().starts_with('-');
         let ends = |line: &str| {
-            let is_yaml = line.trim_start().starts_with(|c: char| c.is_alphanumeric() || c == '-');
+            let is_yaml = line
+                .trim_start()
+                .starts_with(|c: char| c.is_alphanumeric() || c == '-');
             is_yaml
-                && (indent(line) < indent(head) || (indent(line) == indent(head) && (is_item(head) || !is_item(line))))
+                && (indent(line) < indent(head)
+                    || (indent(line) == indent(head) && (is_item(head) || !is_item(line))))
         };
-        first..lines.find(|(line, _)| ends(line)).map_or(usize::MAX, |(_, number)| number)
+        first
+            ..lines
+                .find(|(line, _)| ends(line))
+                .map_or(usize::MAX, |(_, number)| number)
     }
 
     /// The keys used on the lines that are `inside`.
@@ -42,24 +48,56 @@ impl Scanner<'_> {
         requirements: &Requirements,
         script: Option<&Script>,
     ) -> BTreeSet<String> {
-        let raw = self.file.text.lines().zip(1..).filter(|(_, number)| inside(*number));
-        let selectors: BTreeSet<_> = raw.filter_map(|(line, _)| selector::split(line).1).collect();
-        let lines: Vec<_> =
-            self.selected.0.iter().filter(|(number, _)| inside(*number)).map(|(_, line)| line.as_str()).collect();
-        let start = lines.iter().position(|line| line.contains("requirements:")).unwrap_or(lines.len());
-        let length = lines.iter().skip(start + 1).position(|line| line.starts_with(char::is_alphanumeric));
-        let requirement_lines = &lines[start..length.map_or(lines.len(), |length| start + 1 + length)];
+        let raw = self
+            .file
+            .text
+            .lines()
+            .zip(1..)
+            .filter(|(_, number)| inside(*number));
+        let selectors: BTreeSet<_> = raw
+            .filter_map(|(line, _)| selector::split(line).1)
+            .collect();
+        let lines: Vec<_> = self
+            .selected
+            .0
+            .iter()
+            .filter(|(number, _)| inside(*number))
+            .map(|(_, line)| line.as_str())
+            .collect();
+        let start = lines
+            .iter()
+            .position(|line| line.contains("requirements:"))
+            .unwrap_or(lines.len());
+        let length = lines
+            .iter()
+            .skip(start + 1)
+            .position(|line| line.starts_with(char::is_alphanumeric));
+        let requirement_lines =
+            &lines[start..length.map_or(lines.len(), |length| start + 1 + length)];
 
         let is_used = |key: &str| {
             let found_in = |lines: &[&str]| lines.iter().any(|line| line_uses(line, key));
             let in_recipe = match found_in(requirement_lines) {
                 true => !self.is_irrelevant(key, requirements),
-                false => found_in(&lines) || selectors.iter().any(|selector| selector_uses(selector, key)),
+                false => {
+                    found_in(&lines)
+                        || selectors
+                            .iter()
+                            .any(|selector| selector_uses(selector, key))
+                }
             };
             in_recipe || script.is_some_and(|script| script_uses(script, key))
         };
-        let mut used: BTreeSet<_> = self.variant.keys().filter(|key| is_used(key)).cloned().collect();
-        if ["c_compiler", "cxx_compiler", "c_stdlib"].iter().any(|key| used.contains(*key)) {
+        let mut used: BTreeSet<_> = self
+            .variant
+            .keys()
+            .filter(|key| is_used(key))
+            .cloned()
+            .collect();
+        if ["c_compiler", "cxx_compiler", "c_stdlib"]
+            .iter()
+            .any(|key| used.contains(*key))
+        {
             used.insert("CONDA_BUILD_SYSROOT".into());
         }
         used
@@ -68,12 +106,20 @@ impl Scanner<'_> {
     /// A run-only dependency does not change the build, nor does a build-only interpreter.
     pub fn is_irrelevant(&self, key: &str, requirements: &Requirements) -> bool {
         let lists = |dependencies: &[Dependency]| {
-            dependencies.iter().any(|dependency| dependency.name().replace('-', "_") == key)
+            dependencies
+                .iter()
+                .any(|dependency| dependency.name().replace('-', "_") == key)
         };
         // conda-build compares run requirements as they are written: `c-compiler` is not `c_compiler` there.
-        let is_run =
-            requirements.run.iter().any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == key));
-        match (lists(&requirements.build), lists(&requirements.host), is_run) {
+        let is_run = requirements
+            .run
+            .iter()
+            .any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == key));
+        match (
+            lists(&requirements.build),
+            lists(&requirements.host),
+            is_run,
+        ) {
             (false, false, true) => true,
             (true, false, false) => self.ignore_build_only.iter().any(|ignored| ignored == key),
             _ => false,
@@ -87,64 +133,102 @@ fn is_word(c: char) -> bool {
 
 /// The text before and after each occurrence of `word`.
 fn around<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-    text.match_indices(word).map(move |(at, _)| (&text[..at], &text[at + word.len()..]))
+    text.match_indices(word)
+        .map(move |(at, _)| (&text[..at], &text[at + word.len()..]))
 }
 
 fn selector_uses(selector: &str, key: &str) -> bool {
     around(selector, key).any(|(before, after)| {
         !before.ends_with(is_word)
-            && after.chars().next().is_none_or(|next| next.is_whitespace() || "=<>!".contains(next))
+            && after
+                .chars()
+                .next()
+                .is_none_or(|next| next.is_whitespace() || "=<>!".contains(next))
     })
 }
 
 fn line_uses(line: &str, key: &str) -> bool {
     let item = line.trim_start().strip_prefix("- ").map(str::trim);
-    let is_bare_item = item.is_some_and(|item| item.len() == key.len() && item.replace('-', "_") == key);
+    let is_bare_item =
+        item.is_some_and(|item| item.len() == key.len() && item.replace('-', "_") == key);
     is_bare_item
         || (line.contains('{')
-            && (calls_toolchain(line, key) || around(line, key).any(|(before, after)| jinja_uses(before, after))))
+            && (calls_toolchain(line, key)
+                || around(line, key).any(|(before, after)| jinja_uses(before, after))))
 }
 
 fn calls_toolchain(line: &str, key: &str) -> bool {
     if key.starts_with("cdt_") {
         return around(line, "cdt(").any(|(before, _)| before.trim_end().ends_with("{{"));
     }
-    let Some((language, function)) = key.strip_suffix("_version").unwrap_or(key).rsplit_once('_') else { return false };
+    let Some((language, function)) = key.strip_suffix("_version").unwrap_or(key).rsplit_once('_')
+    else {
+        return false;
+    };
     let quotes = ['\'', '"'];
     matches!(function, "compiler" | "stdlib")
         && around(line, function).any(|(before, after)| {
-            let argument = after.strip_prefix('(').and_then(|rest| rest.strip_prefix(quotes)?.strip_prefix(language));
-            before.trim_end().ends_with('{') && argument.is_some_and(|rest| rest.starts_with(quotes))
+            let argument = after
+                .strip_prefix('(')
+                .and_then(|rest| rest.strip_prefix(quotes)?.strip_prefix(language));
+            before.trim_end().ends_with('{')
+                && argument.is_some_and(|rest| rest.starts_with(quotes))
         })
 }
 
 fn jinja_uses(before: &str, after: &str) -> bool {
     let ends_word = !after.starts_with(is_word);
-    let opening = before.rsplit_once('{').map(|(_, opening)| opening.trim_start());
+    let opening = before
+        .rsplit_once('{')
+        .map(|(_, opening)| opening.trim_start());
     let opens_expression = opening.is_some_and(|opening| {
-        let pin_call = opening.strip_prefix("pin_").and_then(|call| call.split_once('('));
-        opening.is_empty() || pin_call.is_some_and(|(_, argument)| matches!(argument.trim_start(), "'" | "\""))
+        let pin_call = opening
+            .strip_prefix("pin_")
+            .and_then(|call| call.split_once('('));
+        opening.is_empty()
+            || pin_call.is_some_and(|(_, argument)| matches!(argument.trim_start(), "'" | "\""))
     });
     if opens_expression && ends_word && after.get(1..).is_some_and(|rest| rest.contains("}}")) {
         return true;
     }
-    let closes = after.split_once('%').is_some_and(|(_, rest)| rest.starts_with('}'));
+    let closes = after
+        .split_once('%')
+        .is_some_and(|(_, rest)| rest.starts_with('}'));
     closes
-        && around(before, "{%").map(|(_, statement)| statement.trim_start()).any(|statement| {
-            statement.starts_with("if")
-                || statement.starts_with("elif")
-                || (statement.starts_with("for") && statement.trim_end().ends_with("in") && ends_word)
-                || (statement.starts_with("set") && statement.contains('=') && !before.ends_with(is_word) && ends_word)
-        })
+        && around(before, "{%")
+            .map(|(_, statement)| statement.trim_start())
+            .any(|statement| {
+                statement.starts_with("if")
+                    || statement.starts_with("elif")
+                    || (statement.starts_with("for")
+                        && statement.trim_end().ends_with("in")
+                        && ends_word)
+                    || (statement.starts_with("set")
+                        && statement.contains('=')
+                        && !before.ends_with(is_word)
+                        && ends_word)
+            })
 }
 
 fn script_uses(script: &Script, key: &str) -> bool {
     match script.language {
         Language::Batch => script.text.contains(&format!("%{key}%")),
         Language::Python => false,
-        Language::Bash => script.text.lines().filter_map(|line| line.split_once('$')).any(|(_, expansion)| {
-            let rest = expansion.strip_prefix('{').unwrap_or(expansion).trim_start().strip_prefix(key);
-            rest.is_some_and(|rest| rest.chars().next().is_none_or(|next| next.is_whitespace() || "|}".contains(next)))
-        }),
+        Language::Bash => script
+            .text
+            .lines()
+            .filter_map(|line| line.split_once('$'))
+            .any(|(_, expansion)| {
+                let rest = expansion
+                    .strip_prefix('{')
+                    .unwrap_or(expansion)
+                    .trim_start()
+                    .strip_prefix(key);
+                rest.is_some_and(|rest| {
+                    rest.chars()
+                        .next()
+                        .is_none_or(|next| next.is_whitespace() || "|}".contains(next))
+                })
+            }),
     }
 }

@@ -16,7 +16,9 @@ pub(crate) fn filter(file: &TextFile, lines: &Lines, namespace: &Namespace) -> R
     let mut kept = Vec::with_capacity(lines.0.len());
     for (number, line) in &lines.0 {
         let (content, selector) = split(line);
-        if selector.map_or(Ok(true), |selector| holds(file, *number, selector, namespace))? {
+        if selector.map_or(Ok(true), |selector| {
+            holds(file, *number, selector, namespace)
+        })? {
             kept.push((*number, content.to_owned()));
         }
     }
@@ -28,15 +30,25 @@ fn holds(file: &TextFile, line: usize, selector: &str, namespace: &Namespace) ->
     let value = parse::parse(selector).and_then(|expr| eval::eval(&expr, namespace, &mut unknown));
     for name in &unknown {
         let remedy = closest(name, namespace.names())
-            .map_or(format!("define `{name}` in a variant file"), |known| format!("did you mean `{known}`?"));
-        file.warn(file.problem(line, format!("unknown name `{name}` in a selector counts as False")).remedy(remedy));
+            .map_or(format!("define `{name}` in a variant file"), |known| {
+                format!("did you mean `{known}`?")
+            });
+        file.warn(
+            file.problem(
+                line,
+                format!("unknown name `{name}` in a selector counts as False"),
+            )
+            .remedy(remedy),
+        );
     }
     value.map(|value| value.is_true()).map_err(|cause| {
         let remedy = unknown.first().map_or(
-            "a selector is a Python expression without brackets, such as `linux and int(py) > 310`".into(),
+            "a selector is a Python expression without brackets, such as `linux and int(py) > 310`"
+                .into(),
             |name| format!("`{name}` is not defined: give it a value in a variant file (-m)"),
         );
-        file.problem(line, format!("cannot evaluate the selector: {cause}")).remedy(remedy)
+        file.problem(line, format!("cannot evaluate the selector: {cause}"))
+            .remedy(remedy)
     })
 }
 
@@ -46,8 +58,12 @@ pub(crate) fn split(line: &str) -> (&str, Option<&str>) {
     if line.trim_start().starts_with('#') {
         return ("", None);
     }
-    let brackets = line.rfind(']').and_then(|close| Some((line[..close].rfind('[')?, close)));
-    let Some((open, close)) = brackets else { return (line, None) };
+    let brackets = line
+        .rfind(']')
+        .and_then(|close| Some((line[..close].rfind('[')?, close)));
+    let Some((open, close)) = brackets else {
+        return (line, None);
+    };
     let (selector, trailing) = (&line[open + 1..close], &line[close + 1..]);
     if selector.is_empty() || selector.contains(']') {
         return (line, None);
@@ -71,11 +87,16 @@ fn comment_start(line: &str) -> Option<usize> {
             b'\\' => at += 1,
             // An apostrophe inside a word, or one that is never closed, quotes nothing.
             quote @ (b'"' | b'\'') if !previous.is_ascii_alphanumeric() => {
-                let closing = (at + 1..bytes.len())
-                    .find(|&end| bytes[end] == quote && (quote == b'\'' || bytes[end - 1] != b'\\'));
+                let closing = (at + 1..bytes.len()).find(|&end| {
+                    bytes[end] == quote && (quote == b'\'' || bytes[end - 1] != b'\\')
+                });
                 at = closing.unwrap_or(at);
             }
-            b'#' if previous.is_ascii_whitespace() || line[at + 1..].trim_start().starts_with('[') => return Some(at),
+            b'#' if previous.is_ascii_whitespace()
+                || line[at + 1..].trim_start().starts_with('[') =>
+            {
+                return Some(at);
+            }
             _ => {}
         }
         at += 1;
@@ -85,8 +106,11 @@ fn comment_start(line: &str) -> Option<usize> {
 
 /// Without a `#`, brackets may as well be a slice, a shell test or a YAML list.
 fn is_bare_selector(before: &str, selector: &str) -> bool {
-    let Ok(expr) = parse::parse(selector) else { return false };
-    let could_be_a_list = before.trim_end().ends_with([':', '-', '=', ',']) || before.trim().is_empty();
+    let Ok(expr) = parse::parse(selector) else {
+        return false;
+    };
+    let could_be_a_list =
+        before.trim_end().ends_with([':', '-', '=', ',']) || before.trim().is_empty();
     let names = expr.names();
     before.ends_with(char::is_whitespace)
         && !matches!(expr, Expr::Tuple(_))

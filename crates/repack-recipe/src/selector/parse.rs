@@ -28,7 +28,11 @@ impl Expr {
             Self::Conditional(parts) => parts.iter().collect(),
             Self::Not(inner) | Self::Attribute(inner, _) => vec![inner],
             Self::Binary(_, left, right) => vec![left, right],
-            Self::Compare(first, rest) => rest.iter().map(|(_, expr)| expr).chain([&**first]).collect(),
+            Self::Compare(first, rest) => rest
+                .iter()
+                .map(|(_, expr)| expr)
+                .chain([&**first])
+                .collect(),
             Self::Call(callee, args) => args.iter().chain([&**callee]).collect(),
         };
         children.into_iter().flat_map(Self::names).collect()
@@ -49,7 +53,11 @@ pub(super) fn parse(source: &str) -> Parsed {
     tokens.reverse();
     let mut parser = Parser { tokens };
     let expr = parser.tuple_or_single()?;
-    if parser.tokens.is_empty() { Ok(expr) } else { Err(parser.unexpected()) }
+    if parser.tokens.is_empty() {
+        Ok(expr)
+    } else {
+        Err(parser.unexpected())
+    }
 }
 
 fn tokenize(source: &str) -> Result<Vec<Token<'_>>, String> {
@@ -59,26 +67,43 @@ fn tokenize(source: &str) -> Result<Vec<Token<'_>>, String> {
         let (token, length) = match first {
             '"' | '\'' => {
                 let end = rest[1..].find(first).ok_or("a quote is never closed")?;
-                (Token::Literal(Value::Str(rest[1..=end].to_owned())), end + 2)
+                (
+                    Token::Literal(Value::Str(rest[1..=end].to_owned())),
+                    end + 2,
+                )
             }
             '0'..='9' => {
                 let text = &rest[..span(|c| c.is_ascii_digit() || c == '.')];
-                let number = text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Float));
-                (Token::Literal(number.map_err(|_| format!("`{text}` is not a number; quote it"))?), text.len())
+                let number = text
+                    .parse()
+                    .map(Value::Int)
+                    .or_else(|_| text.parse().map(Value::Float));
+                (
+                    Token::Literal(
+                        number.map_err(|_| format!("`{text}` is not a number; quote it"))?,
+                    ),
+                    text.len(),
+                )
             }
             _ if first.is_alphabetic() || first == '_' => {
                 let length = span(|c| c.is_alphanumeric() || c == '_');
                 (Token::Word(&rest[..length]), length)
             }
             _ => {
-                let symbols = ["==", "!=", "<=", ">=", "<", ">", "(", ")", ",", ".", "+", "-", "*", "/", "%"];
+                let symbols = [
+                    "==", "!=", "<=", ">=", "<", ">", "(", ")", ",", ".", "+", "-", "*", "/", "%",
+                ];
                 let symbol = symbols.into_iter().find(|symbol| rest.starts_with(symbol));
-                symbol.map(|symbol| (Token::Word(symbol), symbol.len())).ok_or(format!("unexpected `{first}`"))?
+                symbol
+                    .map(|symbol| (Token::Word(symbol), symbol.len()))
+                    .ok_or(format!("unexpected `{first}`"))?
             }
         };
         tokens.push(token);
         if tokens.len() > MAX_TOKENS {
-            return Err(format!("it is longer than the limit of {MAX_TOKENS} tokens"));
+            return Err(format!(
+                "it is longer than the limit of {MAX_TOKENS} tokens"
+            ));
         }
         rest = rest[length..].trim_start();
     }
@@ -93,17 +118,22 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn at(&self, words: &str) -> bool {
         let mut upcoming = self.tokens.iter().rev();
-        words.split(' ').all(|word| matches!(upcoming.next(), Some(Token::Word(next)) if *next == word))
+        words
+            .split(' ')
+            .all(|word| matches!(upcoming.next(), Some(Token::Word(next)) if *next == word))
     }
 
     fn eat(&mut self, choices: &[&'static str]) -> Option<&'static str> {
         let words = choices.iter().find(|words| self.at(words))?;
-        self.tokens.truncate(self.tokens.len() - words.split(' ').count());
+        self.tokens
+            .truncate(self.tokens.len() - words.split(' ').count());
         Some(words)
     }
 
     fn expect(&mut self, word: &'static str) -> Result<(), String> {
-        self.eat(&[word]).map(drop).ok_or_else(|| format!("{}; expected `{word}`", self.unexpected()))
+        self.eat(&[word])
+            .map(drop)
+            .ok_or_else(|| format!("{}; expected `{word}`", self.unexpected()))
     }
 
     fn unexpected(&self) -> String {
@@ -129,7 +159,11 @@ impl Parser<'_> {
 
     fn tuple_or_single(&mut self) -> Parsed {
         let (mut items, comma) = self.list()?;
-        Ok(if items.len() == 1 && !comma { items.remove(0) } else { Expr::Tuple(items) })
+        Ok(if items.len() == 1 && !comma {
+            items.remove(0)
+        } else {
+            Expr::Tuple(items)
+        })
     }
 
     fn conditional(&mut self) -> Parsed {
@@ -139,7 +173,11 @@ impl Parser<'_> {
         }
         let condition = self.or()?;
         self.expect("else")?;
-        Ok(Expr::Conditional(Box::new([condition, value, self.conditional()?])))
+        Ok(Expr::Conditional(Box::new([
+            condition,
+            value,
+            self.conditional()?,
+        ])))
     }
 
     fn chain(&mut self, operators: &[&'static str], operand: fn(&mut Self) -> Parsed) -> Parsed {
@@ -159,14 +197,22 @@ impl Parser<'_> {
             return Ok(Expr::Not(Box::new(self.not()?)));
         }
         let (first, mut rest) = (self.sum()?, Vec::new());
-        while let Some(operator) = self.eat(&["==", "!=", "<=", ">=", "<", ">", "in", "not in", "is not", "is"]) {
+        while let Some(operator) = self.eat(&[
+            "==", "!=", "<=", ">=", "<", ">", "in", "not in", "is not", "is",
+        ]) {
             rest.push((operator, self.sum()?));
         }
-        Ok(if rest.is_empty() { first } else { Expr::Compare(Box::new(first), rest) })
+        Ok(if rest.is_empty() {
+            first
+        } else {
+            Expr::Compare(Box::new(first), rest)
+        })
     }
 
     fn sum(&mut self) -> Parsed {
-        self.chain(&["+", "-"], |parser| parser.chain(&["*", "/", "%"], Self::postfix))
+        self.chain(&["+", "-"], |parser| {
+            parser.chain(&["*", "/", "%"], Self::postfix)
+        })
     }
 
     fn postfix(&mut self) -> Parsed {
@@ -184,7 +230,10 @@ impl Parser<'_> {
     }
 
     fn atom(&mut self) -> Parsed {
-        if let Some(Token::Literal(value)) = self.tokens.pop_if(|token| matches!(token, Token::Literal(_))) {
+        if let Some(Token::Literal(value)) = self
+            .tokens
+            .pop_if(|token| matches!(token, Token::Literal(_)))
+        {
             return Ok(Expr::Literal(value));
         }
         Ok(match self.eat(&["(", "-", "None", "True", "False"]) {
@@ -193,7 +242,11 @@ impl Parser<'_> {
                 self.expect(")")?;
                 inner
             }
-            Some("-") => Expr::Binary("-", Box::new(Expr::Literal(Value::Int(0))), Box::new(self.postfix()?)),
+            Some("-") => Expr::Binary(
+                "-",
+                Box::new(Expr::Literal(Value::Int(0))),
+                Box::new(self.postfix()?),
+            ),
             Some("None") => Expr::Literal(Value::None),
             Some(word) => Expr::Literal(Value::Bool(word == "True")),
             None => Expr::Name(self.name()?),
@@ -205,7 +258,10 @@ impl Parser<'_> {
             word.starts_with(|c: char| c.is_alphabetic() || c == '_')
                 && !["and", "or", "not", "in", "is", "if", "else"].contains(&word)
         };
-        match self.tokens.pop_if(|token| matches!(token, Token::Word(word) if is_name(word))) {
+        match self
+            .tokens
+            .pop_if(|token| matches!(token, Token::Word(word) if is_name(word)))
+        {
             Some(Token::Word(name)) => Ok(name.to_owned()),
             _ => Err(self.unexpected()),
         }

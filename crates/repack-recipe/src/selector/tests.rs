@@ -6,11 +6,25 @@ use rattler_conda_types::Subdir;
 use super::*;
 
 fn evaluate(selector: &str) -> Result<bool> {
-    let variant = [("cuda", "12.0"), ("gcc", "12"), ("none", "None"), ("mpi", "false"), ("python", "3.12.* *_cpython")];
-    let variant = variant.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    let variant = [
+        ("cuda", "12.0"),
+        ("gcc", "12"),
+        ("none", "None"),
+        ("mpi", "false"),
+        ("python", "3.12.* *_cpython"),
+    ];
+    let variant = variant
+        .iter()
+        .map(|(key, value)| (key.to_string(), value.to_string()))
+        .collect();
     let environ = BTreeMap::from([("CI".to_string(), "yes".to_string())]);
     let namespace = Namespace::new(Subdir::LinuxAarch64, Subdir::Linux64, &environ, &variant);
-    holds(&TextFile::new(Path::new("meta.yaml"), ""), 1, selector, &namespace)
+    holds(
+        &TextFile::new(Path::new("meta.yaml"), ""),
+        1,
+        selector,
+        &namespace,
+    )
 }
 
 #[test]
@@ -30,9 +44,15 @@ fn selectors_mean_what_python_means() {
     ] {
         assert_eq!(evaluate(selector), Ok(true), "{selector}");
     }
-    for selector in
-        ["'12' > 5", "gcc.startswith('1')", "linux and", "int(cuda)", "1 / 0", "linux win", "cuda == 12.0.1"]
-    {
+    for selector in [
+        "'12' > 5",
+        "gcc.startswith('1')",
+        "linux and",
+        "int(cuda)",
+        "1 / 0",
+        "linux win",
+        "cuda == 12.0.1",
+    ] {
         assert!(evaluate(selector).is_err(), "{selector}");
     }
 }
@@ -45,7 +65,11 @@ fn only_real_selectors_are_split_off() {
         ("  - a  [not win]", "  - a", "not win"),
         ("files:  [linux]", "files:", "linux"),
         ("  - a  # [linux] since 2.0", "  - a", "linux"),
-        ("summary: NVIDIA's own  # [v == 'x']", "summary: NVIDIA's own", "v == 'x'"),
+        (
+            "summary: NVIDIA's own  # [v == 'x']",
+            "summary: NVIDIA's own",
+            "v == 'x'",
+        ),
         ("  - echo \"a # b\"  # [unix]", "  - echo \"a # b\"", "unix"),
         ("{% set a = b[0] %}  # [win]", "{% set a = b[0] %}", "win"),
     ] {

@@ -21,19 +21,37 @@ use crate::variants::{Variant, VariantConfig};
 use crate::{order, yaml};
 
 /// Lays a file in the form of `variants.yaml` over `config`.
-pub(crate) fn read_variants(config: &mut VariantConfig, file: &TextFile, target: Subdir, build: Subdir) -> Result<()> {
-    let jinja =
-        JinjaConfig { target_platform: target, host_platform: target, build_platform: build, ..JinjaConfig::default() };
+pub(crate) fn read_variants(
+    config: &mut VariantConfig,
+    file: &TextFile,
+    target: Subdir,
+    build: Subdir,
+) -> Result<()> {
+    let jinja = JinjaConfig {
+        target_platform: target,
+        host_platform: target,
+        build_platform: build,
+        ..JinjaConfig::default()
+    };
     let root = Section::new(file, "", &yaml::parse(file, &file.lines())?)?;
-    let parsed = RattlerVariants::from_yaml_str_with_context(&file.text, &jinja)
-        .map_err(|cause| Problem::new(&file.path, cause).remedy("give each key a list of values"))?;
+    let parsed =
+        RattlerVariants::from_yaml_str_with_context(&file.text, &jinja).map_err(|cause| {
+            Problem::new(&file.path, cause).remedy("give each key a list of values")
+        })?;
     for group in parsed.zip_keys.into_iter().flatten() {
         config.zip(group.into_iter().map(|key| key.0).collect());
     }
     let mut given = BTreeMap::new();
-    for (key, values) in parsed.variants.into_iter().filter(|(_, values)| !values.is_empty()) {
+    for (key, values) in parsed
+        .variants
+        .into_iter()
+        .filter(|(_, values)| !values.is_empty())
+    {
         config.unquoted.extend(
-            values.iter().filter(|value| value.as_str().is_none()).map(|value| (key.0.clone(), text_of(value))),
+            values
+                .iter()
+                .filter(|value| value.as_str().is_none())
+                .map(|value| (key.0.clone(), text_of(value))),
         );
         given.insert(key.0, values.iter().map(text_of).collect());
     }
@@ -41,39 +59,69 @@ pub(crate) fn read_variants(config: &mut VariantConfig, file: &TextFile, target:
 }
 
 fn text_of(value: &Variable) -> String {
-    value.as_bool().map_or_else(|| value.to_string(), |flag| flag.to_string())
+    value
+        .as_bool()
+        .map_or_else(|| value.to_string(), |flag| flag.to_string())
 }
 
 /// The recipe for one variant, or `None` if it skips that variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
     let file = context.file;
     // The library takes a selector for a comment, which would silently keep the line.
-    if let Some((line, _)) =
-        file.lines().0.iter().find(|(_, line)| line.contains("# [") && crate::selector::split(line).1.is_some())
+    if let Some((line, _)) = file
+        .lines()
+        .0
+        .iter()
+        .find(|(_, line)| line.contains("# [") && crate::selector::split(line).1.is_some())
     {
-        file.warn(file.problem(*line, "a selector has no effect in recipe.yaml").remedy("write `if:` and `then:`"));
+        file.warn(
+            file.problem(*line, "a selector has no effect in recipe.yaml")
+                .remedy("write `if:` and `then:`"),
+        );
     }
     let recipes = render(context, variant)?;
-    let Some(first) = recipes.first() else { return Ok(None) };
+    let Some(first) = recipes.first() else {
+        return Ok(None);
+    };
     let alternative = context.alternative(&extension(context, first)?, variant)?;
     let (mut stages, mut outputs) = (Vec::new(), Vec::new());
     let mut shared_values = alternative.clone();
     for recipe in &recipes {
-        let cache = recipe
-            .inherits_from
-            .as_ref()
-            .and_then(|from| recipe.staging_caches.iter().find(|cache| cache.name == from.cache_name));
-        if let Some(cache) = cache.filter(|cache| !stages.iter().any(|stage: &crate::Step| stage.name == cache.name)) {
+        let cache = recipe.inherits_from.as_ref().and_then(|from| {
+            recipe
+                .staging_caches
+                .iter()
+                .find(|cache| cache.name == from.cache_name)
+        });
+        if let Some(cache) = cache.filter(|cache| {
+            !stages
+                .iter()
+                .any(|stage: &crate::Step| stage.name == cache.name)
+        }) {
             stages.push(step::stage(context, variant, cache, recipe)?);
         }
-        let stage = cache.and_then(|cache| stages.iter().position(|stage| stage.name == cache.name));
-        let mut output = output::convert(context, variant, recipe, stage, &extension(context, recipe)?)?;
+        let stage =
+            cache.and_then(|cache| stages.iter().position(|stage| stage.name == cache.name));
+        let mut output = output::convert(
+            context,
+            variant,
+            recipe,
+            stage,
+            &extension(context, recipe)?,
+        )?;
         output.hashed_variant.extend(alternative.clone());
-        shared_values.extend(output.hashed_variant.clone().into_iter().filter(|(key, _)| variant.contains_key(key)));
+        shared_values.extend(
+            output
+                .hashed_variant
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| variant.contains_key(key)),
+        );
         outputs.push(output);
     }
     let outputs = order::sort(outputs).map_err(|cause| {
-        Problem::new(&file.path, cause).remedy("rename an output, or remove one of the requirements")
+        Problem::new(&file.path, cause)
+            .remedy("rename an output, or remove one of the requirements")
     })?;
     let name = first.package.name.as_normalized().to_owned();
     let plan = Plan {
@@ -85,7 +133,10 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
         stages,
         outputs,
     };
-    Ok(Some(Row { plan, shared_values }))
+    Ok(Some(Row {
+        plan,
+        shared_values,
+    }))
 }
 
 fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
@@ -101,10 +152,21 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
     let parsed = stage0::parse_recipe_or_multi_from_source(&file.text).map_err(explain)?;
     let mut variants = RattlerVariants::new();
     for (key, value) in variant.iter().filter(|(key, _)| *key != "target_platform") {
-        let number =
-            value.parse::<i64>().ok().filter(|_| context.config.unquoted.contains(&(key.clone(), value.clone())));
-        let typed = value.parse::<bool>().ok().map(Variable::from).or(number.map(Variable::from));
-        variants.insert(key.as_str(), vec![typed.unwrap_or_else(|| Variable::from_string(value))]);
+        let number = value.parse::<i64>().ok().filter(|_| {
+            context
+                .config
+                .unquoted
+                .contains(&(key.clone(), value.clone()))
+        });
+        let typed = value
+            .parse::<bool>()
+            .ok()
+            .map(Variable::from)
+            .or(number.map(Variable::from));
+        variants.insert(
+            key.as_str(),
+            vec![typed.unwrap_or_else(|| Variable::from_string(value))],
+        );
     }
     let settings = RenderConfig::new()
         .with_experimental(true)
@@ -113,32 +175,50 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
         .with_host_platform(context.target)
         .with_build_platform(context.request.build_platform);
     let rendered =
-        rattler_build_recipe::render_recipe_with_variant_config(&parsed, &variants, settings).map_err(|error| {
-            match error {
+        rattler_build_recipe::render_recipe_with_variant_config(&parsed, &variants, settings)
+            .map_err(|error| match error {
                 RenderError::Parse(error) => explain(error),
                 other => Problem::new(&file.path, other),
-            }
-        })?;
+            })?;
     let with_variant = |rendered: rattler_build_recipe::RenderedVariant| stage1::Recipe {
         used_variant: rendered.variant,
         ..rendered.recipe
     };
-    Ok(rendered.into_iter().map(with_variant).filter(|recipe| !recipe.build.skip).collect())
+    Ok(rendered
+        .into_iter()
+        .map(with_variant)
+        .filter(|recipe| !recipe.build.skip)
+        .collect())
 }
 
 /// The library keeps no positions in `extra`, so problems point at the line of `repack:`.
 fn extension(context: &Context, recipe: &stage1::Recipe) -> Result<Extension> {
     let file = context.file;
-    let line = file.text.lines().position(|line| line.trim() == "repack:").unwrap_or(0) + 1;
-    let text = serde_yaml::to_string(&recipe.extra.extra).map_err(|error| file.problem(line, error))?;
-    let node = yaml::parse(file, &Lines(text.lines().map(|text| (line, text.to_owned())).collect()))?;
+    let line = file
+        .text
+        .lines()
+        .position(|line| line.trim() == "repack:")
+        .unwrap_or(0)
+        + 1;
+    let text =
+        serde_yaml::to_string(&recipe.extra.extra).map_err(|error| file.problem(line, error))?;
+    let node = yaml::parse(
+        file,
+        &Lines(text.lines().map(|text| (line, text.to_owned())).collect()),
+    )?;
     Extension::read(&Section::new(file, "extra", &node)?, context.request.lints)
 }
 
 /// A problem at the first line that has `key`.
 fn problem_at(file: &TextFile, key: &str, cause: &str) -> Problem {
-    let has_key = |line: &str| line.trim_start_matches([' ', '-']).starts_with(&format!("{key}:"));
-    file.problem(file.text.lines().position(has_key).unwrap_or(0) + 1, format!("`{key}` {cause}"))
+    let has_key = |line: &str| {
+        line.trim_start_matches([' ', '-'])
+            .starts_with(&format!("{key}:"))
+    };
+    file.problem(
+        file.text.lines().position(has_key).unwrap_or(0) + 1,
+        format!("`{key}` {cause}"),
+    )
 }
 
 fn warn_unsupported(file: &TextFile, keys: &[(&str, bool)]) {
@@ -153,6 +233,7 @@ fn warn_unsupported(file: &TextFile, keys: &[(&str, bool)]) {
 fn refuse(file: &TextFile, keys: &[(&str, bool)]) -> Result<()> {
     let present = keys.iter().find(|(_, present)| *present);
     present.map_or(Ok(()), |(key, _)| {
-        Err(problem_at(file, key, "is not supported in this form").remedy("build this recipe with rattler-build"))
+        Err(problem_at(file, key, "is not supported in this form")
+            .remedy("build this recipe with rattler-build"))
     })
 }

@@ -36,26 +36,50 @@ pub(super) fn convert(
             ("flags", !build.flags.is_empty()),
         ],
     )?;
-    warn_unsupported(file, &[("site_packages_path", build.python.site_packages_path.is_some())]);
+    warn_unsupported(
+        file,
+        &[(
+            "site_packages_path",
+            build.python.site_packages_path.is_some(),
+        )],
+    );
     let mut step = step::convert(context, variant, recipe)?;
     step.install = extension.install.clone();
     let linking = &build.dynamic_linking;
     let mut binaries = Binaries {
         relocate: all_or(&linking.binary_relocation),
-        rpaths: linking.rpaths.to_vec().iter().map(|path| path.trim_end_matches('/').to_owned()).collect(),
+        rpaths: linking
+            .rpaths
+            .to_vec()
+            .iter()
+            .map(|path| path.trim_end_matches('/').to_owned())
+            .collect(),
         allowed_missing: globs(&linking.missing_dso_allowlist),
         allowed_search_paths: globs(&linking.rpath_allowlist),
-        error_overlinking: (linking.overlinking_behavior == LinkingCheckBehavior::Error).then_some(true),
+        error_overlinking: (linking.overlinking_behavior == LinkingCheckBehavior::Error)
+            .then_some(true),
         error_overdepending: linking.overdepending_behavior == LinkingCheckBehavior::Error,
         ..Binaries::default()
     };
     extension.apply(&mut binaries);
     let (exports, detection) = (&recipe.requirements.run_exports, &build.prefix_detection);
-    let priority = build.variant.down_prioritize_variant.unwrap_or(0).unsigned_abs().min(100);
+    let priority = build
+        .variant
+        .down_prioritize_variant
+        .unwrap_or(0)
+        .unsigned_abs()
+        .min(100);
     Ok(Output {
-        subdir: if build.noarch.is_some_and(|kind| kind.is_generic()) { Subdir::NoArch } else { context.target },
+        subdir: if build.noarch.is_some_and(|kind| kind.is_generic()) {
+            Subdir::NoArch
+        } else {
+            context.target
+        },
         stage,
-        inherits_stage_exports: recipe.inherits_from.as_ref().is_some_and(|from| from.inherit_run_exports),
+        inherits_stage_exports: recipe
+            .inherits_from
+            .as_ref()
+            .is_some_and(|from| from.inherit_run_exports),
         siblings: BTreeMap::new(),
         scope: FileScope::New,
         files: match &build.files {
@@ -67,14 +91,21 @@ pub(super) fn convert(
         },
         always_include: globs(&build.always_include_files),
         link_scripts: BTreeMap::new(),
-        hashed_variant: recipe.used_variant.iter().map(|(key, value)| (key.0.clone(), text_of(value))).collect(),
-        track_features: (0..priority).map(|level| format!("{}-p-{level}", step.name)).collect(),
+        hashed_variant: recipe
+            .used_variant
+            .iter()
+            .map(|(key, value)| (key.0.clone(), text_of(value)))
+            .collect(),
+        track_features: (0..priority)
+            .map(|level| format!("{}-p-{level}", step.name))
+            .collect(),
         binaries,
         placeholders: Placeholders {
             ignore: all_or(&detection.ignore),
             text: globs(&detection.force_file_type.text),
             binary: globs(&detection.force_file_type.binary),
-            all_binaries: !detection.ignore_binary_files && file.text.contains("ignore_binary_files:"),
+            all_binaries: !detection.ignore_binary_files
+                && file.text.contains("ignore_binary_files:"),
             no_link: globs(&build.always_copy_files),
             skip_pyc: globs(&build.python.skip_pyc_compilation),
         },
@@ -114,7 +145,9 @@ fn tests(context: &Context, entries: &[TestType]) -> Result<Test> {
     for entry in entries {
         match entry {
             TestType::Python { python } => test.imports.extend(python.imports.iter().cloned()),
-            TestType::PackageContents { package_contents } => contents(context, package_contents, &mut test)?,
+            TestType::PackageContents { package_contents } => {
+                contents(context, package_contents, &mut test)?
+            }
             TestType::Commands(commands) => {
                 test.requires.extend(
                     dependencies(&commands.requirements.run)
@@ -122,18 +155,27 @@ fn tests(context: &Context, entries: &[TestType]) -> Result<Test> {
                         .chain(dependencies(&commands.requirements.build)),
                 );
                 test.files = std::mem::take(&mut test.files).or(globs(&commands.files.recipe));
-                test.source_files = std::mem::take(&mut test.source_files).or(globs(&commands.files.source));
-                match step::script(context, &commands.script)?
-                    .filter(|_| !matches!(commands.script.content, rattler_build_script::ScriptContent::Default))
-                {
+                test.source_files =
+                    std::mem::take(&mut test.source_files).or(globs(&commands.files.source));
+                match step::script(context, &commands.script)?.filter(|_| {
+                    !matches!(
+                        commands.script.content,
+                        rattler_build_script::ScriptContent::Default
+                    )
+                }) {
                     Some(script) if script.language == Language::Bash => {
-                        let exports = commands
-                            .script
-                            .env
-                            .iter()
-                            .map(|(name, value)| format!("export {name}='{}'", value.replace('\'', r"'\''")));
-                        let lines: Vec<_> = exports.chain(script.text.lines().map(str::to_owned)).collect();
-                        test.commands.extend(["(".to_owned()].into_iter().chain(lines).chain([")".to_owned()]));
+                        let exports = commands.script.env.iter().map(|(name, value)| {
+                            format!("export {name}='{}'", value.replace('\'', r"'\''"))
+                        });
+                        let lines: Vec<_> = exports
+                            .chain(script.text.lines().map(str::to_owned))
+                            .collect();
+                        test.commands.extend(
+                            ["(".to_owned()]
+                                .into_iter()
+                                .chain(lines)
+                                .chain([")".to_owned()]),
+                        );
                     }
                     other => test.scripts.extend(other),
                 }
@@ -157,23 +199,47 @@ fn contents(context: &Context, checks: &PackageContentsTest, test: &mut Test) ->
             "Lib/site-packages/NAME",
         ]
     } else {
-        ["include/NAME", "bin/NAME", "lib/{NAME,NAME.so*,libNAME.so*}", "lib/python*/site-packages/NAME"]
+        [
+            "include/NAME",
+            "bin/NAME",
+            "lib/{NAME,NAME.so*,libNAME.so*}",
+            "lib/python*/site-packages/NAME",
+        ]
     };
-    let lists = [&checks.include, &checks.bin, &checks.lib, &checks.site_packages];
-    for (place, list) in places.into_iter().zip(lists).chain([("NAME", &checks.files)]) {
-        let pattern =
-            |glob: &GlobWithSource| match (glob.source().trim_end_matches('/'), place.contains("site-packages")) {
-                (module, true) if !module.contains('/') && !module.ends_with(".py") => {
-                    place.replace("NAME", &module.replace('.', "/")) + "{.py,/__init__.py}"
-                }
-                (name, _) => place.replace("NAME", name) + "{,/**}",
-            };
-        for (written, patterns) in
-            [(&list.exists, &mut test.must_contain), (&list.not_exists, &mut test.must_not_contain)]
-        {
-            let more = Globs::flat(&written.include_globs().iter().map(pattern).collect::<Vec<_>>());
-            *patterns = std::mem::take(patterns)
-                .or(more.map_err(|error| problem_at(context.file, "package_contents", &error.to_string()))?);
+    let lists = [
+        &checks.include,
+        &checks.bin,
+        &checks.lib,
+        &checks.site_packages,
+    ];
+    for (place, list) in places
+        .into_iter()
+        .zip(lists)
+        .chain([("NAME", &checks.files)])
+    {
+        let pattern = |glob: &GlobWithSource| match (
+            glob.source().trim_end_matches('/'),
+            place.contains("site-packages"),
+        ) {
+            (module, true) if !module.contains('/') && !module.ends_with(".py") => {
+                place.replace("NAME", &module.replace('.', "/")) + "{.py,/__init__.py}"
+            }
+            (name, _) => place.replace("NAME", name) + "{,/**}",
+        };
+        for (written, patterns) in [
+            (&list.exists, &mut test.must_contain),
+            (&list.not_exists, &mut test.must_not_contain),
+        ] {
+            let more = Globs::flat(
+                &written
+                    .include_globs()
+                    .iter()
+                    .map(pattern)
+                    .collect::<Vec<_>>(),
+            );
+            *patterns = std::mem::take(patterns).or(more.map_err(|error| {
+                problem_at(context.file, "package_contents", &error.to_string())
+            })?);
         }
     }
     Ok(())
@@ -183,25 +249,42 @@ fn about(context: &Context, recipe: &stage1::Recipe) -> Result<About> {
     let about = &recipe.about;
     let texts = [
         ("home", about.homepage.as_ref().map(ToString::to_string)),
-        ("dev_url", about.repository.as_ref().map(ToString::to_string)),
-        ("doc_url", about.documentation.as_ref().map(ToString::to_string)),
+        (
+            "dev_url",
+            about.repository.as_ref().map(ToString::to_string),
+        ),
+        (
+            "doc_url",
+            about.documentation.as_ref().map(ToString::to_string),
+        ),
         ("license", about.license.as_ref().map(ToString::to_string)),
         ("license_family", about.license_family.clone()),
         ("summary", about.summary.clone()),
         ("description", about.description.clone()),
     ];
-    let mut fields: BTreeMap<_, _> =
-        texts.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.into()))).collect();
-    let extra = recipe.extra.extra.iter().filter(|(key, _)| *key != "repack");
+    let mut fields: BTreeMap<_, _> = texts
+        .into_iter()
+        .filter_map(|(key, text)| Some((key.to_owned(), text?.into())))
+        .collect();
+    let extra = recipe
+        .extra
+        .extra
+        .iter()
+        .filter(|(key, _)| *key != "repack");
     fields.insert(
         "extra".into(),
-        extra.filter_map(|(key, value)| Some((key.clone(), serde_json::to_value(value).ok()?))).collect(),
+        extra
+            .filter_map(|(key, value)| Some((key.clone(), serde_json::to_value(value).ok()?)))
+            .collect(),
     );
     let written = about.license_file.iter().flat_map(|files| files.entries());
     let relative = written.map(|entry| entry.resolve(|_| Some(".".into())).display().to_string());
-    let license_files = relative.map(|pattern| Globs::tree(&[pattern])).collect::<Result<_, _>>();
+    let license_files = relative
+        .map(|pattern| Globs::tree(&[pattern]))
+        .collect::<Result<_, _>>();
     Ok(About {
         fields,
-        license_files: license_files.map_err(|error| problem_at(context.file, "license_file", &error.to_string()))?,
+        license_files: license_files
+            .map_err(|error| problem_at(context.file, "license_file", &error.to_string()))?,
     })
 }

@@ -13,33 +13,65 @@ use crate::problem::Result;
 use crate::render::Context;
 use crate::variants::Variant;
 
-pub(super) fn stage(context: &Context, variant: &Variant, cache: &StagingCache, heir: &stage1::Recipe) -> Result<Step> {
+pub(super) fn stage(
+    context: &Context,
+    variant: &Variant,
+    cache: &StagingCache,
+    heir: &stage1::Recipe,
+) -> Result<Step> {
     let own = stage1::Recipe {
         build: cache.build.clone(),
         requirements: cache.requirements.clone(),
         source: cache.source.clone(),
         ..heir.clone()
     };
-    Ok(Step { name: cache.name.clone(), ..convert(context, variant, &own)? })
+    Ok(Step {
+        name: cache.name.clone(),
+        ..convert(context, variant, &own)?
+    })
 }
 
-pub(super) fn convert(context: &Context, variant: &Variant, recipe: &stage1::Recipe) -> Result<Step> {
+pub(super) fn convert(
+    context: &Context,
+    variant: &Variant,
+    recipe: &stage1::Recipe,
+) -> Result<Step> {
     let lists = &recipe.requirements;
-    refuse(context.file, &[("steps", recipe.build.plan.script().is_none()), ("extras", !lists.extras.is_empty())])?;
+    refuse(
+        context.file,
+        &[
+            ("steps", recipe.build.plan.script().is_none()),
+            ("extras", !lists.extras.is_empty()),
+        ],
+    )?;
     let written = recipe.build.plan.script().cloned().unwrap_or_default();
-    let names = |names: &[PackageName]| names.iter().map(|name| name.as_normalized().to_owned()).collect();
-    let assigned = written.env.iter().map(|(name, value)| (name.clone(), Some(value.clone())));
+    let names = |names: &[PackageName]| {
+        names
+            .iter()
+            .map(|name| name.as_normalized().to_owned())
+            .collect()
+    };
+    let assigned = written
+        .env
+        .iter()
+        .map(|(name, value)| (name.clone(), Some(value.clone())));
     Ok(Step {
         name: recipe.package.name.as_normalized().to_owned(),
         version: recipe.package.version.to_string(),
         build_number: recipe.build.number.unwrap_or(0),
-        sources: recipe.source.iter().map(|entry| source(context, entry)).collect::<Result<_>>()?,
+        sources: recipe
+            .source
+            .iter()
+            .map(|entry| source(context, entry))
+            .collect::<Result<_>>()?,
         install: Vec::new(),
         script: match written.content {
             ScriptContent::Default if recipe.inherits_from.is_some() => None,
             _ => script(context, &written)?,
         },
-        script_env: assigned.chain(written.secrets.iter().map(|name| (name.clone(), None))).collect(),
+        script_env: assigned
+            .chain(written.secrets.iter().map(|name| (name.clone(), None)))
+            .collect(),
         merges_build_and_host: recipe.build.merge_build_and_host_envs,
         variant: variant.clone(),
         requirements: Requirements {
@@ -57,17 +89,22 @@ pub(super) fn convert(context: &Context, variant: &Variant, recipe: &stage1::Rec
 pub(super) fn dependencies(list: &[stage1::Dependency]) -> Vec<Dependency> {
     let convert = |dependency: &stage1::Dependency| match dependency {
         stage1::Dependency::Spec(spec) => Dependency::Spec(spec.to_string()),
-        stage1::Dependency::PinSubpackage(pin) => {
-            Dependency::V1Pin { pin: Box::new(pin.pin_subpackage.clone()), sibling: true }
-        }
-        stage1::Dependency::PinCompatible(pin) => {
-            Dependency::V1Pin { pin: Box::new(pin.pin_compatible.clone()), sibling: false }
-        }
+        stage1::Dependency::PinSubpackage(pin) => Dependency::V1Pin {
+            pin: Box::new(pin.pin_subpackage.clone()),
+            sibling: true,
+        },
+        stage1::Dependency::PinCompatible(pin) => Dependency::V1Pin {
+            pin: Box::new(pin.pin_compatible.clone()),
+            sibling: false,
+        },
     };
     list.iter().map(convert).collect()
 }
 
-pub(super) fn script(context: &Context, written: &rattler_build_script::Script) -> Result<Option<Script>> {
+pub(super) fn script(
+    context: &Context,
+    written: &rattler_build_script::Script,
+) -> Result<Option<Script>> {
     let (folder, target) = (context.file.folder(), context.target);
     refuse(context.file, &[("cwd", written.cwd.is_some())])?;
     let from_file = |name: &std::path::Path| {
@@ -78,13 +115,19 @@ pub(super) fn script(context: &Context, written: &rattler_build_script::Script) 
             path.with_extension(if target.is_windows() { "bat" } else { "sh" })
         })
     };
-    let is_file_name =
-        |text: &str| !text.contains([' ', '\n']) && [".sh", ".bat", ".py"].iter().any(|suffix| text.ends_with(suffix));
+    let is_file_name = |text: &str| {
+        !text.contains([' ', '\n'])
+            && [".sh", ".bat", ".py"]
+                .iter()
+                .any(|suffix| text.ends_with(suffix))
+    };
     let mut script = match &written.content {
         ScriptContent::Default => return Script::beside_recipe(folder, "build.bat", target),
         ScriptContent::Path(path) => from_file(path)?,
         ScriptContent::CommandOrPath(text) if is_file_name(text) => from_file(text.as_ref())?,
-        ScriptContent::CommandOrPath(text) | ScriptContent::Command(text) => Script::inline(text.clone(), target),
+        ScriptContent::CommandOrPath(text) | ScriptContent::Command(text) => {
+            Script::inline(text.clone(), target)
+        }
         ScriptContent::Commands(lines) => Script::inline(lines.join("\n"), target),
     };
     script.language = match written.interpreter.as_deref() {
@@ -92,7 +135,10 @@ pub(super) fn script(context: &Context, written: &rattler_build_script::Script) 
         Some("bash") => Language::Bash,
         Some("python") => Language::Python,
         Some("cmd") => Language::Batch,
-        Some(_) => return Err(problem_at(context.file, "interpreter", "is not supported").remedy("use bash or python")),
+        Some(_) => {
+            return Err(problem_at(context.file, "interpreter", "is not supported")
+                .remedy("use bash or python"));
+        }
     };
     Ok((!script.text.trim().is_empty()).then_some(script))
 }
@@ -104,7 +150,14 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
         stage1::Source::Url(url) => {
             warn_unsupported(file, &[("attestation", url.attestation.is_some())]);
             let origin = Origin::Urls(url.url.iter().map(ToString::to_string).collect());
-            (origin, (url.sha256, url.md5), url.file_name.clone(), &url.target_directory, &url.patches, &url.filter)
+            (
+                origin,
+                (url.sha256, url.md5),
+                url.file_name.clone(),
+                &url.target_directory,
+                &url.patches,
+                &url.filter,
+            )
         }
         stage1::Source::Path(path) => {
             let file_name = path.file_name.as_deref().map(text);
@@ -125,11 +178,16 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
                 GitUrl::Path(path) => text(&folder.join(path)),
             };
             let named = match &git.rev {
-                GitRev::Branch(name) | GitRev::Tag(name) | GitRev::Commit(name) => Some(name.clone()),
+                GitRev::Branch(name) | GitRev::Tag(name) | GitRev::Commit(name) => {
+                    Some(name.clone())
+                }
                 GitRev::Head => None,
             };
             (
-                Origin::Git { url, revision: git.expected_commit.clone().or(named) },
+                Origin::Git {
+                    url,
+                    revision: git.expected_commit.clone().or(named),
+                },
                 (None, None),
                 None,
                 &git.target_directory,
@@ -144,16 +202,31 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
         .iter()
         .any(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
     {
-        return Err(problem_at(file, "source", "has a path that leaves the work folder")
-            .remedy("write a relative path without `..`"));
+        return Err(
+            problem_at(file, "source", "has a path that leaves the work folder")
+                .remedy("write a relative path without `..`"),
+        );
     }
-    let checksums = [("sha256", digests.0.map(hex::encode)), ("md5", digests.1.map(hex::encode))];
-    let line = file.text.lines().position(|line| line.trim() == "source:").unwrap_or(0) + 1;
+    let checksums = [
+        ("sha256", digests.0.map(hex::encode)),
+        ("md5", digests.1.map(hex::encode)),
+    ];
+    let line = file
+        .text
+        .lines()
+        .position(|line| line.trim() == "source:")
+        .unwrap_or(0)
+        + 1;
     Ok(Source {
         origin,
         checksums: checksums
             .into_iter()
-            .filter_map(|(algorithm, hex)| Some(Checksum { algorithm, hex: hex? }))
+            .filter_map(|(algorithm, hex)| {
+                Some(Checksum {
+                    algorithm,
+                    hex: hex?,
+                })
+            })
             .collect(),
         // In this format, naming the file also says not to unpack it.
         unpack: file_name.is_none(),
@@ -162,7 +235,9 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
         hoist: true,
         patches: patches
             .iter()
-            .map(|patch| folder.join(patch.resolve(|name| (name == "RECIPE_DIR").then(|| folder.to_owned()))))
+            .map(|patch| {
+                folder.join(patch.resolve(|name| (name == "RECIPE_DIR").then(|| folder.to_owned())))
+            })
             .collect(),
         location: format!("{}:{line}", file.path.display()),
     })

@@ -33,10 +33,18 @@ impl VariantConfig {
         let lists = |entries: &[(&str, &[&str])]| {
             entries
                 .iter()
-                .map(|(key, values)| (key.to_string(), values.iter().map(ToString::to_string).collect()))
+                .map(|(key, values)| {
+                    (
+                        key.to_string(),
+                        values.iter().map(ToString::to_string).collect(),
+                    )
+                })
                 .collect()
         };
-        let minor = PinRule { min_pin: "x.x".into(), max_pin: "x.x".into() };
+        let minor = PinRule {
+            min_pin: "x.x".into(),
+            max_pin: "x.x".into(),
+        };
         Self {
             values: lists(&[
                 ("python", &["3.12"]),
@@ -48,7 +56,10 @@ impl VariantConfig {
             ]),
             zip_groups: Vec::new(),
             unquoted: BTreeSet::new(),
-            extended: lists(&[("ignore_version", &[]), ("ignore_build_only_deps", &["python", "numpy"])]),
+            extended: lists(&[
+                ("ignore_version", &[]),
+                ("ignore_build_only_deps", &["python", "numpy"]),
+            ]),
             pin_run_as_build: [("python".into(), minor.clone()), ("r-base".into(), minor)].into(),
         }
     }
@@ -59,30 +70,56 @@ impl VariantConfig {
 
     /// Lays a file in the form of `conda_build_config.yaml` over what has been read so far.
     pub fn read(&mut self, file: &TextFile, namespace: &Namespace) -> Result<()> {
-        let root = Section::new(file, "", &yaml::parse(file, &selector::filter(file, &file.lines(), namespace)?)?)?;
+        let root = Section::new(
+            file,
+            "",
+            &yaml::parse(file, &selector::filter(file, &file.lines(), namespace)?)?,
+        )?;
         for key in root.texts("extend_keys")? {
             self.extended.entry(key).or_default();
         }
         for (name, rule) in root.section("pin_run_as_build")?.node.entries() {
-            let pin = |key, default: &str| rule.get(key).unwrap_or(rule).text().unwrap_or(default).to_owned();
+            let pin = |key, default: &str| {
+                rule.get(key)
+                    .unwrap_or(rule)
+                    .text()
+                    .unwrap_or(default)
+                    .to_owned()
+            };
             self.pin_run_as_build.insert(
                 name.clone(),
-                PinRule { min_pin: pin("min_pin", "x.x.x.x.x.x.x"), max_pin: pin("max_pin", "x") },
+                PinRule {
+                    min_pin: pin("min_pin", "x.x.x.x.x.x.x"),
+                    max_pin: pin("max_pin", "x"),
+                },
             );
         }
         let texts = |key: &str, node: &Node| -> Result<Vec<String>> {
             let deselected = |item: &&Node| item.is_null() && matches!(item.text(), Some("" | "~"));
-            node.items().iter().filter(|item| !deselected(item)).map(|item| root.text_of(key, item)).collect()
+            node.items()
+                .iter()
+                .filter(|item| !deselected(item))
+                .map(|item| root.text_of(key, item))
+                .collect()
         };
         if let Some(groups) = root.get("zip_keys") {
-            let nested = groups.items().iter().any(|item| matches!(item.value, Value::List(_)));
-            for group in if nested { groups.items() } else { std::slice::from_ref(groups) } {
+            let nested = groups
+                .items()
+                .iter()
+                .any(|item| matches!(item.value, Value::List(_)));
+            for group in if nested {
+                groups.items()
+            } else {
+                std::slice::from_ref(groups)
+            } {
                 self.zip(texts("zip_keys", group)?);
             }
         }
         let mut given = BTreeMap::new();
         for (key, node) in root.node.entries() {
-            if ["extend_keys", "pin_run_as_build", "zip_keys"].contains(&key.as_str()) || key.starts_with("__") {
+            if ["extend_keys", "pin_run_as_build", "zip_keys"].contains(&key.as_str())
+                || key.starts_with("__")
+            {
                 continue;
             }
             let values = texts(key, node)?;
@@ -98,7 +135,10 @@ impl VariantConfig {
     /// Makes `keys` advance together, joining any groups that they already belong to.
     pub fn zip(&mut self, keys: Vec<String>) {
         let mut joined: BTreeSet<_> = keys.into_iter().collect();
-        let overlapping: Vec<_> = self.zip_groups.extract_if(.., |group| !group.is_disjoint(&joined)).collect();
+        let overlapping: Vec<_> = self
+            .zip_groups
+            .extract_if(.., |group| !group.is_disjoint(&joined))
+            .collect();
         joined.extend(overlapping.into_iter().flatten());
         self.zip_groups.push(joined);
     }
@@ -111,34 +151,60 @@ impl VariantConfig {
     ) -> Result<()> {
         for group in &self.zip_groups {
             let members: Vec<_> = given.extract_if(.., |key, _| group.contains(key)).collect();
-            let Some((first, first_values)) = members.first() else { continue };
+            let Some((first, first_values)) = members.first() else {
+                continue;
+            };
             let length = first_values.len();
             if let Some((key, values)) = members.iter().find(|(_, values)| values.len() != length) {
-                let cause =
-                    format!("has {} values, but `{first}`, which is zipped with it, has {length}", values.len());
-                return Err(problem(key, cause).remedy("give keys in one `zip_keys` group lists of the same length"));
+                let cause = format!(
+                    "has {} values, but `{first}`, which is zipped with it, has {length}",
+                    values.len()
+                );
+                return Err(problem(key, cause)
+                    .remedy("give keys in one `zip_keys` group lists of the same length"));
             }
             let others: Vec<_> = group
                 .iter()
-                .filter(|key| self.values.contains_key(*key) && !members.iter().any(|(name, _)| name == *key))
+                .filter(|key| {
+                    self.values.contains_key(*key) && !members.iter().any(|(name, _)| name == *key)
+                })
                 .collect();
-            let Some(rows) = others.iter().map(|key| self.values[*key].len()).find(|rows| *rows != length) else {
+            let Some(rows) = others
+                .iter()
+                .map(|key| self.values[*key].len())
+                .find(|rows| *rows != length)
+            else {
                 self.values.extend(members);
                 continue;
             };
             let is_chosen = |row: usize, choice: usize| {
-                members
-                    .iter()
-                    .all(|(key, values)| self.values.get(key).and_then(|known| known.get(row)) == Some(&values[choice]))
+                members.iter().all(|(key, values)| {
+                    self.values.get(key).and_then(|known| known.get(row)) == Some(&values[choice])
+                })
             };
-            if let Some(choice) = (0..length).find(|choice| !(0..rows).any(|row| is_chosen(row, *choice))) {
-                let cause =
-                    format!("has the value {}, which is in no row of its `zip_keys` group", first_values[choice]);
-                return Err(problem(first, cause).remedy(format!("give as many values for {others:?} too")));
+            if let Some(choice) =
+                (0..length).find(|choice| !(0..rows).any(|row| is_chosen(row, *choice)))
+            {
+                let cause = format!(
+                    "has the value {}, which is in no row of its `zip_keys` group",
+                    first_values[choice]
+                );
+                return Err(
+                    problem(first, cause).remedy(format!("give as many values for {others:?} too"))
+                );
             }
-            let keep: Vec<_> = (0..rows).filter(|row| (0..length).any(|choice| is_chosen(*row, choice))).collect();
-            for (_, values) in self.values.iter_mut().filter(|(key, _)| group.contains(*key)) {
-                *values = keep.iter().filter_map(|row| values.get(*row).cloned()).collect();
+            let keep: Vec<_> = (0..rows)
+                .filter(|row| (0..length).any(|choice| is_chosen(*row, choice)))
+                .collect();
+            for (_, values) in self
+                .values
+                .iter_mut()
+                .filter(|(key, _)| group.contains(*key))
+            {
+                *values = keep
+                    .iter()
+                    .filter_map(|row| values.get(*row).cloned())
+                    .collect();
             }
         }
         self.values.extend(given);
@@ -149,18 +215,34 @@ impl VariantConfig {
     pub fn axes(&self, recipe: &Path) -> Result<Vec<Vec<&str>>> {
         let mut axes = Vec::new();
         for group in &self.zip_groups {
-            let keys: Vec<_> = group.iter().filter(|key| self.values.contains_key(*key)).map(String::as_str).collect();
-            if keys.windows(2).any(|pair| self.values[pair[0]].len() != self.values[pair[1]].len()) {
-                let lengths: Vec<_> = keys.iter().map(|key| format!("{key} has {}", self.values[*key].len())).collect();
+            let keys: Vec<_> = group
+                .iter()
+                .filter(|key| self.values.contains_key(*key))
+                .map(String::as_str)
+                .collect();
+            if keys
+                .windows(2)
+                .any(|pair| self.values[pair[0]].len() != self.values[pair[1]].len())
+            {
+                let lengths: Vec<_> = keys
+                    .iter()
+                    .map(|key| format!("{key} has {}", self.values[*key].len()))
+                    .collect();
                 return Err(Problem::new(
                     recipe,
-                    format!("zipped variant keys differ in length: {}", lengths.join(", ")),
+                    format!(
+                        "zipped variant keys differ in length: {}",
+                        lengths.join(", ")
+                    ),
                 )
                 .remedy("give keys in one `zip_keys` group lists of the same length"));
             }
             axes.extend((!keys.is_empty()).then_some(keys));
         }
-        let alone = self.values.keys().filter(|key| !self.zip_groups.iter().any(|group| group.contains(*key)));
+        let alone = self
+            .values
+            .keys()
+            .filter(|key| !self.zip_groups.iter().any(|group| group.contains(*key)));
         axes.extend(alone.map(|key| vec![key.as_str()]));
         Ok(axes)
     }

@@ -9,19 +9,29 @@ use liblzma::stream::{MtStreamBuilder, Stream};
 const XZ_THREADING_BYTES: u64 = 400 << 20;
 const XZ_MAX_BYTES: u64 = 2 << 30;
 
-pub(super) fn decoder<'a>(suffix: &str, input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+pub(super) fn decoder<'a>(
+    suffix: &str,
+    input: impl BufRead + 'a,
+) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match suffix {
         "tar" | "none" => Box::new(input),
         "gz" | "tgz" | "gzip" => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         "bz2" | "tbz2" | "tbz" | "bzip2" => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         "xz" | "txz" => Box::new(ThreadedXz(Some(xz_stream(input)?))),
-        "lzma" => Box::new(XzDecoder::new_stream(input, Stream::new_lzma_decoder(XZ_MAX_BYTES)?)),
+        "lzma" => Box::new(XzDecoder::new_stream(
+            input,
+            Stream::new_lzma_decoder(XZ_MAX_BYTES)?,
+        )),
         "zst" | "zstd" => {
             let mut decoder = zstd::Decoder::with_buffer(input)?;
             decoder.window_log_max(31)?;
             Box::new(decoder)
         }
-        _ => return Err(io::Error::other(format!("its compression, {suffix}, is not supported"))),
+        _ => {
+            return Err(io::Error::other(format!(
+                "its compression, {suffix}, is not supported"
+            )));
+        }
     })
 }
 

@@ -28,7 +28,9 @@ pub(super) fn by_name(name: &str) -> Result<Option<Format>, String> {
     let (stem, suffix) = name.rsplit_once('.').unwrap_or((&name, ""));
     Ok(match suffix {
         "tar" | "tgz" | "tbz" | "tbz2" | "txz" => Some(Format::Tar(suffix.into())),
-        "gz" | "bz2" | "xz" | "zst" | "lzma" | "z" if stem.ends_with(".tar") => Some(Format::Tar(suffix.into())),
+        "gz" | "bz2" | "xz" | "zst" | "lzma" | "z" if stem.ends_with(".tar") => {
+            Some(Format::Tar(suffix.into()))
+        }
         "zip" | "whl" => Some(Format::Zip),
         "deb" => Some(Format::Deb),
         "rpm" => Some(Format::Rpm),
@@ -45,7 +47,15 @@ impl Format {
     pub fn unpack(&self, archive: &Path, tree: &Tree, progress: Progress) -> io::Result<()> {
         let file = fs_err::File::open(archive)?;
         let total = file.metadata()?.len();
-        let mut input = BufReader::with_capacity(1 << 20, Counted { file, done: 0, total, progress });
+        let mut input = BufReader::with_capacity(
+            1 << 20,
+            Counted {
+                file,
+                done: 0,
+                total,
+                progress,
+            },
+        );
         match self {
             Self::Tar(suffix) => tar(decoder(suffix, input)?, tree),
             Self::Zip => zip(archive, total, tree, progress),
@@ -105,7 +115,10 @@ fn tar(mut input: impl Read, tree: &Tree) -> io::Result<()> {
                 let mut contents = entry.take(size);
                 tree.file(&path, mode, modified, &mut contents)?;
                 if contents.limit() > 0 {
-                    return Err(io::Error::other(format!("it ends in the middle of `{}`", path.display())));
+                    return Err(io::Error::other(format!(
+                        "it ends in the middle of `{}`",
+                        path.display()
+                    )));
                 }
             }
             _ => {}
@@ -120,28 +133,36 @@ fn link_target(contents: impl Read) -> io::Result<PathBuf> {
 
 /// Members are independent, so threads take them from one queue, the largest first.
 fn zip(archive: &Path, total: u64, tree: &Tree, progress: Progress) -> io::Result<()> {
-    let open =
-        || Ok::<_, io::Error>(zip::ZipArchive::new(BufReader::with_capacity(1 << 18, fs_err::File::open(archive)?))?);
+    let open = || {
+        Ok::<_, io::Error>(zip::ZipArchive::new(BufReader::with_capacity(
+            1 << 18,
+            fs_err::File::open(archive)?,
+        ))?)
+    };
     let mut listing = open()?;
     let mut members = (0..listing.len())
         .map(|index| Ok((listing.by_index_raw(index)?.compressed_size(), index)))
         .collect::<io::Result<Vec<_>>>()?;
     members.sort_by(|a, b| b.cmp(a));
     let (next, done) = (AtomicU64::new(0), AtomicU64::new(0));
-    (0..rayon::current_num_threads().min(8)).into_par_iter().try_for_each(|_| {
-        let mut zip = open()?;
-        while let Some((size, index)) = members.get(next.fetch_add(1, Ordering::Relaxed) as usize) {
-            let member = zip.by_index(*index)?;
-            let name = member.name()?.replace('\\', "/");
-            match (name.ends_with('/'), member.is_symlink()) {
-                (true, _) => tree.folder(name.as_ref())?,
-                (_, true) => tree.symlink(name.as_ref(), &link_target(member)?)?,
-                _ => tree.file(name.as_ref(), member.unix_mode().unwrap_or(0), None, member)?,
+    (0..rayon::current_num_threads().min(8))
+        .into_par_iter()
+        .try_for_each(|_| {
+            let mut zip = open()?;
+            while let Some((size, index)) =
+                members.get(next.fetch_add(1, Ordering::Relaxed) as usize)
+            {
+                let member = zip.by_index(*index)?;
+                let name = member.name()?.replace('\\', "/");
+                match (name.ends_with('/'), member.is_symlink()) {
+                    (true, _) => tree.folder(name.as_ref())?,
+                    (_, true) => tree.symlink(name.as_ref(), &link_target(member)?)?,
+                    _ => tree.file(name.as_ref(), member.unix_mode().unwrap_or(0), None, member)?,
+                }
+                progress(done.fetch_add(*size, Ordering::Relaxed) + size, Some(total));
             }
-            progress(done.fetch_add(*size, Ordering::Relaxed) + size, Some(total));
-        }
-        Ok(())
-    })
+            Ok(())
+        })
 }
 
 fn cpio(mut input: impl Read, tree: &Tree) -> io::Result<()> {
@@ -151,7 +172,10 @@ fn cpio(mut input: impl Read, tree: &Tree) -> io::Result<()> {
         let mut member = cpio::newc::Reader::new(input)?;
         let entry = member.entry().clone();
         if entry.is_trailer() {
-            return waiting.values().flatten().try_for_each(|path| tree.file(path, 0, None, io::empty()));
+            return waiting
+                .values()
+                .flatten()
+                .try_for_each(|path| tree.file(path, 0, None, io::empty()));
         }
         let path = PathBuf::from(entry.name());
         match entry.mode() & 0o170_000 {

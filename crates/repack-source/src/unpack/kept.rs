@@ -32,8 +32,22 @@ fn describe(tree: &Path, path: &str, sha256: String) -> io::Result<(String, u32,
 
 fn intact(manifest: &Path, tree: &Path) -> Option<Manifest> {
     let manifest: Manifest = serde_json::from_slice(&fs_err::read(manifest).ok()?).ok()?;
-    let now = |path: &str| describe(tree, path, Hasher::of_file(&tree.join(path), &[]).ok()?.verify(path).ok()?).ok();
-    manifest.iter().par_bridge().all(|(path, then)| now(path).as_ref() == Some(then)).then_some(manifest)
+    let now = |path: &str| {
+        describe(
+            tree,
+            path,
+            Hasher::of_file(&tree.join(path), &[])
+                .ok()?
+                .verify(path)
+                .ok()?,
+        )
+        .ok()
+    };
+    manifest
+        .iter()
+        .par_bridge()
+        .all(|(path, then)| now(path).as_ref() == Some(then))
+        .then_some(manifest)
 }
 
 /// Like [`place_file`], by way of `cache`, which must be on the destination's file system.
@@ -43,11 +57,16 @@ pub fn place_file_through(
     placement: Placement,
     progress: Progress,
 ) -> Result<(Inventory, Option<Lease>), Error> {
-    let is_archive = placement.unpack && formats::by_name(placement.name).is_ok_and(|format| format.is_some());
+    let is_archive =
+        placement.unpack && formats::by_name(placement.name).is_ok_and(|format| format.is_some());
     if !is_archive || fs_err::metadata(&file.path)?.len() < WORTH_KEEPING_BYTES {
         return Ok((place_file(file, placement, progress)?, None));
     }
-    let entry = cache.join(format!("{}-{}", file.sha256, if placement.hoist { "hoisted" } else { "whole" }));
+    let entry = cache.join(format!(
+        "{}-{}",
+        file.sha256,
+        if placement.hoist { "hoisted" } else { "whole" }
+    ));
     let (tree, manifest_path) = (entry.join("tree"), entry.join("manifest-1.json"));
     fs_err::create_dir_all(&entry)?;
     let lock = fs_err::File::create(entry.join(".lock"))?;
@@ -61,17 +80,36 @@ pub fn place_file_through(
             if tree.exists() {
                 fs_err::remove_dir_all(&tree)?;
             }
-            let unpacked = place_file(file, Placement { destination: &tree, ..placement }, progress)?;
+            let unpacked = place_file(
+                file,
+                Placement {
+                    destination: &tree,
+                    ..placement
+                },
+                progress,
+            )?;
             let manifest = unpacked
                 .into_iter()
                 .map(|(path, sha256)| Ok((path.clone(), describe(&tree, &path, sha256)?)))
                 .collect::<io::Result<Manifest>>()?;
-            fs_err::write(&manifest_path, serde_json::to_vec(&manifest).map_err(io::Error::from)?)?;
+            fs_err::write(
+                &manifest_path,
+                serde_json::to_vec(&manifest).map_err(io::Error::from)?,
+            )?;
             manifest
         }
     };
-    copy_tree(ignore::WalkBuilder::new(&tree).standard_filters(false), &tree, placement.destination, |from, to, _| {
-        Ok(fs_err::hard_link(from, to)?)
-    })?;
-    Ok((manifest.into_iter().map(|(path, (sha256, ..))| (path, sha256)).collect(), Some(Lease { _lock: lock })))
+    copy_tree(
+        ignore::WalkBuilder::new(&tree).standard_filters(false),
+        &tree,
+        placement.destination,
+        |from, to, _| Ok(fs_err::hard_link(from, to)?),
+    )?;
+    Ok((
+        manifest
+            .into_iter()
+            .map(|(path, (sha256, ..))| (path, sha256))
+            .collect(),
+        Some(Lease { _lock: lock }),
+    ))
 }

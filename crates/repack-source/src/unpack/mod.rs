@@ -30,12 +30,26 @@ pub struct Placement<'a> {
 }
 
 /// Unpacks or copies `file`. Progress counts the archive's bytes.
-pub fn place_file(file: &Fetched, placement: Placement, progress: Progress) -> Result<Inventory, Error> {
-    let Placement { destination, name, .. } = placement;
-    let refused = |cause: String| Error::Archive { name: name.to_owned(), cause };
+pub fn place_file(
+    file: &Fetched,
+    placement: Placement,
+    progress: Progress,
+) -> Result<Inventory, Error> {
+    let Placement {
+        destination, name, ..
+    } = placement;
+    let refused = |cause: String| Error::Archive {
+        name: name.to_owned(),
+        cause,
+    };
     fs_err::create_dir_all(destination)?;
-    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
-    let Some(format) = formats::by_name(name).map_err(refused)?.filter(|_| placement.unpack) else {
+    let staging = tempfile::Builder::new()
+        .prefix(".unpack-")
+        .tempdir_in(destination)?;
+    let Some(format) = formats::by_name(name)
+        .map_err(refused)?
+        .filter(|_| placement.unpack)
+    else {
         let target = staging.path().join(name);
         fs_err::create_dir_all(target.parent().unwrap_or(destination))?;
         fs_err::copy(&file.path, target)?;
@@ -43,7 +57,9 @@ pub fn place_file(file: &Fetched, placement: Placement, progress: Progress) -> R
         return Ok([(name.to_owned(), file.sha256.clone())].into());
     };
     let tree = Tree::new(staging.path(), fs_err::metadata(&file.path)?.len());
-    format.unpack(&file.path, &tree, progress).map_err(|error| refused(error.to_string()))?;
+    format
+        .unpack(&file.path, &tree, progress)
+        .map_err(|error| refused(error.to_string()))?;
     let mut inventory = tree.finish().map_err(|error| refused(error.to_string()))?;
 
     let mut root = staging.path().to_owned();
@@ -67,7 +83,10 @@ fn merge(from: &Path, to: &Path) -> io::Result<()> {
     for entry in fs_err::read_dir(from)? {
         let entry = entry?;
         let target = to.join(entry.file_name());
-        match (entry.file_type()?.is_dir(), target.symlink_metadata().map(|existing| existing.is_dir())) {
+        match (
+            entry.file_type()?.is_dir(),
+            target.symlink_metadata().map(|existing| existing.is_dir()),
+        ) {
             (true, Ok(true)) => merge(&entry.path(), &target)?,
             (_, existing) => {
                 match existing {
@@ -83,9 +102,17 @@ fn merge(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Copies a folder, except the paths in `skip` and, if `use_gitignore`, what git would ignore.
-pub fn copy_folder(from: &Path, destination: &Path, skip: &[&Path], use_gitignore: bool) -> Result<Inventory, Error> {
+pub fn copy_folder(
+    from: &Path,
+    destination: &Path,
+    skip: &[&Path],
+    use_gitignore: bool,
+) -> Result<Inventory, Error> {
     let from = fs_err::canonicalize(from)?;
-    let skip: Vec<_> = skip.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let skip: Vec<_> = skip
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
     let mut walk = ignore::WalkBuilder::new(&from);
     walk.standard_filters(false)
         .git_ignore(use_gitignore)
@@ -95,8 +122,10 @@ pub fn copy_folder(from: &Path, destination: &Path, skip: &[&Path], use_gitignor
     copy_tree(&walk, &from, destination, |from, to, relative| {
         fs_err::copy(from, to)?;
         if !relative.starts_with(".git") {
-            inventory
-                .insert(relative.to_string_lossy().into_owned(), crate::digest::Hasher::of_file(to, &[])?.verify("")?);
+            inventory.insert(
+                relative.to_string_lossy().into_owned(),
+                crate::digest::Hasher::of_file(to, &[])?.verify("")?,
+            );
         }
         Ok(())
     })?;
@@ -111,14 +140,18 @@ fn copy_tree(
     mut file: impl FnMut(&Path, &Path, &Path) -> Result<(), Error>,
 ) -> Result<(), Error> {
     fs_err::create_dir_all(destination)?;
-    let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(destination)?;
+    let staging = tempfile::Builder::new()
+        .prefix(".unpack-")
+        .tempdir_in(destination)?;
     for entry in walk.build() {
         let entry = entry.map_err(io::Error::other)?;
         let relative = entry.path().strip_prefix(from).unwrap_or(entry.path());
         let target = staging.path().join(relative);
         match entry.file_type() {
             Some(kind) if kind.is_dir() => fs_err::create_dir_all(target)?,
-            Some(kind) if kind.is_symlink() => fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, target)?,
+            Some(kind) if kind.is_symlink() => {
+                fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, target)?
+            }
             Some(kind) if kind.is_file() => file(entry.path(), &target, relative)?,
             _ => {}
         }

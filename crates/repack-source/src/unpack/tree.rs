@@ -56,7 +56,9 @@ impl<'a> Tree<'a> {
 
     fn admit(&self, entry: &Path) -> io::Result<PathBuf> {
         if self.entries.fetch_add(1, Ordering::Relaxed) >= MAX_ENTRIES {
-            return Err(io::Error::other(format!("it has more than the limit of {MAX_ENTRIES} entries")));
+            return Err(io::Error::other(format!(
+                "it has more than the limit of {MAX_ENTRIES} entries"
+            )));
         }
         inside(entry)
     }
@@ -75,7 +77,13 @@ impl<'a> Tree<'a> {
         fs_err::create_dir_all(self.root.join(self.admit(entry)?))
     }
 
-    pub fn file(&self, entry: &Path, mode: u32, modified: Option<u64>, mut contents: impl Read) -> io::Result<()> {
+    pub fn file(
+        &self,
+        entry: &Path,
+        mode: u32,
+        modified: Option<u64>,
+        mut contents: impl Read,
+    ) -> io::Result<()> {
         let relative = self.admit(entry)?;
         let mut file = fs_err::File::create(self.vacate(&relative)?)?;
         let (mut digest, mut buffer) = (Sha256::new(), vec![0; 1 << 18]);
@@ -87,16 +95,22 @@ impl<'a> Tree<'a> {
             if self.bytes.fetch_add(length as u64, Ordering::Relaxed) > self.byte_limit {
                 return Err(refuse(
                     entry,
-                    &format!("expands the archive past the limit of {MAX_EXPANSION} times its size, or 256 MiB"),
+                    &format!(
+                        "expands the archive past the limit of {MAX_EXPANSION} times its size, or 256 MiB"
+                    ),
                 ));
             }
             digest.update(&buffer[..length]);
             file.write_all(&buffer[..length])?;
         }
-        file.set_permissions(PermissionsExt::from_mode(if mode & 0o111 == 0 { 0o644 } else { 0o755 }))?;
+        file.set_permissions(PermissionsExt::from_mode(if mode & 0o111 == 0 {
+            0o644
+        } else {
+            0o755
+        }))?;
         // make decides what to regenerate by these times.
-        if let Some(time) =
-            modified.and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)))
+        if let Some(time) = modified
+            .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)))
         {
             file.file().set_modified(time)?;
         }
@@ -112,11 +126,18 @@ impl<'a> Tree<'a> {
     }
 
     pub fn hard_link(&self, entry: &Path, original: &Path) -> io::Result<()> {
-        let (relative, original) =
-            (self.admit(entry)?, inside(original).map_err(|_| refuse(entry, "links to a file outside the folder"))?);
-        let known =
-            self.inventory.lock().unwrap_or_else(PoisonError::into_inner).get(&*original.to_string_lossy()).cloned();
-        let sha256 = known.ok_or_else(|| refuse(entry, "links to a file that the archive lacks"))?;
+        let (relative, original) = (
+            self.admit(entry)?,
+            inside(original).map_err(|_| refuse(entry, "links to a file outside the folder"))?,
+        );
+        let known = self
+            .inventory
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&*original.to_string_lossy())
+            .cloned();
+        let sha256 =
+            known.ok_or_else(|| refuse(entry, "links to a file that the archive lacks"))?;
         if relative != original {
             fs_err::hard_link(self.root.join(original), self.vacate(&relative)?)?;
         }
@@ -126,16 +147,35 @@ impl<'a> Tree<'a> {
 
     pub fn symlink(&self, entry: &Path, target: &Path) -> io::Result<()> {
         let relative = self.admit(entry)?;
-        self.links.lock().unwrap_or_else(PoisonError::into_inner).insert(relative, target.to_owned());
+        self.links
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(relative, target.to_owned());
         Ok(())
     }
 
     pub fn finish(self) -> io::Result<Inventory> {
         let links = std::mem::take(&mut *self.links.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut inventory = std::mem::take(&mut *self.inventory.lock().unwrap_or_else(PoisonError::into_inner));
-        for entry in inventory.keys().map(Path::new).chain(links.keys().map(PathBuf::as_path)) {
-            if let Some(link) = entry.ancestors().skip(1).find(|folder| links.contains_key(*folder)) {
-                return Err(refuse(entry, &format!("leaves the folder through the link `{}`", link.display())));
+        let mut inventory = std::mem::take(
+            &mut *self
+                .inventory
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        for entry in inventory
+            .keys()
+            .map(Path::new)
+            .chain(links.keys().map(PathBuf::as_path))
+        {
+            if let Some(link) = entry
+                .ancestors()
+                .skip(1)
+                .find(|folder| links.contains_key(*folder))
+            {
+                return Err(refuse(
+                    entry,
+                    &format!("leaves the folder through the link `{}`", link.display()),
+                ));
             }
         }
         for (link, target) in &links {

@@ -36,6 +36,12 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         ));
         return Ok(());
     }
-    let rows = parts.iter().map(|part| format!("{}\t{}\t{}", part.name, size(part.bytes), part.holds));
-    Ok(output::table(rows.chain([format!("total\t{}\t{}", size(total(&parts)), cache.0.display())]))?)
+    let rows = parts
+        .iter()
+        .map(|part| format!("{}\t{}\t{}", part.name, size(part.bytes), part.holds));
+    Ok(output::table(rows.chain([format!(
+        "total\t{}\t{}",
+        size(total(&parts)),
+        cache.0.display()
+    )]))?)
 }

@@ -62,7 +62,9 @@ fn remote(location: &Path, context: &Context) -> Result<Option<Remote>> {
     Ok(Some(Remote {
         client: repack_http::upload_client()?.build(),
         url,
-        token: context.variable("REPACK_TOKEN").map(|token| token.trim().to_owned()),
+        token: context
+            .variable("REPACK_TOKEN")
+            .map(|token| token.trim().to_owned()),
     }))
 }
 
@@ -76,7 +78,13 @@ pub fn index(args: IndexArgs) -> Result<()> {
         count(indexed.written, "file")
     ));
     if !indexed.rejected.is_empty() {
-        let lines = output::joined(indexed.rejected.iter().map(|(key, cause)| format!("\n  {key}: {cause}")), "");
+        let lines = output::joined(
+            indexed
+                .rejected
+                .iter()
+                .map(|(key, cause)| format!("\n  {key}: {cause}")),
+            "",
+        );
         bail!(
             "{} left out of the index{lines}\n  help: restore or remove them",
             count(indexed.rejected.len(), "package")
@@ -86,26 +94,41 @@ pub fn index(args: IndexArgs) -> Result<()> {
 }
 
 pub fn publish(args: PublishArgs, context: &Context) -> Result<()> {
-    args.destination.publish(args.packages.iter().map(|path| Ok(Package::verified(path)?)), context)
+    args.destination.publish(
+        args.packages
+            .iter()
+            .map(|path| Ok(Package::verified(path)?)),
+        context,
+    )
 }
 
 impl Destination {
     /// Publishes the good packages, and names the bad ones.
-    pub fn publish(&self, packages: impl Iterator<Item = Result<Package>>, context: &Context) -> Result<()> {
+    pub fn publish(
+        &self,
+        packages: impl Iterator<Item = Result<Package>>,
+        context: &Context,
+    ) -> Result<()> {
         let (mut good, mut errors) = (Vec::new(), Vec::new());
-        packages.for_each(|package| package.map_or_else(|error| errors.push(error), |package| good.push(package)));
+        packages.for_each(|package| {
+            package.map_or_else(|error| errors.push(error), |package| good.push(package))
+        });
         context.progress.finish();
         let outcomes = match remote(&self.to, context)? {
-            Some(remote) => {
-                good.iter().map(|package| context.runtime.block_on(remote.publish(package, self.force))).collect()
-            }
+            Some(remote) => good
+                .iter()
+                .map(|package| {
+                    context
+                        .runtime
+                        .block_on(remote.publish(package, self.force))
+                })
+                .collect(),
             None if good.is_empty() => Vec::new(),
             None => {
                 let (outcomes, indexed) = Channel::open(&self.to)?.publish(&good, self.force)?;
-                indexed
-                    .rejected
-                    .iter()
-                    .for_each(|(key, cause)| output::warning(format!("{key} is left out of the index: {cause}")));
+                indexed.rejected.iter().for_each(|(key, cause)| {
+                    output::warning(format!("{key} is left out of the index: {cause}"))
+                });
                 outcomes
             }
         };
@@ -113,9 +136,10 @@ impl Destination {
             match outcome {
                 Ok(Outcome::Added) => output::message(format!("added {}", package.key)),
                 Ok(Outcome::Replaced) => output::message(format!("replaced {}", package.key)),
-                Ok(Outcome::Unchanged) => {
-                    output::message(format!("unchanged {}: the channel already has it", package.key))
-                }
+                Ok(Outcome::Unchanged) => output::message(format!(
+                    "unchanged {}: the channel already has it",
+                    package.key
+                )),
                 Err(error) => errors.push(anyhow::Error::from(error).context(package.key.clone())),
             }
         }
@@ -129,14 +153,27 @@ impl Destination {
 
 pub fn set_yanked(args: YankArgs, yanked: bool, context: &Context) -> Result<()> {
     for package in &args.packages {
-        let in_path = || super::test::channel_of(package.as_ref()).filter(|_| Path::new(package).is_file());
-        let location = args.from.clone().or_else(in_path).unwrap_or("channel".into());
-        let package = package.rmatch_indices('/').nth(1).map_or(package.as_str(), |(slash, _)| &package[slash + 1..]);
+        let in_path =
+            || super::test::channel_of(package.as_ref()).filter(|_| Path::new(package).is_file());
+        let location = args
+            .from
+            .clone()
+            .or_else(in_path)
+            .unwrap_or("channel".into());
+        let package = package
+            .rmatch_indices('/')
+            .nth(1)
+            .map_or(package.as_str(), |(slash, _)| &package[slash + 1..]);
         let key = match remote(&location, context)? {
-            Some(remote) => context.runtime.block_on(remote.set_yanked(package, yanked))?,
+            Some(remote) => context
+                .runtime
+                .block_on(remote.set_yanked(package, yanked))?,
             None => open_existing(&location)?.set_yanked(package, yanked)?,
         };
-        output::message(format!("{} {key}", if yanked { "yanked" } else { "restored" }));
+        output::message(format!(
+            "{} {key}",
+            if yanked { "yanked" } else { "restored" }
+        ));
     }
     Ok(())
 }

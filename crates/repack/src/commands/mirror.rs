@@ -26,8 +26,18 @@ pub struct Args {
 }
 
 async fn fetch(fetcher: &Fetcher, locked: &Locked) -> Result<Package> {
-    let expected: Vec<_> = locked.checksums.iter().map(|(algorithm, digest)| (*algorithm, digest.as_str())).collect();
-    let fetched = fetcher.file(std::slice::from_ref(&locked.location), &expected, &|_, _| {}).await?;
+    let expected: Vec<_> = locked
+        .checksums
+        .iter()
+        .map(|(algorithm, digest)| (*algorithm, digest.as_str()))
+        .collect();
+    let fetched = fetcher
+        .file(
+            std::slice::from_ref(&locked.location),
+            &expected,
+            &|_, _| {},
+        )
+        .await?;
     let mut package = Package::intact(&fetched.path).context("it is not a package")?;
     package.list_with(locked.fields.clone());
     Ok(package)
@@ -38,10 +48,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     wanted.sort_by(|a, b| a.location.cmp(&b.location));
     wanted.dedup_by(|a, b| a.location == b.location);
     foreign.iter().for_each(|location| {
-        output::warning(format!("{location} is not a conda package, so a channel cannot hold it"))
+        output::warning(format!(
+            "{location} is not a conda package, so a channel cannot hold it"
+        ))
     });
     let workshop = context.workshop(&args.network, None)?;
-    context.progress.phase("fetch", &output::count(wanted.len(), "package"));
+    context
+        .progress
+        .phase("fetch", &output::count(wanted.len(), "package"));
     let packages: Vec<_> = context.runtime.block_on(
         futures::stream::iter(&wanted)
             .map(|locked| fetch(&workshop.fetcher, locked))

@@ -57,28 +57,44 @@ impl Input {
         if !is_local && !is_url {
             let (project, version) = source.split_once("==").unwrap_or((source, ""));
             if project.contains(['/', '.']) {
-                bail!("{source} does not exist\n  help: give a file, a URL, or a wheel as PROJECT==VERSION");
+                bail!(
+                    "{source} does not exist\n  help: give a file, a URL, or a wheel as PROJECT==VERSION"
+                );
             }
             return Ok(Self::Project(Identity {
                 name: project.to_lowercase().replace('_', "-"),
                 version: version.to_owned(),
             }));
         }
-        let location = if is_local { std::path::absolute(source)?.display().to_string() } else { source.to_owned() };
+        let location = if is_local {
+            std::path::absolute(source)?.display().to_string()
+        } else {
+            source.to_owned()
+        };
         context.progress.phase("fetch", source);
-        let fetcher = Fetcher { allow_unverified: true, ..workshop.fetcher.clone() };
-        let file =
-            workshop
-                .wait(fetcher.file(std::slice::from_ref(&location), &[], &|done, total| {
-                    context.progress.progress(done, total)
-                }))?;
-        let location = if is_local { location } else { repack_http::public_url(source) };
+        let fetcher = Fetcher {
+            allow_unverified: true,
+            ..workshop.fetcher.clone()
+        };
+        let file = workshop.wait(fetcher.file(
+            std::slice::from_ref(&location),
+            &[],
+            &|done, total| context.progress.progress(done, total),
+        ))?;
+        let location = if is_local {
+            location
+        } else {
+            repack_http::public_url(source)
+        };
         if !file.name.ends_with(".json") {
             return Ok(Self::File(file, location));
         } else if fs_err::metadata(&file.path)?.len() > MAX_MANIFEST_BYTES {
             bail!("{source} is over the limit of 16 MiB for a manifest");
         }
-        Ok(Self::Manifest(Manifest::parse(&fs_err::read(&file.path)?, source)?))
+        Ok(Self::Manifest(Manifest::parse(
+            &fs_err::read(&file.path)?,
+            source,
+        )?))
     }
 }
 
@@ -99,11 +115,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 .context("the manifest does not name its product\n  help: pass --base-url")?;
             manifest.draft(args.component.as_deref(), &base_url, args.name.as_deref())?
         }
-        Input::File(file, location) => {
-            from_archive(&args, &file, Identity::of(&file.name), Some(&location), &workshop)?
-        }
+        Input::File(file, location) => from_archive(
+            &args,
+            &file,
+            Identity::of(&file.name),
+            Some(&location),
+            &workshop,
+        )?,
         Input::Project(Identity { name, version }) => {
-            let platform = args.target_platform.or(Subdir::current()).unwrap_or(Subdir::NoArch);
+            let platform = args
+                .target_platform
+                .or(Subdir::current())
+                .unwrap_or(Subdir::NoArch);
             let wanted = Wheel {
                 project: &name,
                 version: &version,
@@ -113,12 +136,27 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 impatient: false,
             };
             let (version, sha256) = workshop.look_up_wheel(wanted)?;
-            let file = workshop.wait(workshop.fetch_wheel(Wheel { version: &version, sha256: &sha256, ..wanted }))?;
-            from_archive(&args, &file, Identity { name: name.clone(), version }, None, &workshop)?
+            let file = workshop.wait(workshop.fetch_wheel(Wheel {
+                version: &version,
+                sha256: &sha256,
+                ..wanted
+            }))?;
+            from_archive(
+                &args,
+                &file,
+                Identity {
+                    name: name.clone(),
+                    version,
+                },
+                None,
+                &workshop,
+            )?
         }
     };
     context.progress.finish();
-    let folder = args.output_dir.unwrap_or(Path::new(LOCAL_FOLDER).join(&draft.name));
+    let folder = args
+        .output_dir
+        .unwrap_or(Path::new(LOCAL_FOLDER).join(&draft.name));
     if let Some(existing) = draft
         .files
         .iter()
@@ -132,9 +170,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         );
     }
     fs_err::create_dir_all(&folder)?;
-    draft.files.iter().try_for_each(|(name, text)| fs_err::write(folder.join(name), text))?;
-    draft.notes.iter().for_each(|note| context.progress.notice(note));
-    output::message(format!("Build it with: repack build {}", shlex::try_quote(&folder.to_string_lossy())?));
+    draft
+        .files
+        .iter()
+        .try_for_each(|(name, text)| fs_err::write(folder.join(name), text))?;
+    draft
+        .notes
+        .iter()
+        .for_each(|note| context.progress.notice(note));
+    output::message(format!(
+        "Build it with: repack build {}",
+        shlex::try_quote(&folder.to_string_lossy())?
+    ));
     Ok(output::data(folder.display())?)
 }
 
@@ -150,10 +197,21 @@ fn from_archive(
         let unpacked = &scratch.join("files");
         repack_source::place_file(
             file,
-            Placement { destination: unpacked, name: &file.name, unpack: true, hoist: true },
+            Placement {
+                destination: unpacked,
+                name: &file.name,
+                unpack: true,
+                hoist: true,
+            },
             &|_, _| {},
         )?;
-        Ok(Archive { identity: &identity, unpacked, location, sha256: &file.sha256, known_libraries: KNOWN_LIBRARIES }
-            .draft(args.name.as_deref())?)
+        Ok(Archive {
+            identity: &identity,
+            unpacked,
+            location,
+            sha256: &file.sha256,
+            known_libraries: KNOWN_LIBRARIES,
+        }
+        .draft(args.name.as_deref())?)
     })
 }

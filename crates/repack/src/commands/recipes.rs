@@ -48,9 +48,16 @@ pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderReque
 impl Selection {
     /// The jobs in build order, each with the positions of those that it needs.
     pub fn jobs(&self, context: &Context) -> Result<Vec<(Job, Vec<usize>)>> {
-        let recipes =
-            self.recipes.iter().map(|argument| context.catalog.find(argument)).collect::<Result<Vec<_>>>()?.concat();
-        let config_folders: Vec<_> = dirs::home_dir().into_iter().chain([PathBuf::new()]).collect();
+        let recipes = self
+            .recipes
+            .iter()
+            .map(|argument| context.catalog.find(argument))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let config_folders: Vec<_> = dirs::home_dir()
+            .into_iter()
+            .chain([PathBuf::new()])
+            .collect();
         let mut jobs = Vec::new();
         for recipe in &recipes {
             let rendered = repack_recipe::render(&RenderRequest {
@@ -62,7 +69,10 @@ impl Selection {
                 ..request(recipe, context)?
             })?;
             if self.strict && !rendered.warnings.is_empty() {
-                bail!("{}\n  --strict makes that an error", output::joined(&rendered.warnings, "\n"));
+                bail!(
+                    "{}\n  --strict makes that an error",
+                    output::joined(&rendered.warnings, "\n")
+                );
             }
             rendered.warnings.iter().for_each(output::warning);
             if rendered.jobs.is_empty() {
@@ -79,5 +89,10 @@ impl Selection {
 
 /// Such as `key=1, other=2`.
 pub fn pairs<'a>(values: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
-    output::joined(values.into_iter().map(|(key, value)| format!("{key}={value}")), ", ")
+    output::joined(
+        values
+            .into_iter()
+            .map(|(key, value)| format!("{key}={value}")),
+        ", ",
+    )
 }

@@ -38,12 +38,19 @@ pub struct Args {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.to_socket_addrs().ok().and_then(Iterator::min).ok_or("expected HOST:PORT, such as 0.0.0.0:8000")
+    text.to_socket_addrs()
+        .ok()
+        .and_then(Iterator::min)
+        .ok_or("expected HOST:PORT, such as 0.0.0.0:8000")
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (channel, tokens) = (super::channel::open_existing(&args.channel)?, args.tokens.open()?);
-    let real = |path: &PathBuf| std::path::absolute(path).map(|path| path.canonicalize().unwrap_or(path));
+    let (channel, tokens) = (
+        super::channel::open_existing(&args.channel)?,
+        args.tokens.open()?,
+    );
+    let real =
+        |path: &PathBuf| std::path::absolute(path).map(|path| path.canonicalize().unwrap_or(path));
     anyhow::ensure!(
         !real(&tokens.0)?.starts_with(real(&args.channel)?),
         "{} lies in the channel, where a copy or another server could expose it\n  help: move it",
@@ -51,11 +58,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     );
     // A channel that is indexed elsewhere may be read-only here.
     if args.channel.is_dir() && !args.channel.join("noarch/repodata.json").exists() {
-        channel
-            .index()?
-            .rejected
-            .iter()
-            .for_each(|(key, cause)| output::warning(format!("{key} is left out of the index: {cause}")));
+        channel.index()?.rejected.iter().for_each(|(key, cause)| {
+            output::warning(format!("{key} is left out of the index: {cause}"))
+        });
     }
     let access = if tokens.list()?.is_empty() {
         "anyone who can connect may read".into()
@@ -71,8 +76,15 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         log_requests: !args.quiet,
         log: Box::new(|line| output::message(line)),
     };
-    let (stop, server) = (context.stop_signal()?, context.runtime.block_on(Server::bind(channel, options))?);
-    output::message(format!("Serving {} at {} ({access})", args.channel.display(), server.url()?));
+    let (stop, server) = (
+        context.stop_signal()?,
+        context.runtime.block_on(Server::bind(channel, options))?,
+    );
+    output::message(format!(
+        "Serving {} at {} ({access})",
+        args.channel.display(),
+        server.url()?
+    ));
     context.runtime.block_on(server.run(stop));
     output::message("Stopped");
     Ok(())

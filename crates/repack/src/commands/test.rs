@@ -17,14 +17,24 @@ pub struct Args {
 
 /// The folder that is the package's channel, if it lies in one.
 pub fn channel_of(package: &Path) -> Option<PathBuf> {
-    std::path::absolute(package).ok()?.ancestors().nth(2).map(Path::to_owned)
+    std::path::absolute(package)
+        .ok()?
+        .ancestors()
+        .nth(2)
+        .map(Path::to_owned)
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let outcome = context.workshop(&args.network, channel_of(&args.package).as_deref())?.test(&args.package);
+    let outcome = context
+        .workshop(&args.network, channel_of(&args.package).as_deref())?
+        .test(&args.package);
     context.progress.finish();
     let tested = outcome.map_err(findings::explain)?;
     findings::print(&tested.findings);
-    output::message(format!("{}: {}", args.package.display(), findings::test_summary(&tested)));
+    output::message(format!(
+        "{}: {}",
+        args.package.display(),
+        findings::test_summary(&tested)
+    ));
     Ok(())
 }

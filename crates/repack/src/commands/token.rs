@@ -17,7 +17,10 @@ pub struct TokenFile {
 
 impl TokenFile {
     pub fn open(&self) -> Result<Tokens> {
-        Ok(Tokens(self.tokens.clone().map_or_else(|| settings::folder().map(|folder| folder.join("tokens.json")), Ok)?))
+        Ok(Tokens(self.tokens.clone().map_or_else(
+            || settings::folder().map(|folder| folder.join("tokens.json")),
+            Ok,
+        )?))
     }
 }
 
@@ -53,8 +56,15 @@ enum Action {
 
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now();
-    let after = || now.checked_add(text.parse::<jiff::Span>()?.to_duration(SpanRelativeTo::days_are_24_hours())?);
-    let on = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00Z").parse());
+    let after = || {
+        now.checked_add(
+            text.parse::<jiff::Span>()?
+                .to_duration(SpanRelativeTo::days_are_24_hours())?,
+        )
+    };
+    let on = text
+        .parse::<Timestamp>()
+        .or_else(|_| format!("{text}T00:00Z").parse());
     on.or_else(|_| after())
         .ok()
         .filter(|time| *time > now)
@@ -64,10 +74,18 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
 pub fn run(args: Args) -> Result<()> {
     let (tokens, now) = (args.file.open()?, Timestamp::now());
     match args.action {
-        Action::Add { name, scope, expires } => {
+        Action::Add {
+            name,
+            scope,
+            expires,
+        } => {
             output::data(tokens.add(
                 &name,
-                if scope == "write" { Scope::Write } else { Scope::Read },
+                if scope == "write" {
+                    Scope::Write
+                } else {
+                    Scope::Read
+                },
                 now,
                 expires,
             )?)?;
@@ -89,7 +107,9 @@ pub fn run(args: Args) -> Result<()> {
                 } else {
                     "expired"
                 };
-                let expires = token.expires.map_or("never".into(), |time| format!("{time:.0}"));
+                let expires = token
+                    .expires
+                    .map_or("never".into(), |time| format!("{time:.0}"));
                 format!(
                     "{}\t{}\t{:.0}\t{expires}\t{state}",
                     token.name,
@@ -98,7 +118,9 @@ pub fn run(args: Args) -> Result<()> {
                 )
             };
             output::table(
-                ["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE".to_owned()].into_iter().chain(tokens.list()?.iter().map(row)),
+                ["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE".to_owned()]
+                    .into_iter()
+                    .chain(tokens.list()?.iter().map(row)),
             )?;
         }
     }

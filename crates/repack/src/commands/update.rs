@@ -29,38 +29,65 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let recipes = context.catalog.find(&args.recipe)?;
-    let ([recipe], true) =
-        (&recipes[..], args.check || !recipes.iter().any(|recipe| context.catalog.is_built_in(recipe)))
-    else {
-        bail!("{} is not one recipe of your own\n  help: give the path of a recipe's folder", args.recipe.display());
+    let ([recipe], true) = (
+        &recipes[..],
+        args.check
+            || !recipes
+                .iter()
+                .any(|recipe| context.catalog.is_built_in(recipe)),
+    ) else {
+        bail!(
+            "{} is not one recipe of your own\n  help: give the path of a recipe's folder",
+            args.recipe.display()
+        );
     };
     let workshop = context.workshop(&args.network, None)?;
-    let input = args.source.as_deref().map(|source| Input::read(source, &workshop, context)).transpose()?;
+    let input = args
+        .source
+        .as_deref()
+        .map(|source| Input::read(source, &workshop, context))
+        .transpose()?;
     let release = match &input {
         Some(Input::Manifest(manifest)) => Release::Manifest(manifest),
         Some(Input::Project(project)) => Release::Project(project),
-        Some(Input::File(file, location)) => Release::File(&Identity::of(&file.name), location, &file.sha256),
+        Some(Input::File(file, location)) => {
+            Release::File(&Identity::of(&file.name), location, &file.sha256)
+        }
         None => Release::Newest,
     };
-    let request = RenderRequest { variant_files: &args.variant_files, ..super::recipes::request(recipe, context)? };
-    let updated = repack_scaffold::update(&request, release, &|project, version, platform, python| {
-        let found = workshop.look_up_wheel(Wheel {
-            project,
-            version,
-            sha256: "",
-            platform: platform.as_str(),
-            python,
-            impatient: true,
-        });
-        found.map_err(|error| {
-            output::joined(error.to_string().lines().filter(|line| !line.contains("help:")).map(str::trim), ": ")
-        })
-    })?;
+    let request = RenderRequest {
+        variant_files: &args.variant_files,
+        ..super::recipes::request(recipe, context)?
+    };
+    let updated =
+        repack_scaffold::update(&request, release, &|project, version, platform, python| {
+            let found = workshop.look_up_wheel(Wheel {
+                project,
+                version,
+                sha256: "",
+                platform: platform.as_str(),
+                python,
+                impatient: true,
+            });
+            found.map_err(|error| {
+                output::joined(
+                    error
+                        .to_string()
+                        .lines()
+                        .filter(|line| !line.contains("help:"))
+                        .map(str::trim),
+                    ": ",
+                )
+            })
+        })?;
     context.progress.finish();
 
     let (old, shown) = (fs_err::read_to_string(recipe)?, recipe.display());
-    for ((before, after), number) in
-        old.lines().zip(updated.text.lines()).zip(1..).filter(|((before, after), _)| before != after)
+    for ((before, after), number) in old
+        .lines()
+        .zip(updated.text.lines())
+        .zip(1..)
+        .filter(|((before, after), _)| before != after)
     {
         output::data(format!("{shown}:{number}\n- {before}\n+ {after}"))?;
     }

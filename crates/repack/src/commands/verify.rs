@@ -34,18 +34,32 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 joined(&verified.faults, "\n  ")
             );
         }
-        output::message(format!("{shown}: {} and the index agree", count(verified.packages, "package")));
+        output::message(format!(
+            "{shown}: {} and the index agree",
+            count(verified.packages, "package")
+        ));
         return Ok(());
     }
     let info = repack_package::verify(&args.target).with_context(|| shown.to_string())?;
-    output::message(format!("{shown}: every file has the hash that the package lists"));
-    let Some(archives) = &args.source else { return Ok(()) };
-    let provenance =
-        info.provenance()?.with_context(|| format!("{shown} records no sources, since repack did not build it"))?;
-    let proof = context.workshop(&args.network, None)?.prove(&args.target, &provenance, archives)?;
+    output::message(format!(
+        "{shown}: every file has the hash that the package lists"
+    ));
+    let Some(archives) = &args.source else {
+        return Ok(());
+    };
+    let provenance = info
+        .provenance()?
+        .with_context(|| format!("{shown} records no sources, since repack did not build it"))?;
+    let proof =
+        context
+            .workshop(&args.network, None)?
+            .prove(&args.target, &provenance, archives)?;
     context.progress.finish();
     if !proof.faults.is_empty() {
-        bail!("{shown} does not match its sources\n  {}", joined(&proof.faults, "\n  "));
+        bail!(
+            "{shown} does not match its sources\n  {}",
+            joined(&proof.faults, "\n  ")
+        );
     }
     output::message(format!(
         "byte for byte the vendor's: {}\nrelocated, with the vendor's code and data: {}",
@@ -54,7 +68,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     ));
     for (label, paths) in [
         ("made or changed by the recipe", &proof.own),
-        ("skipped, since the source is a folder, a repository or a local file that was not given", &proof.skipped),
+        (
+            "skipped, since the source is a folder, a repository or a local file that was not given",
+            &proof.skipped,
+        ),
     ] {
         if !paths.is_empty() {
             output::message(format!(
