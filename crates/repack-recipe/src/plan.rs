@@ -81,6 +81,8 @@ pub struct Step {
     pub script: Option<Script>,
     /// Variables for the script; those without a value pass through from the caller.
     pub script_env: Vec<(String, Option<String>)>,
+    /// The names of the variables that the recipe declares to be secret.
+    pub secrets: Vec<String>,
     /// Whether the build requirements are installed into the host prefix.
     pub merges_build_and_host: bool,
     /// Every variant key, used or not.

@@ -170,6 +170,7 @@ impl<'a> Recipe<'a> {
             install: Vec::new(),
             script: None,
             script_env: build::script_env(build)?,
+            secrets: Vec::new(),
             merges_build_and_host: build
                 .boolean("merge_build_host")?
                 .unwrap_or(is_native && requirements.raw("host").is_none() && !uses_compiler),

@@ -45,6 +45,11 @@ pub(super) fn convert(
     );
     let mut step = step::convert(context, variant, recipe)?;
     step.install = extension.install.clone();
+    for test in &recipe.tests {
+        if let TestType::Commands(commands) = test {
+            step.secrets.extend(commands.script.secrets.iter().cloned());
+        }
+    }
     let linking = &build.dynamic_linking;
     let mut binaries = Binaries {
         relocate: all_or(&linking.binary_relocation),

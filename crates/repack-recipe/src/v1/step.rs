@@ -72,6 +72,7 @@ pub(super) fn convert(
         script_env: assigned
             .chain(written.secrets.iter().map(|name| (name.clone(), None)))
             .collect(),
+        secrets: written.secrets.clone(),
         merges_build_and_host: recipe.build.merge_build_and_host_envs,
         variant: variant.clone(),
         requirements: Requirements {
