@@ -192,9 +192,6 @@ impl Workshop {
 pub(crate) fn brief(error: &repack_env::Error) -> String {
     let text = error.to_string();
     let words: Vec<_> = text
-        .split("help:")
-        .next()
-        .unwrap_or_default()
         .split_whitespace()
         .filter(|word| word.is_ascii())
         .take(45)

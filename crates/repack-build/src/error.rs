@@ -14,7 +14,7 @@ pub enum Error {
         cause: String,
     },
     /// No alternative's sources could be reached.
-    #[error("cannot reach the sources\n{}\n  help: point repack at a copy with --mirror FROM=TO, where FROM is the start of a URL above and TO is a URL or a folder", .0.iter().map(|(place, cause)| format!("  {place}: {cause}")).collect::<Vec<_>>().join("\n"))]
+    #[error("cannot reach the sources\n{}", .0.iter().map(|(place, cause)| format!("  {place}: {cause}")).collect::<Vec<_>>().join("\n"))]
     Unreachable(Vec<(String, String)>),
     /// A source is wrong or damaged.
     #[error("{place}: {error}")]
@@ -127,3 +127,12 @@ impl<E: Into<Error>> From<E> for Failure {
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+Self::Unreachable(_) => Some("point repack at a copy with --mirror FROM=TO, where FROM is the start of a URL above and TO is a URL or a folder".into()),
+Self::Source { error, .. } => error.hint(),Self::Package { error, .. } => error.hint(),Self::Environment(error) => error.hint(),Self::Channel(error) => error.hint(),Self::Io(error) => error.hint(), _ => None,
+        }
+    }
+}

@@ -10,17 +10,13 @@ pub enum Error {
         cause: String,
     },
     /// The channel has other bytes under that name.
-    #[error(
-        "{0} is already in the channel with other contents\n  help: raise the build number; --force replaces it, and breaks lock files that name it"
-    )]
+    #[error("{0} is already in the channel with other contents")]
     Taken(String),
     /// The channel has no such package.
-    #[error(
-        "{0} is not in the channel\n  help: give the file's name, as in linux-64/NAME-VERSION-BUILD.conda"
-    )]
+    #[error("{0} is not in the channel")]
     Absent(String),
     /// A setting, a file or a store is unusable.
-    #[error("{cause}\n  help: {remedy}")]
+    #[error("{cause}")]
     Unusable {
         /// What is wrong, and where.
         cause: String,
@@ -28,7 +24,7 @@ pub enum Error {
         remedy: &'static str,
     },
     /// Another writer changed an object after we had looked at it.
-    #[error("other writers keep changing {0}\n  help: run the command again")]
+    #[error("other writers keep changing {0}")]
     Raced(String),
     /// The disk failed.
     #[error(transparent)]
@@ -55,3 +51,21 @@ impl Error {
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Taken(_) => Some(
+                "raise the build number; --force replaces it, and breaks lock files that name it"
+                    .into(),
+            ),
+            Self::Absent(_) => {
+                Some("give the file's name, as in linux-64/NAME-VERSION-BUILD.conda".into())
+            }
+            Self::Raced(_) => Some("run the command again".into()),
+            Self::Unusable { remedy, .. } => Some(remedy.to_string()),
+            Self::BadPackage { .. } => None,
+            Self::Io(error) => error.hint(),
+        }
+    }
+}

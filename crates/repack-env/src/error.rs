@@ -4,9 +4,7 @@ use rattler_conda_types::Subdir;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// No set of packages meets the specs.
-    #[error(
-        "cannot solve for {platform}: {explanation}\n  help: check the names and versions, or add the channel that has them with -c"
-    )]
+    #[error("cannot solve for {platform}: {explanation}")]
     Unsolvable {
         /// The platform solved for.
         platform: Subdir,
@@ -30,5 +28,17 @@ pub(crate) fn failed<E: std::error::Error>(action: &str) -> impl FnOnce(E) -> Er
     move |error| Error::Failed {
         action: repack_http::redact(action),
         cause: repack_http::describe(&error),
+    }
+}
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Unsolvable { .. } => Some(
+                "check the names and versions, or add the channel that has them with -c".into(),
+            ),
+            Self::Failed { .. } => None,
+            Self::Io(error) => error.hint(),
+        }
     }
 }

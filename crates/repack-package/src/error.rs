@@ -17,3 +17,12 @@ impl From<zip::result::ZipError> for Error {
         }
     }
 }
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Invalid(_) => None,
+            Self::Io(error) => error.hint(),
+        }
+    }
+}

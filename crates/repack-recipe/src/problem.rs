@@ -40,20 +40,20 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details {
-            file,
-            line,
-            cause,
-            remedy,
+            file, line, cause, ..
         } = &*self.0;
         match line {
             Some((line, text)) => {
-                write!(f, "{}:{line}: {cause}\n  {line} | {text}", file.display())?
+                write!(f, "{}:{line}: {cause}\n  {line} | {text}", file.display())
             }
-            None => write!(f, "{}: {cause}", file.display())?,
+            None => write!(f, "{}: {cause}", file.display()),
         }
-        remedy
-            .iter()
-            .try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
+    }
+}
+
+impl repack_error::Hint for Problem {
+    fn hint(&self) -> Option<String> {
+        self.0.remedy.clone()
     }
 }
 

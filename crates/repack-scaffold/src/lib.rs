@@ -16,7 +16,7 @@ pub use update::{LookUp, Release, Updated, update};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The input is not what it should be.
-    #[error("{cause}\n  help: {remedy}")]
+    #[error("{cause}")]
     Input {
         /// What is wrong, and where.
         cause: String,
@@ -36,6 +36,16 @@ impl Error {
         Self::Input {
             cause: cause.to_string(),
             remedy: remedy.to_string(),
+        }
+    }
+}
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Input { remedy, .. } => Some(remedy.clone()),
+            Self::Recipe(problem) => problem.hint(),
+            Self::Io(error) => error.hint(),
         }
     }
 }

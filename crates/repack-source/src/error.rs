@@ -7,9 +7,7 @@ pub enum Error {
     #[error("{}", .0.iter().map(|(place, cause)| format!("{place}: {cause}")).collect::<Vec<_>>().join("\n"))]
     Unreachable(Vec<(String, String)>),
     /// The file is not the one that the recipe names.
-    #[error(
-        "{place} has the wrong {algorithm}\n  expected {expected}\n  actual   {actual}\n  help: nothing was unpacked; if the vendor replaced the file, check it and update the recipe"
-    )]
+    #[error("{place} has the wrong {algorithm}\n  expected {expected}\n  actual   {actual}")]
     Mismatch {
         /// Where it came from.
         place: String,
@@ -21,9 +19,7 @@ pub enum Error {
         actual: String,
     },
     /// A download has no checksum.
-    #[error(
-        "{0} has no checksum\n  help: add its `sha256` (does a selector drop that line?), or pass --allow-unverified"
-    )]
+    #[error("{0} has no checksum")]
     Unverified(String),
     /// An archive is damaged or unsafe.
     #[error("cannot unpack {name}: {cause}")]
@@ -54,6 +50,16 @@ impl Error {
         Self::Program {
             action,
             output: repack_http::redact(text.trim_end()),
+        }
+    }
+}
+
+impl repack_error::Hint for Error {
+    fn hint(&self) -> Option<String> {
+        match self {
+Self::Mismatch { .. } => Some("nothing was unpacked; if the vendor replaced the file, check it and update the recipe".into()),
+Self::Unverified(_) => Some("add its `sha256` (does a selector drop that line?), or pass --allow-unverified".into()),Self::Io(error) => error.hint(),
+_ => None,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
+use repack_error::Hinted;
 use repack_recipe::find_recipe;
 
 use crate::output::joined;
@@ -53,11 +54,13 @@ impl Catalog {
         if !recipes.is_empty() {
             return Ok(recipes);
         } else if BUILT_IN.get_dir(argument).is_none() {
-            bail!(
-                "there is no recipe at or called `{}`\n  help: give a folder that has a meta.yaml or a recipe.yaml, or one of {}",
-                argument.display(),
-                joined(self.names(), ", ")
-            );
+            bail!(Hinted::new(
+                format!("there is no recipe at or called `{}`", argument.display()),
+                format!(
+                    "give a folder that has a meta.yaml or a recipe.yaml, or one of {}",
+                    joined(self.names(), ", ")
+                )
+            ));
         }
         if self.0.get().is_none() {
             let folder = tempfile::TempDir::with_prefix("repack-catalog-")?;

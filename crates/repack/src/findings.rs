@@ -72,11 +72,14 @@ pub fn explain(failure: Failure) -> anyhow::Error {
     if let Error::Findings { findings, .. } = &*failure.error {
         print(findings);
     }
-    let text = repack_http::describe(&*failure.error);
-    anyhow::anyhow!(failure.kept.map_or(text.clone(), |folder| format!(
-        "{text}\n  the work folder is kept, with each script and its log: {}",
-        folder.display()
-    )))
+    let text = output::explained(&*failure.error);
+    match failure.kept {
+        Some(folder) => anyhow::anyhow!(
+            "{text}\n  the work folder is kept, with each script and its log: {}",
+            folder.display()
+        ),
+        None => anyhow::anyhow!(text),
+    }
 }
 
 pub fn test_summary(tested: &Tested) -> String {

@@ -1,9 +1,11 @@
 //! Data goes to standard output, messages to standard error.
 
+use std::error::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use console::style;
+use repack_error::{Hint, Hinted, with_hint};
 
 /// Packages and scripts supply much of the text, and must not control the terminal.
 pub fn printable(text: impl Display) -> String {
@@ -43,15 +45,32 @@ pub fn warning(text: impl Display) {
     labelled(style("warning: ").for_stderr().yellow().bold(), text);
 }
 
+/// An error or a warning of a library, with its hint.
+pub fn explained(problem: &dyn Hint) -> String {
+    with_hint(repack_http::describe(problem), problem.hint())
+}
+
 pub fn error(error: &anyhow::Error) {
-    let text = repack_http::describe(error.as_ref());
-    let is_full = text.contains("No space left") && !text.contains("help:");
-    let remedy = if is_full {
-        "\n  help: free some space, run `repack cache prune`, or move the cache with REPACK_CACHE_DIR"
-    } else {
-        ""
-    };
-    labelled(style("error: ").for_stderr().red().bold(), text + remedy);
+    let hint = error.chain().find_map(hint_of);
+    let text = with_hint(repack_http::describe(error.as_ref()), hint);
+    labelled(style("error: ").for_stderr().red().bold(), text);
+}
+
+fn hint_of(error: &(dyn Error + 'static)) -> Option<String> {
+    fn of<E: Hint + 'static>(error: &(dyn Error + 'static)) -> Option<String> {
+        error.downcast_ref::<E>()?.hint()
+    }
+    let error_types = [
+        of::<Hinted>,
+        of::<io::Error>,
+        of::<repack_build::Error>,
+        of::<repack_channel::Error>,
+        of::<repack_package::Error>,
+        of::<repack_recipe::Problem>,
+        of::<repack_scaffold::Error>,
+        of::<repack_source::Error>,
+    ];
+    error_types.iter().find_map(|hint_of| hint_of(error))
 }
 
 pub fn size(bytes: u64) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use repack_error::Hinted;
 use serde::Deserialize;
 
 const FORMAT: u32 = 1;
@@ -40,17 +41,17 @@ impl Settings {
         );
         let mut settings = parsed
             .map_err(|error| {
-                anyhow!(
-                    "{}: {error}\n  help: the keys are `format`, `channels` (a list), `mirrors` (a map) and `cache`",
-                    path.display()
-                )
+                anyhow!(Hinted::new(
+                    format!("{}: {error}", path.display()),
+                    "the keys are `format`, `channels` (a list), `mirrors` (a map) and `cache`"
+                ))
             })?
             .unwrap_or_default();
         if settings.format.is_some_and(|format| format != FORMAT) {
-            bail!(
-                "{}: its format is not {FORMAT}\n  help: upgrade repack",
-                path.display()
-            );
+            bail!(Hinted::new(
+                format!("{}: its format is not {FORMAT}", path.display()),
+                "upgrade repack"
+            ));
         }
         let locate = |cache: PathBuf| {
             cache

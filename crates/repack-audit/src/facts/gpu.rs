@@ -103,14 +103,12 @@ pub(super) fn cuda(
             let entry: [u8; 48] = bytes(file, at, next)?;
             let capability = number(&entry[28..32]) as u32;
             let suffix = ["", "a", "f", "a"][(number(&entry[40..44]) >> 20 & 3) as usize];
-            match number(&entry[..2]) {
-                1 => drop(targets.insert(GpuTarget::Ptx(capability, suffix))),
+            targets.extend(match number(&entry[..2]) {
+                1 => Some(GpuTarget::Ptx(capability, suffix)),
                 // All machine code runs on its family, so cuobjdump shows no `f` for it either.
-                2 => {
-                    drop(targets.insert(GpuTarget::Sass(capability, suffix.trim_end_matches('f'))))
-                }
-                _ => {}
-            }
+                2 => Some(GpuTarget::Sass(capability, suffix.trim_end_matches('f'))),
+                _ => None,
+            });
             let header_bytes = Some(number(&entry[4..8]))
                 .filter(|size| *size >= 48)
                 .ok_or(DAMAGED)?;

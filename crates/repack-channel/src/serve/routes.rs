@@ -7,6 +7,7 @@ use std::sync::Arc;
 use axum::response::{IntoResponse, Response};
 use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
+use repack_error::{Hint, with_hint};
 
 use super::{Site, access, download, upload};
 use crate::error::Error;
@@ -30,7 +31,7 @@ impl From<Error> for Refusal {
             Error::Absent(_) => StatusCode::NOT_FOUND,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self(status, error.to_string())
+        Self(status, with_hint(&error, error.hint()))
     }
 }
 

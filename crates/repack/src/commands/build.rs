@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use repack_build::{Builder, Built, Options, Placed};
+use repack_error::Hinted;
 use repack_package::{Compression, Info};
 use repack_recipe::Plan;
 
@@ -44,9 +45,10 @@ pub struct Args {
 
 fn options(args: &Args, context: &Context) -> Result<Options> {
     let wrong = |text| {
-        anyhow!(
-            "SOURCE_DATE_EPOCH is `{text}`\n  help: set it to a number of seconds, as `date +%s` prints"
-        )
+        anyhow!(Hinted::new(
+            format!("SOURCE_DATE_EPOCH is `{text}`"),
+            "set it to a number of seconds, as `date +%s` prints"
+        ))
     };
     let mut fixed = context
         .variable("SOURCE_DATE_EPOCH")
@@ -81,10 +83,13 @@ fn options(args: &Args, context: &Context) -> Result<Options> {
         locked.push((index.name.as_normalized().to_owned(), provenance));
     }
     if args.output_dir.to_string_lossy().contains("://") {
-        bail!(
-            "--output-dir must be a folder\n  help: build into one, then run `repack publish --to {}`",
-            args.output_dir.display()
-        );
+        bail!(Hinted::new(
+            "--output-dir must be a folder",
+            format!(
+                "build into one, then run `repack publish --to {}`",
+                args.output_dir.display()
+            )
+        ));
     }
     Ok(Options {
         output: args.output_dir.clone(),

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use repack_channel::{Channel, Outcome, Package, Remote};
+use repack_error::Hinted;
 
 use crate::context::Context;
 use crate::output::{self, count};
@@ -46,10 +47,10 @@ pub struct YankArgs {
 
 pub fn open_existing(location: &Path) -> Result<Channel> {
     if !location.to_string_lossy().contains("://") && !location.is_dir() {
-        bail!(
-            "{} is not a folder\n  help: check the path; `repack build` and `repack publish` create a channel",
-            location.display()
-        );
+        bail!(Hinted::new(
+            format!("{} is not a folder", location.display()),
+            "check the path; `repack build` and `repack publish` create a channel"
+        ));
     }
     Ok(Channel::open(location)?)
 }
@@ -85,10 +86,13 @@ pub fn index(args: IndexArgs) -> Result<()> {
                 .map(|(key, cause)| format!("\n  {key}: {cause}")),
             "",
         );
-        bail!(
-            "{} left out of the index{lines}\n  help: restore or remove them",
-            count(indexed.rejected.len(), "package")
-        );
+        bail!(Hinted::new(
+            format!(
+                "{} left out of the index{lines}",
+                count(indexed.rejected.len(), "package")
+            ),
+            "restore or remove them"
+        ));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use repack_audit::{Binary, Contents, Format, Severity};
+use repack_error::Hinted;
 use repack_package::Info;
 use serde_json::{Value, json};
 
@@ -101,14 +102,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .with_context(|| shown.clone())?
         .filter(|_| !args.audit)
     else {
-        bail!(
-            "{shown} is not a package{}\n  help: give a .conda or .tar.bz2 file",
-            if args.audit {
-                ", which --audit needs"
-            } else {
-                ", a shared library or a program"
-            }
-        );
+        bail!(Hinted::new(
+            format!(
+                "{shown} is not a package{}",
+                if args.audit {
+                    ", which --audit needs"
+                } else {
+                    ", a shared library or a program"
+                }
+            ),
+            "give a .conda or .tar.bz2 file"
+        ));
     };
     let described = facts(&shown, &binary);
     Ok(if args.json {

@@ -13,7 +13,7 @@ pub fn run(context: &Context) -> Result<()> {
     for name in context.catalog.names() {
         for recipe in context.catalog.find(name.as_ref())? {
             let Ok(rendered) = repack_recipe::render(&request(&recipe, context)?)
-                .inspect_err(|problem| output::warning(problem))
+                .inspect_err(|problem| output::warning(output::explained(problem)))
             else {
                 continue;
             };

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_build::{Reporter, Workshop};
+use repack_error::Hinted;
 use repack_scaffold::{Archive, Draft, Identity, Manifest};
 use repack_source::{Fetched, Fetcher, Placement, Wheel};
 
@@ -57,9 +58,10 @@ impl Input {
         if !is_local && !is_url {
             let (project, version) = source.split_once("==").unwrap_or((source, ""));
             if project.contains(['/', '.']) {
-                bail!(
-                    "{source} does not exist\n  help: give a file, a URL, or a wheel as PROJECT==VERSION"
-                );
+                bail!(Hinted::new(
+                    format!("{source} does not exist"),
+                    "give a file, a URL, or a wheel as PROJECT==VERSION"
+                ));
             }
             return Ok(Self::Project(Identity {
                 name: project.to_lowercase().replace('_', "-"),
@@ -112,7 +114,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 .clone()
                 .or(beside)
                 .or(manifest.base_url())
-                .context("the manifest does not name its product\n  help: pass --base-url")?;
+                .ok_or_else(|| {
+                    Hinted::new("the manifest does not name its product", "pass --base-url")
+                })?;
             manifest.draft(args.component.as_deref(), &base_url, args.name.as_deref())?
         }
         Input::File(file, location) => from_archive(
@@ -164,10 +168,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .chain(repack_recipe::find_recipe(&folder))
         .find(|path| path.exists())
     {
-        bail!(
-            "{} exists\n  help: move it to the new release with `repack update`, or choose another folder with --output-dir",
-            existing.display()
-        );
+        bail!(Hinted::new(
+            format!("{} exists", existing.display()),
+            "move it to the new release with `repack update`, or choose another folder with --output-dir"
+        ));
     }
     fs_err::create_dir_all(&folder)?;
     draft

@@ -68,13 +68,15 @@ impl Selection {
                 target: self.target_platform,
                 ..request(recipe, context)?
             })?;
-            if self.strict && !rendered.warnings.is_empty() {
-                bail!(
-                    "{}\n  --strict makes that an error",
-                    output::joined(&rendered.warnings, "\n")
-                );
+            let warnings: Vec<_> = rendered
+                .warnings
+                .iter()
+                .map(|problem| output::explained(problem))
+                .collect();
+            if self.strict && !warnings.is_empty() {
+                bail!("{}\n  --strict makes that an error", warnings.join("\n"));
             }
-            rendered.warnings.iter().for_each(output::warning);
+            warnings.iter().for_each(output::warning);
             if rendered.jobs.is_empty() {
                 output::message(format!(
                     "skipped: {} has nothing to build for this platform and these variants",

@@ -3,8 +3,9 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use repack_channel::{Server, ServerOptions};
+use repack_error::Hinted;
 
 use super::token::TokenFile;
 use crate::context::Context;
@@ -51,11 +52,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     );
     let real =
         |path: &PathBuf| std::path::absolute(path).map(|path| path.canonicalize().unwrap_or(path));
-    anyhow::ensure!(
-        !real(&tokens.0)?.starts_with(real(&args.channel)?),
-        "{} lies in the channel, where a copy or another server could expose it\n  help: move it",
-        tokens.0.display()
-    );
+    if real(&tokens.0)?.starts_with(real(&args.channel)?) {
+        let cause = format!(
+            "{} lies in the channel, where a copy or another server could expose it",
+            tokens.0.display()
+        );
+        bail!(Hinted::new(cause, "move it"));
+    }
     // A channel that is indexed elsewhere may be read-only here.
     if args.channel.is_dir() && !args.channel.join("noarch/repodata.json").exists() {
         channel.index()?.rejected.iter().for_each(|(key, cause)| {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use repack_error::Hinted;
 use repack_recipe::RenderRequest;
 use repack_scaffold::{Identity, Release};
 use repack_source::Wheel;
@@ -36,10 +37,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 .iter()
                 .any(|recipe| context.catalog.is_built_in(recipe)),
     ) else {
-        bail!(
-            "{} is not one recipe of your own\n  help: give the path of a recipe's folder",
-            args.recipe.display()
-        );
+        bail!(Hinted::new(
+            format!("{} is not one recipe of your own", args.recipe.display()),
+            "give the path of a recipe's folder"
+        ));
     };
     let workshop = context.workshop(&args.network, None)?;
     let input = args
@@ -69,16 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 python,
                 impatient: true,
             });
-            found.map_err(|error| {
-                output::joined(
-                    error
-                        .to_string()
-                        .lines()
-                        .filter(|line| !line.contains("help:"))
-                        .map(str::trim),
-                    ": ",
-                )
-            })
+            found.map_err(|error| output::joined(error.to_string().lines().map(str::trim), ": "))
         })?;
     context.progress.finish();
 
@@ -95,7 +87,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if updated.text == old {
         output::message(format!("{shown} is up to date"));
     } else if args.check {
-        bail!("{shown} is out of date\n  help: run the command without --check");
+        bail!(Hinted::new(
+            format!("{shown} is out of date"),
+            "run the command without --check"
+        ));
     } else {
         let real = fs_err::canonicalize(recipe)?;
         let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
+use repack_error::Hinted;
 
 use super::channel::open_existing;
 use crate::context::{Context, Network};
@@ -28,11 +29,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
         let verified = open_existing(&args.target)?.verify()?;
         if !verified.faults.is_empty() {
-            bail!(
-                "{shown} has {}\n  {}\n  help: restore or remove the damaged packages, then run `repack index`",
-                count(verified.faults.len(), "fault"),
-                joined(&verified.faults, "\n  ")
-            );
+            bail!(Hinted::new(
+                format!(
+                    "{shown} has {}\n  {}",
+                    count(verified.faults.len(), "fault"),
+                    joined(&verified.faults, "\n  ")
+                ),
+                "restore or remove the damaged packages, then run `repack index`"
+            ));
         }
         output::message(format!(
             "{shown}: {} and the index agree",
