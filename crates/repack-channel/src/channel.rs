@@ -46,6 +46,16 @@ fn file_name(path: &Path) -> String {
         .into_owned()
 }
 
+fn check_suffix(file: &str) -> Result<()> {
+    if crate::names::has_package_suffix(file) {
+        return Ok(());
+    }
+    Err(Error::BadPackage {
+        file: file.to_owned(),
+        cause: "its name ends in neither .conda nor .tar.bz2".into(),
+    })
+}
+
 impl Package {
     /// Reads the whole package and checks every file in it.
     pub fn verified(path: &Path) -> Result<Self> {
@@ -55,6 +65,14 @@ impl Package {
     /// Like [`Package::intact`], for a file that publishing may move.
     pub fn disposable(path: &Path) -> Result<Self> {
         Self::read(path, &file_name(path), Info::read, true)
+    }
+
+    /// Reads only the metadata of a file that the caller has hashed and synced. Publishing may move it.
+    pub fn built(path: &Path, digests: Digests) -> Result<Self> {
+        let file = file_name(path);
+        check_suffix(&file)?;
+        let info = Info::read(path).map_err(|error| Error::of_package(&file, error))?;
+        Self::new(path, &file, &info, digests, true)
     }
 
     /// Reads only the metadata of a package whose checksum has been verified.
@@ -68,13 +86,7 @@ impl Package {
         open: fn(&Path) -> Result<Info, repack_package::Error>,
         disposable: bool,
     ) -> Result<Self> {
-        let bad = |cause: &str| Error::BadPackage {
-            file: file.to_owned(),
-            cause: cause.to_owned(),
-        };
-        if !crate::names::has_package_suffix(file) {
-            return Err(bad("its name ends in neither .conda nor .tar.bz2"));
-        }
+        check_suffix(file)?;
         let (info, digests) = std::thread::scope(|threads| {
             // Publishing must wait for a new file to reach the disk, which can happen while it is hashed.
             threads.spawn(|| {
@@ -85,14 +97,24 @@ impl Package {
             });
             rayon::join(|| open(path), || Digests::of(path))
         });
-        let (record, subdir) = Record::new(
-            file,
-            &info.map_err(|error| Error::of_package(file, error))?,
-            digests?,
-        )?;
-        let subdir = subdir
-            .filter(|subdir| is_subdir(subdir))
-            .ok_or_else(|| bad("its metadata names no known subdir"))?;
+        let info = info.map_err(|error| Error::of_package(file, error))?;
+        Self::new(path, file, &info, digests?, disposable)
+    }
+
+    fn new(
+        path: &Path,
+        file: &str,
+        info: &Info,
+        digests: Digests,
+        disposable: bool,
+    ) -> Result<Self> {
+        let (record, subdir) = Record::new(file, info, digests)?;
+        let Some(subdir) = subdir.filter(|subdir| is_subdir(subdir)) else {
+            return Err(Error::BadPackage {
+                file: file.to_owned(),
+                cause: "its metadata names no known subdir".into(),
+            });
+        };
         Ok(Self {
             key: format!("{subdir}/{file}"),
             path: path.to_owned(),
