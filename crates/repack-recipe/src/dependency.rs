@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::pin;
+use crate::spec::Spec;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Dependency {
-    Spec(String),
+    Spec(Spec),
     /// A `meta.yaml` pin, and the text that follows it on its line.
     Pin(PinCall, String),
     /// A `recipe.yaml` pin, which has arithmetic of its own.
@@ -58,23 +59,33 @@ impl PinCall {
 }
 
 impl Dependency {
+    /// Reads a spec, or the placeholder of a pin.
     pub fn parse(text: &str) -> Self {
-        let pin = text.split_once(PIN_MARK).and_then(|(_, rest)| {
-            let (encoded, suffix) = rest.split_at(
-                rest.find(|c: char| !c.is_ascii_hexdigit())
-                    .unwrap_or(rest.len()),
-            );
-            Some(Self::Pin(
-                serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?,
-                suffix.to_owned(),
-            ))
-        });
-        pin.unwrap_or_else(|| Self::Spec(text.split_whitespace().collect::<Vec<_>>().join(" ")))
+        Self::from_placeholder(text).unwrap_or_else(|| {
+            let words: Vec<_> = text.split_whitespace().collect();
+            Self::Spec(Spec::new(words.join(" ")))
+        })
+    }
+
+    fn from_placeholder(text: &str) -> Option<Self> {
+        let (_, rest) = text.split_once(PIN_MARK)?;
+        let suffix = rest.trim_start_matches(|c: char| c.is_ascii_hexdigit());
+        let json = hex::decode(&rest[..rest.len() - suffix.len()]).ok()?;
+        let call = serde_json::from_slice(&json).ok()?;
+        Some(Self::Pin(call, suffix.to_owned()))
+    }
+
+    /// The text of a spec. A pin has none before it is resolved.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Spec(spec) => Some(spec.text()),
+            Self::Pin(..) | Self::V1Pin { .. } => None,
+        }
     }
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Spec(spec) => spec_name(spec),
+            Self::Spec(spec) => spec.name(),
             Self::Pin(pin, _) => &pin.name,
             Self::V1Pin { pin, .. } => pin.name.as_normalized(),
         }
@@ -86,26 +97,6 @@ impl Dependency {
             Self::Pin(pin, _) => pin.sibling && pin.exact,
             Self::V1Pin { pin, sibling } => *sibling && pin.args.exact,
         }
-    }
-}
-
-pub(crate) fn spec_name(spec: &str) -> &str {
-    let spec = spec.rsplit("::").next().unwrap_or(spec);
-    spec.split([' ', '<', '>', '=', '!', '~', '['])
-        .next()
-        .unwrap_or(spec)
-}
-
-/// `foo 1.2` means `foo 1.2.*` in a recipe, but exactly 1.2 to a solver.
-pub(crate) fn with_wildcard(spec: &str) -> String {
-    let is_plain = |version: &str| {
-        version
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    match spec.split_once(' ') {
-        Some((_, version)) if is_plain(version) && version != "x.x" => format!("{spec}.*"),
-        _ => spec.to_owned(),
     }
 }
 

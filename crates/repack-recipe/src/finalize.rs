@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rattler_conda_types::package::RunExportsJson;
 use rattler_conda_types::{PackageRecord, Subdir};
 
-use crate::dependency::{Dependency, spec_name, with_wildcard};
+use crate::dependency::Dependency;
 use crate::plan::{Output, Step};
+use crate::spec::{Spec, asks_for, spec_name, with_wildcard};
 use crate::{hash, pin};
 
 /// The version of each sibling output by name, and its build string once that is known.
@@ -58,7 +59,7 @@ fn resolve(
         }
     };
     match dependency {
-        Dependency::Spec(spec) => Ok(spec.clone()),
+        Dependency::Spec(spec) => Ok(spec.text().to_owned()),
         Dependency::Pin(pin, suffix) => {
             let (version, build) = pinned(pin.sibling)?;
             Ok(
@@ -145,12 +146,12 @@ impl Step {
 
     /// Whether the run exports of the package `name`, solved for `specs`, reach this step.
     pub fn takes_exports_from(&self, name: &str, specs: &[String], siblings: &Siblings) -> bool {
-        specs.iter().any(|spec| spec_name(spec) == name)
+        specs.iter().any(|spec| asks_for(spec, name))
             && !self
                 .requirements
                 .ignore_exports_from
                 .iter()
-                .any(|ignored| spec_name(ignored) == name)
+                .any(|ignored| asks_for(ignored, name))
             && !(self.conda_build_rules.is_some() && siblings.contains_key(name))
     }
 
@@ -159,7 +160,7 @@ impl Step {
         self.requirements
             .ignore_exports_named
             .iter()
-            .any(|ignored| ignored == "*" || spec_name(ignored) == name)
+            .any(|ignored| ignored == "*" || asks_for(ignored, name))
     }
 
     fn exports(
@@ -177,7 +178,9 @@ impl Step {
         let gather = |kind: fn(&RunExportsJson) -> &Vec<String>| {
             all.iter()
                 .flat_map(|exports| kind(exports))
-                .filter(|spec| !self.ignores_export(spec_name(spec)))
+                .filter(|spec| {
+                    !spec_name(spec).is_some_and(|name| self.ignores_export(name.as_normalized()))
+                })
                 .cloned()
                 .collect()
         };
@@ -232,7 +235,8 @@ impl Step {
         let Some(rules) = &self.conda_build_rules else {
             return spec.to_owned();
         };
-        let name = spec_name(spec);
+        let parsed = Spec::new(spec);
+        let name = parsed.name();
         let rule = rules
             .pin_run_as_build
             .get(name)
@@ -289,7 +293,8 @@ impl Output {
         if self.step.conda_build_rules.is_some() {
             depends = simplified(&depends)?;
             let virtuals = depends.iter().filter(|spec| spec.starts_with("__"));
-            hash_input.extend(virtuals.map(|spec| (spec_name(spec).to_owned(), spec.clone())));
+            hash_input
+                .extend(virtuals.map(|spec| (Spec::new(spec).name().to_owned(), spec.clone())));
         }
         let build = self.build_string.text(&hash_input, self.step.build_number);
         Ok(Finalized {
@@ -338,21 +343,29 @@ impl Output {
 
 /// An exact pin supersedes other specs of its name, and a versioned spec a bare name.
 fn simplified(specs: &[String]) -> Result<Vec<String>, String> {
-    let is_exact = |spec: &str| spec.split(' ').count() > 2 && !spec.contains(['<', '>', '*']);
+    let specs: Vec<_> = specs.iter().map(Spec::new).collect();
     let mut kept = Vec::new();
-    for spec in specs {
-        let rivals = || {
-            specs
-                .iter()
-                .filter(|other| *other != spec && spec_name(other) == spec_name(spec))
-        };
-        match rivals().find(|other| is_exact(other)) {
-            Some(other) if is_exact(spec) => {
-                return Err(format!("the exact pins `{spec}` and `{other}` conflict"));
+    for spec in &specs {
+        let rivals: Vec<_> = specs
+            .iter()
+            .filter(|other| *other != spec && other.name() == spec.name())
+            .collect();
+        if let Some(exact) = rivals.iter().find(|rival| is_exact(rival)) {
+            if is_exact(spec) {
+                return Err(format!(
+                    "the exact pins `{}` and `{}` conflict",
+                    spec.text(),
+                    exact.text()
+                ));
             }
-            None if spec != spec_name(spec) || rivals().next().is_none() => kept.push(spec.clone()),
-            _ => {}
+        } else if rivals.is_empty() || !spec.is_bare() {
+            kept.push(spec.text().to_owned());
         }
     }
     Ok(kept)
+}
+
+/// conda-build judges this by the text, and the published dependencies must match its own.
+fn is_exact(spec: &Spec) -> bool {
+    spec.text().split(' ').count() > 2 && !spec.text().contains(['<', '>', '*'])
 }

@@ -14,6 +14,7 @@ mod problem;
 mod render;
 mod section;
 mod selector;
+mod spec;
 mod survey;
 mod text;
 mod v1;
@@ -29,5 +30,6 @@ pub use plan::{
 };
 pub use problem::Problem;
 pub use render::{RenderRequest, Rendered, find_recipe, render};
+pub use spec::spec_name;
 pub use survey::{Survey, survey};
 pub use variants::VariantFilter;

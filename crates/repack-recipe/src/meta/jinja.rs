@@ -6,11 +6,12 @@ use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
 use super::python_methods;
-use crate::dependency::{PinCall, with_wildcard};
+use crate::dependency::PinCall;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
 use crate::render::Context;
 use crate::selector::{self, Namespace};
+use crate::spec::with_wildcard;
 use crate::text::{Lines, TextFile};
 use crate::variants::Variant;
 

@@ -383,7 +383,7 @@ fn pins_numpy(step: &Step) -> bool {
     step.requirements
         .run
         .iter()
-        .any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == "numpy x.x"))
+        .any(|dependency| dependency.text() == Some("numpy x.x"))
 }
 
 fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
@@ -423,6 +423,7 @@ fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
         {
             let written = match requirement {
                 Dependency::Spec(spec) => spec
+                    .text()
                     .split(' ')
                     .nth(1)
                     .filter(|version| version.starts_with(|c: char| c.is_ascii_digit())),

@@ -19,11 +19,14 @@ impl DependencyReader {
             let problem = |cause: String| section.file.problem(item.line, cause);
             dependencies.push(match Dependency::parse(&section.text_of(key, item)?) {
                 Dependency::Spec(spec) => {
-                    MatchSpec::from_str(spec.trim_end_matches(" x.x"), ParseStrictness::Lenient)
-                        .map_err(|error| {
-                            problem(format!("`{spec}` is not a dependency: {error}"))
-                                .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`")
-                        })?;
+                    MatchSpec::from_str(
+                        spec.text().trim_end_matches(" x.x"),
+                        ParseStrictness::Lenient,
+                    )
+                    .map_err(|error| {
+                        problem(format!("`{}` is not a dependency: {error}", spec.text()))
+                            .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`")
+                    })?;
                     Dependency::Spec(spec)
                 }
                 Dependency::Pin(pin, suffix) if pin.sibling => {

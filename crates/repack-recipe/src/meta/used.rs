@@ -114,7 +114,7 @@ impl Scanner<'_> {
         let is_run = requirements
             .run
             .iter()
-            .any(|dependency| matches!(dependency, Dependency::Spec(spec) if spec == key));
+            .any(|dependency| dependency.text() == Some(key));
         match (
             lists(&requirements.build),
             lists(&requirements.host),

@@ -11,6 +11,7 @@ use crate::meta::read_script;
 use crate::plan::{Checksum, Language, Origin, Script, Source, Step};
 use crate::problem::Result;
 use crate::render::Context;
+use crate::spec::Spec;
 use crate::variants::Variant;
 
 pub(super) fn stage(
@@ -89,7 +90,7 @@ pub(super) fn convert(
 
 pub(super) fn dependencies(list: &[stage1::Dependency]) -> Vec<Dependency> {
     let convert = |dependency: &stage1::Dependency| match dependency {
-        stage1::Dependency::Spec(spec) => Dependency::Spec(spec.to_string()),
+        stage1::Dependency::Spec(spec) => Dependency::Spec(Spec::new(spec.to_string())),
         stage1::Dependency::PinSubpackage(pin) => Dependency::V1Pin {
             pin: Box::new(pin.pin_subpackage.clone()),
             sibling: true,
