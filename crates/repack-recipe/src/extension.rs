@@ -2,62 +2,12 @@
 
 use std::path::{Component, Path};
 
-use serde::{Deserialize, Serialize};
-
 use crate::glob::Globs;
-use crate::plan::Binaries;
+use crate::plan::{Allowance, Binaries, InstallRule};
 use crate::problem::Result;
 use crate::section::Section;
 
 const FORMAT: u64 = 1;
-
-/// One declarative way to put files into the prefix. Paths are relative and stay inside it.
-#[derive(Debug, Clone)]
-pub enum InstallRule {
-    /// Takes files from the work folder.
-    Copy {
-        /// The files to take.
-        from: Globs,
-        /// A folder if it ends in `/`, otherwise the new name of the only match.
-        to: String,
-        /// Whether shared libraries get their SONAME and development links.
-        links: bool,
-    },
-    /// Makes a symbolic link.
-    Link {
-        /// The link.
-        path: String,
-        /// What it points at, relative to the prefix.
-        target: String,
-    },
-    /// Writes a text file.
-    Write {
-        /// The file.
-        path: String,
-        /// Its contents.
-        text: String,
-    },
-    /// Replaces text in files that are already in the prefix.
-    Edit {
-        /// The files.
-        files: Globs,
-        /// The text to find.
-        old: String,
-        /// What replaces it.
-        new: String,
-    },
-}
-
-/// A lint that the recipe accepts.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Allowance {
-    /// The lint's name.
-    pub lint: String,
-    /// A pattern for the files that it may flag.
-    pub path: String,
-    /// Why that is fine.
-    pub reason: String,
-}
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Extension {

@@ -2,16 +2,11 @@
 
 use std::collections::HashMap;
 
+use crate::context::Row;
 use crate::plan::{FileScope, Job, Output, Plan, Step};
 use crate::problem::{Problem, Result};
-use crate::variants::{Variant, VariantConfig};
-
-/// One row of the matrix, evaluated.
-pub(crate) struct Row {
-    pub plan: Plan,
-    /// The values that the shared part of the recipe uses. Rows that agree on them can share it.
-    pub shared_values: Variant,
-}
+use crate::variant::Variant;
+use crate::variants::VariantConfig;
 
 pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Result<Vec<Job>> {
     refuse_collisions(&rows)?;

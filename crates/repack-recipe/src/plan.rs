@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::dependency::{Dependency, Requirements, RunExports};
-use crate::extension::{Allowance, InstallRule};
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::variants::VariantConfig;
@@ -174,6 +173,54 @@ pub struct Binaries {
     pub derive_cuda_arch: bool,
     /// The oldest compute capability that must work, as in `sm_50`.
     pub gpu_floor: Option<u32>,
+}
+
+/// One declarative way to put files into the prefix. Paths are relative and stay inside it.
+#[derive(Debug, Clone)]
+pub enum InstallRule {
+    /// Takes files from the work folder.
+    Copy {
+        /// The files to take.
+        from: Globs,
+        /// A folder if it ends in `/`, otherwise the new name of the only match.
+        to: String,
+        /// Whether shared libraries get their SONAME and development links.
+        links: bool,
+    },
+    /// Makes a symbolic link.
+    Link {
+        /// The link.
+        path: String,
+        /// What it points at, relative to the prefix.
+        target: String,
+    },
+    /// Writes a text file.
+    Write {
+        /// The file.
+        path: String,
+        /// Its contents.
+        text: String,
+    },
+    /// Replaces text in files that are already in the prefix.
+    Edit {
+        /// The files.
+        files: Globs,
+        /// The text to find.
+        old: String,
+        /// What replaces it.
+        new: String,
+    },
+}
+
+/// A lint that the recipe accepts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Allowance {
+    /// The lint's name.
+    pub lint: String,
+    /// A pattern for the files that it may flag.
+    pub path: String,
+    /// Why that is fine.
+    pub reason: String,
 }
 
 /// Which files have the build prefix replaced on installation.

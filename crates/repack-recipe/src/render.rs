@@ -1,43 +1,22 @@
 //! The entry point: variant files, then one evaluation of the recipe for each row.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
 
-use crate::extension::Extension;
+use crate::context::Context;
 use crate::plan::Job;
 use crate::problem::{Problem, Result};
+use crate::request::RenderRequest;
 use crate::selector::Namespace;
 use crate::text::TextFile;
-use crate::variants::{self, Variant, VariantConfig, VariantFilter};
+use crate::variant::Variant;
+use crate::variants::{self, VariantConfig};
 use crate::{jobs, meta, v1};
 
 const CONDA_BUILD_CONFIG: &str = "conda_build_config.yaml";
-
-/// What to render.
-#[derive(Debug, Clone, Copy)]
-pub struct RenderRequest<'a> {
-    /// A `meta.yaml` or `recipe.yaml`.
-    pub recipe: &'a Path,
-    /// Folders whose `conda_build_config.yaml` ranks below the recipe's own.
-    pub config_folders: &'a [PathBuf],
-    /// Variant files that rank above the recipe's own.
-    pub variant_files: &'a [PathBuf],
-    /// Narrow the matrix.
-    pub filters: &'a [VariantFilter],
-    /// Whether a filter for a key that this recipe lacks is ignored.
-    pub one_of_many: bool,
-    /// By default the variant files' `target_platform`, or else the build platform.
-    pub target: Option<Subdir>,
-    /// The platform that runs the build.
-    pub build_platform: Subdir,
-    /// The environment variables that the recipe sees.
-    pub environ: &'a BTreeMap<String, String>,
-    /// The lints that a recipe may allow.
-    pub lints: &'a [&'a str],
-}
 
 /// A rendered recipe.
 #[derive(Debug)]
@@ -46,35 +25,6 @@ pub struct Rendered {
     pub jobs: Vec<Job>,
     /// Each once, whatever the number of variants.
     pub warnings: Vec<Problem>,
-}
-
-/// What a front end needs to evaluate one row.
-pub(crate) struct Context<'a> {
-    pub request: &'a RenderRequest<'a>,
-    pub file: &'a TextFile,
-    pub config: Arc<VariantConfig>,
-    pub target: Subdir,
-}
-
-impl Context<'_> {
-    /// The row's values for the keys that the recipe marks as alternatives.
-    pub fn alternative(&self, extension: &Extension, variant: &Variant) -> Result<Variant> {
-        let value_of = |key: &String| {
-            let undefined = || {
-                let line = self
-                    .file
-                    .text
-                    .lines()
-                    .position(|line| line.trim_start().starts_with("alternatives:"))
-                    .unwrap_or(0);
-                self.file
-                    .problem(line + 1, format!("`{key}` is not a variant key"))
-                    .remedy("list its values in the recipe's variant file")
-            };
-            Ok((key.clone(), variant.get(key).ok_or_else(undefined)?.clone()))
-        };
-        extension.alternatives.iter().map(value_of).collect()
-    }
 }
 
 /// The recipe file that `path` is or holds, directly or in a feedstock's `recipe` folder.
@@ -95,10 +45,7 @@ pub fn find_recipe(path: &Path) -> Option<PathBuf> {
 /// Evaluates a recipe for every variant that it can tell apart.
 pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let file = TextFile::read(request.recipe)?;
-    let is_v1 = request
-        .recipe
-        .file_name()
-        .is_some_and(|name| name == "recipe.yaml");
+    let is_v1 = request.is_v1();
     let mut target = request.target.unwrap_or(request.build_platform);
     let (mut config, mut warnings) = read_config(request, &file, is_v1, target)?;
     if let (None, Some(named)) = (request.target, config.values.get("target_platform")) {

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
 
+use crate::context::Context;
 use crate::plan::Source;
 use crate::problem::Result;
-use crate::render::{Context, RenderRequest, read_config};
+use crate::render::read_config;
+use crate::request::RenderRequest;
 use crate::text::TextFile;
-use crate::variants::Variant;
+use crate::variant::Variant;
 use crate::{meta, v1, variants};
 
 const PLATFORMS: [Subdir; 4] = [

@@ -64,6 +64,11 @@ impl TextFile {
         Problem::new(&self.path, cause).at(line, excerpt.trim_end())
     }
 
+    /// The number of the first line that `is_wanted`, or else 1. For problems that carry no position.
+    pub fn first_line(&self, is_wanted: impl Fn(&str) -> bool) -> usize {
+        self.text.lines().position(is_wanted).unwrap_or(0) + 1
+    }
+
     /// Every variant meets the same lines, so equal warnings are kept once.
     pub fn warn(&self, problem: Problem) {
         self.warnings.borrow_mut().insert(problem);

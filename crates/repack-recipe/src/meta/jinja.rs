@@ -6,14 +6,14 @@ use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
 use super::python_methods;
+use crate::context::Context;
 use crate::dependency::PinCall;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
-use crate::render::Context;
 use crate::selector::{self, Namespace};
 use crate::spec::with_wildcard;
 use crate::text::{Lines, TextFile};
-use crate::variants::Variant;
+use crate::variant::Variant;
 
 const MAX_INSTRUCTIONS: u64 = 1_000_000;
 const MAX_RENDERED_BYTES: usize = 16 << 20;

@@ -11,20 +11,18 @@ mod used;
 
 use std::collections::BTreeMap;
 
+use crate::context::{Context, Row};
 use crate::extension::Extension;
-use crate::jobs::Row;
 use crate::order;
-use crate::plan::Plan;
+use crate::plan::{Plan, Source};
 use crate::problem::Result;
-use crate::render::Context;
 use crate::section::Section;
 use crate::selector::{self, Namespace};
 use crate::text::Lines;
-use crate::variants::Variant;
+use crate::variant::Variant;
 use crate::yaml;
 use jinja::{Template, Undefined};
 use output::Recipe;
-pub(crate) use script::read_script;
 
 /// The recipe for one variant, or `None` if it skips that variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
@@ -82,7 +80,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
 }
 
 /// The sources alone, read without the rest of the recipe having to make sense.
-pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<crate::Source>> {
+pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
     let namespace = Namespace::new(
         context.target,
         context.request.build_platform,

@@ -8,16 +8,16 @@ use rattler_conda_types::{PackageName, Subdir, Version};
 use super::requirements::DependencyReader;
 use super::used::Scanner;
 use super::{build, script, source};
+use crate::context::Context;
 use crate::dependency::Dependency;
 use crate::extension::Extension;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::plan::{FileScope, Output, Script, Step};
 use crate::problem::Result;
-use crate::render::Context;
 use crate::section::Section;
 use crate::text::Lines;
-use crate::variants::Variant;
+use crate::variant::Variant;
 use crate::yaml::{Node, Value};
 
 pub(super) struct Recipe<'a> {

@@ -4,7 +4,7 @@ use crate::extension::inner_path;
 use crate::plan::{Checksum, Origin, Source};
 use crate::problem::Result;
 use crate::section::Section;
-use crate::variants::Variant;
+use crate::variant::Variant;
 
 const DIGITS: [(&str, usize); 6] = [
     ("md5", 32),

@@ -10,7 +10,7 @@ use crate::dependency::{Dependency, Requirements};
 use crate::plan::{Language, Script};
 use crate::selector;
 use crate::text::{Lines, TextFile};
-use crate::variants::Variant;
+use crate::variant::Variant;
 
 pub(super) struct Scanner<'a> {
     pub file: &'a TextFile,

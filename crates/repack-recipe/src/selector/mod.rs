@@ -3,9 +3,10 @@
 mod eval;
 mod namespace;
 mod parse;
+mod value;
 
-pub(crate) use eval::Value;
 pub(crate) use namespace::Namespace;
+pub(crate) use value::Value;
 
 use crate::problem::{Result, closest};
 use crate::text::{Lines, TextFile};

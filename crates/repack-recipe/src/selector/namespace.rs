@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
 
-use super::Value;
-use crate::variants::Variant;
+use super::value::Value;
+use crate::variant::Variant;
 
 const SYSTEMS: [&str; 7] = [
     "linux",

@@ -1,6 +1,6 @@
 //! The grammar of the Python subset that selectors use.
 
-use super::eval::Value;
+use super::value::Value;
 
 /// Bounds recursion, both here and in the evaluator.
 const MAX_TOKENS: usize = 400;

@@ -2,67 +2,20 @@
 
 mod output;
 mod step;
+mod unsupported;
+mod variants;
 
-use std::collections::BTreeMap;
-
-use rattler_build_jinja::{JinjaConfig, Variable};
 use rattler_build_recipe::{ParseError, RenderConfig, RenderError, stage0, stage1};
-use rattler_build_variant_config::VariantConfig as RattlerVariants;
-use rattler_conda_types::Subdir;
 
+use crate::context::{Context, Row};
 use crate::extension::Extension;
-use crate::jobs::Row;
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 use crate::problem::{Problem, Result};
-use crate::render::Context;
 use crate::section::Section;
-use crate::text::{Lines, TextFile};
-use crate::variants::{Variant, VariantConfig};
+use crate::text::Lines;
+use crate::variant::Variant;
 use crate::{order, yaml};
-
-/// Lays a file in the form of `variants.yaml` over `config`.
-pub(crate) fn read_variants(
-    config: &mut VariantConfig,
-    file: &TextFile,
-    target: Subdir,
-    build: Subdir,
-) -> Result<()> {
-    let jinja = JinjaConfig {
-        target_platform: target,
-        host_platform: target,
-        build_platform: build,
-        ..JinjaConfig::default()
-    };
-    let root = Section::new(file, "", &yaml::parse(file, &file.lines())?)?;
-    let parsed =
-        RattlerVariants::from_yaml_str_with_context(&file.text, &jinja).map_err(|cause| {
-            Problem::new(&file.path, cause).remedy("give each key a list of values")
-        })?;
-    for group in parsed.zip_keys.into_iter().flatten() {
-        config.zip(group.into_iter().map(|key| key.0).collect());
-    }
-    let mut given = BTreeMap::new();
-    for (key, values) in parsed
-        .variants
-        .into_iter()
-        .filter(|(_, values)| !values.is_empty())
-    {
-        config.unquoted.extend(
-            values
-                .iter()
-                .filter(|value| value.as_str().is_none())
-                .map(|value| (key.0.clone(), text_of(value))),
-        );
-        given.insert(key.0, values.iter().map(text_of).collect());
-    }
-    config.overlay(given, |key, cause| root.problem(key, cause))
-}
-
-fn text_of(value: &Variable) -> String {
-    value
-        .as_bool()
-        .map_or_else(|| value.to_string(), |flag| flag.to_string())
-}
+pub(crate) use variants::read_variants;
 
 /// The recipe for one variant, or `None` if it skips that variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
@@ -93,11 +46,9 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
                 .iter()
                 .find(|cache| cache.name == from.cache_name)
         });
-        if let Some(cache) = cache.filter(|cache| {
-            !stages
-                .iter()
-                .any(|stage: &crate::Step| stage.name == cache.name)
-        }) {
+        if let Some(cache) =
+            cache.filter(|cache| !stages.iter().any(|stage: &Step| stage.name == cache.name))
+        {
             stages.push(step::stage(context, variant, cache, recipe)?);
         }
         let stage =
@@ -150,24 +101,7 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
             .remedy("recipe.yaml follows CEP 13 and CEP 14"),
     };
     let parsed = stage0::parse_recipe_or_multi_from_source(&file.text).map_err(explain)?;
-    let mut variants = RattlerVariants::new();
-    for (key, value) in variant.iter().filter(|(key, _)| *key != "target_platform") {
-        let number = value.parse::<i64>().ok().filter(|_| {
-            context
-                .config
-                .unquoted
-                .contains(&(key.clone(), value.clone()))
-        });
-        let typed = value
-            .parse::<bool>()
-            .ok()
-            .map(Variable::from)
-            .or(number.map(Variable::from));
-        variants.insert(
-            key.as_str(),
-            vec![typed.unwrap_or_else(|| Variable::from_string(value))],
-        );
-    }
+    let variants = variants::typed(variant, &context.config);
     let settings = RenderConfig::new()
         .with_experimental(true)
         .with_recipe_path(&file.path)
@@ -207,33 +141,4 @@ fn extension(context: &Context, recipe: &stage1::Recipe) -> Result<Extension> {
         &Lines(text.lines().map(|text| (line, text.to_owned())).collect()),
     )?;
     Extension::read(&Section::new(file, "extra", &node)?, context.request.lints)
-}
-
-/// A problem at the first line that has `key`.
-fn problem_at(file: &TextFile, key: &str, cause: &str) -> Problem {
-    let has_key = |line: &str| {
-        line.trim_start_matches([' ', '-'])
-            .starts_with(&format!("{key}:"))
-    };
-    file.problem(
-        file.text.lines().position(has_key).unwrap_or(0) + 1,
-        format!("`{key}` {cause}"),
-    )
-}
-
-fn warn_unsupported(file: &TextFile, keys: &[(&str, bool)]) {
-    for (key, _) in keys.iter().filter(|(_, present)| *present) {
-        file.warn(
-            problem_at(file, key, "is not a key that repack supports")
-                .remedy("remove it; docs/recipes.md lists the keys that repack reads"),
-        );
-    }
-}
-
-fn refuse(file: &TextFile, keys: &[(&str, bool)]) -> Result<()> {
-    let present = keys.iter().find(|(_, present)| *present);
-    present.map_or(Ok(()), |(key, _)| {
-        Err(problem_at(file, key, "is not supported in this form")
-            .remedy("build this recipe with rattler-build"))
-    })
 }

@@ -8,15 +8,16 @@ use rattler_build_recipe::stage1::{self, AllOrGlobVec, GlobVec, GlobWithSource, 
 use rattler_conda_types::Subdir;
 
 use super::step::{self, dependencies};
-use super::{problem_at, refuse, text_of, warn_unsupported};
+use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use super::variants::text_of;
+use crate::context::Context;
 use crate::dependency::RunExports;
 use crate::extension::Extension;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::plan::{About, Binaries, FileScope, Language, Output, Placeholders, Test};
 use crate::problem::Result;
-use crate::render::Context;
-use crate::variants::Variant;
+use crate::variant::Variant;
 
 pub(super) fn convert(
     context: &Context,
@@ -26,23 +27,22 @@ pub(super) fn convert(
     extension: &Extension,
 ) -> Result<Output> {
     let (file, build) = (context.file, &recipe.build);
-    refuse(
+    refuse_if(
+        build.noarch.is_some_and(|kind| kind.is_python()),
         file,
-        &[
-            ("noarch", build.noarch.is_some_and(|kind| kind.is_python())),
-            ("entry_points", !build.python.entry_points.is_empty()),
-            ("version_independent", build.python.version_independent),
-            ("post_process", !build.post_process.is_empty()),
-            ("flags", !build.flags.is_empty()),
-        ],
+        "noarch",
     )?;
-    warn_unsupported(
+    refuse_if(!build.python.entry_points.is_empty(), file, "entry_points")?;
+    refuse_if(
+        build.python.version_independent,
         file,
-        &[(
-            "site_packages_path",
-            build.python.site_packages_path.is_some(),
-        )],
-    );
+        "version_independent",
+    )?;
+    refuse_if(!build.post_process.is_empty(), file, "post_process")?;
+    refuse_if(!build.flags.is_empty(), file, "flags")?;
+    if build.python.site_packages_path.is_some() {
+        warn_unsupported(file, "site_packages_path");
+    }
     let mut step = step::convert(context, variant, recipe)?;
     step.install = extension.install.clone();
     for test in &recipe.tests {
@@ -185,17 +185,19 @@ fn tests(context: &Context, entries: &[TestType]) -> Result<Test> {
                     other => test.scripts.extend(other),
                 }
             }
-            TestType::Perl { .. } => warn_unsupported(context.file, &[("perl", true)]),
-            TestType::R { .. } => warn_unsupported(context.file, &[("r", true)]),
-            TestType::Ruby { .. } => warn_unsupported(context.file, &[("ruby", true)]),
-            TestType::Downstream(_) => warn_unsupported(context.file, &[("downstream", true)]),
+            TestType::Perl { .. } => warn_unsupported(context.file, "perl"),
+            TestType::R { .. } => warn_unsupported(context.file, "r"),
+            TestType::Ruby { .. } => warn_unsupported(context.file, "ruby"),
+            TestType::Downstream(_) => warn_unsupported(context.file, "downstream"),
         }
     }
     Ok(test)
 }
 
 fn contents(context: &Context, checks: &PackageContentsTest, test: &mut Test) -> Result<()> {
-    warn_unsupported(context.file, &[("strict", checks.strict)]);
+    if checks.strict {
+        warn_unsupported(context.file, "strict");
+    }
     let places = if context.target.is_windows() {
         [
             "Library/include/NAME",

@@ -5,14 +5,14 @@ use rattler_build_recipe::stage1::{self, StagingCache};
 use rattler_build_script::ScriptContent;
 use rattler_conda_types::PackageName;
 
-use super::{problem_at, refuse, warn_unsupported};
+use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use crate::context::Context;
 use crate::dependency::{Dependency, Requirements};
-use crate::meta::read_script;
 use crate::plan::{Checksum, Language, Origin, Script, Source, Step};
 use crate::problem::Result;
-use crate::render::Context;
+use crate::script::read_script;
 use crate::spec::Spec;
-use crate::variants::Variant;
+use crate::variant::Variant;
 
 pub(super) fn stage(
     context: &Context,
@@ -38,13 +38,8 @@ pub(super) fn convert(
     recipe: &stage1::Recipe,
 ) -> Result<Step> {
     let lists = &recipe.requirements;
-    refuse(
-        context.file,
-        &[
-            ("steps", recipe.build.plan.script().is_none()),
-            ("extras", !lists.extras.is_empty()),
-        ],
-    )?;
+    refuse_if(recipe.build.plan.script().is_none(), context.file, "steps")?;
+    refuse_if(!lists.extras.is_empty(), context.file, "extras")?;
     let written = recipe.build.plan.script().cloned().unwrap_or_default();
     let names = |names: &[PackageName]| {
         names
@@ -108,7 +103,7 @@ pub(super) fn script(
     written: &rattler_build_script::Script,
 ) -> Result<Option<Script>> {
     let (folder, target) = (context.file.folder(), context.target);
-    refuse(context.file, &[("cwd", written.cwd.is_some())])?;
+    refuse_if(written.cwd.is_some(), context.file, "cwd")?;
     let from_file = |name: &std::path::Path| {
         let path = folder.join(name);
         read_script(&if path.extension().is_some() {
@@ -150,7 +145,9 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
     let text = |path: &std::path::Path| path.display().to_string();
     let (origin, digests, file_name, target_directory, patches, filter) = match entry {
         stage1::Source::Url(url) => {
-            warn_unsupported(file, &[("attestation", url.attestation.is_some())]);
+            if url.attestation.is_some() {
+                warn_unsupported(file, "attestation");
+            }
             let origin = Origin::Urls(url.url.iter().map(ToString::to_string).collect());
             (
                 origin,
@@ -173,7 +170,7 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
             )
         }
         stage1::Source::Git(git) => {
-            refuse(file, &[("lfs", git.lfs)])?;
+            refuse_if(git.lfs, file, "lfs")?;
             let url = match &git.url {
                 GitUrl::Url(url) => url.to_string(),
                 GitUrl::Ssh(url) => url.clone(),
@@ -198,7 +195,7 @@ fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
             )
         }
     };
-    refuse(file, &[("filter", !filter.is_empty())])?;
+    refuse_if(!filter.is_empty(), file, "filter")?;
     let target_directory = target_directory.as_deref().map(text).unwrap_or_default();
     if [file_name.as_deref().unwrap_or_default(), &target_directory]
         .iter()

@@ -24,7 +24,7 @@ pub(crate) struct VariantConfig {
     pub extended: BTreeMap<String, Vec<String>>,
     pub pin_run_as_build: BTreeMap<String, PinRule>,
     /// The keys and values that `variants.yaml` wrote as numbers, which `recipe.yaml` sees as such.
-    pub unquoted: BTreeSet<(String, String)>,
+    pub unquoted: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl VariantConfig {
@@ -55,7 +55,7 @@ impl VariantConfig {
                 ("cpu_optimization_target", &["nocona"]),
             ]),
             zip_groups: Vec::new(),
-            unquoted: BTreeSet::new(),
+            unquoted: BTreeMap::new(),
             extended: lists(&[
                 ("ignore_version", &[]),
                 ("ignore_build_only_deps", &["python", "numpy"]),

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::str::FromStr;
 
-use super::{Variant, VariantConfig};
+use super::config::VariantConfig;
 use crate::problem::{Problem, Result};
+use crate::variant::Variant;
 
 const MAX_ROWS: usize = 2000;
 

@@ -6,6 +6,3 @@ mod matrix;
 pub(crate) use config::VariantConfig;
 pub use matrix::VariantFilter;
 pub(crate) use matrix::rows;
-
-/// One value for each key.
-pub(crate) type Variant = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,48 @@
+//! What both front ends are given, and what they give back.
+
+use std::sync::Arc;
+
+use rattler_conda_types::Subdir;
+
+use crate::extension::Extension;
+use crate::plan::Plan;
+use crate::problem::Result;
+use crate::request::RenderRequest;
+use crate::text::TextFile;
+use crate::variant::Variant;
+use crate::variants::VariantConfig;
+
+/// What a front end needs to evaluate one row.
+pub(crate) struct Context<'a> {
+    pub request: &'a RenderRequest<'a>,
+    pub file: &'a TextFile,
+    pub config: Arc<VariantConfig>,
+    pub target: Subdir,
+}
+
+impl Context<'_> {
+    /// The row's values for the keys that the recipe marks as alternatives.
+    pub fn alternative(&self, extension: &Extension, variant: &Variant) -> Result<Variant> {
+        let mut alternative = Variant::new();
+        for key in &extension.alternatives {
+            let Some(value) = variant.get(key) else {
+                let line = self
+                    .file
+                    .first_line(|line| line.trim_start().starts_with("alternatives:"));
+                return Err(self
+                    .file
+                    .problem(line, format!("`{key}` is not a variant key"))
+                    .remedy("list its values in the recipe's variant file"));
+            };
+            alternative.insert(key.clone(), value.clone());
+        }
+        Ok(alternative)
+    }
+}
+
+/// One row of the matrix, evaluated.
+pub(crate) struct Row {
+    pub plan: Plan,
+    /// The values that the shared part of the recipe uses. Rows that agree on them can share it.
+    pub shared_values: Variant,
+}
