@@ -1,7 +1,5 @@
 //! What both front ends are given, and what they give back.
 
-use std::sync::Arc;
-
 use rattler_conda_types::Subdir;
 
 use crate::extension::Extension;
@@ -16,7 +14,7 @@ use crate::variants::VariantConfig;
 pub(crate) struct Context<'a> {
     pub request: &'a RenderRequest<'a>,
     pub file: &'a TextFile,
-    pub config: Arc<VariantConfig>,
+    pub config: &'a VariantConfig,
     pub target: Subdir,
 }
 

@@ -60,7 +60,7 @@ fn resolve(
     };
     match dependency {
         Dependency::Spec(spec) => Ok(spec.text().to_owned()),
-        Dependency::Pin(pin, suffix) => {
+        Dependency::Pin { call: pin, suffix } => {
             let (version, build) = pinned(pin.sibling)?;
             Ok(
                 format!("{name} {}{suffix}", pin.constraint(&version, &build))

@@ -44,7 +44,7 @@ impl Globs {
     }
 
     /// As a shell expands them: `*` stops at `/` and skips dotfiles, and a folder brings its contents.
-    pub(crate) fn tree(patterns: &[String]) -> Result<Self, globset::Error> {
+    pub fn tree(patterns: &[String]) -> Result<Self, globset::Error> {
         let part = |text: &str| -> Result<Part, globset::Error> {
             Ok(match text {
                 "**" => Part::AnyFolders,
@@ -106,7 +106,8 @@ impl Globs {
         }
     }
 
-    pub(crate) fn without(mut self, exclude: Self) -> Self {
+    /// Leaves out the paths that `exclude` includes.
+    pub fn without(mut self, exclude: Self) -> Self {
         self.exclude.extend(exclude.include);
         self
     }

@@ -7,17 +7,20 @@ use sha1::{Digest, Sha1};
 /// What Jinja's `PKG_HASH` renders to, until a solve makes the hash known.
 pub(crate) const HASH_MARK: &str = "__PKG_HASH__";
 
+/// How an output's build string is made.
 #[derive(Debug, Clone)]
-pub(crate) enum BuildString {
-    /// A prefix such as `py312`, the hash and the build number.
+pub enum BuildString {
+    /// The prefix, the hash if anything is hashed, and the build number.
     Default {
+        /// Empty, or such as `py312`.
         prefix: String,
     },
+    /// The recipe's own text.
     Explicit(String),
 }
 
 impl BuildString {
-    pub fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
+    pub(crate) fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
         match self {
             Self::Explicit(text) => text.replace(HASH_MARK, &hash(hash_input)),
             Self::Default { prefix } if !hash_input.is_empty() => {

@@ -116,12 +116,7 @@ fn content(plan: &Plan, output: &Output) -> String {
         .stage
         .filter(|_| reads_stage)
         .map(|stage| step_content(&plan.stages[stage]));
-    let exact = output
-        .step
-        .requirements
-        .run
-        .iter()
-        .filter(|dependency| dependency.is_exact_sibling());
+    let exact = output.step.requirements.exact_siblings();
     let pinned: Vec<_> = exact
         .filter_map(|dependency| output.siblings.get(dependency.name()))
         .map(|index| file_name(&plan.outputs[*index]))

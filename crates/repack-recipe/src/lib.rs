@@ -25,8 +25,11 @@ mod variant;
 mod variants;
 mod yaml;
 
+pub use dependency::{Dependency, PinCall, Requirements, RunExports};
 pub use finalize::{Finalized, Siblings};
 pub use glob::Globs;
+pub use hash::BuildString;
+pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Job, Language, Origin, Output,
     Placeholders, Plan, Script, Source, Step, Test,
@@ -34,6 +37,75 @@ pub use plan::{
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};
 pub use request::RenderRequest;
-pub use spec::spec_name;
+pub use spec::{Spec, spec_name};
 pub use survey::{Survey, survey};
 pub use variants::VariantFilter;
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use rattler_conda_types::Subdir;
+
+    use crate::{
+        BuildString, Dependency, InstallRule, Output, PinCall, Plan, Requirements, Siblings, Step,
+    };
+
+    /// Uses only what the crate exports, as another front end would.
+    #[test]
+    fn a_plan_can_be_built_by_hand() {
+        let step = Step {
+            name: "tiny".into(),
+            version: "1.2".into(),
+            build_number: 3,
+            install: vec![InstallRule::Write {
+                path: "share/tiny".into(),
+                text: "hello".into(),
+            }],
+            requirements: Requirements {
+                run: vec![Dependency::parse("conda-forge::libzlib >=1.3")],
+                ..Requirements::default()
+            },
+            ..Step::default()
+        };
+        let mut output = Output::new(step, Subdir::Linux64);
+        output.build_string = BuildString::Default {
+            prefix: "py312".into(),
+        };
+        output.test.requires = vec![Dependency::parse("pytest")];
+        output.run_exports.weak = vec![Dependency::Pin {
+            call: PinCall {
+                name: "tiny".into(),
+                sibling: true,
+                exact: false,
+                min_pin: "x.x".into(),
+                max_pin: "x".into(),
+                lower_bound: None,
+                upper_bound: None,
+            },
+            suffix: String::new(),
+        }];
+        let plan = Plan {
+            recipe: "tiny.whl".into(),
+            name: "tiny".into(),
+            target: Subdir::Linux64,
+            selection: BTreeMap::new(),
+            alternative: BTreeMap::new(),
+            stages: Vec::new(),
+            outputs: vec![output],
+        };
+
+        let output = &plan.outputs[0];
+        let siblings = Siblings::from([("tiny".into(), ("1.2".into(), None))]);
+        let exported = output.step.exported(false, &siblings, &[], &[]).unwrap();
+        let mut finalized = output.finalize(&siblings, &[], exported).unwrap();
+        output
+            .finalize_pins(&mut finalized, &siblings, &[])
+            .unwrap();
+        assert_eq!(Vec::from_iter(output.step.required_names()), ["libzlib"]);
+        assert_eq!(finalized.build, "py312_3");
+        assert_eq!(finalized.depends, ["conda-forge::libzlib >=1.3"]);
+        assert_eq!(finalized.run_exports.weak, ["tiny >=1.2,<2.0a0"]);
+        assert_eq!(finalized.test_requires, ["pytest"]);
+    }
+}

@@ -1,6 +1,26 @@
 //! conda-build's arithmetic for turning a version into a range.
 
+use std::collections::BTreeMap;
+
 use rattler_conda_types::Version;
+
+/// The settings of conda-build's implicit pinning.
+#[derive(Debug, Clone, Default)]
+pub struct CondaBuildRules {
+    /// The run requirements that are pinned to the version in the host environment.
+    pub pin_run_as_build: BTreeMap<String, PinRule>,
+    /// Variant keys whose value does not matter when they name only a build tool.
+    pub ignore_build_only_deps: Vec<String>,
+}
+
+/// An entry of `pin_run_as_build`.
+#[derive(Debug, Clone)]
+pub struct PinRule {
+    /// The places of the lower bound, as in `x.x`.
+    pub min_pin: String,
+    /// The places of the upper bound.
+    pub max_pin: String,
+}
 
 /// `min_pin` and `max_pin` are patterns such as `x.x`; an empty one omits its bound.
 pub(crate) fn range(version: &str, min_pin: &str, max_pin: &str) -> String {

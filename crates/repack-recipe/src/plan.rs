@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::dependency::{Dependency, Requirements, RunExports};
 use crate::glob::Globs;
 use crate::hash::BuildString;
-use crate::variants::VariantConfig;
+use crate::pin::CondaBuildRules;
 
 /// One thing to build, and the plans that can produce it.
 #[derive(Debug, Clone)]
@@ -64,7 +63,7 @@ impl Plan {
 }
 
 /// Sources, environments and a script: one round of putting files into the prefix.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Step {
     /// The package name that the script sees.
     pub name: String,
@@ -86,9 +85,10 @@ pub struct Step {
     pub merges_build_and_host: bool,
     /// Every variant key, used or not.
     pub variant: BTreeMap<String, String>,
-    pub(crate) requirements: Requirements,
+    /// What it and its package need.
+    pub requirements: Requirements,
     /// `None` for `recipe.yaml`, which has none of conda-build's implicit pinning.
-    pub(crate) conda_build_rules: Option<Arc<VariantConfig>>,
+    pub conda_build_rules: Option<CondaBuildRules>,
 }
 
 impl Step {
@@ -133,8 +133,38 @@ pub struct Output {
     pub about: About,
     /// Whether the recipe is copied into the package.
     pub includes_recipe: bool,
-    pub(crate) run_exports: RunExports,
-    pub(crate) build_string: BuildString,
+    /// What it imposes on the packages that are built with it.
+    pub run_exports: RunExports,
+    /// How its build string is made.
+    pub build_string: BuildString,
+}
+
+impl Output {
+    /// A package of all that `step` creates, with no stage, siblings, relocation or tests.
+    pub fn new(step: Step, subdir: Subdir) -> Self {
+        Self {
+            step,
+            subdir,
+            stage: None,
+            inherits_stage_exports: false,
+            siblings: BTreeMap::new(),
+            scope: FileScope::Own,
+            files: Globs::all_or_none(true),
+            always_include: Globs::default(),
+            link_scripts: BTreeMap::new(),
+            hashed_variant: BTreeMap::new(),
+            track_features: Vec::new(),
+            binaries: Binaries::default(),
+            placeholders: Placeholders::default(),
+            test: Test::default(),
+            about: About::default(),
+            includes_recipe: false,
+            run_exports: RunExports::default(),
+            build_string: BuildString::Default {
+                prefix: String::new(),
+            },
+        }
+    }
 }
 
 /// The files that an output may take.
@@ -257,7 +287,8 @@ pub struct Test {
     pub must_contain: Globs,
     /// Patterns that no packaged file may match.
     pub must_not_contain: Globs,
-    pub(crate) requires: Vec<Dependency>,
+    /// Packages that only the tests need.
+    pub requires: Vec<Dependency>,
 }
 
 /// An output's description.

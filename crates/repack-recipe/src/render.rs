@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rattler_conda_types::Subdir;
 
@@ -90,7 +89,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let context = Context {
         request,
         file: &file,
-        config: Arc::new(config),
+        config: &config,
         target,
     };
     let mut rows = Vec::new();
@@ -102,7 +101,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
             meta::evaluate(&context, &variant)?
         });
     }
-    let jobs = jobs::group(rows, &context.config)?;
+    let jobs = jobs::group(rows, &config)?;
     let overlays =
         ["recipe_append.yaml", "recipe_clobber.yaml"].map(|name| file.folder().join(name));
     warnings.extend(overlays.iter().filter(|path| path.exists()).map(|path| {

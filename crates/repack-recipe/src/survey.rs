@@ -1,7 +1,5 @@
 //! Every source that a recipe can name, on any platform: what updating it has to cover.
 
-use std::sync::Arc;
-
 use rattler_conda_types::Subdir;
 
 use crate::context::Context;
@@ -55,7 +53,7 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
         let context = Context {
             request,
             file: &file,
-            config: Arc::new(config),
+            config: &config,
             target,
         };
         for mut variant in rows {

@@ -78,7 +78,7 @@ impl<'a> Recipe<'a> {
             version,
             entries,
             outputs_block,
-            dependencies: DependencyReader(versions),
+            dependencies: DependencyReader { versions },
         })
     }
 
@@ -157,7 +157,7 @@ impl<'a> Recipe<'a> {
             name: name.to_owned(),
             version: self
                 .dependencies
-                .0
+                .versions
                 .get(name)
                 .or(self.version.as_ref())
                 .cloned()
@@ -176,7 +176,7 @@ impl<'a> Recipe<'a> {
                 .unwrap_or(is_native && requirements.raw("host").is_none() && !uses_compiler),
             variant: self.variant.clone(),
             requirements: lists,
-            conda_build_rules: Some(self.context.config.clone()),
+            conda_build_rules: Some(self.context.config.conda_build_rules()),
         })
     }
 

@@ -7,54 +7,59 @@ use rattler_conda_types::{MatchSpec, ParseStrictness};
 use crate::dependency::{Dependency, Requirements, RunExports};
 use crate::problem::{Result, closest};
 use crate::section::Section;
+use crate::text::TextFile;
 use crate::yaml::Value;
 
-/// Reads dependencies, knowing the version of every output, skipped ones too.
-pub(super) struct DependencyReader(pub BTreeMap<String, String>);
+pub(super) struct DependencyReader {
+    /// The version of every output, skipped ones too.
+    pub versions: BTreeMap<String, String>,
+}
 
 impl DependencyReader {
     pub fn list(&self, section: &Section, key: &'static str) -> Result<Vec<Dependency>> {
         let mut dependencies = Vec::new();
         for item in section.items(key) {
-            let problem = |cause: String| section.file.problem(item.line, cause);
-            dependencies.push(match Dependency::parse(&section.text_of(key, item)?) {
-                Dependency::Spec(spec) => {
-                    MatchSpec::from_str(
-                        spec.text().trim_end_matches(" x.x"),
-                        ParseStrictness::Lenient,
-                    )
-                    .map_err(|error| {
-                        problem(format!("`{}` is not a dependency: {error}", spec.text()))
-                            .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`")
-                    })?;
-                    Dependency::Spec(spec)
-                }
-                Dependency::Pin(pin, suffix) if pin.sibling => {
-                    let version = self.0.get(&pin.name).ok_or_else(|| {
-                        let names = || self.0.keys().map(String::as_str);
-                        let remedy = closest(&pin.name, names()).map_or(
-                            format!("the outputs are {}", names().collect::<Vec<_>>().join(", ")),
-                            |name| format!("did you mean `{name}`?"),
-                        );
-                        problem(format!(
-                            "pin_subpackage names `{}`, which is not an output",
-                            pin.name
-                        ))
-                        .remedy(remedy)
-                    })?;
-                    match pin.exact {
-                        true => Dependency::Pin(pin, suffix),
-                        false => Dependency::parse(&format!(
-                            "{} {}{suffix}",
-                            pin.name,
-                            pin.constraint(version, "")
-                        )),
-                    }
-                }
-                pin => pin,
-            });
+            let dependency = Dependency::parse(&section.text_of(key, item)?);
+            dependencies.push(self.checked(dependency, section.file, item.line)?);
         }
         Ok(dependencies)
+    }
+
+    /// Refuses what cannot be resolved, and turns a range on a sibling into a spec: it needs no solve.
+    fn checked(&self, dependency: Dependency, file: &TextFile, line: usize) -> Result<Dependency> {
+        match &dependency {
+            Dependency::Spec(spec) => {
+                let text = spec.text();
+                let parsed =
+                    MatchSpec::from_str(text.trim_end_matches(" x.x"), ParseStrictness::Lenient);
+                if let Err(error) = parsed {
+                    return Err(file
+                        .problem(line, format!("`{text}` is not a dependency: {error}"))
+                        .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`"));
+                }
+            }
+            Dependency::Pin { call, suffix } if call.sibling => {
+                let name = &call.name;
+                let Some(version) = self.versions.get(name) else {
+                    let cause = format!("pin_subpackage names `{name}`, which is not an output");
+                    return Err(file.problem(line, cause).remedy(self.suggest_output(name)));
+                };
+                if !call.exact {
+                    let range = call.constraint(version, "");
+                    return Ok(Dependency::parse(&format!("{name} {range}{suffix}")));
+                }
+            }
+            _ => {}
+        }
+        Ok(dependency)
+    }
+
+    fn suggest_output(&self, unknown: &str) -> String {
+        let names: Vec<_> = self.versions.keys().map(String::as_str).collect();
+        match closest(unknown, names.iter().copied()) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("the outputs are {}", names.join(", ")),
+        }
     }
 
     pub fn requirements(&self, section: &Section, build: &Section) -> Result<Requirements> {
@@ -71,10 +76,10 @@ impl DependencyReader {
     }
 
     pub fn run_exports(&self, owner: &Section) -> Result<RunExports> {
-        if !owner
+        let has_kinds = owner
             .get("run_exports")
-            .is_some_and(|node| matches!(node.value, Value::Map(_)))
-        {
+            .is_some_and(|node| matches!(node.value, Value::Map(_)));
+        if !has_kinds {
             return Ok(RunExports {
                 weak: self.list(owner, "run_exports")?,
                 ..RunExports::default()

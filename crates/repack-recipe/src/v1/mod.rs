@@ -101,7 +101,7 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
             .remedy("recipe.yaml follows CEP 13 and CEP 14"),
     };
     let parsed = stage0::parse_recipe_or_multi_from_source(&file.text).map_err(explain)?;
-    let variants = variants::typed(variant, &context.config);
+    let variants = variants::typed(variant, context.config);
     let settings = RenderConfig::new()
         .with_experimental(true)
         .with_recipe_path(&file.path)

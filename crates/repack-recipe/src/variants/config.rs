@@ -3,18 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use crate::pin::{CondaBuildRules, PinRule};
 use crate::problem::{Problem, Result};
 use crate::section::Section;
 use crate::selector::{self, Namespace};
 use crate::text::TextFile;
 use crate::yaml::{self, Node, Value};
-
-/// An entry of `pin_run_as_build`.
-#[derive(Debug, Clone)]
-pub(crate) struct PinRule {
-    pub min_pin: String,
-    pub max_pin: String,
-}
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct VariantConfig {
@@ -66,6 +60,13 @@ impl VariantConfig {
 
     pub fn extended(&self, key: &str) -> &[String] {
         self.extended.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn conda_build_rules(&self) -> CondaBuildRules {
+        CondaBuildRules {
+            pin_run_as_build: self.pin_run_as_build.clone(),
+            ignore_build_only_deps: self.extended("ignore_build_only_deps").to_vec(),
+        }
     }
 
     /// Lays a file in the form of `conda_build_config.yaml` over what has been read so far.
