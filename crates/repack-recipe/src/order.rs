@@ -1,87 +1,160 @@
 //! The order in which a recipe's outputs are built.
 
-use crate::plan::Output;
+use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Waiting,
-    Visiting,
-    Placed,
-}
+use crate::dependency::Dependency;
+use crate::plan::{Output, Step};
 
 /// Puts each output after the siblings that it requires, and fills in `siblings`.
 ///
 /// Outputs may need each other at run time. A cycle through an environment or an exact pin cannot
 /// be built; the error names an output on it.
 pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
-    let mut order = Vec::new();
-    let mut states = vec![State::Waiting; outputs.len()];
-    (0..outputs.len()).for_each(|index| visit(index, &outputs, &mut states, &mut order));
-    let mut sorted: Vec<Output> = order
-        .into_iter()
-        .map(|index| outputs[index].clone())
-        .collect();
-    let siblings: std::collections::BTreeMap<_, _> = sorted
-        .iter()
-        .enumerate()
-        .map(|(index, output)| (output.step.name.clone(), index))
-        .collect();
-    for (index, output) in sorted.iter_mut().enumerate() {
-        if siblings[&output.step.name] != index {
-            return Err(format!("two outputs are named `{}`", output.step.name));
+    let mut search = Search {
+        outputs: &outputs,
+        visited: vec![false; outputs.len()],
+        sorted: Vec::new(),
+    };
+    for index in 0..outputs.len() {
+        search.visit(index);
+    }
+    let mut sorted = search.sorted;
+
+    let mut positions = BTreeMap::new();
+    for (position, output) in sorted.iter().enumerate() {
+        positions.insert(output.step.name.clone(), position);
+    }
+    for (position, output) in sorted.iter_mut().enumerate() {
+        let name = &output.step.name;
+        if positions[name] != position {
+            return Err(format!("two outputs are named `{name}`"));
         }
-        let requirements = &output.step.requirements;
-        let exact = requirements
-            .run
-            .iter()
-            .filter(|dependency| dependency.is_exact_sibling());
-        let mut needed_first = requirements
-            .build
-            .iter()
-            .chain(&requirements.host)
-            .chain(exact);
-        if let Some(later) = needed_first.find(|dependency| {
-            siblings
-                .get(dependency.name())
-                .is_some_and(|at| *at > index)
-        }) {
-            return Err(format!(
-                "the outputs `{}` and `{}` each need the other to be built first",
-                output.step.name,
-                later.name()
-            ));
+        for needed in prerequisites(&output.step) {
+            if positions.get(needed).is_some_and(|other| *other > position) {
+                return Err(format!(
+                    "the outputs `{name}` and `{needed}` each need the other to be built first"
+                ));
+            }
         }
-        output.siblings = siblings.clone();
+        output.siblings = positions.clone();
     }
     Ok(sorted)
 }
 
-fn visit(index: usize, outputs: &[Output], states: &mut [State], order: &mut Vec<usize>) {
-    if states[index] != State::Waiting {
-        return;
+/// The packages without which the step cannot be built: it installs them, or names their build string.
+fn prerequisites(step: &Step) -> impl Iterator<Item = &str> {
+    let requirements = &step.requirements;
+    let installed = requirements.build.iter().chain(&requirements.host);
+    installed
+        .chain(requirements.exact_siblings())
+        .map(Dependency::name)
+}
+
+/// A depth-first search, which keeps the recipe's order where no requirement decides.
+struct Search<'a> {
+    outputs: &'a [Output],
+    visited: Vec<bool>,
+    sorted: Vec<Output>,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, index: usize) {
+        if self.visited[index] {
+            return;
+        }
+        self.visited[index] = true;
+        let outputs = self.outputs;
+        let step = &outputs[index].step;
+        for name in step.required_names() {
+            let Some(sibling) = outputs.iter().position(|output| output.step.name == name) else {
+                continue;
+            };
+            // Where the sibling is built on this output, a plain run dependency on it must give way.
+            if !prerequisites(&outputs[sibling].step).any(|needed| needed == step.name) {
+                self.visit(sibling);
+            }
+        }
+        self.sorted.push(outputs[index].clone());
     }
-    states[index] = State::Visiting;
-    let step = &outputs[index].step;
-    for name in step.required_names() {
-        let Some(needed) = outputs.iter().position(|output| output.step.name == name) else {
-            continue;
+}
+
+#[cfg(test)]
+mod tests {
+    use rattler_conda_types::Subdir;
+
+    use super::*;
+    use crate::dependency::PinCall;
+
+    /// Reads `NAME KIND:OTHER…`, where the kind is `build`, `host`, `run` or `exact`.
+    fn output(description: &str) -> Output {
+        let mut words = description.split(' ');
+        let mut step = Step {
+            name: words.next().unwrap().into(),
+            ..Step::default()
         };
-        // Where the sibling is built on this output, a plain run dependency on it must give way.
-        let theirs = &outputs[needed].step.requirements;
-        let exact = theirs
-            .run
-            .iter()
-            .filter(|dependency| dependency.is_exact_sibling());
-        if !theirs
-            .build
-            .iter()
-            .chain(&theirs.host)
-            .chain(exact)
-            .any(|dependency| dependency.name() == step.name)
-        {
-            visit(needed, outputs, states, order);
+        let lists = &mut step.requirements;
+        for word in words {
+            match word.split_once(':').unwrap() {
+                ("build", name) => lists.build.push(Dependency::parse(name)),
+                ("host", name) => lists.host.push(Dependency::parse(name)),
+                ("run", name) => lists.run.push(Dependency::parse(name)),
+                (_, name) => lists.run.push(exact_pin(name)),
+            }
+        }
+        Output::new(step, Subdir::Linux64)
+    }
+
+    fn exact_pin(name: &str) -> Dependency {
+        let call = PinCall {
+            name: name.into(),
+            sibling: true,
+            exact: true,
+            min_pin: String::new(),
+            max_pin: String::new(),
+            lower_bound: None,
+            upper_bound: None,
+        };
+        Dependency::Pin {
+            call,
+            suffix: String::new(),
         }
     }
-    states[index] = State::Placed;
-    order.push(index);
+
+    fn sorted(descriptions: &str) -> Result<Vec<Output>, String> {
+        sort(descriptions.split(", ").map(output).collect())
+    }
+
+    #[test]
+    fn outputs_follow_what_they_require() {
+        for (written, expected) in [
+            ("b, a, c", "b a c"),
+            ("a host:zlib, b", "a b"),
+            ("all run:dev, dev exact:lib, lib", "lib dev all"),
+            ("a build:tool, tool", "tool a"),
+            ("a host:a", "a"),
+            ("a run:b, b run:a", "b a"),
+            ("lib run:dev, dev host:lib", "lib dev"),
+            ("dev exact:lib, lib run:dev", "lib dev"),
+        ] {
+            let outputs = sorted(written).unwrap();
+            let names = Vec::from_iter(outputs.iter().map(|output| output.step.name.as_str()));
+            assert_eq!(names.join(" "), expected, "{written}");
+            for (position, name) in names.iter().enumerate() {
+                assert_eq!(outputs[0].siblings[*name], position, "{written}");
+            }
+        }
+    }
+
+    #[test]
+    fn cycles_and_repeated_names_are_refused() {
+        for (written, expected) in [
+            ("a, a", "two outputs are named `a`"),
+            ("a host:b, b host:a", "`a` and `b` each need"),
+            ("a exact:b, b build:a", "`a` and `b` each need"),
+            ("a host:b, b host:c, c exact:a", "`c` and `a` each need"),
+        ] {
+            let error = sorted(written).unwrap_err();
+            assert!(error.contains(expected), "{written}: {error}");
+        }
+    }
 }
