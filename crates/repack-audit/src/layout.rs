@@ -11,7 +11,7 @@ use crate::Binary;
 const MAX_LINK_HOPS: usize = 40;
 
 /// What a package holds. Paths are relative to the prefix.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Contents {
     /// Files and links.
     pub paths: BTreeSet<String>,
@@ -94,11 +94,13 @@ impl Contents {
     }
 }
 
-pub(crate) fn folder_of(path: &str) -> &str {
+/// What comes before the last slash; empty for a file at the top.
+pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-pub(crate) fn name_of(path: &str) -> &str {
+/// What comes after the last slash.
+pub fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

@@ -9,7 +9,7 @@ mod system;
 
 pub use checks::{Subject, Supplier, check, dropped_gpu_targets, linked_packages};
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
-pub use layout::{Contents, relative_path};
+pub use layout::{Contents, folder_of, name_of, relative_path};
 pub use lint::{Finding, Lint, Severity};
-pub use relocate::{RelocateError, Relocation, code_digest};
+pub use relocate::{RelocateError, Relocation, RelocationRequest, code_digest};
 pub use system::{cuda_major, is_driver_library, is_provided};

@@ -85,6 +85,7 @@ lints! {
     MissingLicense "missing-license" Warning "set `about/license` and `about/license_file`"
     PrefixInBinary "prefix-in-binary" Warning "to have it replaced on installation, list the file under `binary_has_prefix_files`"
     BuildPath "build-path" Warning "that folder does not exist on users' machines; remove it from the file"
+    SecretInFile "secret-in-file" Error "keep the secret out of the file, or allow this lint with a reason"
     DependencyFile "dependency-file" Warning "write `files` with `include:`, which takes only the build's own files"
     UnmatchedPattern "unmatched-pattern" Warning "correct the pattern, or give it a selector"
     RunExportsDropped "run-exports-dropped" Warning "packages built against this one lose their pin; restore `run_exports`"

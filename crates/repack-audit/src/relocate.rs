@@ -3,7 +3,6 @@
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
-use std::process::Command;
 
 use object::read::ReadCache;
 use object::{Object, ObjectSection, SectionKind};
@@ -27,6 +26,20 @@ pub enum RelocateError {
     Io(#[from] io::Error),
 }
 
+/// Where a file lies, and what its recipe asks of its search path.
+pub struct RelocationRequest<'a> {
+    /// The file, relative to the prefix.
+    pub path: &'a str,
+    /// The prefix as it is written in the binaries.
+    pub build_prefix: &'a Path,
+    /// The folders to add for a file that may need them, relative to the prefix.
+    pub rpaths: &'a [String],
+    /// Whether an entry that points outside the prefix may stay.
+    pub keep: &'a dyn Fn(&str) -> bool,
+    /// Whether the prefix holds a path, which is given relative to it.
+    pub exists: &'a dyn Fn(&str) -> bool,
+}
+
 /// A new search path for one file.
 #[derive(Debug, Clone)]
 pub struct Relocation<'a> {
@@ -36,27 +49,20 @@ pub struct Relocation<'a> {
 }
 
 impl<'a> Relocation<'a> {
-    /// `None` if the file at `path` under `prefix` needs no change.
+    /// `None` if the file needs no change.
     ///
     /// `$ORIGIN` entries and those that `keep` accepts stay, entries inside the prefix become
     /// relative, and the rest go. `rpaths` are added for a file that may need them.
-    pub fn plan(
-        binary: &'a Binary,
-        prefix: &Path,
-        path: &str,
-        rpaths: &[String],
-        keep: impl Fn(&str) -> bool,
-    ) -> Option<Self> {
-        let folder = folder_of(path);
+    pub fn plan(binary: &'a Binary, request: &RelocationRequest) -> Option<Self> {
+        let folder = folder_of(request.path);
         let from_origin = |target: &str| match relative_path(folder, target).as_str() {
             "." => "$ORIGIN".to_owned(),
             relative => format!("$ORIGIN/{relative}"),
         };
-        let portable = |entry: &str| match Path::new(entry).strip_prefix(prefix) {
+        let portable = |entry: &str| match Path::new(entry).strip_prefix(request.build_prefix) {
             Ok(inside) => Some(from_origin(&inside.to_string_lossy())),
-            Err(_) => {
-                (expand_origin(entry, folder).is_some() || keep(entry)).then(|| entry.to_owned())
-            }
+            Err(_) => (expand_origin(entry, folder).is_some() || (request.keep)(entry))
+                .then(|| entry.to_owned()),
         };
         let place = |entry: &str| {
             expand_origin(entry, folder)
@@ -78,7 +84,9 @@ impl<'a> Relocation<'a> {
             .filter_map(|entry| portable(entry))
             .for_each(|entry| add(&mut entries, entry));
         let kept = entries.len();
-        let is_in = |folder: &str, needed: &str| prefix.join(folder).join(needed).exists();
+        let is_in = |folder: &str, needed: &str| {
+            (request.exists)(&Path::new(folder).join(needed).to_string_lossy())
+        };
         let unfound: Vec<_> = binary
             .needed
             .iter()
@@ -94,7 +102,8 @@ impl<'a> Relocation<'a> {
             add(&mut entries, from_origin(folder));
         }
         if binary.opens_libraries || unfound.iter().any(|needed| !is_in(folder, needed)) {
-            rpaths
+            request
+                .rpaths
                 .iter()
                 .for_each(|rpath| add(&mut entries, from_origin(rpath)));
         }
@@ -112,7 +121,13 @@ impl<'a> Relocation<'a> {
     }
 
     /// Rewrites `file`, reads it again and checks that nothing else changed. Returns its new facts.
-    pub fn apply(&self, file: &Path, patchelf: &Path) -> Result<Binary, RelocateError> {
+    ///
+    /// Where [`Self::needs_patchelf`], `patchelf` gets that program's options, and must run it on `file`.
+    pub fn apply(
+        &self,
+        file: &Path,
+        patchelf: impl FnOnce(&[&str]) -> Result<(), RelocateError>,
+    ) -> Result<Binary, RelocateError> {
         let before = code_digest(file)?;
         let metadata = fs_err::metadata(file)?;
         // Other names of this file belong to the sources, the package cache or another output.
@@ -136,7 +151,8 @@ impl<'a> Relocation<'a> {
                 open.file()
                     .write_all_at(&[object::elf::DT_RPATH.0 as u8], slot.tag_offset)?;
             }
-            None => self.run_patchelf(file, patchelf)?,
+            None if self.search_path.is_empty() => patchelf(&["--remove-rpath"])?,
+            None => patchelf(&["--force-rpath", "--set-rpath", &self.search_path])?,
         }
         let unsound = |cause: &str| RelocateError::Unsound(cause.to_owned());
         let after = Binary::read(file)
@@ -164,22 +180,6 @@ impl<'a> Relocation<'a> {
             Err(unsound("its code or data changed"))
         } else {
             Ok(after)
-        }
-    }
-
-    fn run_patchelf(&self, file: &Path, patchelf: &Path) -> Result<(), RelocateError> {
-        let mut command = Command::new(patchelf);
-        match self.search_path.as_str() {
-            "" => command.arg("--remove-rpath"),
-            path => command.args(["--force-rpath", "--set-rpath", path]),
-        };
-        let output = command.arg(file).output()?;
-        if output.status.success() {
-            Ok(())
-        } else {
-            Err(RelocateError::Patchelf(
-                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-            ))
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Rewriting the search paths of the binaries that the recipe wants relocated.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use repack_audit::{Contents, Lint, RelocateError, Relocation};
+use repack_audit::{Contents, Lint, RelocateError, Relocation, RelocationRequest};
 use repack_env::Tool;
 use repack_recipe::Output;
 
@@ -30,10 +31,14 @@ impl Site<'_> {
             .iter_mut()
             .filter(|(path, binary)| settings.relocate.matches(path) && binary.is_sound())
         {
-            let keep = |entry: &str| settings.allowed_search_paths.matches(entry);
-            let Some(relocation) =
-                Relocation::plan(binary, &self.prefix, path, &settings.rpaths, keep)
-            else {
+            let request = RelocationRequest {
+                path,
+                build_prefix: &self.prefix,
+                rpaths: &settings.rpaths,
+                keep: &|entry| settings.allowed_search_paths.matches(entry),
+                exists: &|path| self.prefix.join(path).exists(),
+            };
+            let Some(relocation) = Relocation::plan(binary, &request) else {
                 continue;
             };
             workshop.reporter.phase("relocate", path);
@@ -50,7 +55,7 @@ impl Site<'_> {
                 change: format!("search path set to `{}` {how}", relocation.search_path),
             };
             *binary = relocation
-                .apply(&file, &patchelf)
+                .apply(&file, |options| run_patchelf(&patchelf, options, &file))
                 .map_err(|error| match error {
                     RelocateError::Io(error) => Error::Io(error),
                     other => Error::Findings {
@@ -62,4 +67,13 @@ impl Site<'_> {
         }
         Ok(rewrites)
     }
+}
+
+fn run_patchelf(patchelf: &Path, options: &[&str], file: &Path) -> Result<(), RelocateError> {
+    let output = Command::new(patchelf).args(options).arg(file).output()?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let cause = String::from_utf8_lossy(&output.stderr);
+    Err(RelocateError::Patchelf(cause.trim().to_owned()))
 }
