@@ -128,13 +128,10 @@ impl Step {
     ) -> Result<Vec<String>, String> {
         let with_version = |spec: String| {
             let name = spec.strip_suffix(" x.x").unwrap_or(&spec);
-            let value = self
-                .variant
-                .iter()
-                .find(|(key, _)| key.replace('-', "_") == name.replace('-', "_"));
+            let value = self.pinning_key(&spec).map(|key| &self.variant[key]);
             match (siblings.get(name), value) {
                 (Some((version, Some(build))), _) => format!("{name} {version} {build}"),
-                (_, Some((_, value))) => with_wildcard(format!("{name} {value}").trim_end()),
+                (_, Some(value)) => with_wildcard(format!("{name} {value}").trim_end()),
                 _ => with_wildcard(&spec),
             }
         };
@@ -266,6 +263,16 @@ impl Output {
     pub fn unsolved_build_string(&self) -> String {
         self.build_string
             .text(&self.hashed_variant, self.step.build_number)
+    }
+
+    /// `SUBDIR/NAME-VERSION-BUILD`, as far as it is known without a solve.
+    pub(crate) fn unsolved_file_name(&self) -> String {
+        let Step { name, version, .. } = &self.step;
+        format!(
+            "{}/{name}-{version}-{}",
+            self.subdir,
+            self.unsolved_build_string()
+        )
     }
 
     /// The names of the packages that its tests need.

@@ -1,12 +1,15 @@
 //! Turns a recipe and its variant files into build plans. Uses no network and runs no script.
 
+mod collisions;
 mod context;
 mod dependency;
 mod extension;
 mod finalize;
+mod folder;
 mod glob;
 mod hash;
 mod jobs;
+mod mentions;
 mod meta;
 mod order;
 mod pin;
@@ -20,8 +23,10 @@ mod selector;
 mod spec;
 mod survey;
 mod text;
+mod usage;
 mod v1;
 mod variant;
+mod variant_files;
 mod variants;
 mod yaml;
 

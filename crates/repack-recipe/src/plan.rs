@@ -96,6 +96,26 @@ impl Step {
     pub fn makes_files(&self) -> bool {
         self.script.is_some() || !self.install.is_empty()
     }
+
+    /// Equal for steps that do the same work, unless a variant's value reaches them after rendering.
+    pub(crate) fn fingerprint(&self) -> String {
+        let Self {
+            sources,
+            install,
+            script,
+            script_env,
+            requirements,
+            ..
+        } = self;
+        format!("{sources:?} {install:?} {script:?} {script_env:?} {requirements:?}")
+    }
+
+    /// The variant key that gives `spec` its version in an environment, which it does to a bare name.
+    pub(crate) fn pinning_key(&self, spec: &str) -> Option<&str> {
+        let name = spec.strip_suffix(" x.x").unwrap_or(spec).replace('-', "_");
+        let mut keys = self.variant.keys().map(String::as_str);
+        keys.find(|key| key.replace('-', "_") == name)
+    }
 }
 
 /// One package.

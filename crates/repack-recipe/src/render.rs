@@ -3,19 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::Subdir;
-
-use crate::context::Context;
+use crate::context::{Context, Row};
+use crate::folder::RecipeFolder;
+use crate::mentions::Mentions;
 use crate::plan::Job;
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
-use crate::selector::Namespace;
 use crate::text::TextFile;
-use crate::variant::Variant;
-use crate::variants::{self, VariantConfig};
-use crate::{jobs, meta, v1};
-
-const CONDA_BUILD_CONFIG: &str = "conda_build_config.yaml";
+use crate::usage::Usage;
+use crate::variant_files::VariantFiles;
+use crate::{collisions, jobs, meta, v1, variants};
 
 /// A rendered recipe.
 #[derive(Debug)]
@@ -28,85 +25,48 @@ pub struct Rendered {
 
 /// The recipe file that `path` is or holds, directly or in a feedstock's `recipe` folder.
 pub fn find_recipe(path: &Path) -> Option<PathBuf> {
-    let inside = [
+    if path.is_file() {
+        return Some(path.to_owned());
+    }
+    [
         "meta.yaml",
         "recipe.yaml",
         "recipe/meta.yaml",
         "recipe/recipe.yaml",
     ]
-    .map(|name| path.join(name));
-    [path.to_owned()]
-        .into_iter()
-        .chain(inside)
-        .find(|candidate| candidate.is_file())
+    .into_iter()
+    .map(|name| path.join(name))
+    .find(|candidate| candidate.is_file())
 }
 
 /// Evaluates a recipe for every variant that it can tell apart.
 pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let file = TextFile::read(request.recipe)?;
-    let is_v1 = request.is_v1();
-    let mut target = request.target.unwrap_or(request.build_platform);
-    let (mut config, mut warnings) = read_config(request, &file, is_v1, target)?;
-    if let (None, Some(named)) = (request.target, config.values.get("target_platform")) {
-        let wrong = || {
-            Problem::new(
-                request.recipe,
-                format!("the variant files give `target_platform` as {named:?}"),
-            )
-            .remedy("choose one with --target-platform")
-        };
-        target = named[0]
-            .parse()
-            .ok()
-            .filter(|_| named.len() == 1)
-            .ok_or_else(wrong)?;
-        (config, warnings) = read_config(request, &file, is_v1, target)?;
-    }
-    config.values.remove("target_platform");
-
-    let text = mentioning_text(&file);
-    let mentioned = |key: &str| {
-        let language = key
-            .split_once("_compiler")
-            .or(key.split_once("_stdlib"))
-            .map(|(language, _)| language);
-        text.contains(&key.replace('-', "_"))
-            || language.is_some_and(|language| {
-                text.contains(&format!("('{language}'"))
-                    || text.contains(&format!("(\"{language}\""))
-            })
-            || (key.starts_with("cdt_") && text.contains("cdt("))
-            || (key == "python" && text.contains("py"))
-            || key == "channel_targets"
-    };
-    let variants = variants::rows(
-        &config,
-        request.filters,
-        request.one_of_many,
-        mentioned,
-        request.recipe,
-    )?;
+    let VariantFiles {
+        target,
+        config,
+        mut warnings,
+    } = VariantFiles::for_request(request, &file)?;
     let context = Context {
         request,
         file: &file,
         config: &config,
         target,
     };
-    let mut rows = Vec::new();
-    for mut variant in variants {
-        variant.insert("target_platform".into(), target.to_string());
-        rows.extend(if is_v1 {
-            v1::evaluate(&context, &variant)?
-        } else {
-            meta::evaluate(&context, &variant)?
-        });
+    let folder = RecipeFolder::of(&file);
+    let mut usage = Usage::new(&folder, &config);
+
+    let mut rows = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
+    let jobs = jobs::group(rows, &config);
+
+    for name in ["recipe_append.yaml", "recipe_clobber.yaml"] {
+        let path = file.folder().join(name);
+        if path.exists() {
+            let warning = Problem::new(&path, "this file is not read");
+            warnings.insert(warning.remedy("move its contents into the recipe"));
+        }
     }
-    let jobs = jobs::group(rows, &config)?;
-    let overlays =
-        ["recipe_append.yaml", "recipe_clobber.yaml"].map(|name| file.folder().join(name));
-    warnings.extend(overlays.iter().filter(|path| path.exists()).map(|path| {
-        Problem::new(path, "this file is not read").remedy("move its contents into the recipe")
-    }));
     warnings.extend(file.into_warnings());
     Ok(Rendered {
         jobs,
@@ -114,62 +74,49 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     })
 }
 
-pub(crate) fn read_config(
-    request: &RenderRequest,
-    recipe: &TextFile,
-    is_v1: bool,
-    target: Subdir,
-) -> Result<(VariantConfig, BTreeSet<Problem>)> {
-    let mut config = if is_v1 {
-        VariantConfig::default()
-    } else {
-        VariantConfig::defaults()
-    };
-    let defaults: Variant = config
-        .values
-        .iter()
-        .map(|(key, values)| (key.clone(), values[0].clone()))
-        .collect();
-    let namespace = Namespace::new(target, request.build_platform, request.environ, &defaults);
-    let folders = request
-        .config_folders
-        .iter()
-        .map(PathBuf::as_path)
-        .filter(|_| !is_v1)
-        .chain([recipe.folder()]);
-    let implicit = folders
-        .map(|folder| folder.join(CONDA_BUILD_CONFIG))
-        .chain(is_v1.then(|| recipe.folder().join("variants.yaml")));
-    let mut warnings = BTreeSet::new();
-    for path in implicit
-        .filter(|path| path.is_file())
-        .chain(request.variant_files.iter().cloned())
-    {
-        let file = TextFile::read(&path)?;
-        if is_v1 && !path.ends_with(CONDA_BUILD_CONFIG) {
-            v1::read_variants(&mut config, &file, target, request.build_platform)?;
-        } else {
-            config.read(&file, &namespace)?;
+/// One row for each combination of the keys that matter.
+///
+/// Only a rendered recipe says which scripts it runs. If they use a key that the recipe's text
+/// does not mention, the matrix is evaluated again with that key's values too.
+fn evaluate_matrix(context: &Context, mentions: &Mentions, usage: &mut Usage) -> Result<Vec<Row>> {
+    let keys = context.config.values.keys();
+    let mut expanded: BTreeSet<_> = keys.filter(|key| mentions.include(key)).cloned().collect();
+    loop {
+        let rows = evaluate_rows(context, &expanded)?;
+        let known = expanded.len();
+        for Row { plan, .. } in &rows {
+            for step in plan.steps() {
+                expanded.extend(usage.values(step).into_keys());
+            }
+            for output in &plan.outputs {
+                let hashed = output.hashed_variant.keys();
+                expanded.extend(hashed.filter(|key| context.config.varies(key)).cloned());
+            }
         }
-        warnings.extend(file.into_warnings());
+        if expanded.len() == known {
+            return Ok(rows);
+        }
     }
-    Ok((config, warnings))
 }
 
-/// The recipe and its scripts, with `-` as `_`: a key that is not in here cannot change the build.
-fn mentioning_text(recipe: &TextFile) -> String {
-    let entries = std::fs::read_dir(recipe.folder())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let scripts = entries.filter(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "sh" || extension == "bat")
-    });
-    let texts: Vec<_> = scripts
-        .filter_map(|path| TextFile::read(&path).ok())
-        .map(|script| script.text)
-        .collect();
-    format!("{}\n{}", recipe.text, texts.join("\n")).replace('-', "_")
+fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Vec<Row>> {
+    let request = context.request;
+    let variants = variants::rows(
+        context.config,
+        request.filters,
+        request.one_of_many,
+        |key| expanded.contains(key),
+        request.recipe,
+    )?;
+    let evaluate = if request.is_v1() {
+        v1::evaluate
+    } else {
+        meta::evaluate
+    };
+    let mut rows = Vec::new();
+    for mut variant in variants {
+        variant.insert("target_platform".into(), context.target.to_string());
+        rows.extend(evaluate(context, &variant)?);
+    }
+    Ok(rows)
 }

@@ -5,10 +5,10 @@ use rattler_conda_types::Subdir;
 use crate::context::Context;
 use crate::plan::Source;
 use crate::problem::Result;
-use crate::render::read_config;
 use crate::request::RenderRequest;
 use crate::text::TextFile;
 use crate::variant::Variant;
+use crate::variant_files::VariantFiles;
 use crate::{meta, v1, variants};
 
 const PLATFORMS: [Subdir; 4] = [
@@ -29,7 +29,7 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
     );
     let (mut found, mut problem) = (Survey::new(), None);
     for target in PLATFORMS {
-        let (mut config, _) = read_config(request, &file, is_v1, target)?;
+        let mut config = VariantFiles::read(request, &file, target)?.config;
         // A feedstock gets these from conda-forge's pinning, which is not beside its recipe.
         let releases =
             (10..16).flat_map(|major| (0..10).map(move |minor| format!("{major}.{minor}")));

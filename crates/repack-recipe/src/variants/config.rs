@@ -62,6 +62,12 @@ impl VariantConfig {
         self.extended.get(key).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether the key has more than one value.
+    pub fn varies(&self, key: &str) -> bool {
+        let values = self.values.get(key);
+        values.is_some_and(|values| values.iter().any(|value| *value != values[0]))
+    }
+
     pub fn conda_build_rules(&self) -> CondaBuildRules {
         CondaBuildRules {
             pin_run_as_build: self.pin_run_as_build.clone(),

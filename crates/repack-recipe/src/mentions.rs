@@ -1,0 +1,79 @@
+//! A first guess at the variant keys that matter to a recipe, so that the others add no rows.
+
+use std::collections::BTreeSet;
+
+use crate::folder::RecipeFolder;
+use crate::text::TextFile;
+
+/// The text that Jinja, selectors and the build hash can take a key from, with `-` as `_`.
+pub(crate) struct Mentions {
+    text: String,
+}
+
+impl Mentions {
+    pub fn of(recipe: &TextFile, folder: &RecipeFolder) -> Self {
+        let mut text = with_templates(&recipe.text, folder);
+        for entry in std::fs::read_dir(recipe.folder())
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let path = entry.path();
+            let is_script = path
+                .extension()
+                .is_some_and(|suffix| suffix == "sh" || suffix == "bat");
+            if is_script && let Ok(script) = TextFile::read(&path) {
+                text.push('\n');
+                text.push_str(&script.text);
+            }
+        }
+        Self {
+            text: text.replace('-', "_"),
+        }
+    }
+
+    /// Whether the text has the key, or a name or a call that stands for it.
+    pub fn include(&self, key: &str) -> bool {
+        let has = |word: &str| self.text.contains(word);
+        if has(&key.replace('-', "_")) {
+            return true;
+        }
+        if let Some((language, _)) = key.split_once("_compiler").or(key.split_once("_stdlib")) {
+            return has(&format!("'{language}'")) || has(&format!("\"{language}\""));
+        }
+        match key {
+            "channel_targets" => true,
+            "python" => has("py") || has("PY_VER") || has("CONDA_PY"),
+            "numpy" => self
+                .text
+                .split(|c: char| !c.is_alphanumeric())
+                .any(|word| word == "np"),
+            _ => key.starts_with("cdt_") && has("cdt("),
+        }
+    }
+}
+
+/// The recipe, followed by the files that Jinja loads for it.
+fn with_templates(recipe: &str, folder: &RecipeFolder) -> String {
+    let loads_file = |statement: &str| {
+        let statement = statement.trim_start_matches(['-', '+', ' ']);
+        ["include", "import", "from", "extends"]
+            .iter()
+            .any(|keyword| statement.starts_with(keyword))
+    };
+    let mut all = String::new();
+    let mut visited = BTreeSet::new();
+    let mut pending = vec![recipe.to_owned()];
+    while let Some(text) = pending.pop() {
+        if text.split("{%").skip(1).any(loads_file) {
+            for path in folder.files() {
+                if text.contains(&*path.to_string_lossy()) && visited.insert(path) {
+                    pending.extend(folder.read(path));
+                }
+            }
+        }
+        all.push_str(&text);
+        all.push('\n');
+    }
+    all
+}
