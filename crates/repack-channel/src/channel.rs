@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::index::{self, Indexed, Patches, Record, State, object};
 use crate::names::{PATCHES, YANKED, is_package, is_subdir};
-use crate::store::{Bucket, Expect, Folder, Store};
+use crate::store::{Bucket, Exclusion, Expect, Folder, Store, Transfer};
 
 /// A channel in a folder or a bucket. Its methods block.
 #[derive(Clone)]
@@ -155,14 +155,14 @@ impl Channel {
                 store: Arc::new(Bucket::open(place)?),
             }),
             Some(("file", folder)) => Ok(Self {
-                store: Arc::new(Folder(folder.into())),
+                store: Arc::new(Folder::new(folder)),
             }),
             Some(_) => Err(Error::unusable(
                 format!("{text} is neither a folder nor a bucket"),
                 "give a path or s3://BUCKET/PREFIX",
             )),
             None => Ok(Self {
-                store: Arc::new(Folder(location.to_owned())),
+                store: Arc::new(Folder::new(location)),
             }),
         }
     }
@@ -174,7 +174,11 @@ impl Channel {
         let edited = edit(&mut state)?;
         Ok((
             edited,
-            index::run(&*self.store, &mut state, lock.is_some())?,
+            index::run(
+                &*self.store,
+                &mut state,
+                matches!(lock, Exclusion::Lock { .. }),
+            )?,
         ))
     }
 
@@ -204,7 +208,7 @@ impl Channel {
             Some(stamp) => {
                 let sha256 = match state.record(key, &stamp) {
                     Some(record) => record.sha256.clone(),
-                    None => Digests::of(&store.local(key)?.path)?.sha256,
+                    None => Digests::of(store.local(key)?.path())?.sha256,
                 };
                 if sha256 == package.record.sha256 {
                     return self.correct(package).map(|()| Outcome::Unchanged);
@@ -214,7 +218,12 @@ impl Channel {
                     .ok_or_else(|| Error::Taken(key.clone()))?
             }
         };
-        match store.upload(key, &package.path, package.disposable, expect) {
+        let transfer = if package.disposable {
+            Transfer::MayMove
+        } else {
+            Transfer::Copy
+        };
+        match store.upload(key, &package.path, transfer, expect) {
             // Someone else took the name meanwhile, perhaps with the same bytes.
             Err(Error::Raced(_)) if store.stamp(key)?.is_some() => {
                 return self.add(package, force, state);

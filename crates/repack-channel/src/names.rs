@@ -1,29 +1,49 @@
 //! The names of a channel's files, and which of them are public.
+//!
+//! A key is a file's path from the channel's root, such as `linux-64/repodata.json`.
 
 use rattler_conda_types::Subdir;
 
-pub(crate) const REPODATA: &str = "repodata.json";
-pub(crate) const REPODATA_ZST: &str = "repodata.json.zst";
+/// A subdir's index.
+pub const REPODATA: &str = "repodata.json";
+/// The same, compressed.
+pub const REPODATA_ZST: &str = "repodata.json.zst";
+/// Names the shard of each package name in a subdir.
+pub const SHARD_INDEX: &str = "repodata_shards.msgpack.zst";
+/// The page for people at the channel's root.
+pub const FRONT_PAGE: &str = "index.html";
+/// An empty file with this suffix after a package's key hides the package from solves.
+pub const YANKED: &str = ".yanked";
+
 pub(crate) const UNPATCHED: &str = "repodata_from_packages.json";
 pub(crate) const RUN_EXPORTS: &str = "run_exports.json";
-pub(crate) const SHARD_INDEX: &str = "repodata_shards.msgpack.zst";
 pub(crate) const PATCHES: &str = "patch_instructions.json";
 pub(crate) const CHANNELDATA: &str = "channeldata.json";
-pub(crate) const PAGE: &str = "index.html";
 pub(crate) const PAGES: &str = "packages";
-pub(crate) const YANKED: &str = ".yanked";
 /// repack's own files. Never served.
 pub(crate) const BOOKKEEPING: &str = ".repack";
+
+const SHARD_SUFFIX: &str = ".msgpack.zst";
+
+/// The last part of a key or a URL.
+pub fn file_name(key: &str) -> &str {
+    key.rsplit('/').next().unwrap_or(key)
+}
+
+/// Whether a package can lie at `key`.
+pub fn is_package_key(key: &str) -> bool {
+    key.split_once('/')
+        .is_some_and(|(subdir, file)| is_subdir(subdir) && is_package(file))
+}
 
 pub(crate) fn is_subdir(name: &str) -> bool {
     Subdir::all().any(|subdir| subdir.as_str() == name)
 }
 
+/// Whether the name is not hidden, and needs no escaping in a URL or in JSON.
 fn is_plain(name: &str) -> bool {
-    !name.starts_with('.')
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-+!=".contains(c))
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-+!=".contains(c);
+    !name.starts_with('.') && name.chars().all(is_allowed)
 }
 
 pub(crate) fn has_package_suffix(name: &str) -> bool {
@@ -35,42 +55,107 @@ pub(crate) fn is_package(name: &str) -> bool {
 }
 
 pub(crate) fn shard_key(subdir: &str, sha256: &str) -> String {
-    format!("{subdir}/shards/{sha256}.msgpack.zst")
+    format!("{subdir}/shards/{sha256}{SHARD_SUFFIX}")
+}
+
+pub(crate) fn is_shard_key(key: &str) -> bool {
+    key.contains("/shards/") && key.ends_with(SHARD_SUFFIX)
 }
 
 /// How a public file is labelled over HTTP, whether repack or a CDN serves it.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Labels {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Labels {
+    /// The `Content-Type` header.
     pub content_type: &'static str,
+    /// The `Cache-Control` header.
     pub cache_control: &'static str,
 }
 
-/// `None` for anything that is not part of the channel.
-pub(crate) fn labels(key: &str) -> Option<Labels> {
-    // Everything but a shard can change, and a new package must be seen at once. mamba heeds only `max-age`.
-    let changing = |content_type| {
-        Some(Labels {
-            content_type,
-            cache_control: "no-cache, max-age=0",
-        })
-    };
-    match key.split('/').collect::<Vec<_>>()[..] {
-        [PAGE] => changing("text/html; charset=utf-8"),
-        [PAGES, page] if is_plain(page) && page.ends_with(".html") => {
-            changing("text/html; charset=utf-8")
-        }
-        [CHANNELDATA | "notices.json"] => changing("application/json"),
+/// Everything but a shard can change, and a new package must be seen at once. mamba heeds only `max-age`.
+const REVALIDATE: &str = "no-cache, max-age=0";
+
+const HTML: Labels = Labels {
+    content_type: "text/html; charset=utf-8",
+    cache_control: REVALIDATE,
+};
+const JSON: Labels = Labels {
+    content_type: "application/json",
+    cache_control: REVALIDATE,
+};
+const BINARY: Labels = Labels {
+    content_type: "application/octet-stream",
+    cache_control: REVALIDATE,
+};
+const SHARD: Labels = Labels {
+    content_type: "application/octet-stream",
+    cache_control: "max-age=31536000, immutable",
+};
+
+/// `None` for anything that is not part of the channel, and so must not be served.
+pub fn labels(key: &str) -> Option<Labels> {
+    let parts: Vec<_> = key.split('/').collect();
+    match parts[..] {
+        [FRONT_PAGE] => Some(HTML),
+        [PAGES, page] if is_plain(page) && page.ends_with(".html") => Some(HTML),
+        [CHANNELDATA | "notices.json"] => Some(JSON),
         [subdir, ..] if !is_subdir(subdir) => None,
-        [_, REPODATA | UNPATCHED | RUN_EXPORTS | PATCHES] => changing("application/json"),
-        [_, file] if [REPODATA_ZST, SHARD_INDEX].contains(&file) || is_package(file) => {
-            changing("application/octet-stream")
-        }
-        [_, "shards", shard] if is_plain(shard) && shard.ends_with(".msgpack.zst") => {
-            Some(Labels {
-                content_type: "application/octet-stream",
-                cache_control: "max-age=31536000, immutable",
-            })
-        }
+        [_, REPODATA | UNPATCHED | RUN_EXPORTS | PATCHES] => Some(JSON),
+        [_, REPODATA_ZST | SHARD_INDEX] => Some(BINARY),
+        [_, file] if is_package(file) => Some(BINARY),
+        [_, "shards", shard] if is_plain(shard) && shard.ends_with(SHARD_SUFFIX) => Some(SHARD),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_files_of_a_channel_have_labels() {
+        let cases = [
+            ("index.html", Some(HTML)),
+            ("packages/cudnn.html", Some(HTML)),
+            ("channeldata.json", Some(JSON)),
+            ("notices.json", Some(JSON)),
+            ("noarch/repodata.json", Some(JSON)),
+            ("linux-64/patch_instructions.json", Some(JSON)),
+            ("linux-64/repodata.json.zst", Some(BINARY)),
+            ("linux-64/repodata_shards.msgpack.zst", Some(BINARY)),
+            ("win-64/a-1-0.tar.bz2", Some(BINARY)),
+            ("linux-64/shards/0f.msgpack.zst", Some(SHARD)),
+            ("", None),
+            ("notes.txt", None),
+            ("repodata.json", None),
+            (".repack/state", None),
+            ("packages/.hidden.html", None),
+            ("packages/../index.html", None),
+            ("linux-64", None),
+            ("linux-64/repodata.json.bz2", None),
+            ("linux-64/a-1-0.conda.yanked", None),
+            ("linux-64/shards/notes.txt", None),
+            ("linux-65/repodata.json", None),
+        ];
+        for (key, expected) in cases {
+            assert_eq!(labels(key), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_package_key_is_a_known_subdir_and_a_plain_name() {
+        let cases = [
+            ("linux-64/a-1-0.conda", true),
+            ("noarch/a-1!2.0+local-py_0.tar.bz2", true),
+            ("a-1-0.conda", false),
+            ("other/a-1-0.conda", false),
+            ("linux-64/a-1-0.zip", false),
+            ("linux-64/.a-1-0.conda", false),
+            ("linux-64/a 1-0.conda", false),
+            ("linux-64/a\"-1-0.conda", false),
+            ("linux-64/../a-1-0.conda", false),
+        ];
+        for (key, expected) in cases {
+            assert_eq!(is_package_key(key), expected, "{key}");
+        }
     }
 }

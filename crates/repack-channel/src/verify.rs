@@ -77,7 +77,7 @@ impl Channel {
                     || snapshot.inputs.contains_key(&format!("{key}{YANKED}"));
                 let fault = match (
                     Package::read(
-                        &self.store.local(key)?.path,
+                        self.store.local(key)?.path(),
                         file,
                         repack_package::verify,
                         false,

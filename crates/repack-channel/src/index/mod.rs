@@ -145,7 +145,7 @@ fn refresh_records(
     indexed.read += unread.len();
     let read = |(key, stamp): (&String, &String)| {
         let (subdir, file) = key.split_once('/').unwrap_or_default();
-        let record = match Record::read(&store.local(key)?.path, subdir, file) {
+        let record = match Record::read(store.local(key)?.path(), subdir, file) {
             Err(Error::BadPackage { cause, .. }) => Err(cause),
             other => Ok(other?),
         };

@@ -119,9 +119,10 @@ pub(super) fn run(
         .filter(|key| snapshot.others.contains_key(key))
         .try_for_each(|key| store.delete(&key))?;
     *derived = now;
-    let unused = snapshot.others.keys().filter(|key| {
-        key.contains("/shards/") && key.ends_with(".msgpack.zst") && !live_shards.contains(*key)
-    });
+    let unused = snapshot
+        .others
+        .keys()
+        .filter(|key| names::is_shard_key(key) && !live_shards.contains(*key));
     Ok(Changes {
         written,
         retired: retire(store, unused, retired)?,
@@ -257,7 +258,9 @@ impl Update<'_> {
             forms::channeldata(&self.snapshot.subdirs, &summaries)
         })?;
         let front = if self.may_write_front_page()? {
-            Some(self.file(names::PAGE.into(), &inputs, || pages::front(&summaries))?)
+            Some(self.file(names::FRONT_PAGE.into(), &inputs, || {
+                pages::front(&summaries)
+            })?)
         } else {
             None
         };
@@ -267,16 +270,16 @@ impl Update<'_> {
 
     /// A page that someone else put there is kept.
     fn may_write_front_page(&self) -> Result<bool> {
-        match self.snapshot.others.get(names::PAGE) {
+        match self.snapshot.others.get(names::FRONT_PAGE) {
             Some(seen)
                 if self
                     .before
-                    .get(names::PAGE)
+                    .get(names::FRONT_PAGE)
                     .is_none_or(|known| known.stamp != *seen) =>
             {
                 Ok(self
                     .store
-                    .read(names::PAGE)?
+                    .read(names::FRONT_PAGE)?
                     .is_none_or(|page| pages::is_generated(&page)))
             }
             _ => Ok(true),

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Mutex;
 
 use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX};
-use crate::store::{Opened, Stamp};
+use crate::store::{Stamp, StoredFile};
 
 /// Larger files are streamed, so a subdir never holds more than three times this.
 const MAX_BYTES: u64 = 4 << 20;
@@ -18,7 +18,7 @@ pub(super) struct Held(Mutex<HashMap<String, (Stamp, Bytes)>>);
 
 impl Held {
     /// The same version of the same file, read from memory if it is a small index.
-    pub async fn through(&self, key: &str, file: Opened) -> io::Result<Opened> {
+    pub async fn through(&self, key: &str, file: StoredFile) -> io::Result<StoredFile> {
         let name = key.rsplit('/').next().unwrap_or(key);
         if file.size > MAX_BYTES || ![REPODATA, REPODATA_ZST, SHARD_INDEX].contains(&name) {
             return Ok(file);
@@ -47,7 +47,7 @@ impl Held {
             futures::stream::iter([Ok(bytes.slice(range.start as usize..range.end as usize))])
                 .boxed()
         };
-        Ok(Opened {
+        Ok(StoredFile {
             size: file.size,
             stamp: file.stamp,
             read: Box::new(read),

@@ -11,7 +11,7 @@ use repack_error::{Hint, with_hint};
 
 use super::{Site, access, download, upload};
 use crate::error::Error;
-use crate::names::{PAGE, YANKED};
+use crate::names::{FRONT_PAGE, YANKED};
 use crate::tokens::Scope;
 
 /// Why a request gets no more than a status and a line of text.
@@ -67,7 +67,12 @@ pub(super) async fn answer(
         }
         match (&method, key.strip_suffix(YANKED)) {
             (&Method::GET | &Method::HEAD, _) => {
-                download::send(&site, if key.is_empty() { PAGE } else { &key }, &request).await
+                download::send(
+                    &site,
+                    if key.is_empty() { FRONT_PAGE } else { &key },
+                    &request,
+                )
+                .await
             }
             (&Method::PUT | &Method::DELETE, Some(package)) => {
                 Ok(tokio::task::block_in_place(|| {

@@ -1,7 +1,10 @@
 //! A channel on disk: writers take a lock, and files arrive by rename.
 
+use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,18 +12,31 @@ use futures::StreamExt;
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
-use super::{Expect, Listing, Local, Opened, Stamp, Store};
+use super::interface::{
+    Chunks, Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer,
+};
 use crate::error::{Error, Result};
 use crate::names::BOOKKEEPING;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// An upload that has been silent for this long belonged to a server that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+/// Holds the files that the owner of the lock is writing.
+const PARTIAL: &str = "partial";
+/// Holds the uploads that servers are receiving, which take no lock.
+const INCOMING: &str = "incoming";
 
-pub(crate) struct Folder(pub PathBuf);
+pub(crate) struct Folder {
+    root: PathBuf,
+}
+
+enum Entry {
+    File { name: String, stamp: Stamp },
+    Folder { name: String },
+}
 
 /// The change time and the inode reveal a replacement that keeps the size and the modification time.
-fn stamp(file: &std::fs::Metadata) -> Stamp {
+fn stamp(file: &Metadata) -> Stamp {
     format!(
         "{:x}-{:x}-{:x}.{:x}",
         file.len(),
@@ -30,57 +46,107 @@ fn stamp(file: &std::fs::Metadata) -> Stamp {
     )
 }
 
+/// Turns each way of saying "no such file" into `None`.
 fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
-            ) =>
-        {
-            Ok(None)
-        }
-        other => other.map(Some),
+        Ok(value) => Ok(Some(value)),
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => Ok(None),
+            _ => Err(error),
+        },
     }
 }
 
+/// Follows links. `None` for one that dangles, or for a file that has just gone.
+fn describe(entry: fs_err::DirEntry) -> io::Result<Option<Entry>> {
+    let metadata = if entry.file_type()?.is_symlink() {
+        fs_err::metadata(entry.path())
+    } else {
+        entry.metadata()
+    };
+    let Some(metadata) = found(metadata)? else {
+        return Ok(None);
+    };
+    let name = entry.file_name().to_string_lossy().into_owned();
+    if metadata.is_dir() {
+        return Ok(Some(Entry::Folder { name }));
+    }
+    let stamp = stamp(&metadata);
+    Ok(Some(Entry::File { name, stamp }))
+}
+
+fn is_abandoned(upload: &fs_err::DirEntry) -> bool {
+    let Ok(modified) = upload.metadata().and_then(|file| file.modified()) else {
+        return false;
+    };
+    modified.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
+}
+
+fn read_range(file: fs_err::File, range: Range<u64>) -> Chunks {
+    let end = range.end;
+    let chunks = range.step_by(CHUNK_BYTES as usize).map(move |offset| {
+        let mut bytes = vec![0; (end - offset).min(CHUNK_BYTES) as usize];
+        file.file().read_exact_at(&mut bytes, offset)?;
+        Ok(bytes.into())
+    });
+    futures::stream::iter(chunks).boxed()
+}
+
 impl Folder {
-    fn own(&self, name: &str) -> PathBuf {
-        self.0.join(BOOKKEEPING).join(name)
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
     }
 
+    fn bookkeeping(&self, name: &str) -> PathBuf {
+        self.root.join(BOOKKEEPING).join(name)
+    }
+
+    /// Its mode is left to the umask, since it becomes a file that a web server must read.
     fn temporary(&self, folder: &str, suffix: &str) -> io::Result<NamedTempFile> {
         tempfile::Builder::new()
             .suffix(suffix)
             .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(self.own(folder))
+            .tempfile_in(self.bookkeeping(folder))
+    }
+
+    /// Clears up after writers and servers that were killed. Needs the lock.
+    fn remove_leftovers(&self) -> io::Result<()> {
+        for partial in fs_err::read_dir(self.bookkeeping(PARTIAL))? {
+            fs_err::remove_file(partial?.path())?;
+        }
+        let Some(uploads) = found(fs_err::read_dir(self.bookkeeping(INCOMING)))? else {
+            return Ok(());
+        };
+        for upload in uploads.flatten() {
+            if is_abandoned(&upload) {
+                found(fs_err::remove_file(upload.path()))?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether a link takes `key` out of the channel, or to its bookkeeping.
-    fn leads_astray(&self, key: &str) -> io::Result<bool> {
-        let mut steps = Path::new(key)
+    fn escapes(&self, key: &str) -> io::Result<bool> {
+        let has_link = Path::new(key)
             .ancestors()
-            .filter(|step| !step.as_os_str().is_empty());
-        if !steps.any(|step| self.0.join(step).is_symlink()) {
+            .filter(|step| !step.as_os_str().is_empty())
+            .any(|step| self.root.join(step).is_symlink());
+        if !has_link {
             return Ok(false);
         }
-        let (real, root) = (
-            fs_err::canonicalize(self.0.join(key))?,
-            fs_err::canonicalize(&self.0)?,
-        );
-        Ok(!real
-            .strip_prefix(root)
-            .is_ok_and(|inside| !inside.starts_with(BOOKKEEPING)))
+        let target = fs_err::canonicalize(self.root.join(key))?;
+        let root = fs_err::canonicalize(&self.root)?;
+        Ok(!target.starts_with(&root) || target.starts_with(root.join(BOOKKEEPING)))
     }
 
     /// Under the lock nothing changes behind our back, so only `Absent` needs checking.
     fn place(&self, from: &Path, key: &str, expect: Expect) -> Result<Stamp> {
-        let path = self.0.join(key);
+        let path = self.root.join(key);
         if matches!(expect, Expect::Absent) && path.exists() {
             return Err(Error::Raced(key.to_owned()));
         }
         if found(fs_err::rename(from, &path))?.is_none() {
-            fs_err::create_dir_all(path.parent().unwrap_or(&self.0))?;
+            fs_err::create_dir_all(path.parent().unwrap_or(&self.root))?;
             fs_err::rename(from, &path)?;
         }
         Ok(stamp(&fs_err::metadata(path)?))
@@ -89,96 +155,65 @@ impl Folder {
 
 #[async_trait::async_trait]
 impl Store for Folder {
-    fn begin(&self) -> Result<Option<fs_err::File>> {
-        fs_err::create_dir_all(self.own("partial"))?;
-        let lock = fs_err::File::create(self.own("lock"))?;
+    fn begin(&self) -> Result<Exclusion> {
+        fs_err::create_dir_all(self.bookkeeping(PARTIAL))?;
+        let lock = fs_err::File::create(self.bookkeeping("lock"))?;
         lock.file().lock()?;
-        for left in fs_err::read_dir(self.own("partial"))? {
-            fs_err::remove_file(left?.path())?;
-        }
-        for upload in found(fs_err::read_dir(self.own("incoming")))?
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            if upload
-                .metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
-            {
-                found(fs_err::remove_file(upload.path()))?;
-            }
-        }
-        Ok(Some(lock))
+        self.remove_leftovers()?;
+        Ok(Exclusion::Lock { _file: lock })
     }
 
     fn list(&self, folder: &str) -> Result<Listing> {
-        let entries = found(fs_err::read_dir(self.0.join(folder)))?
-            .into_iter()
-            .flatten()
-            .collect::<io::Result<Vec<_>>>()?;
-        let describe = |entry: fs_err::DirEntry| {
-            let metadata = if entry.file_type()?.is_symlink() {
-                fs_err::metadata(entry.path())
-            } else {
-                entry.metadata()
-            };
-            Ok(found(metadata)?.map(|file| {
-                (
-                    entry.file_name().to_string_lossy().into_owned(),
-                    (!file.is_dir()).then(|| stamp(&file)),
-                )
-            }))
+        let Some(entries) = found(fs_err::read_dir(self.root.join(folder)))? else {
+            return Ok(Listing::default());
         };
-        let described = entries
+        let entries = entries.collect::<io::Result<Vec<_>>>()?;
+        let entries = entries
             .into_par_iter()
             .map(describe)
             .collect::<io::Result<Vec<_>>>()?;
-        let (files, folders): (Vec<_>, Vec<_>) = described
-            .into_iter()
-            .flatten()
-            .partition(|(_, stamp)| stamp.is_some());
+        let mut files = Vec::new();
+        let mut folders = Vec::new();
+        for entry in entries.into_iter().flatten() {
+            match entry {
+                Entry::File { name, stamp } => files.push((name, stamp)),
+                Entry::Folder { name } => folders.push(name),
+            }
+        }
         Ok(Listing {
-            files: files
-                .into_iter()
-                .filter_map(|(name, stamp)| Some((name, stamp?)))
-                .collect(),
-            folders: folders.into_iter().map(|(name, _)| name).collect(),
+            files: BTreeMap::from_iter(files),
+            folders,
         })
     }
 
     fn stamp(&self, key: &str) -> Result<Option<Stamp>> {
-        Ok(found(fs_err::metadata(self.0.join(key)))?
-            .as_ref()
-            .map(stamp))
+        let metadata = found(fs_err::metadata(self.root.join(key)))?;
+        Ok(metadata.as_ref().map(stamp))
     }
 
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(found(fs_err::read(self.0.join(key)))?)
+        Ok(found(fs_err::read(self.root.join(key)))?)
     }
 
-    fn local(&self, key: &str) -> Result<Local> {
-        Ok(Local {
-            path: self.0.join(key),
-            _copy: None,
-        })
+    fn local(&self, key: &str) -> Result<LocalFile> {
+        Ok(LocalFile::Original(self.root.join(key)))
     }
 
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp> {
-        let mut partial = self.temporary("partial", "")?;
+        let mut partial = self.temporary(PARTIAL, "")?;
         partial.write_all(bytes)?;
         let stamp = self.place(partial.path(), key, expect)?;
         partial.disable_cleanup(true);
         Ok(stamp)
     }
 
-    fn upload(&self, key: &str, file: &Path, disposable: bool, expect: Expect) -> Result<Stamp> {
-        let partial = self.temporary("partial", "")?;
-        if !(disposable && fs_err::rename(file, partial.path()).is_ok()) {
-            io::copy(
-                &mut fs_err::File::open(file)?.into_file(),
-                &mut partial.as_file(),
-            )?;
+    fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp> {
+        let partial = self.temporary(PARTIAL, "")?;
+        let is_moved =
+            transfer == Transfer::MayMove && fs_err::rename(file, partial.path()).is_ok();
+        if !is_moved {
+            let mut original = fs_err::File::open(file)?.into_file();
+            io::copy(&mut original, &mut partial.as_file())?;
         }
         // The index can be rebuilt after a power cut; a package cannot.
         fs_err::File::open(partial.path())?.sync_all()?;
@@ -186,40 +221,27 @@ impl Store for Folder {
     }
 
     fn delete(&self, key: &str) -> Result<()> {
-        found(fs_err::remove_file(self.0.join(key)))?;
+        found(fs_err::remove_file(self.root.join(key)))?;
         Ok(())
     }
 
     fn incoming(&self, file: &str) -> Result<NamedTempFile> {
-        fs_err::create_dir_all(self.own("incoming"))?;
-        Ok(self.temporary("incoming", file)?)
+        fs_err::create_dir_all(self.bookkeeping(INCOMING))?;
+        Ok(self.temporary(INCOMING, file)?)
     }
 
-    async fn open(&self, key: &str) -> Result<Option<Opened>> {
-        let Some(file) = found(fs_err::File::open(self.0.join(key)))? else {
+    async fn open(&self, key: &str) -> Result<Option<StoredFile>> {
+        let Some(file) = found(fs_err::File::open(self.root.join(key)))? else {
             return Ok(None);
         };
         let metadata = file.metadata()?;
-        if !metadata.is_file() || self.leads_astray(key)? {
+        if !metadata.is_file() || self.escapes(key)? {
             return Ok(None);
         }
-        let read = move |range: std::ops::Range<u64>| {
-            let chunk = move |offset: u64| {
-                let mut bytes = vec![0; (range.end - offset).min(CHUNK_BYTES) as usize];
-                std::os::unix::fs::FileExt::read_exact_at(file.file(), &mut bytes, offset)
-                    .map(|()| bytes.into())
-            };
-            futures::stream::iter(
-                (range.start..range.end)
-                    .step_by(CHUNK_BYTES as usize)
-                    .map(chunk),
-            )
-            .boxed()
-        };
-        Ok(Some(Opened {
+        Ok(Some(StoredFile {
             size: metadata.len(),
             stamp: stamp(&metadata),
-            read: Box::new(read),
+            read: Box::new(|range| read_range(file, range)),
         }))
     }
 }

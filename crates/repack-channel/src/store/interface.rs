@@ -1,0 +1,100 @@
+//! What a folder and a bucket have in common.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use tempfile::NamedTempFile;
+
+use crate::error::Result;
+
+/// Changes whenever a file's contents may have.
+pub(crate) type Stamp = String;
+
+/// The entries of one folder.
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    pub files: BTreeMap<String, Stamp>,
+    pub folders: Vec<String>,
+}
+
+/// How writers are kept from overwriting each other.
+pub(crate) enum Exclusion {
+    /// The others wait until the file is closed.
+    Lock { _file: fs_err::File },
+    /// All write at once, and a write fails when its [`Expect`] does not hold.
+    ConditionalWrites,
+}
+
+/// What a write expects to find.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Expect<'a> {
+    Anything,
+    Absent,
+    Stamp(&'a str),
+}
+
+impl<'a> Expect<'a> {
+    /// That nothing has changed since a look at the file gave `stamp`.
+    pub fn seen(stamp: Option<&'a Stamp>) -> Self {
+        match stamp {
+            Some(stamp) => Self::Stamp(stamp),
+            None => Self::Absent,
+        }
+    }
+}
+
+/// Whether an upload must leave the original in place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    Copy,
+    MayMove,
+}
+
+/// A stored file on this machine's disk.
+pub(crate) enum LocalFile {
+    Original(PathBuf),
+    Downloaded(NamedTempFile),
+}
+
+impl LocalFile {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Original(path) => path,
+            Self::Downloaded(copy) => copy.path(),
+        }
+    }
+}
+
+/// The bytes of a file, a piece at a time.
+pub type Chunks = BoxStream<'static, std::io::Result<Bytes>>;
+
+/// One version of a channel's file, ready to be sent.
+pub struct StoredFile {
+    /// In bytes.
+    pub size: u64,
+    /// Changes whenever the contents may have.
+    pub stamp: String,
+    /// Gives bytes of this version or an error, even if the file has been replaced since.
+    pub read: Box<dyn FnOnce(Range<u64>) -> Chunks + Send>,
+}
+
+/// Keys are relative paths with `/`. A write whose expectation fails is `Error::Raced`.
+#[async_trait::async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// Readies the store for writing.
+    fn begin(&self) -> Result<Exclusion>;
+    /// Empty for a folder that does not exist.
+    fn list(&self, folder: &str) -> Result<Listing>;
+    fn stamp(&self, key: &str) -> Result<Option<Stamp>>;
+    fn read(&self, key: &str) -> Result<Option<Vec<u8>>>;
+    fn local(&self, key: &str) -> Result<LocalFile>;
+    fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp>;
+    fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp>;
+    fn delete(&self, key: &str) -> Result<()>;
+    /// A place to receive the package `file`, with that name at the end of its own.
+    fn incoming(&self, file: &str) -> Result<NamedTempFile>;
+    async fn open(&self, key: &str) -> Result<Option<StoredFile>>;
+}
