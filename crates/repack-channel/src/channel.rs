@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::error::{Error, Result};
 use crate::index::{self, Indexed, Patches, Record, State, object};
 use crate::names::{PATCHES, YANKED, is_package, is_subdir};
-use crate::store::{Bucket, Exclusion, Expect, Folder, Store, Transfer};
+use crate::store::{Bucket, Exclusion, Expect, Folder, Store, StoredFile, Transfer};
 
 /// A channel in a folder or a bucket. Its methods block.
 #[derive(Clone)]
@@ -60,6 +60,11 @@ impl Package {
     /// Reads the whole package and checks every file in it.
     pub fn verified(path: &Path) -> Result<Self> {
         Self::read(path, &file_name(path), repack_package::verify, false)
+    }
+
+    /// Like [`Package::verified`], for an upload of `file` that publishing may move.
+    pub fn received(path: &Path, file: &str) -> Result<Self> {
+        Self::read(path, file, repack_package::verify, true)
     }
 
     /// Like [`Package::intact`], for a file that publishing may move.
@@ -236,13 +241,23 @@ impl Channel {
     }
 
     /// The sha256 that the index has for the file that now lies at `key`.
-    pub(crate) fn listed_sha256(&self, key: &str) -> Result<Option<String>> {
+    pub fn listed_sha256(&self, key: &str) -> Result<Option<String>> {
         let Some(stamp) = self.store.stamp(key)? else {
             return Ok(None);
         };
         Ok(State::load(&*self.store)?
             .record(key, &stamp)
             .map(|record| record.sha256.clone()))
+    }
+
+    /// The file at `key`, for sending. Ask [`labels`](crate::names::labels) first whether it is public.
+    pub async fn open_file(&self, key: &str) -> Result<Option<StoredFile>> {
+        self.store.open(key).await
+    }
+
+    /// A place to receive the package `file`, from where publishing can move it.
+    pub fn incoming_file(&self, file: &str) -> Result<tempfile::NamedTempFile> {
+        self.store.incoming(file)
     }
 
     fn correct(&self, package: &Package) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use repack_channel::{Channel, Outcome, Package, Remote};
+use repack_channel::{Channel, Indexed, Outcome, Package, Remote};
 use repack_error::Hinted;
 
 use crate::context::Context;
@@ -55,18 +55,24 @@ pub fn open_existing(location: &Path) -> Result<Channel> {
     Ok(Channel::open(location)?)
 }
 
+/// `None` unless `location` is the URL of a server.
 fn remote(location: &Path, context: &Context) -> Result<Option<Remote>> {
     let url = location.to_string_lossy().into_owned();
     if !url.starts_with("http://") && !url.starts_with("https://") {
         return Ok(None);
     }
+    let token = context.variable("REPACK_TOKEN");
     Ok(Some(Remote {
         client: repack_http::upload_client()?.build(),
         url,
-        token: context
-            .variable("REPACK_TOKEN")
-            .map(|token| token.trim().to_owned()),
+        token: token.map(|token| token.trim().to_owned()),
     }))
+}
+
+pub fn warn_of_rejected(indexed: &Indexed) {
+    for (key, cause) in &indexed.rejected {
+        output::warning(format!("{key} is left out of the index: {cause}"));
+    }
 }
 
 pub fn index(args: IndexArgs) -> Result<()> {
@@ -78,32 +84,21 @@ pub fn index(args: IndexArgs) -> Result<()> {
         indexed.read,
         count(indexed.written, "file")
     ));
-    if !indexed.rejected.is_empty() {
-        let lines = output::joined(
-            indexed
-                .rejected
-                .iter()
-                .map(|(key, cause)| format!("\n  {key}: {cause}")),
-            "",
-        );
-        bail!(Hinted::new(
-            format!(
-                "{} left out of the index{lines}",
-                count(indexed.rejected.len(), "package")
-            ),
-            "restore or remove them"
-        ));
+    if indexed.rejected.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let rejected = count(indexed.rejected.len(), "package");
+    let mut message = format!("{rejected} left out of the index");
+    for (key, cause) in &indexed.rejected {
+        message.push_str(&format!("\n  {key}: {cause}"));
+    }
+    bail!(Hinted::new(message, "restore or remove them"))
 }
 
 pub fn publish(args: PublishArgs, context: &Context) -> Result<()> {
-    args.destination.publish(
-        args.packages
-            .iter()
-            .map(|path| Ok(Package::verified(path)?)),
-        context,
-    )
+    let paths = args.packages.iter();
+    let packages = paths.map(|path| Ok(Package::verified(path)?));
+    args.destination.publish(packages, context)
 }
 
 impl Destination {
@@ -113,71 +108,92 @@ impl Destination {
         packages: impl Iterator<Item = Result<Package>>,
         context: &Context,
     ) -> Result<()> {
-        let (mut good, mut errors) = (Vec::new(), Vec::new());
-        packages.for_each(|package| {
-            package.map_or_else(|error| errors.push(error), |package| good.push(package))
-        });
-        context.progress.finish();
-        let outcomes = match remote(&self.to, context)? {
-            Some(remote) => good
-                .iter()
-                .map(|package| {
-                    context
-                        .runtime
-                        .block_on(remote.publish(package, self.force))
-                })
-                .collect(),
-            None if good.is_empty() => Vec::new(),
-            None => {
-                let (outcomes, indexed) = Channel::open(&self.to)?.publish(&good, self.force)?;
-                indexed.rejected.iter().for_each(|(key, cause)| {
-                    output::warning(format!("{key} is left out of the index: {cause}"))
-                });
-                outcomes
-            }
-        };
-        for (package, outcome) in good.iter().zip(outcomes) {
-            match outcome {
-                Ok(Outcome::Added) => output::message(format!("added {}", package.key)),
-                Ok(Outcome::Replaced) => output::message(format!("replaced {}", package.key)),
-                Ok(Outcome::Unchanged) => output::message(format!(
-                    "unchanged {}: the channel already has it",
-                    package.key
-                )),
-                Err(error) => errors.push(anyhow::Error::from(error).context(package.key.clone())),
+        let mut good = Vec::new();
+        let mut errors = Vec::new();
+        for package in packages {
+            match package {
+                Ok(package) => good.push(package),
+                Err(error) => errors.push(error),
             }
         }
-        errors.iter().for_each(output::error);
+        context.progress.finish();
+        let outcomes = self.send(&good, context)?;
+        for (package, outcome) in good.iter().zip(outcomes) {
+            let key = &package.key;
+            match outcome {
+                Ok(Outcome::Added) => output::message(format!("added {key}")),
+                Ok(Outcome::Replaced) => output::message(format!("replaced {key}")),
+                Ok(Outcome::Unchanged) => {
+                    output::message(format!("unchanged {key}: the channel already has it"));
+                }
+                Err(error) => errors.push(anyhow::Error::from(error).context(key.clone())),
+            }
+        }
+        for error in &errors {
+            output::error(error);
+        }
         if !errors.is_empty() {
             bail!("{} not published", count(errors.len(), "package"));
         }
         Ok(())
     }
+
+    /// Gives the outcome of each package, in order.
+    fn send(
+        &self,
+        packages: &[Package],
+        context: &Context,
+    ) -> Result<Vec<Result<Outcome, repack_channel::Error>>> {
+        if let Some(remote) = remote(&self.to, context)? {
+            let mut outcomes = Vec::new();
+            for package in packages {
+                let upload = remote.publish(package, self.force);
+                outcomes.push(context.runtime.block_on(upload));
+            }
+            return Ok(outcomes);
+        }
+        // Publishing nothing would still create the channel.
+        if packages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (outcomes, indexed) = Channel::open(&self.to)?.publish(packages, self.force)?;
+        warn_of_rejected(&indexed);
+        Ok(outcomes)
+    }
+}
+
+impl YankArgs {
+    fn channel_of(&self, package: &Path) -> PathBuf {
+        if let Some(channel) = &self.from {
+            return channel.clone();
+        }
+        match super::test::channel_of(package) {
+            Some(channel) if package.is_file() => channel,
+            _ => "channel".into(),
+        }
+    }
+}
+
+/// The `[SUBDIR/]FILE` at the end of a path.
+fn last_two_parts(path: &str) -> &str {
+    match path.rmatch_indices('/').nth(1) {
+        Some((slash, _)) => &path[slash + 1..],
+        None => path,
+    }
 }
 
 pub fn set_yanked(args: YankArgs, yanked: bool, context: &Context) -> Result<()> {
-    for package in &args.packages {
-        let in_path =
-            || super::test::channel_of(package.as_ref()).filter(|_| Path::new(package).is_file());
-        let location = args
-            .from
-            .clone()
-            .or_else(in_path)
-            .unwrap_or("channel".into());
-        let package = package
-            .rmatch_indices('/')
-            .nth(1)
-            .map_or(package.as_str(), |(slash, _)| &package[slash + 1..]);
-        let key = match remote(&location, context)? {
-            Some(remote) => context
-                .runtime
-                .block_on(remote.set_yanked(package, yanked))?,
-            None => open_existing(&location)?.set_yanked(package, yanked)?,
+    let verb = if yanked { "yanked" } else { "restored" };
+    for path in &args.packages {
+        let location = args.channel_of(Path::new(path));
+        let package = last_two_parts(path);
+        let key = if let Some(remote) = remote(&location, context)? {
+            let request = remote.set_yanked(package, yanked);
+            context.runtime.block_on(request)?
+        } else {
+            open_existing(&location)?.set_yanked(package, yanked)?
         };
-        output::message(format!(
-            "{} {key}",
-            if yanked { "yanked" } else { "restored" }
-        ));
+        output::message(format!("{verb} {key}"));
     }
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! `repack serve`.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use repack_channel::{Server, ServerOptions};
 use repack_error::Hinted;
+use repack_server::{Server, ServerOptions, TlsFiles};
 
+use super::channel::{open_existing, warn_of_rejected};
 use super::token::TokenFile;
 use crate::context::Context;
 use crate::output;
@@ -38,6 +39,7 @@ pub struct Args {
     quiet: bool,
 }
 
+/// Of a name's addresses, the least is an IPv4 one if there is any.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs()
         .ok()
@@ -45,44 +47,43 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .ok_or("expected HOST:PORT, such as 0.0.0.0:8000")
 }
 
+/// The path need not exist.
+fn real_path(path: &Path) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    Ok(path.canonicalize().unwrap_or(path))
+}
+
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (channel, tokens) = (
-        super::channel::open_existing(&args.channel)?,
-        args.tokens.open()?,
-    );
-    let real =
-        |path: &PathBuf| std::path::absolute(path).map(|path| path.canonicalize().unwrap_or(path));
-    if real(&tokens.0)?.starts_with(real(&args.channel)?) {
+    let channel = open_existing(&args.channel)?;
+    let tokens = args.tokens.open()?;
+    let token_file = tokens.path.display();
+    if real_path(&tokens.path)?.starts_with(real_path(&args.channel)?) {
         let cause = format!(
-            "{} lies in the channel, where a copy or another server could expose it",
-            tokens.0.display()
+            "{token_file} lies in the channel, where a copy or another server could expose it"
         );
         bail!(Hinted::new(cause, "move it"));
     }
     // A channel that is indexed elsewhere may be read-only here.
     if args.channel.is_dir() && !args.channel.join("noarch/repodata.json").exists() {
-        channel.index()?.rejected.iter().for_each(|(key, cause)| {
-            output::warning(format!("{key} is left out of the index: {cause}"))
-        });
+        warn_of_rejected(&channel.index()?);
     }
     let access = if tokens.list()?.is_empty() {
         "anyone who can connect may read".into()
     } else {
-        format!("every request needs a token from {}", tokens.0.display())
+        format!("every request needs a token from {token_file}")
     };
+    let tls = args.tls_cert.zip(args.tls_key);
     let options = ServerOptions {
         listen: args.listen,
         tokens,
         allow_anonymous: args.allow_anonymous,
-        tls: args.tls_cert.zip(args.tls_key),
-        max_upload_bytes: args.max_upload.0,
+        tls: tls.map(|(chain, key)| TlsFiles { chain, key }),
+        max_upload_bytes: args.max_upload.as_u64(),
         log_requests: !args.quiet,
         log: Box::new(|line| output::message(line)),
     };
-    let (stop, server) = (
-        context.stop_signal()?,
-        context.runtime.block_on(Server::bind(channel, options))?,
-    );
+    let stop = context.stop_signal()?;
+    let server = context.runtime.block_on(Server::bind(channel, options))?;
     output::message(format!(
         "Serving {} at {} ({access})",
         args.channel.display(),

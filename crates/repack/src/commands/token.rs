@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::{SpanRelativeTo, Timestamp};
-use repack_channel::{Scope, Token, Tokens};
+use jiff::{Span, SpanRelativeTo, Timestamp};
+use repack_server::{Scope, Token, Tokens};
 
 use crate::{output, settings};
 
@@ -17,10 +17,11 @@ pub struct TokenFile {
 
 impl TokenFile {
     pub fn open(&self) -> Result<Tokens> {
-        Ok(Tokens(self.tokens.clone().map_or_else(
-            || settings::folder().map(|folder| folder.join("tokens.json")),
-            Ok,
-        )?))
+        let path = match &self.tokens {
+            Some(path) => path.clone(),
+            None => settings::folder()?.join("tokens.json"),
+        };
+        Ok(Tokens { path })
     }
 }
 
@@ -55,43 +56,59 @@ enum Action {
 }
 
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
-    let now = Timestamp::now();
-    let after = || {
-        now.checked_add(
-            text.parse::<jiff::Span>()?
-                .to_duration(SpanRelativeTo::days_are_24_hours())?,
-        )
-    };
-    let on = text
-        .parse::<Timestamp>()
-        .or_else(|_| format!("{text}T00:00Z").parse());
-    on.or_else(|_| after())
-        .ok()
-        .filter(|time| *time > now)
+    future_time(text, Timestamp::now())
         .ok_or("expected a time such as 90d or 12h, or a future date such as 2030-01-31")
 }
 
+/// Reads an instant, a date as its midnight in UTC, or a span that starts `now`.
+fn future_time(text: &str, now: Timestamp) -> Option<Timestamp> {
+    let time = if let Ok(instant) = text.parse() {
+        instant
+    } else if let Ok(midnight) = format!("{text}T00:00Z").parse() {
+        midnight
+    } else {
+        let span: Span = text.parse().ok()?;
+        let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        now.checked_add(duration).ok()?
+    };
+    (time > now).then_some(time)
+}
+
+fn row(token: &Token, now: Timestamp) -> String {
+    let state = if token.revoked {
+        "revoked"
+    } else if token.is_live(now) {
+        "active"
+    } else {
+        "expired"
+    };
+    let expires = match token.expires {
+        Some(time) => format!("{time:.0}"),
+        None => "never".into(),
+    };
+    format!(
+        "{}\t{}\t{:.0}\t{expires}\t{state}",
+        token.name, token.scope, token.created
+    )
+}
+
 pub fn run(args: Args) -> Result<()> {
-    let (tokens, now) = (args.file.open()?, Timestamp::now());
+    let tokens = args.file.open()?;
+    let now = Timestamp::now();
     match args.action {
         Action::Add {
             name,
             scope,
             expires,
         } => {
-            output::data(tokens.add(
-                &name,
-                if scope == "write" {
-                    Scope::Write
-                } else {
-                    Scope::Read
-                },
-                now,
-                expires,
-            )?)?;
+            let scope = match scope.as_str() {
+                "write" => Scope::Write,
+                _ => Scope::Read,
+            };
+            output::data(tokens.add(&name, scope, now, expires)?)?;
             output::message(format!(
                 "Keep it now: {} holds only its hash. Servers that use that file need a token for every request.",
-                tokens.0.display()
+                tokens.path.display()
             ));
         }
         Action::Revoke { name } => {
@@ -99,30 +116,36 @@ pub fn run(args: Args) -> Result<()> {
             output::message(format!("revoked {name}"));
         }
         Action::List => {
-            let row = |token: &Token| {
-                let state = if token.revoked {
-                    "revoked"
-                } else if token.is_live(now) {
-                    "active"
-                } else {
-                    "expired"
-                };
-                let expires = token
-                    .expires
-                    .map_or("never".into(), |time| format!("{time:.0}"));
-                format!(
-                    "{}\t{}\t{:.0}\t{expires}\t{state}",
-                    token.name,
-                    format!("{:?}", token.scope).to_lowercase(),
-                    token.created
-                )
-            };
-            output::table(
-                ["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE".to_owned()]
-                    .into_iter()
-                    .chain(tokens.list()?.iter().map(row)),
-            )?;
+            let mut rows = vec!["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE".to_owned()];
+            for token in tokens.list()? {
+                rows.push(row(&token, now));
+            }
+            output::table(rows)?;
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiry_is_a_span_a_date_or_an_instant_in_the_future() {
+        let now = "2030-01-01T06:00:00Z".parse().unwrap();
+        let cases = [
+            ("12h", Some("2030-01-01T18:00:00Z")),
+            ("90d", Some("2030-04-01T06:00:00Z")),
+            ("2030-01-31", Some("2030-01-31T00:00:00Z")),
+            ("2030-01-31T12:00+02:00", Some("2030-01-31T10:00:00Z")),
+            ("2030-01-01", None),
+            ("0s", None),
+            ("-1h", None),
+            ("soon", None),
+        ];
+        for (text, expected) in cases {
+            let time = future_time(text, now).map(|time| time.to_string());
+            assert_eq!(time.as_deref(), expected, "{text}");
+        }
+    }
 }

@@ -1,0 +1,20 @@
+//! Serves a channel over HTTP: downloads, uploads and yanks, and the tokens that allow them.
+
+mod access;
+mod download;
+mod error;
+mod index_cache;
+mod options;
+mod range;
+mod refusal;
+mod routes;
+mod server;
+mod tls;
+mod tokens;
+mod upload;
+
+pub use error::Error;
+pub use options::ServerOptions;
+pub use server::Server;
+pub use tls::TlsFiles;
+pub use tokens::{Scope, Token, Tokens};

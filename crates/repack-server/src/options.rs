@@ -1,0 +1,35 @@
+//! A server's settings.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use crate::tls::TlsFiles;
+use crate::tokens::Tokens;
+
+/// Only silence ends a transfer: a slow client may take as long as it needs.
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// How to serve.
+pub struct ServerOptions {
+    /// Port 0 picks a free one.
+    pub listen: SocketAddr,
+    /// Read again at every request.
+    pub tokens: Tokens,
+    /// Whether anyone may read from beyond loopback while there are no tokens.
+    pub allow_anonymous: bool,
+    /// `None` serves plain HTTP.
+    pub tls: Option<TlsFiles>,
+    /// Larger packages are refused.
+    pub max_upload_bytes: u64,
+    /// Whether requests are logged although the server did not fail.
+    pub log_requests: bool,
+    /// Told one line for each request.
+    pub log: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl ServerOptions {
+    /// Whether anyone may read while there are no tokens.
+    pub(crate) fn may_be_open(&self) -> bool {
+        self.allow_anonymous || self.listen.ip().is_loopback()
+    }
+}

@@ -1,0 +1,56 @@
+//! The answer to a request that cannot be met.
+
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+use repack_error::{Hint, with_hint};
+
+/// Why a request gets no more than a status and a line of text.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub status: StatusCode,
+    pub cause: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, cause: impl Into<String>) -> Self {
+        Self {
+            status,
+            cause: cause.into(),
+        }
+    }
+}
+
+impl From<repack_channel::Error> for Refusal {
+    fn from(error: repack_channel::Error) -> Self {
+        use repack_channel::Error;
+        let status = match error {
+            Error::BadPackage { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Taken(_) => StatusCode::CONFLICT,
+            Error::Absent(_) => StatusCode::NOT_FOUND,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, with_hint(&error, error.hint()))
+    }
+}
+
+impl From<crate::error::Error> for Refusal {
+    fn from(error: crate::error::Error) -> Self {
+        let cause = with_hint(&error, error.hint());
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        if self.status.is_server_error() {
+            // The cause may name the server's folders or bucket.
+            return (self.status, "the server failed; its log has the cause\n").into_response();
+        }
+        let text = self.cause + "\n";
+        if self.status == StatusCode::UNAUTHORIZED {
+            let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"repack\"")];
+            return (self.status, challenge, text).into_response();
+        }
+        (self.status, text).into_response()
+    }
+}

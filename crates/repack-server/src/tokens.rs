@@ -1,0 +1,189 @@
+//! Access tokens. The file holds only their hashes, and is a stored format.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rattler_digest::{Sha256, compute_bytes_digest};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+/// What a token allows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Downloading.
+    Read,
+    /// Downloading, uploading and yanking.
+    Write,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        })
+    }
+}
+
+/// One token, without its secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Token {
+    /// Who or what it is for.
+    pub name: String,
+    pub scope: Scope,
+    pub created: Timestamp,
+    pub expires: Option<Timestamp>,
+    /// Revoked tokens stay listed, so that revoking the last one does not open the channel.
+    pub revoked: bool,
+    sha256: String,
+}
+
+/// A secret has 192 random bits, so a fast hash is enough and timing reveals nothing useful.
+fn hash(secret: &str) -> String {
+    hex::encode(compute_bytes_digest::<Sha256>(secret))
+}
+
+/// conda accepts only letters, digits and `-` after `/t/`.
+fn new_secret() -> io::Result<String> {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(io::Error::other)?;
+    Ok(format!("rp-{}", hex::encode(random)))
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "._-@".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed)
+}
+
+impl Token {
+    pub(crate) fn new(
+        name: &str,
+        secret: &str,
+        scope: Scope,
+        created: Timestamp,
+        expires: Option<Timestamp>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            scope,
+            created,
+            expires,
+            revoked: false,
+            sha256: hash(secret),
+        }
+    }
+
+    /// Whether it works at `now`.
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        !self.revoked && self.expires.is_none_or(|expires| now < expires)
+    }
+
+    pub(crate) fn matches(&self, secret: &str) -> bool {
+        self.sha256 == hash(secret)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    tokens: Vec<Token>,
+}
+
+/// A token file, which need not exist yet.
+#[derive(Debug, Clone)]
+pub struct Tokens {
+    pub path: PathBuf,
+}
+
+impl Tokens {
+    /// Every token ever added.
+    pub fn list(&self) -> Result<Vec<Token>> {
+        let bytes = match fs_err::read(&self.path) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) => return Err(error.into()),
+        };
+        match serde_json::from_slice::<Stored>(&bytes) {
+            Ok(stored) if stored.format == FORMAT => Ok(stored.tokens),
+            Ok(_) => Err(Error::TokenFileFormat {
+                path: self.path.clone(),
+                supported: FORMAT,
+            }),
+            Err(cause) => Err(Error::TokenFileDamaged {
+                path: self.path.clone(),
+                cause,
+            }),
+        }
+    }
+
+    /// Returns the secret, which cannot be shown again.
+    pub fn add(
+        &self,
+        name: &str,
+        scope: Scope,
+        now: Timestamp,
+        expires: Option<Timestamp>,
+    ) -> Result<String> {
+        if !is_valid_name(name) {
+            return Err(Error::BadTokenName(name.to_owned()));
+        }
+        let secret = new_secret()?;
+        self.edit(|tokens| {
+            let has_the_name = |token: &Token| token.name == name && token.is_live(now);
+            if tokens.iter().any(has_the_name) {
+                return Err(Error::TokenExists(name.to_owned()));
+            }
+            tokens.push(Token::new(name, &secret, scope, now, expires));
+            Ok(())
+        })?;
+        Ok(secret)
+    }
+
+    /// Takes effect at a server's next request.
+    pub fn revoke(&self, name: &str) -> Result<()> {
+        self.edit(|tokens| {
+            if !tokens.iter().any(|token| token.name == name) {
+                return Err(Error::UnknownToken(name.to_owned()));
+            }
+            for token in tokens.iter_mut().filter(|token| token.name == name) {
+                token.revoked = true;
+            }
+            Ok(())
+        })
+    }
+
+    /// Holds a lock from the read to the write, so that no edit undoes another.
+    fn edit(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<()>) -> Result<()> {
+        let path = std::path::absolute(&self.path)?;
+        let folder = path.parent().unwrap_or(&path);
+        fs_err::create_dir_all(folder)?;
+        let lock = fs_err::File::create(path.with_added_extension("lock"))?;
+        lock.file().lock()?;
+        let mut stored = Stored {
+            format: FORMAT,
+            tokens: self.list()?,
+        };
+        change(&mut stored.tokens)?;
+        Ok(save(&stored, folder, &path)?)
+    }
+}
+
+fn save(stored: &Stored, folder: &Path, path: &Path) -> io::Result<()> {
+    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+    partial.write_all(&serde_json::to_vec_pretty(stored)?)?;
+    // After an edit by root, the server's user must still be able to read the file.
+    if let Ok(old) = path.metadata() {
+        partial.as_file().set_permissions(old.permissions())?;
+        fchown(partial.as_file(), Some(old.uid()), None)?;
+    }
+    partial.as_file().sync_all()?;
+    partial.persist(path)?;
+    Ok(())
+}
