@@ -1,14 +1,12 @@
+pub(crate) const TAKEN_HINT: &str =
+    "raise the build number; --force replaces it, and breaks lock files that name it";
+
 /// Why a channel could not be read or changed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file is not a whole package, or not the one that its name promises.
     #[error("{file}: {cause}")]
-    BadPackage {
-        /// Its name.
-        file: String,
-        /// What is wrong.
-        cause: String,
-    },
+    BadPackage { file: String, cause: String },
     /// The channel has other bytes under that name.
     #[error("{0} is already in the channel with other contents")]
     Taken(String),
@@ -17,12 +15,7 @@ pub enum Error {
     Absent(String),
     /// A setting, a file or a store is unusable.
     #[error("{cause}")]
-    Unusable {
-        /// What is wrong, and where.
-        cause: String,
-        /// What to do.
-        remedy: &'static str,
-    },
+    Unusable { cause: String, remedy: &'static str },
     /// Another writer changed an object after we had looked at it.
     #[error("other writers keep changing {0}")]
     Raced(String),
@@ -39,13 +32,18 @@ impl Error {
         }
     }
 
+    pub(crate) fn bad_package(file: &str, cause: impl ToString) -> Self {
+        Self::BadPackage {
+            file: file.to_owned(),
+            cause: cause.to_string(),
+        }
+    }
+
+    /// Tells a fault of the package `file` from one of the disk.
     pub(crate) fn of_package(file: &str, error: repack_package::Error) -> Self {
         match error {
             repack_package::Error::Io(error) => Self::Io(error),
-            other => Self::BadPackage {
-                file: file.to_owned(),
-                cause: other.to_string(),
-            },
+            other => Self::bad_package(file, other),
         }
     }
 }
@@ -55,10 +53,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl repack_error::Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {
-            Self::Taken(_) => Some(
-                "raise the build number; --force replaces it, and breaks lock files that name it"
-                    .into(),
-            ),
+            Self::Taken(_) => Some(TAKEN_HINT.into()),
             Self::Absent(_) => {
                 Some("give the file's name, as in linux-64/NAME-VERSION-BUILD.conda".into())
             }

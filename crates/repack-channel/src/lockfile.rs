@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
+use crate::index::Corrections;
 use crate::names::has_package_suffix;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -18,7 +18,7 @@ pub struct Locked {
     /// Algorithms and digests.
     pub checksums: Vec<(&'static str, String)>,
     /// Its dependencies as the solver saw them. Channels patch these, so the package's own may differ.
-    pub fields: Map<String, Value>,
+    pub fields: Corrections,
 }
 
 #[derive(Deserialize)]
@@ -128,7 +128,7 @@ fn explicit(line: &str) -> Option<Locked> {
     has_package_suffix(location.rsplit('/').next()?).then(|| Locked {
         location: location.to_owned(),
         checksums,
-        fields: Map::new(),
+        fields: Corrections::default(),
     })
 }
 
@@ -136,13 +136,13 @@ fn pixi(package: PixiPackage) -> Locked {
     let checksums = [("sha256", package.sha256), ("md5", package.md5)]
         .into_iter()
         .filter_map(|(algorithm, digest)| Some((algorithm, digest?)));
-    let fields = [
-        ("depends".into(), json!(package.depends)),
-        ("constrains".into(), json!(package.constrains)),
-    ];
+    let fields = Corrections {
+        depends: Some(package.depends),
+        constrains: Some(package.constrains),
+    };
     Locked {
         location: package.conda,
         checksums: checksums.collect(),
-        fields: fields.into_iter().collect(),
+        fields,
     }
 }

@@ -5,9 +5,13 @@ use std::time::Duration;
 use reqwest::{Method, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
 
-use crate::channel::{Outcome, Package};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TAKEN_HINT};
 use crate::names::YANKED;
+use crate::package::{Outcome, Package};
+
+/// For requests without a body.
+const TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_REPLY_CHARS: usize = 1000;
 
 /// A running `repack serve`.
 pub struct Remote {
@@ -20,52 +24,6 @@ pub struct Remote {
 }
 
 impl Remote {
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self
-            .client
-            .request(method, format!("{}/{path}", self.url.trim_end_matches('/')));
-        self.token.iter().fold(request, RequestBuilder::bearer_auth)
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<(StatusCode, String)> {
-        let failed = |error: &dyn std::error::Error| {
-            Error::unusable(
-                repack_http::describe(error),
-                "check the URL, and that the server is running",
-            )
-        };
-        let reply = request.send().await.map_err(|error| failed(&error))?;
-        let status = reply.status();
-        let text: String = reply
-            .text()
-            .await
-            .map_err(|error| failed(&error))?
-            .trim()
-            .chars()
-            .filter(|c| !c.is_control() || *c == '\n')
-            .take(1000)
-            .collect();
-        let remedy = match status {
-            _ if status.is_success() => return Ok((status, text)),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                "set REPACK_TOKEN to a token from `repack token add NAME --scope write`"
-            }
-            StatusCode::CONFLICT => {
-                "raise the build number; --force replaces it, and breaks lock files that name it"
-            }
-            StatusCode::PAYLOAD_TOO_LARGE => "start the server with a larger --max-upload",
-            _ => "check the package, and that the URL is that of a `repack serve`",
-        };
-        Err(Error::unusable(
-            format!(
-                "{} answered {status}: {}",
-                self.url,
-                text.lines().next().unwrap_or_default()
-            ),
-            remedy,
-        ))
-    }
-
     /// Uploads one package.
     pub async fn publish(&self, package: &Package, force: bool) -> Result<Outcome> {
         if !package.corrections.is_empty() {
@@ -76,24 +34,20 @@ impl Remote {
         }
         let file = fs_err::File::open(&package.path)?;
         let size = file.metadata()?.len();
-        let path = format!(
-            "{}?sha256={}{}",
-            package.key,
-            package.sha256(),
-            if force { "&force=true" } else { "" }
-        );
+        let mut path = format!("{}?sha256={}", package.key, package.sha256());
+        if force {
+            path.push_str("&force=true");
+        }
         // A server that refuses in the middle of a large upload looks like a broken connection, so ask first.
-        let ask = self
-            .request(Method::PUT, &format!("{path}&check={size}"))
-            .timeout(Duration::from_secs(300));
-        if self.send(ask).await?.1 == "unchanged" {
+        let check = self.request(Method::PUT, &format!("{path}&check={size}"));
+        if self.send(check.timeout(TIMEOUT)).await? == "unchanged" {
             return Ok(Outcome::Unchanged);
         }
         let upload = self
             .request(Method::PUT, &path)
             .header(header::CONTENT_LENGTH, size)
             .body(tokio::fs::File::from_std(file.into_file()));
-        Ok(match self.send(upload).await?.1.as_str() {
+        Ok(match self.send(upload).await?.as_str() {
             "unchanged" => Outcome::Unchanged,
             "replaced" => Outcome::Replaced,
             _ => Outcome::Added,
@@ -102,13 +56,58 @@ impl Remote {
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub async fn set_yanked(&self, package: &str, yanked: bool) -> Result<String> {
-        let request = self.request(
-            if yanked { Method::PUT } else { Method::DELETE },
-            &format!("{package}{YANKED}"),
-        );
-        Ok(self
-            .send(request.timeout(Duration::from_secs(300)))
-            .await?
-            .1)
+        let method = if yanked { Method::PUT } else { Method::DELETE };
+        let request = self.request(method, &format!("{package}{YANKED}"));
+        self.send(request.timeout(TIMEOUT)).await
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("{}/{path}", self.url.trim_end_matches('/'));
+        let request = self.client.request(method, url);
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    /// The text of the reply, if its status is a success.
+    async fn send(&self, request: RequestBuilder) -> Result<String> {
+        let reply = request.send().await.map_err(no_reply)?;
+        let status = reply.status();
+        let text = printable(&reply.text().await.map_err(no_reply)?);
+        if status.is_success() {
+            return Ok(text);
+        }
+        let first_line = text.lines().next().unwrap_or_default();
+        let cause = format!("{} answered {status}: {first_line}", self.url);
+        Err(Error::unusable(cause, remedy(status)))
+    }
+}
+
+fn no_reply(error: impl std::error::Error) -> Error {
+    Error::unusable(
+        repack_http::describe(&error),
+        "check the URL, and that the server is running",
+    )
+}
+
+/// The URL may be that of any server, whose reply must not fill or control the terminal.
+fn printable(reply: &str) -> String {
+    reply
+        .trim()
+        .chars()
+        .filter(|c| !c.is_control() || *c == '\n')
+        .take(MAX_REPLY_CHARS)
+        .collect()
+}
+
+fn remedy(status: StatusCode) -> &'static str {
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            "set REPACK_TOKEN to a token from `repack token add NAME --scope write`"
+        }
+        StatusCode::CONFLICT => TAKEN_HINT,
+        StatusCode::PAYLOAD_TOO_LARGE => "start the server with a larger --max-upload",
+        _ => "check the package, and that the URL is that of a `repack serve`",
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use rattler_conda_types::{Shard, ShardedRepodata};
+use rattler_digest::{Sha256, Sha256Hash, compute_bytes_digest};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
-use crate::channel::{Channel, Package};
 use crate::error::{Error, Result};
-use crate::index::{Patches, Snapshot, object};
-use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, YANKED, shard_key};
+use crate::index::{Fields, Patches, Snapshot, parse_fields};
+use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, file_name, shard_key};
+use crate::package::{Check, Package};
+use crate::store::{Store, Transfer};
 
 /// What a check of a whole channel found.
 #[derive(Debug, Default)]
@@ -23,134 +23,163 @@ pub struct Verified {
     pub faults: Vec<String>,
 }
 
+/// The entries of `repodata.json`, by file name.
+type Entries = BTreeMap<String, Fields>;
+
 #[derive(Deserialize)]
 struct Repodata {
     #[serde(default)]
-    packages: BTreeMap<String, Map<String, Value>>,
+    packages: Entries,
     #[serde(default, rename = "packages.conda")]
-    conda_packages: BTreeMap<String, Map<String, Value>>,
+    conda_packages: Entries,
+}
+
+pub(crate) fn run(store: &dyn Store) -> Result<Verified> {
+    let snapshot = Snapshot::take(store)?;
+    let mut faults = Vec::new();
+    for subdir in &snapshot.subdirs {
+        let verifier = SubdirVerifier {
+            store,
+            snapshot: &snapshot,
+            subdir,
+        };
+        faults.extend(verifier.faults()?);
+    }
+    Ok(Verified {
+        packages: snapshot.packages().count(),
+        faults,
+    })
 }
 
 fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     rmp_serde::from_slice(&zstd::decode_all(bytes).ok()?).ok()
 }
 
-impl Channel {
-    /// Re-hashes every package and every file in it, and compares each form of the index with them.
-    pub fn verify(&self) -> Result<Verified> {
-        let snapshot = Snapshot::take(&*self.store, true)?;
-        let mut verified = Verified {
-            packages: snapshot.packages().count(),
-            faults: Vec::new(),
-        };
-        for subdir in &snapshot.subdirs {
-            let bytes = self
-                .store
-                .read(&format!("{subdir}/{REPODATA}"))?
-                .unwrap_or_default();
-            let Ok(Repodata {
-                packages: mut listed,
-                conda_packages,
-            }) = serde_json::from_slice(&bytes)
-            else {
-                verified
-                    .faults
-                    .push(format!("{subdir}/{REPODATA}: it is missing or invalid"));
-                continue;
-            };
-            listed.extend(conda_packages);
-            let compressed = self.store.read(&format!("{subdir}/{REPODATA_ZST}"))?;
-            if compressed
-                .is_some_and(|compressed| zstd::decode_all(&compressed[..]).ok() != Some(bytes))
-            {
-                verified.faults.push(format!(
-                    "{subdir}/{REPODATA_ZST}: it differs from {REPODATA}"
-                ));
-            }
-            verified.faults.extend(self.shard_fault(subdir, &listed)?);
-            let patches = Patches::load(&*self.store, subdir)?;
-            for (key, file) in snapshot
-                .packages()
-                .filter_map(|(key, _)| Some((key, key.strip_prefix(subdir)?.strip_prefix('/')?)))
-            {
-                let is_hidden = patches.removes(file)
-                    || snapshot.inputs.contains_key(&format!("{key}{YANKED}"));
-                let fault = match (
-                    Package::read(
-                        self.store.local(key)?.path(),
-                        file,
-                        repack_package::verify,
-                        false,
-                    ),
-                    listed.remove(file),
-                ) {
-                    (Err(Error::BadPackage { cause, .. }), _) => Some(cause),
-                    (Err(error), _) => return Err(error),
-                    (Ok(_), None) => (!is_hidden).then(|| "it is not in the index".into()),
-                    (Ok(_), Some(_)) if is_hidden => {
-                        Some("it is yanked, but still in the index".into())
-                    }
-                    (Ok(package), Some(entry)) => {
-                        let actual = object(&patches.apply(file, &package.record.fields));
-                        let wrong: Vec<_> = actual
-                            .iter()
-                            .filter(|(field, value)| entry.get(*field) != Some(value))
-                            .map(|(field, _)| field.as_str())
-                            .collect();
-                        (!wrong.is_empty())
-                            .then(|| format!("the index has the wrong {}", wrong.join(", ")))
-                    }
-                };
-                verified
-                    .faults
-                    .extend(fault.map(|fault| format!("{key}: {fault}")));
-            }
-            verified.faults.extend(listed.keys().map(|file| {
-                format!("{subdir}/{file}: it is in the index, but not in the channel")
-            }));
-        }
-        Ok(verified)
+struct SubdirVerifier<'a> {
+    store: &'a dyn Store,
+    snapshot: &'a Snapshot,
+    subdir: &'a str,
+}
+
+impl SubdirVerifier<'_> {
+    fn key(&self, file: &str) -> String {
+        format!("{}/{file}", self.subdir)
     }
 
-    fn shard_fault(
-        &self,
-        subdir: &str,
-        listed: &BTreeMap<String, Map<String, Value>>,
-    ) -> Result<Option<String>> {
-        let key = format!("{subdir}/{SHARD_INDEX}");
+    fn faults(&self) -> Result<Vec<String>> {
+        let key = self.key(REPODATA);
+        let bytes = self.store.read(&key)?.unwrap_or_default();
+        let Ok(repodata) = serde_json::from_slice::<Repodata>(&bytes) else {
+            return Ok(vec![format!("{key}: it is missing or invalid")]);
+        };
+        let mut entries = repodata.packages;
+        entries.extend(repodata.conda_packages);
+
+        let mut faults = Vec::new();
+        faults.extend(self.compression_fault(&bytes)?);
+        faults.extend(self.shard_fault(&entries)?);
+        let patches = Patches::load(self.store, self.subdir)?;
+        let folder = self.key("");
+        for (key, _) in self.snapshot.packages() {
+            let Some(file) = key.strip_prefix(&folder) else {
+                continue;
+            };
+            if let Some(fault) = self.package_fault(key, entries.remove(file), &patches)? {
+                faults.push(format!("{key}: {fault}"));
+            }
+        }
+        for file in entries.keys() {
+            let key = self.key(file);
+            faults.push(format!("{key}: it is in the index, but not in the channel"));
+        }
+        Ok(faults)
+    }
+
+    fn compression_fault(&self, repodata: &[u8]) -> Result<Option<String>> {
+        let key = self.key(REPODATA_ZST);
+        let Some(compressed) = self.store.read(&key)? else {
+            return Ok(None);
+        };
+        match zstd::decode_all(&compressed[..]) {
+            Ok(bytes) if bytes == repodata => Ok(None),
+            _ => Ok(Some(format!("{key}: it differs from {REPODATA}"))),
+        }
+    }
+
+    /// The shards must list the same files as `entries`, with the same hashes.
+    fn shard_fault(&self, entries: &Entries) -> Result<Option<String>> {
+        let key = self.key(SHARD_INDEX);
         let Some(bytes) = self.store.read(&key)? else {
             return Ok(None);
         };
         let Some(index) = unpack::<ShardedRepodata>(&bytes) else {
             return Ok(Some(format!("{key}: it is invalid")));
         };
-        let mut sharded = BTreeMap::new();
+        let mut in_shards = BTreeMap::new();
         for sha256 in index.shards.values() {
-            let key = shard_key(subdir, &hex::encode(sha256));
-            let bytes = self
-                .store
-                .read(&key)?
-                .filter(|bytes| Sha256::digest(bytes)[..] == sha256[..]);
-            let Some(shard) = bytes.and_then(|bytes| unpack::<Shard>(&bytes)) else {
+            let key = shard_key(self.subdir, &hex::encode(sha256));
+            let Some(shard) = self.read_shard(&key, sha256)? else {
                 return Ok(Some(format!("{key}: it is missing or damaged")));
             };
-            sharded.extend(
-                shard
-                    .packages
-                    .iter()
-                    .chain(&shard.conda_packages)
-                    .map(|(file, record)| (file.to_string(), record.sha256.map(hex::encode))),
-            );
+            for (file, record) in shard.packages.iter().chain(&shard.conda_packages) {
+                in_shards.insert(file.to_string(), record.sha256.map(hex::encode));
+            }
         }
-        let expected = listed.iter().map(|(file, entry)| {
-            (
-                file.clone(),
-                entry
-                    .get("sha256")
-                    .and_then(Value::as_str)
-                    .map(str::to_owned),
-            )
-        });
-        Ok((!expected.eq(sharded)).then(|| format!("{key}: its shards differ from {REPODATA}")))
+        let mut in_repodata = BTreeMap::new();
+        for (file, entry) in entries {
+            let sha256 = entry.get("sha256").and_then(|value| value.as_str());
+            in_repodata.insert(file.clone(), sha256.map(str::to_owned));
+        }
+        if in_shards == in_repodata {
+            return Ok(None);
+        }
+        Ok(Some(format!("{key}: its shards differ from {REPODATA}")))
     }
+
+    fn read_shard(&self, key: &str, sha256: &Sha256Hash) -> Result<Option<Shard>> {
+        match self.store.read(key)? {
+            Some(bytes) if compute_bytes_digest::<Sha256>(&bytes) == *sha256 => Ok(unpack(&bytes)),
+            _ => Ok(None),
+        }
+    }
+
+    /// `entry` is what `repodata.json` has for the package at `key`.
+    fn package_fault(
+        &self,
+        key: &str,
+        entry: Option<Fields>,
+        patches: &Patches,
+    ) -> Result<Option<String>> {
+        let file = file_name(key);
+        let local = self.store.local(key)?;
+        let package = match Package::read(local.path(), file, Check::EveryFile, Transfer::Copy) {
+            Ok(package) => package,
+            Err(Error::BadPackage { cause, .. }) => return Ok(Some(cause)),
+            Err(error) => return Err(error),
+        };
+        let is_hidden = patches.removes(file) || self.snapshot.is_yanked(key);
+        Ok(match entry {
+            None if is_hidden => None,
+            None => Some("it is not in the index".into()),
+            Some(_) if is_hidden => Some("it is yanked, but still in the index".into()),
+            Some(entry) => {
+                let expected = parse_fields(&patches.apply(file, &package.record.fields));
+                entry_fault(&entry, &expected)
+            }
+        })
+    }
+}
+
+/// Fields that only `entry` has are no fault: other indexers add some.
+fn entry_fault(entry: &Fields, expected: &Fields) -> Option<String> {
+    let mut wrong = Vec::new();
+    for (field, value) in expected {
+        if entry.get(field) != Some(value) {
+            wrong.push(field.as_str());
+        }
+    }
+    if wrong.is_empty() {
+        return None;
+    }
+    Some(format!("the index has the wrong {}", wrong.join(", ")))
 }

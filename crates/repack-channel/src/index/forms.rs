@@ -3,39 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use rattler_conda_types::Version;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::{Listed, object};
+use super::listed::Listed;
+use super::record::{Fields, parse_fields};
+use super::summary::Summary;
 
-/// Both package maps, one entry a line. File names hold nothing that JSON would escape.
-fn document<'a>(
-    info: Value,
-    packages: impl Iterator<Item = &'a Listed<'a>> + Clone,
-    entry: impl Fn(&'a Listed) -> [&'a str; 3],
-    rest: &str,
-) -> Vec<u8> {
-    let mut text = format!("{{\"info\":{info}");
+/// Appends both package maps, one entry a line.
+///
+/// Entries are already JSON, so they are copied rather than serialized. File names and subdirs hold nothing
+/// that JSON would escape.
+fn push_packages<'a>(
+    text: &mut String,
+    packages: impl Iterator<Item = &'a &'a Listed<'a>> + Clone,
+    push_entry: impl Fn(&mut String, &Listed),
+) {
     for (map, is_conda) in [("packages", false), ("packages.conda", true)] {
         text.extend([",\n\"", map, "\":{"]);
-        for (index, package) in packages
-            .clone()
-            .filter(|package| package.file.ends_with(".conda") == is_conda)
-            .enumerate()
-        {
-            text.extend([
-                if index == 0 { "\n\"" } else { ",\n\"" },
-                package.file,
-                "\":",
-            ]);
-            text.extend(entry(package));
+        let mut separator = "\n";
+        for package in packages.clone() {
+            if package.is_conda() == is_conda {
+                text.extend([separator, "\"", package.file, "\":"]);
+                push_entry(text, package);
+                separator = ",\n";
+            }
         }
         text.push('}');
     }
-    text.extend([rest, "}\n"]);
-    text.into_bytes()
 }
 
 fn removed<'a>(packages: &[&Listed<'a>]) -> Vec<&'a str> {
@@ -46,38 +42,34 @@ fn removed<'a>(packages: &[&Listed<'a>]) -> Vec<&'a str> {
         .collect()
 }
 
-pub(super) fn repodata(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
-    let rest = format!(
-        ",\n\"removed\":{},\"repodata_version\":1",
-        json!(removed(packages))
-    );
-    document(
-        json!({ "subdir": subdir }),
-        packages
-            .iter()
-            .copied()
-            .filter(|package| !package.is_removed),
-        |package| ["", &package.fields, ""],
-        &rest,
-    )
+pub(super) fn repodata(subdir: &str, packages: &[&Listed]) -> io::Result<Vec<u8>> {
+    let mut text = format!(r#"{{"info":{{"subdir":"{subdir}"}}"#);
+    let live = packages.iter().filter(|package| !package.is_removed);
+    push_packages(&mut text, live, |text, package| {
+        text.push_str(&package.fields);
+    });
+    let removed = serde_json::to_string(&removed(packages))?;
+    text.extend([",\n\"removed\":", &removed, ",\"repodata_version\":1}\n"]);
+    Ok(text.into_bytes())
 }
 
+/// Repodata as the packages have it, without patches or yanks.
 pub(super) fn unpatched(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
-    document(
-        json!({ "subdir": subdir }),
-        packages.iter().copied(),
-        |package| ["", &package.record.fields, ""],
-        ",\n\"removed\":[],\"repodata_version\":1",
-    )
+    let mut text = format!(r#"{{"info":{{"subdir":"{subdir}"}}"#);
+    push_packages(&mut text, packages.iter(), |text, package| {
+        text.push_str(&package.record.fields);
+    });
+    text.push_str(",\n\"removed\":[],\"repodata_version\":1}\n");
+    text.into_bytes()
 }
 
 pub(super) fn run_exports(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
-    document(
-        json!({ "subdir": subdir, "version": 1 }),
-        packages.iter().copied(),
-        |package| ["{\"run_exports\":", &package.record.run_exports, "}"],
-        "",
-    )
+    let mut text = format!(r#"{{"info":{{"subdir":"{subdir}","version":1}}"#);
+    push_packages(&mut text, packages.iter(), |text, package| {
+        text.extend(["{\"run_exports\":", &package.record.run_exports, "}"]);
+    });
+    text.push_str("}\n");
+    text.into_bytes()
 }
 
 /// Mostly hashes: higher levels gain a few percent for several times the work.
@@ -85,130 +77,139 @@ pub(super) fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
     zstd::bulk::compress(bytes, 3)
 }
 
+fn compressed_msgpack(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    compress(&rmp_serde::to_vec_named(value).map_err(io::Error::other)?)
+}
+
+#[derive(Serialize)]
+struct Shard<'a> {
+    packages: BTreeMap<&'a str, ShardEntry>,
+    #[serde(rename = "packages.conda")]
+    conda_packages: BTreeMap<&'a str, ShardEntry>,
+    removed: Vec<&'a str>,
+}
+
+type ShardEntry = BTreeMap<String, ShardField>;
+
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Field {
+enum ShardField {
     Json(Value),
     Checksum(ByteBuf),
 }
 
-pub(super) fn shard(packages: &[&Listed]) -> io::Result<Vec<u8>> {
-    #[derive(Serialize, Default)]
-    struct Shard<'a> {
-        packages: BTreeMap<&'a str, BTreeMap<String, Field>>,
-        #[serde(rename = "packages.conda")]
-        conda_packages: BTreeMap<&'a str, BTreeMap<String, Field>>,
-        removed: Vec<&'a str>,
+impl ShardField {
+    /// A shard has its checksums as bytes, where repodata has hexadecimal digits.
+    fn new(key: &str, value: Value) -> Self {
+        if matches!(key, "md5" | "sha256")
+            && let Some(digits) = value.as_str()
+            && let Ok(bytes) = hex::decode(digits)
+        {
+            return Self::Checksum(bytes.into());
+        }
+        Self::Json(value)
     }
-    let field = |(key, value): (String, Value)| {
-        let checksum = value
-            .as_str()
-            .filter(|_| key == "md5" || key == "sha256")
-            .and_then(|digits| hex::decode(digits).ok());
-        (
-            key,
-            checksum.map_or(Field::Json(value), |bytes| Field::Checksum(bytes.into())),
-        )
-    };
+}
+
+fn shard_entry(package: &Listed) -> ShardEntry {
+    let run_exports = parse_fields(&package.record.run_exports);
+    let mut entry = ShardEntry::new();
+    entry.insert("run_exports".into(), ShardField::Json(run_exports.into()));
+    for (key, value) in parse_fields(&package.fields) {
+        let field = ShardField::new(&key, value);
+        entry.insert(key, field);
+    }
+    entry
+}
+
+/// `packages` are those of one name in one subdir.
+pub(super) fn shard(packages: &[&Listed]) -> io::Result<Vec<u8>> {
     let mut shard = Shard {
+        packages: BTreeMap::new(),
+        conda_packages: BTreeMap::new(),
         removed: removed(packages),
-        ..Shard::default()
     };
     for package in packages.iter().filter(|package| !package.is_removed) {
-        let exports = (
-            "run_exports".to_owned(),
-            object(&package.record.run_exports).into(),
-        );
-        let map = if package.file.ends_with(".conda") {
+        let map = if package.is_conda() {
             &mut shard.conda_packages
         } else {
             &mut shard.packages
         };
-        map.insert(
-            package.file,
-            [exports]
-                .into_iter()
-                .chain(object(&package.fields))
-                .map(field)
-                .collect(),
-        );
+        map.insert(package.file, shard_entry(package));
     }
-    compress(&rmp_serde::to_vec_named(&shard).map_err(io::Error::other)?)
+    compressed_msgpack(&shard)
 }
 
-pub(super) fn shard_index(subdir: &str, shards: &[(&str, &str)]) -> io::Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct ShardIndex<'a> {
-        version: u32,
-        info: Value,
-        shards: BTreeMap<&'a str, ByteBuf>,
-    }
-    let created_at = jiff::Timestamp::now()
-        .strftime("%Y-%m-%dT%H:%M:%SZ")
-        .to_string();
-    let info = json!({ "subdir": subdir, "base_url": "", "shards_base_url": "./shards/", "created_at": created_at });
-    let shards = shards
-        .iter()
-        .map(|(name, sha256)| (*name, hex::decode(sha256).unwrap_or_default().into()))
-        .collect();
-    compress(
-        &rmp_serde::to_vec_named(&ShardIndex {
-            version: 1,
-            info,
-            shards,
-        })
-        .map_err(io::Error::other)?,
-    )
-}
-
-/// One name's entry in `channeldata.json` and on the front page.
 #[derive(Serialize)]
-pub(crate) struct Summary<'a> {
-    #[serde(skip)]
-    pub name: &'a str,
-    pub version: &'a str,
-    pub subdirs: BTreeSet<&'a str>,
-    run_exports: BTreeMap<&'a str, Map<String, Value>>,
+struct ShardIndex<'a> {
+    version: u32,
+    info: ShardIndexInfo<'a>,
+    shards: BTreeMap<&'a str, ByteBuf>,
+}
+
+#[derive(Serialize)]
+struct ShardIndexInfo<'a> {
+    subdir: &'a str,
+    base_url: &'a str,
+    shards_base_url: &'a str,
+    created_at: String,
+}
+
+/// `hashes` has the sha256 of each name's shard.
+pub(super) fn shard_index(subdir: &str, hashes: &BTreeMap<&str, &str>) -> io::Result<Vec<u8>> {
+    let now = jiff::Timestamp::now();
+    let shards = hashes
+        .iter()
+        .map(|(name, sha256)| (*name, hex::decode(sha256).unwrap_or_default().into()));
+    compressed_msgpack(&ShardIndex {
+        version: 1,
+        info: ShardIndexInfo {
+            subdir,
+            base_url: "",
+            shards_base_url: "./shards/",
+            created_at: now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        },
+        shards: shards.collect(),
+    })
+}
+
+#[derive(Serialize)]
+struct ChannelData<'a> {
+    channeldata_version: u32,
+    packages: BTreeMap<&'a str, ChannelDataEntry<'a>>,
+    subdirs: &'a BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+struct ChannelDataEntry<'a> {
+    version: &'a str,
+    subdirs: &'a BTreeSet<&'a str>,
+    run_exports: BTreeMap<&'a str, Fields>,
     #[serde(flatten)]
-    pub about: Map<String, Value>,
-}
-
-impl Listed<'_> {
-    /// Greater for newer packages.
-    pub fn recency(&self) -> (Option<Version>, u64) {
-        (self.record.version.parse().ok(), self.record.build_number)
-    }
-}
-
-impl<'a> Summary<'a> {
-    /// `None` if every package of the name is yanked.
-    pub(super) fn of(packages: &[&'a Listed]) -> Option<Self> {
-        let live = || packages.iter().filter(|package| !package.is_removed);
-        let newest = live().max_by_key(|package| package.recency())?.record;
-        let exporters = live()
-            .map(|package| package.record)
-            .filter(|record| record.run_exports != "{}");
-        Some(Self {
-            name: &newest.name,
-            version: &newest.version,
-            subdirs: live().map(|package| package.subdir).collect(),
-            run_exports: exporters
-                .map(|record| (record.version.as_str(), object(&record.run_exports)))
-                .collect(),
-            about: object(&newest.about),
-        })
-    }
+    about: Fields,
 }
 
 pub(super) fn channeldata(
     subdirs: &BTreeSet<String>,
     summaries: &[Summary],
 ) -> io::Result<Vec<u8>> {
-    let packages: BTreeMap<_, _> = summaries
-        .iter()
-        .map(|summary| (summary.name, summary))
-        .collect();
-    Ok(serde_json::to_vec(
-        &json!({ "channeldata_version": 1, "packages": packages, "subdirs": subdirs }),
-    )?)
+    let mut packages = BTreeMap::new();
+    for summary in summaries {
+        let run_exports = summary
+            .run_exports
+            .iter()
+            .map(|(version, json)| (*version, parse_fields(json)));
+        let entry = ChannelDataEntry {
+            version: &summary.newest.version,
+            subdirs: &summary.subdirs,
+            run_exports: run_exports.collect(),
+            about: parse_fields(&summary.newest.about),
+        };
+        packages.insert(summary.newest.name.as_str(), entry);
+    }
+    Ok(serde_json::to_vec(&ChannelData {
+        channeldata_version: 1,
+        packages,
+        subdirs,
+    })?)
 }

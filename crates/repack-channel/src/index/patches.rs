@@ -4,98 +4,245 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::record::object;
+use super::record::{Fields, parse_fields};
 use crate::error::{Error, Result};
 use crate::names::PATCHES;
 use crate::store::Store;
 
-type Corrections = BTreeMap<String, Map<String, Value>>;
+/// No package has this name, so nothing that depends on it can be installed.
+const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
+
+/// The dependencies to list a package with. `None` leaves the package's own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Corrections {
+    pub depends: Option<Vec<String>>,
+    pub constrains: Option<Vec<String>>,
+}
+
+impl Corrections {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.depends.is_none() && self.constrains.is_none()
+    }
+
+    /// Keeps the lists that differ, in more than their order, from those in the repodata entry `fields`.
+    pub(crate) fn differing_from(self, fields: &str) -> Self {
+        let own: Self = serde_json::from_str(fields).unwrap_or_default();
+        Self {
+            depends: self.depends.filter(|specs| differ(specs, own.depends)),
+            constrains: self
+                .constrains
+                .filter(|specs| differ(specs, own.constrains)),
+        }
+    }
+}
+
+fn differ(specs: &[String], own: Option<Vec<String>>) -> bool {
+    BTreeSet::from_iter(specs) != BTreeSet::from_iter(&own.unwrap_or_default())
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Patches {
     patch_instructions_version: u32,
-    packages: Corrections,
+    /// The new fields of each file. A null deletes one.
+    packages: BTreeMap<String, Fields>,
     #[serde(rename = "packages.conda")]
-    conda_packages: Corrections,
+    conda_packages: BTreeMap<String, Fields>,
     remove: BTreeSet<String>,
     revoke: BTreeSet<String>,
 }
 
-/// Instructions for a `.tar.bz2` also reach its `.conda` twin.
-fn names(file: &str) -> impl Iterator<Item = String> {
-    file.strip_suffix(".conda")
-        .map(|stem| format!("{stem}.tar.bz2"))
-        .into_iter()
-        .chain([file.to_owned()])
+/// Instructions for a `.tar.bz2` also reach its `.conda` twin, whose own come after them.
+fn names_for(file: &str) -> impl Iterator<Item = String> {
+    let twin = file
+        .strip_suffix(".conda")
+        .map(|stem| format!("{stem}.tar.bz2"));
+    twin.into_iter().chain([file.to_owned()])
+}
+
+fn is_among(files: &BTreeSet<String>, file: &str) -> bool {
+    !files.is_empty() && names_for(file).any(|name| files.contains(&name))
 }
 
 impl Patches {
+    pub fn key(subdir: &str) -> String {
+        format!("{subdir}/{PATCHES}")
+    }
+
+    /// Empty if the subdir has none.
     pub fn load(store: &dyn Store, subdir: &str) -> Result<Self> {
-        let key = format!("{subdir}/{PATCHES}");
-        let Some(bytes) = store.read(&key)? else {
-            return Ok(Self::default());
-        };
-        let parsed =
-            serde_json::from_slice::<Self>(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
-        match parsed.map_err(|error| {
+        let key = Self::key(subdir);
+        match store.read(&key)? {
+            Some(bytes) => Self::parse(&key, &bytes),
+            None => Ok(Self::default()),
+        }
+    }
+
+    fn parse(key: &str, bytes: &[u8]) -> Result<Self> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let patches: Self = serde_json::from_slice(bytes).map_err(|error| {
             Error::unusable(
                 format!("{key}: {error}"),
                 "correct the file; the index is unchanged",
             )
-        })? {
-            patches if patches.patch_instructions_version > 1 => Err(Error::unusable(
+        })?;
+        if patches.patch_instructions_version > 1 {
+            return Err(Error::unusable(
                 format!("{key}: `patch_instructions_version` is not 1"),
                 "repack reads only version 1",
-            )),
-            patches => Ok(patches),
+            ));
         }
+        Ok(patches)
     }
 
-    pub fn correct(&mut self, file: &str, fields: Map<String, Value>) {
+    pub fn correct(&mut self, file: &str, corrections: &Corrections) {
         self.patch_instructions_version = 1;
-        let corrections = if file.ends_with(".conda") {
+        let by_file = if file.ends_with(".conda") {
             &mut self.conda_packages
         } else {
             &mut self.packages
         };
-        corrections
-            .entry(file.to_owned())
-            .or_default()
-            .extend(fields);
+        let fields = by_file.entry(file.to_owned()).or_default();
+        if let Some(depends) = &corrections.depends {
+            fields.insert("depends".into(), depends.clone().into());
+        }
+        if let Some(constrains) = &corrections.constrains {
+            fields.insert("constrains".into(), constrains.clone().into());
+        }
     }
 
     pub fn removes(&self, file: &str) -> bool {
-        !self.remove.is_empty() && names(file).any(|name| self.remove.contains(&name))
+        is_among(&self.remove, file)
     }
 
+    /// The repodata entry `fields` of `file`, patched. Most entries are not even parsed.
     pub fn apply<'a>(&self, file: &str, fields: &'a str) -> Cow<'a, str> {
-        let corrections: Vec<_> = names(file)
-            .filter_map(|name| self.packages.get(&name).or(self.conda_packages.get(&name)))
-            .flatten()
-            .collect();
-        let is_revoked =
-            !self.revoke.is_empty() && names(file).any(|name| self.revoke.contains(&name));
-        if corrections.is_empty() && !is_revoked {
+        let mut changes = Vec::new();
+        for name in names_for(file) {
+            if let Some(patch) = self.packages.get(&name).or(self.conda_packages.get(&name)) {
+                changes.extend(patch);
+            }
+        }
+        let is_revoked = is_among(&self.revoke, file);
+        if changes.is_empty() && !is_revoked {
             return fields.into();
         }
-        let mut fields = object(fields);
-        for (key, value) in corrections {
-            match value {
-                Value::Null => fields.remove(key),
-                _ => fields.insert(key.clone(), value.clone()),
-            };
+        let mut fields = parse_fields(fields);
+        for (key, value) in changes {
+            if value.is_null() {
+                fields.remove(key);
+            } else {
+                fields.insert(key.clone(), value.clone());
+            }
         }
         if is_revoked {
             fields.insert("revoked".into(), true.into());
-            if let Value::Array(depends) =
-                fields.entry("depends").or_insert(Value::Array(Vec::new()))
-            {
-                depends.push("package_has_been_revoked".into());
+            let depends = fields.entry("depends").or_insert(Value::Array(Vec::new()));
+            if let Value::Array(depends) = depends {
+                depends.push(REVOKED_DEPENDENCY.into());
             }
         }
         Value::Object(fields).to_string().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIELDS: &str = r#"{"depends":["x","y"],"license":"MIT"}"#;
+
+    fn parse(text: &str) -> Result<Patches> {
+        Patches::parse("key", text.as_bytes())
+    }
+
+    #[test]
+    fn instructions_change_only_the_files_that_they_name() {
+        let cases = [
+            ("{}", FIELDS),
+            ("\u{feff}{}", FIELDS),
+            (
+                r#"{"packages.conda": {"b-1-0.conda": {"license": "ISC"}}}"#,
+                FIELDS,
+            ),
+            (
+                r#"{"packages.conda": {"a-1-0.conda": {"depends": [], "new": 1}}}"#,
+                r#"{"depends":[],"license":"MIT","new":1}"#,
+            ),
+            (
+                r#"{"packages": {"a-1-0.tar.bz2": {"license": null}}}"#,
+                r#"{"depends":["x","y"]}"#,
+            ),
+            (
+                r#"{"packages": {"a-1-0.tar.bz2": {"license": "ISC"}},
+                    "packages.conda": {"a-1-0.conda": {"license": "Zlib"}}}"#,
+                r#"{"depends":["x","y"],"license":"Zlib"}"#,
+            ),
+            (
+                r#"{"revoke": ["a-1-0.conda"]}"#,
+                r#"{"depends":["x","y","package_has_been_revoked"],"license":"MIT","revoked":true}"#,
+            ),
+        ];
+        for (instructions, expected) in cases {
+            let patched = parse(instructions).unwrap().apply("a-1-0.conda", FIELDS);
+            assert_eq!(patched, expected, "{instructions}");
+        }
+    }
+
+    #[test]
+    fn removing_a_tarball_removes_its_twin_but_not_the_reverse() {
+        let patches = parse(r#"{"remove": ["a-1-0.tar.bz2", "b-1-0.conda"]}"#).unwrap();
+        let cases = [
+            ("a-1-0.tar.bz2", true),
+            ("a-1-0.conda", true),
+            ("b-1-0.conda", true),
+            ("b-1-0.tar.bz2", false),
+            ("a-2-0.conda", false),
+        ];
+        for (file, expected) in cases {
+            assert_eq!(patches.removes(file), expected, "{file}");
+        }
+    }
+
+    #[test]
+    fn unreadable_instructions_are_an_error() {
+        let cases = [
+            ("{,", "line 1"),
+            (r#"{"remove": "a-1-0.conda"}"#, "expected a sequence"),
+            (r#"{"patch_instructions_version": 2}"#, "is not 1"),
+        ];
+        for (instructions, expected) in cases {
+            let message = parse(instructions).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_lists_that_differ_are_corrected() {
+        // The locked `depends` and `constrains`, and what the channel then lists.
+        let cases = [
+            ("y x", "", FIELDS),
+            ("x", "", r#"{"depends":["x"],"license":"MIT"}"#),
+            ("", "", r#"{"depends":[],"license":"MIT"}"#),
+            (
+                "y x",
+                "z",
+                r#"{"depends":["x","y"],"license":"MIT","constrains":["z"]}"#,
+            ),
+        ];
+        let specs = |text: &str| Some(text.split_whitespace().map(str::to_owned).collect());
+        for (depends, constrains, expected) in cases {
+            let locked = Corrections {
+                depends: specs(depends),
+                constrains: specs(constrains),
+            };
+            let corrections = locked.differing_from(FIELDS);
+            assert_eq!(corrections.is_empty(), expected == FIELDS);
+            let mut patches = Patches::default();
+            patches.correct("a-1-0.conda", &corrections);
+            assert_eq!(patches.apply("a-1-0.conda", FIELDS), expected);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -22,6 +23,7 @@ const UNLISTED: [&str; 10] = [
     "machine",
     "operatingsystem",
 ];
+/// The fields of `about.json` that `channeldata.json` repeats.
 const DESCRIBING: [&str; 7] = [
     "summary",
     "description",
@@ -31,6 +33,14 @@ const DESCRIBING: [&str; 7] = [
     "doc_url",
     "doc_source_url",
 ];
+
+/// A JSON object whose shape is the package's. Fields that we do not know pass through, in their order.
+pub(crate) type Fields = Map<String, Value>;
+
+/// Parses JSON that a record holds.
+pub(crate) fn parse_fields(json: &str) -> Fields {
+    serde_json::from_str(json).unwrap_or_default()
+}
 
 /// JSON stays text here: most runs only copy it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,90 +57,100 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// The record of the package called `file`, and the subdir that it names.
-    pub fn new(file: &str, info: &Info, digests: Digests) -> Result<(Self, Option<String>)> {
-        let bad = |cause: String| Error::BadPackage {
-            file: file.to_owned(),
-            cause,
+    /// The record of the package called `file`, whose `index.json` is `index`.
+    pub fn new(file: &str, index: &IndexJson, info: &Info, digests: Digests) -> Result<Self> {
+        check_name(file, index)?;
+        let read = |name| match info.json::<Fields>(name) {
+            Ok(fields) => Ok(fields.unwrap_or_default()),
+            Err(error) => Err(Error::of_package(file, error)),
         };
-        let of_package = |error| Error::of_package(file, error);
-        let object = |name| {
-            info.json::<Map<String, Value>>(name)
-                .map(Option::unwrap_or_default)
-                .map_err(of_package)
-        };
-        let index = info.index().map_err(of_package)?;
-        let stem = format!(
-            "{}-{}-{}",
-            index.name.as_source(),
-            index.version,
-            index.build
-        );
-        if file
-            .strip_prefix(&stem)
-            .is_none_or(|suffix| ![".conda", ".tar.bz2"].contains(&suffix))
-        {
-            return Err(bad(format!(
-                "its metadata says that it is {stem}; restore that name"
-            )));
-        } else if !is_package(file) {
-            return Err(bad(
-                "its version or build string has characters that a URL cannot carry".into(),
-            ));
-        }
-        let mut fields = object("index.json")?;
+        let mut fields = read("index.json")?;
         fields.retain(|key, _| !UNLISTED.contains(&key.as_str()));
-        fields.extend([
-            ("md5".into(), digests.md5.into()),
-            ("sha256".into(), digests.sha256.as_str().into()),
-            ("size".into(), digests.size.into()),
-        ]);
+        fields.insert("md5".into(), digests.md5.into());
+        fields.insert("sha256".into(), digests.sha256.as_str().into());
+        fields.insert("size".into(), digests.size.into());
         fields.sort_keys();
         // A description is optional, so a broken one does not keep a package out.
-        let mut about = object("about.json").unwrap_or_default();
+        let mut about = read("about.json").unwrap_or_default();
         about.retain(|key, value| DESCRIBING.contains(&key.as_str()) && value.is_string());
-        let targets = info
-            .provenance()
-            .ok()
-            .flatten()
-            .into_iter()
-            .flat_map(|record| record.gpu_targets.into_values().flatten());
-        let mut gpu_targets: Vec<_> = targets.collect();
-        gpu_targets.sort_by_cached_key(|target| {
-            (
-                !target.starts_with("sm_"),
-                target.trim_end_matches(char::is_alphabetic).len(),
-                target.clone(),
-            )
-        });
-        gpu_targets.dedup();
-        let record = Self {
+        Ok(Self {
             name: index.name.as_normalized().to_owned(),
             version: index.version.to_string(),
             build_number: index.build_number,
             sha256: digests.sha256,
             fields: Value::Object(fields).to_string(),
-            run_exports: Value::Object(object("run_exports.json")?).to_string(),
+            run_exports: Value::Object(read("run_exports.json")?).to_string(),
             about: Value::Object(about).to_string(),
-            gpu_targets,
-        };
-        Ok((record, index.subdir))
+            gpu_targets: gpu_targets(info),
+        })
     }
 
     /// Reads the package that lies in `subdir` as `file`.
     pub fn read(path: &Path, subdir: &str, file: &str) -> Result<Self> {
-        let info = Info::read(path).map_err(|error| Error::of_package(file, error))?;
-        match Self::new(file, &info, Digests::of(path)?)? {
-            (_, Some(named)) if named != subdir => Err(Error::BadPackage {
-                file: file.to_owned(),
-                cause: format!("its metadata says that it belongs in {named}; move it there"),
-            }),
-            (record, _) => Ok(record),
+        let of_package = |error| Error::of_package(file, error);
+        let info = Info::read(path).map_err(of_package)?;
+        let index = info.index().map_err(of_package)?;
+        let record = Self::new(file, &index, &info, Digests::of(path)?)?;
+        if let Some(named) = index.subdir
+            && named != subdir
+        {
+            let cause = format!("its metadata says that it belongs in {named}; move it there");
+            return Err(Error::bad_package(file, cause));
         }
+        Ok(record)
     }
 }
 
-/// Parses JSON that a record holds.
-pub(crate) fn object(json: &str) -> Map<String, Value> {
-    serde_json::from_str(json).unwrap_or_default()
+fn check_name(file: &str, index: &IndexJson) -> Result<()> {
+    let name = index.name.as_source();
+    let stem = format!("{name}-{}-{}", index.version, index.build);
+    if !matches!(file.strip_prefix(&stem), Some(".conda" | ".tar.bz2")) {
+        let cause = format!("its metadata says that it is {stem}; restore that name");
+        return Err(Error::bad_package(file, cause));
+    }
+    if !is_package(file) {
+        let cause = "its version or build string has characters that a URL cannot carry";
+        return Err(Error::bad_package(file, cause));
+    }
+    Ok(())
+}
+
+/// Empty for a package that another tool built.
+fn gpu_targets(info: &Info) -> Vec<String> {
+    let Ok(Some(provenance)) = info.provenance() else {
+        return Vec::new();
+    };
+    in_display_order(provenance.gpu_targets.into_values().flatten().collect())
+}
+
+/// NVIDIA's machine code comes first, and `sm_90a` before `sm_100`.
+fn in_display_order(mut targets: Vec<String>) -> Vec<String> {
+    targets.sort_by_cached_key(|target| {
+        let without_suffix = target.trim_end_matches(char::is_alphabetic);
+        (
+            !target.starts_with("sm_"),
+            without_suffix.len(),
+            target.clone(),
+        )
+    });
+    targets.dedup();
+    targets
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gpu_targets_are_ordered_by_kind_and_number() {
+        let cases = [
+            ("sm_100 sm_90a sm_75 sm_90", "sm_75 sm_90 sm_90a sm_100"),
+            ("compute_90 sm_90 sm_90", "sm_90 compute_90"),
+            ("gfx1100 gfx942", "gfx942 gfx1100"),
+        ];
+        for (found, expected) in cases {
+            let targets = found.split(' ').map(str::to_owned).collect();
+            assert_eq!(in_display_order(targets).join(" "), expected);
+        }
+    }
 }

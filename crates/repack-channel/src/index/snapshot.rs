@@ -15,45 +15,53 @@ pub(crate) struct Snapshot {
     pub others: BTreeMap<String, Stamp>,
 }
 
-impl Snapshot {
-    /// Without a lock, a stamp must be older than the listing that it is compared with. Otherwise a
-    /// writer could miss a new package, yet hold the stamp of the index that lists it, and overwrite that.
-    pub fn take(store: &dyn Store, is_locked: bool) -> Result<Self> {
-        let first = Self::list(store)?;
-        if is_locked {
-            return Ok(first);
-        }
-        Ok(Self {
-            others: first.others,
-            ..Self::list(store)?
-        })
-    }
+fn is_input(name: &str) -> bool {
+    has_package_suffix(name) || name.ends_with(YANKED) || name == PATCHES
+}
 
-    fn list(store: &dyn Store) -> Result<Self> {
+impl Snapshot {
+    pub fn take(store: &dyn Store) -> Result<Self> {
         let root = store.list("")?;
-        let subdirs = root
-            .folders
-            .into_iter()
-            .filter(|name| is_subdir(name))
-            .chain(["noarch".into()])
-            .collect::<BTreeSet<_>>();
-        let (mut inputs, mut others) = (Vec::new(), Vec::from_iter(root.files));
-        let folders = subdirs
-            .iter()
-            .flat_map(|subdir| [subdir.clone(), format!("{subdir}/shards")])
-            .chain([PAGES.into()]);
+        let mut subdirs = BTreeSet::from_iter(root.folders);
+        subdirs.retain(|name| is_subdir(name));
+        subdirs.insert("noarch".into());
+
+        let mut folders = Vec::new();
+        for subdir in &subdirs {
+            folders.push(subdir.clone());
+            folders.push(format!("{subdir}/shards"));
+        }
+        folders.push(PAGES.into());
+
+        // A map is built much faster from a sorted vector than by inserting.
+        let mut inputs = Vec::new();
+        let mut others = Vec::from_iter(root.files);
         for folder in folders {
+            let holds_packages = subdirs.contains(&folder);
             for (name, stamp) in store.list(&folder)?.files {
-                let is_input = subdirs.contains(&folder)
-                    && (has_package_suffix(&name) || name.ends_with(YANKED) || name == PATCHES);
-                if is_input { &mut inputs } else { &mut others }
-                    .push((format!("{folder}/{name}"), stamp));
+                let key = format!("{folder}/{name}");
+                if holds_packages && is_input(&name) {
+                    inputs.push((key, stamp));
+                } else {
+                    others.push((key, stamp));
+                }
             }
         }
         Ok(Self {
             subdirs,
-            inputs: inputs.into_iter().collect(),
-            others: others.into_iter().collect(),
+            inputs: BTreeMap::from_iter(inputs),
+            others: BTreeMap::from_iter(others),
+        })
+    }
+
+    /// For a writer without a lock, whose stamps of the index must be older than its list of packages.
+    /// Otherwise it could miss a new package, yet hold the stamp of the index that lists it, and overwrite that.
+    pub fn take_unlocked(store: &dyn Store) -> Result<Self> {
+        let earlier = Self::take(store)?;
+        let later = Self::take(store)?;
+        Ok(Self {
+            others: earlier.others,
+            ..later
         })
     }
 
@@ -62,5 +70,13 @@ impl Snapshot {
         self.inputs
             .iter()
             .filter(|(key, _)| has_package_suffix(key))
+    }
+
+    pub fn is_yanked(&self, key: &str) -> bool {
+        self.inputs.contains_key(&format!("{key}{YANKED}"))
+    }
+
+    pub fn is_patched(&self, subdir: &str) -> bool {
+        self.inputs.contains_key(&format!("{subdir}/{PATCHES}"))
     }
 }

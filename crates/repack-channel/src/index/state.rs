@@ -1,4 +1,6 @@
 //! `.repack/state`: what earlier runs learnt. It is a cache, checked against stamps and rebuilt when unreadable.
+//!
+//! Structs are stored as arrays, so the order of their fields is part of the format.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,8 +15,13 @@ const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
 const FORMAT: &[u8] = b"repack index state 1\n";
 
-/// A package's record, or why it has none.
-pub(crate) type Known = (Stamp, Result<Record, String>);
+/// A package's file as we last read it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct KnownPackage {
+    pub stamp: Stamp,
+    /// Its record, or why it has none.
+    pub record: Result<Record, String>,
+}
 
 /// A derived file as we last wrote it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,7 +36,8 @@ pub(crate) struct Derived {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     /// By `SUBDIR/FILE`.
-    pub packages: BTreeMap<String, Known>,
+    pub packages: BTreeMap<String, KnownPackage>,
+    /// By key, except that a shard is under `SUBDIR/shards/NAME`.
     pub derived: BTreeMap<String, Derived>,
     /// When each superseded shard was first seen unused, in Unix seconds.
     pub retired: BTreeMap<String, i64>,
@@ -38,32 +46,41 @@ pub(crate) struct State {
 impl State {
     pub fn load(store: &dyn Store) -> Result<Self> {
         let bytes = store.read(KEY)?.unwrap_or_default();
-        let stored = bytes.strip_prefix(FORMAT).and_then(|packed| {
-            rmp_serde::from_read(io::BufReader::new(zstd::Decoder::with_buffer(packed).ok()?)).ok()
-        });
-        Ok(stored.unwrap_or_default())
+        Ok(Self::decode(&bytes).unwrap_or_default())
+    }
+
+    pub fn save(&self, store: &dyn Store) -> Result<()> {
+        store.write(KEY, &self.encode()?, Expect::Anything)?;
+        Ok(())
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let decoder = zstd::Decoder::with_buffer(bytes.strip_prefix(FORMAT)?).ok()?;
+        rmp_serde::from_read(io::BufReader::new(decoder)).ok()
+    }
+
+    fn encode(&self) -> io::Result<Vec<u8>> {
+        let mut encoder = zstd::Encoder::new(FORMAT.to_vec(), 1)?;
+        // The frame's checksum keeps a damaged cache from reaching the index.
+        encoder.include_checksum(true)?;
+        let mut buffered = io::BufWriter::with_capacity(1 << 17, encoder);
+        rmp_serde::encode::write(&mut buffered, self).map_err(io::Error::other)?;
+        buffered.into_inner()?.finish()
     }
 
     /// The record of the file at `key`, unless that has changed.
     pub fn record(&self, key: &str, stamp: &str) -> Option<&Record> {
-        self.packages
-            .get(key)
-            .filter(|(known, _)| known == stamp)?
-            .1
-            .as_ref()
-            .ok()
+        match self.packages.get(key) {
+            Some(known) if known.stamp == stamp => known.record.as_ref().ok(),
+            _ => None,
+        }
     }
 
-    pub fn save(&self, store: &dyn Store) -> Result<()> {
-        // The frame's checksum keeps a damaged cache from reaching the index.
-        let mut encoder = zstd::Encoder::new(FORMAT.to_vec(), 1)?;
-        encoder.include_checksum(true)?;
-        let mut buffered = io::BufWriter::with_capacity(1 << 17, encoder);
-        rmp_serde::encode::write(&mut buffered, self).map_err(io::Error::other)?;
-        let bytes = buffered
-            .into_inner()
-            .map_err(io::IntoInnerError::into_error)?
-            .finish()?;
-        store.write(KEY, &bytes, Expect::Anything).map(drop)
+    /// Drops the packages that are gone or have another stamp now, and counts them.
+    pub fn forget_changed(&mut self, stamps: &BTreeMap<String, Stamp>) -> usize {
+        let before = self.packages.len();
+        self.packages
+            .retain(|key, known| stamps.get(key) == Some(&known.stamp));
+        before - self.packages.len()
     }
 }

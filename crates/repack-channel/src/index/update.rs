@@ -1,16 +1,20 @@
 //! Writing the derived files whose inputs changed: shards first, so that no index names a missing one.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 
+use rattler_digest::digest::Digest;
+use rattler_digest::{Sha256, compute_bytes_digest};
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
+use super::listed::{Listed, by_name};
+use super::snapshot::Snapshot;
 use super::state::Derived;
-use super::{Listed, Snapshot, forms};
+use super::summary::Summary;
+use super::{forms, pages};
 use crate::error::Result;
-use crate::names::{self, shard_key};
-use crate::pages;
+use crate::names::{self, FRONT_PAGE, shard_key};
 use crate::store::{Expect, Store};
 
 /// Clients that hold an older shard index still ask for its shards.
@@ -26,48 +30,22 @@ const FOREIGN_FORMS: [&str; 5] = [
 
 pub(super) struct Changes {
     pub written: usize,
-    pub retired: bool,
+    /// Whether the list of retired shards changed.
+    pub has_retired: bool,
+}
+
+/// A derived file that is now up to date.
+struct Current {
+    key: String,
+    derived: Derived,
+    was_written: bool,
 }
 
 struct Update<'a> {
     store: &'a dyn Store,
     snapshot: &'a Snapshot,
+    /// The derived files as the last run left them.
     before: &'a BTreeMap<String, Derived>,
-}
-
-/// A derived file, and whether it had to be written.
-type Kept = (String, Derived, bool);
-
-fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let digest = parts.into_iter().fold(Sha256::new(), |digest, part| {
-        digest.chain_update(part).chain_update([0])
-    });
-    hex::encode(&digest.finalize()[..16])
-}
-
-/// The fields hold the package's sha256, which stands for everything else in its record.
-fn inputs_of(packages: &[&Listed]) -> String {
-    digest(packages.iter().flat_map(|package| {
-        [
-            package.subdir,
-            package.file,
-            &package.fields,
-            if package.is_removed { "removed" } else { "" },
-        ]
-    }))
-}
-
-fn by_name<'a>(
-    packages: impl IntoIterator<Item = &'a Listed<'a>>,
-) -> BTreeMap<&'a str, Vec<&'a Listed<'a>>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    packages.into_iter().for_each(|package| {
-        groups
-            .entry(package.record.name.as_str())
-            .or_default()
-            .push(package)
-    });
-    groups
 }
 
 pub(super) fn run(
@@ -82,8 +60,134 @@ pub(super) fn run(
         snapshot,
         before: derived,
     };
-    let (mut kept, mut live_shards) = (Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut live_shards = HashSet::new();
     for subdir in &snapshot.subdirs {
+        files.extend(update.subdir(subdir, listed, &mut live_shards)?);
+    }
+    files.extend(update.summaries(listed)?);
+
+    let written = files.iter().filter(|file| file.was_written).count();
+    let after = BTreeMap::from_iter(files.into_iter().map(|file| (file.key, file.derived)));
+    update.delete_stale(&after)?;
+    *derived = after;
+
+    let still_retired = retire_shards(store, snapshot, &live_shards, retired)?;
+    let has_retired = still_retired != *retired;
+    *retired = still_retired;
+    Ok(Changes {
+        written,
+        has_retired,
+    })
+}
+
+/// Deletes the shards that have long been unused, and gives the other unused ones with their times.
+fn retire_shards(
+    store: &dyn Store,
+    snapshot: &Snapshot,
+    live_shards: &HashSet<String>,
+    before: &BTreeMap<String, i64>,
+) -> Result<BTreeMap<String, i64>> {
+    let now = jiff::Timestamp::now().as_second();
+    let mut retired = BTreeMap::new();
+    for key in snapshot.others.keys() {
+        if !names::is_shard_key(key) || live_shards.contains(key) {
+            continue;
+        }
+        let since = before.get(key).copied().unwrap_or(now);
+        if now - since > KEEP_RETIRED_SECONDS {
+            store.delete(key)?;
+        } else {
+            retired.insert(key.clone(), since);
+        }
+    }
+    Ok(retired)
+}
+
+fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    let mut digest = Sha256::new();
+    for part in parts {
+        digest.update(part);
+        digest.update([0]);
+    }
+    hex::encode(&digest.finalize()[..16])
+}
+
+/// The fields hold the package's sha256, which stands for everything else in its record.
+fn fingerprint_packages(packages: &[&Listed]) -> String {
+    fingerprint(packages.iter().flat_map(|package| {
+        let removed = if package.is_removed { "removed" } else { "" };
+        [package.subdir, package.file, &package.fields, removed]
+    }))
+}
+
+impl Update<'_> {
+    /// Calls `make` only if the file's inputs changed, or the file is no longer the one that we wrote.
+    fn file(
+        &self,
+        key: String,
+        inputs: &str,
+        make: impl FnOnce() -> io::Result<Vec<u8>>,
+    ) -> Result<Current> {
+        let seen = self.snapshot.others.get(&key);
+        if let Some(known) = self.before.get(&key)
+            && known.inputs == inputs
+            && seen == Some(&known.stamp)
+        {
+            return Ok(Current {
+                key,
+                derived: known.clone(),
+                was_written: false,
+            });
+        }
+        let stamp = self.store.write(&key, &make()?, Expect::seen(seen))?;
+        Ok(Current {
+            key,
+            derived: Derived {
+                inputs: inputs.to_owned(),
+                stamp,
+                sha256: String::new(),
+            },
+            was_written: true,
+        })
+    }
+
+    /// A shard is stored under its own hash, so writers cannot conflict over it.
+    fn shard(&self, subdir: &str, name: &str, packages: &[&Listed]) -> Result<Current> {
+        let key = format!("{subdir}/shards/{name}");
+        let inputs = fingerprint_packages(packages);
+        if let Some(known) = self.before.get(&key)
+            && known.inputs == inputs
+            && self.snapshot.others.get(&shard_key(subdir, &known.sha256)) == Some(&known.stamp)
+        {
+            return Ok(Current {
+                key,
+                derived: known.clone(),
+                was_written: false,
+            });
+        }
+        let bytes = forms::shard(packages)?;
+        let sha256 = hex::encode(compute_bytes_digest::<Sha256>(&bytes));
+        let stored_as = shard_key(subdir, &sha256);
+        let stamp = self.store.write(&stored_as, &bytes, Expect::Anything)?;
+        Ok(Current {
+            key,
+            derived: Derived {
+                inputs,
+                stamp,
+                sha256,
+            },
+            was_written: true,
+        })
+    }
+
+    /// Updates a subdir's shards and then its indexes, and adds the shards' keys to `live_shards`.
+    fn subdir(
+        &self,
+        subdir: &str,
+        listed: &[Listed],
+        live_shards: &mut HashSet<String>,
+    ) -> Result<Vec<Current>> {
         let packages: Vec<_> = listed
             .iter()
             .filter(|package| package.subdir == subdir)
@@ -91,139 +195,41 @@ pub(super) fn run(
         let groups = by_name(packages.iter().copied());
         let shards = groups
             .par_iter()
-            .map(|(name, group)| update.shard(subdir, name, group))
+            .map(|(name, group)| self.shard(subdir, name, group))
             .collect::<Result<Vec<_>>>()?;
-        let hashes: Vec<_> = groups
-            .keys()
-            .zip(&shards)
-            .map(|(name, (_, shard, _))| (*name, shard.sha256.as_str()))
-            .collect();
-        live_shards.extend(hashes.iter().map(|(_, sha256)| shard_key(subdir, sha256)));
-        kept.extend(update.subdir(subdir, &packages, &hashes)?);
-        kept.extend(shards);
-    }
-    kept.extend(update.summaries(listed)?);
-
-    let written = kept.iter().filter(|(.., is_new)| *is_new).count();
-    let now: BTreeMap<_, _> = kept.into_iter().map(|(key, file, _)| (key, file)).collect();
-    let gone_pages = derived
-        .keys()
-        .filter(|key| key.starts_with(names::PAGES) && !now.contains_key(*key))
-        .cloned();
-    let foreign = snapshot
-        .subdirs
-        .iter()
-        .flat_map(|subdir| FOREIGN_FORMS.map(|form| format!("{subdir}/{form}")));
-    gone_pages
-        .chain(foreign)
-        .filter(|key| snapshot.others.contains_key(key))
-        .try_for_each(|key| store.delete(&key))?;
-    *derived = now;
-    let unused = snapshot
-        .others
-        .keys()
-        .filter(|key| names::is_shard_key(key) && !live_shards.contains(*key));
-    Ok(Changes {
-        written,
-        retired: retire(store, unused, retired)?,
-    })
-}
-
-fn retire<'a>(
-    store: &dyn Store,
-    unused: impl Iterator<Item = &'a String>,
-    retired: &mut BTreeMap<String, i64>,
-) -> Result<bool> {
-    let (now, before) = (jiff::Timestamp::now().as_second(), std::mem::take(retired));
-    for key in unused {
-        match before.get(key).copied().unwrap_or(now) {
-            since if now - since > KEEP_RETIRED_SECONDS => store.delete(key)?,
-            since => drop(retired.insert(key.clone(), since)),
+        let mut hashes = BTreeMap::new();
+        for (name, shard) in groups.keys().zip(&shards) {
+            let sha256 = shard.derived.sha256.as_str();
+            hashes.insert(*name, sha256);
+            live_shards.insert(shard_key(subdir, sha256));
         }
-    }
-    Ok(*retired != before)
-}
-
-impl Update<'_> {
-    fn file(
-        &self,
-        key: String,
-        inputs: &str,
-        make: impl FnOnce() -> io::Result<Vec<u8>>,
-    ) -> Result<Kept> {
-        let seen = self.snapshot.others.get(&key);
-        if let Some(known) = self
-            .before
-            .get(&key)
-            .filter(|known| known.inputs == inputs && Some(&known.stamp) == seen)
-        {
-            return Ok((key, known.clone(), false));
-        }
-        let stamp = self.store.write(&key, &make()?, Expect::seen(seen))?;
-        Ok((
-            key,
-            Derived {
-                inputs: inputs.to_owned(),
-                stamp,
-                sha256: String::new(),
-            },
-            true,
-        ))
+        let mut files = self.indexes(subdir, &packages, &hashes)?;
+        files.extend(shards);
+        Ok(files)
     }
 
-    fn shard(&self, subdir: &str, name: &str, packages: &[&Listed]) -> Result<Kept> {
-        let (key, inputs) = (format!("{subdir}/shards/{name}"), inputs_of(packages));
-        if let Some(known) = self.before.get(&key).filter(|known| {
-            known.inputs == inputs
-                && self.snapshot.others.get(&shard_key(subdir, &known.sha256)) == Some(&known.stamp)
-        }) {
-            return Ok((key, known.clone(), false));
-        }
-        let bytes = forms::shard(packages)?;
-        let sha256 = hex::encode(Sha256::digest(&bytes));
-        let stamp = self
-            .store
-            .write(&shard_key(subdir, &sha256), &bytes, Expect::Anything)?;
-        Ok((
-            key,
-            Derived {
-                inputs,
-                stamp,
-                sha256,
-            },
-            true,
-        ))
-    }
-
-    fn subdir(
+    /// `hashes` has the sha256 of each name's shard, and so stands for all that the subdir lists.
+    fn indexes(
         &self,
         subdir: &str,
         packages: &[&Listed],
-        shards: &[(&str, &str)],
-    ) -> Result<Vec<Kept>> {
-        let inputs = digest(shards.iter().map(|(_, sha256)| *sha256));
+        hashes: &BTreeMap<&str, &str>,
+    ) -> Result<Vec<Current>> {
+        let inputs = fingerprint(hashes.values().copied());
         let mut wanted = vec![
             names::REPODATA_ZST,
             names::REPODATA,
             names::SHARD_INDEX,
             names::RUN_EXPORTS,
         ];
-        let is_patched = self
-            .snapshot
-            .inputs
-            .contains_key(&format!("{subdir}/{}", names::PATCHES));
-        if is_patched
-            || self
-                .snapshot
-                .others
-                .contains_key(&format!("{subdir}/{}", names::UNPATCHED))
-        {
+        let unpatched = format!("{subdir}/{}", names::UNPATCHED);
+        if self.snapshot.is_patched(subdir) || self.snapshot.others.contains_key(&unpatched) {
             wanted.push(names::UNPATCHED);
         }
         let make = |form| match form {
-            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, packages)),
-            names::REPODATA => Ok(forms::repodata(subdir, packages)),
-            names::SHARD_INDEX => forms::shard_index(subdir, shards),
+            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, packages)?),
+            names::REPODATA => forms::repodata(subdir, packages),
+            names::SHARD_INDEX => forms::shard_index(subdir, hashes),
             names::RUN_EXPORTS => Ok(forms::run_exports(subdir, packages)),
             _ => Ok(forms::unpatched(subdir, packages)),
         };
@@ -233,56 +239,66 @@ impl Update<'_> {
             .collect()
     }
 
-    fn summaries(&self, listed: &[Listed]) -> Result<Vec<Kept>> {
+    /// The files that span subdirs: each name's page, `channeldata.json` and the front page.
+    fn summaries(&self, listed: &[Listed]) -> Result<Vec<Current>> {
         let groups = by_name(listed);
-        let page = |(name, group): (&&str, &Vec<&Listed>)| {
-            self.file(
-                format!("{}/{name}.html", names::PAGES),
-                &inputs_of(group),
-                || pages::package(name, group),
-            )
-        };
-        let mut kept = groups.par_iter().map(page).collect::<Result<Vec<_>>>()?;
-        let inputs = digest(
-            kept.iter()
-                .map(|(_, page, _)| page.inputs.as_str())
-                .chain(self.snapshot.subdirs.iter().map(String::as_str)),
-        );
-        let summaries = std::cell::LazyCell::new(|| {
+        let mut files = groups
+            .par_iter()
+            .map(|(name, group)| self.package_page(name, group))
+            .collect::<Result<Vec<_>>>()?;
+        let subdirs = &self.snapshot.subdirs;
+        let page_inputs = files.iter().map(|page| page.derived.inputs.as_str());
+        let inputs = fingerprint(page_inputs.chain(subdirs.iter().map(String::as_str)));
+        let summaries = LazyCell::new(|| {
             groups
                 .par_iter()
-                .filter_map(|(_, group)| forms::Summary::of(group))
+                .filter_map(|(_, group)| Summary::of(group))
                 .collect::<Vec<_>>()
         });
-        let channeldata = self.file(names::CHANNELDATA.into(), &inputs, || {
-            forms::channeldata(&self.snapshot.subdirs, &summaries)
-        })?;
-        let front = if self.may_write_front_page()? {
-            Some(self.file(names::FRONT_PAGE.into(), &inputs, || {
-                pages::front(&summaries)
-            })?)
-        } else {
-            None
-        };
-        kept.extend([channeldata].into_iter().chain(front));
-        Ok(kept)
+        let channeldata = || forms::channeldata(subdirs, &summaries);
+        files.push(self.file(names::CHANNELDATA.into(), &inputs, channeldata)?);
+        if self.may_write_front_page()? {
+            files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(&summaries))?);
+        }
+        Ok(files)
+    }
+
+    fn package_page(&self, name: &str, packages: &[&Listed]) -> Result<Current> {
+        let key = format!("{}/{name}.html", names::PAGES);
+        let inputs = fingerprint_packages(packages);
+        self.file(key, &inputs, || pages::package(name, packages))
     }
 
     /// A page that someone else put there is kept.
     fn may_write_front_page(&self) -> Result<bool> {
-        match self.snapshot.others.get(names::FRONT_PAGE) {
-            Some(seen)
-                if self
-                    .before
-                    .get(names::FRONT_PAGE)
-                    .is_none_or(|known| known.stamp != *seen) =>
-            {
-                Ok(self
-                    .store
-                    .read(names::FRONT_PAGE)?
-                    .is_none_or(|page| pages::is_generated(&page)))
-            }
-            _ => Ok(true),
+        let Some(seen) = self.snapshot.others.get(FRONT_PAGE) else {
+            return Ok(true);
+        };
+        if let Some(ours) = self.before.get(FRONT_PAGE)
+            && ours.stamp == *seen
+        {
+            return Ok(true);
         }
+        let page = self.store.read(FRONT_PAGE)?;
+        Ok(page.is_none_or(|page| pages::is_generated(&page)))
+    }
+
+    /// Deletes the pages of names that are gone, and the forms that other indexers left.
+    fn delete_stale(&self, after: &BTreeMap<String, Derived>) -> Result<()> {
+        let mut stale = Vec::new();
+        for key in self.before.keys() {
+            if key.starts_with(names::PAGES) && !after.contains_key(key) {
+                stale.push(key.clone());
+            }
+        }
+        for subdir in &self.snapshot.subdirs {
+            stale.extend(FOREIGN_FORMS.map(|form| format!("{subdir}/{form}")));
+        }
+        for key in stale {
+            if self.snapshot.others.contains_key(&key) {
+                self.store.delete(&key)?;
+            }
+        }
+        Ok(())
     }
 }

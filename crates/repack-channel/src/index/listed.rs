@@ -1,0 +1,49 @@
+//! A package as the index shows it: its record, with patches and yanks applied.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use rattler_conda_types::Version;
+
+use super::record::Record;
+
+pub(super) struct Listed<'a> {
+    pub subdir: &'a str,
+    pub file: &'a str,
+    pub record: &'a Record,
+    /// Its repodata entry, patched.
+    pub fields: Cow<'a, str>,
+    /// Whether it is hidden from solves.
+    pub is_removed: bool,
+}
+
+/// Greater for newer packages.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Recency {
+    version: Option<Version>,
+    build_number: u64,
+}
+
+impl Listed<'_> {
+    pub fn is_conda(&self) -> bool {
+        self.file.ends_with(".conda")
+    }
+
+    pub fn recency(&self) -> Recency {
+        Recency {
+            version: self.record.version.parse().ok(),
+            build_number: self.record.build_number,
+        }
+    }
+}
+
+pub(super) type ByName<'a> = BTreeMap<&'a str, Vec<&'a Listed<'a>>>;
+
+pub(super) fn by_name<'a>(packages: impl IntoIterator<Item = &'a Listed<'a>>) -> ByName<'a> {
+    let mut groups = ByName::new();
+    for package in packages {
+        let name = package.record.name.as_str();
+        groups.entry(name).or_default().push(package);
+    }
+    groups
+}

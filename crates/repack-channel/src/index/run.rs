@@ -1,0 +1,153 @@
+//! One index run: look at the channel, read the new packages, and update the derived files.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::listed::Listed;
+use super::patches::Patches;
+use super::record::Record;
+use super::snapshot::Snapshot;
+use super::state::{KnownPackage, State};
+use super::update;
+use crate::error::{Error, Result};
+use crate::store::{Exclusion, Stamp, Store};
+
+const MAX_ROUNDS: u32 = 60;
+
+/// What an index run found.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Indexed {
+    /// The number of good packages.
+    pub packages: usize,
+    /// How many packages had to be read.
+    pub read: usize,
+    /// How many files were written.
+    pub written: usize,
+    /// The keys of the packages that are left out, each with the cause.
+    pub rejected: Vec<(String, String)>,
+}
+
+/// Without a lock, a run repeats until it finds nothing left to do, so the last writer sees every change.
+pub(crate) fn run(store: &dyn Store, state: &mut State, exclusion: &Exclusion) -> Result<Indexed> {
+    let is_locked = matches!(exclusion, Exclusion::Lock { .. });
+    let mut indexed = Indexed::default();
+    let mut is_dirty = false;
+    for round in 1..=MAX_ROUNDS {
+        let snapshot = if is_locked {
+            Snapshot::take(store)?
+        } else {
+            Snapshot::take_unlocked(store)?
+        };
+        let forgotten = state.forget_changed(&snapshot.inputs);
+        let read = read_new_packages(store, &snapshot, state)?;
+        indexed.read += read;
+        is_dirty |= forgotten > 0 || read > 0;
+
+        let listed = list(store, &snapshot, &state.packages)?;
+        indexed.packages = listed.len();
+        match update::run(
+            store,
+            &snapshot,
+            &listed,
+            &mut state.derived,
+            &mut state.retired,
+        ) {
+            Ok(changes) => {
+                indexed.written += changes.written;
+                is_dirty |= changes.written > 0 || changes.has_retired;
+                if is_locked || changes.written == 0 {
+                    break;
+                }
+            }
+            Err(Error::Raced(_)) if round < MAX_ROUNDS => {
+                back_off(round);
+                // The winner has saved the records of its packages, which spares downloading them.
+                let mut theirs = State::load(store)?;
+                theirs.packages.append(&mut state.packages);
+                *state = theirs;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if is_dirty {
+        state.save(store)?;
+    }
+    for (key, known) in &state.packages {
+        if let Err(cause) = &known.record {
+            indexed.rejected.push((key.clone(), cause.clone()));
+        }
+    }
+    Ok(indexed)
+}
+
+/// The wait is random, so that writers that collided do not collide again.
+fn back_off(round: u32) {
+    let limit = 50 * u64::from(round);
+    let milliseconds = getrandom::u64().unwrap_or(0) % limit;
+    std::thread::sleep(Duration::from_millis(milliseconds));
+}
+
+/// Adds to `state` the packages that it lacks, and counts them.
+fn read_new_packages(store: &dyn Store, snapshot: &Snapshot, state: &mut State) -> Result<usize> {
+    let unread: Vec<_> = snapshot
+        .packages()
+        .filter(|(key, _)| !state.packages.contains_key(*key))
+        .collect();
+    let read = unread
+        .into_par_iter()
+        .map(|(key, stamp)| Ok((key.clone(), read_package(store, key, stamp)?)))
+        .collect::<Result<Vec<_>>>()?;
+    let count = read.len();
+    state.packages.extend(read);
+    Ok(count)
+}
+
+/// A bad package is remembered with its cause, so that no later run reads it again.
+fn read_package(store: &dyn Store, key: &str, stamp: &Stamp) -> Result<KnownPackage> {
+    let (subdir, file) = key.split_once('/').unwrap_or_default();
+    let record = match Record::read(store.local(key)?.path(), subdir, file) {
+        Ok(record) => Ok(record),
+        Err(Error::BadPackage { cause, .. }) => Err(cause),
+        Err(error) => return Err(error),
+    };
+    Ok(KnownPackage {
+        stamp: stamp.clone(),
+        record,
+    })
+}
+
+/// The good packages, in the order of their keys.
+fn list<'a>(
+    store: &dyn Store,
+    snapshot: &Snapshot,
+    packages: &'a BTreeMap<String, KnownPackage>,
+) -> Result<Vec<Listed<'a>>> {
+    let mut patches = BTreeMap::new();
+    for subdir in &snapshot.subdirs {
+        if snapshot.is_patched(subdir) {
+            patches.insert(subdir.as_str(), Patches::load(store, subdir)?);
+        }
+    }
+    let mut listed = Vec::with_capacity(packages.len());
+    for (key, known) in packages {
+        let Ok(record) = &known.record else { continue };
+        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        let mut package = Listed {
+            subdir,
+            file,
+            record,
+            fields: Cow::Borrowed(&record.fields),
+            is_removed: snapshot.is_yanked(key),
+        };
+        if let Some(patches) = patches.get(subdir) {
+            package.fields = patches.apply(file, &record.fields);
+            package.is_removed |= patches.removes(file);
+        }
+        listed.push(package);
+    }
+    Ok(listed)
+}

@@ -1,0 +1,37 @@
+//! One name's entry in `channeldata.json` and on the front page.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::listed::Listed;
+use super::record::Record;
+
+pub(super) struct Summary<'a> {
+    /// Gives the name's version and description.
+    pub newest: &'a Record,
+    pub subdirs: BTreeSet<&'a str>,
+    /// As JSON, for each version that has any.
+    pub run_exports: BTreeMap<&'a str, &'a str>,
+}
+
+impl<'a> Summary<'a> {
+    /// `None` if every package of the name is yanked.
+    pub fn of(packages: &[&'a Listed]) -> Option<Self> {
+        let live = packages.iter().filter(|package| !package.is_removed);
+        let newest = live.clone().max_by_key(|package| package.recency())?;
+        let mut summary = Self {
+            newest: newest.record,
+            subdirs: BTreeSet::new(),
+            run_exports: BTreeMap::new(),
+        };
+        for package in live {
+            let record = package.record;
+            summary.subdirs.insert(package.subdir);
+            if record.run_exports != "{}" {
+                summary
+                    .run_exports
+                    .insert(&record.version, &record.run_exports);
+            }
+        }
+        Some(summary)
+    }
+}

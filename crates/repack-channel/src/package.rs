@@ -1,0 +1,134 @@
+//! A package on its way into a channel.
+
+use std::path::{Path, PathBuf};
+
+use repack_package::{Digests, Info};
+
+use crate::error::{Error, Result};
+use crate::index::{Corrections, Record};
+use crate::names::{has_package_suffix, is_subdir};
+use crate::store::Transfer;
+
+/// A package that is fit to be published.
+#[derive(Debug)]
+pub struct Package {
+    /// `SUBDIR/FILE`.
+    pub key: String,
+    pub(crate) path: PathBuf,
+    pub(crate) record: Record,
+    pub(crate) transfer: Transfer,
+    pub(crate) corrections: Corrections,
+}
+
+/// What publishing a package did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// The name was new.
+    Added,
+    /// The channel already had these bytes.
+    Unchanged,
+    /// Other bytes were overwritten.
+    Replaced,
+}
+
+/// How much of a package is read.
+#[derive(Clone, Copy)]
+pub(crate) enum Check {
+    Metadata,
+    EveryFile,
+}
+
+fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+fn check_suffix(file: &str) -> Result<()> {
+    if !has_package_suffix(file) {
+        let cause = "its name ends in neither .conda nor .tar.bz2";
+        return Err(Error::bad_package(file, cause));
+    }
+    Ok(())
+}
+
+impl Package {
+    /// Reads the whole package and checks every file in it.
+    pub fn verified(path: &Path) -> Result<Self> {
+        Self::read(path, &file_name(path), Check::EveryFile, Transfer::Copy)
+    }
+
+    /// Like [`Package::verified`], for an upload of `file` that publishing may move.
+    pub fn received(path: &Path, file: &str) -> Result<Self> {
+        Self::read(path, file, Check::EveryFile, Transfer::MayMove)
+    }
+
+    /// Checks only the metadata, for a package whose checksum has been verified.
+    pub fn intact(path: &Path) -> Result<Self> {
+        Self::read(path, &file_name(path), Check::Metadata, Transfer::Copy)
+    }
+
+    /// Like [`Package::intact`], for a file that publishing may move.
+    pub fn disposable(path: &Path) -> Result<Self> {
+        Self::read(path, &file_name(path), Check::Metadata, Transfer::MayMove)
+    }
+
+    /// Reads only the metadata of a file that the caller has hashed and synced. Publishing may move it.
+    pub fn built(path: &Path, digests: Digests) -> Result<Self> {
+        let file = file_name(path);
+        check_suffix(&file)?;
+        let info = Info::read(path).map_err(|error| Error::of_package(&file, error))?;
+        Self::new(path, &file, &info, digests, Transfer::MayMove)
+    }
+
+    /// `file` is the name that the package claims, which a temporary `path` does not have.
+    pub(crate) fn read(path: &Path, file: &str, check: Check, transfer: Transfer) -> Result<Self> {
+        check_suffix(file)?;
+        let read_info = || match check {
+            Check::Metadata => Info::read(path),
+            Check::EveryFile => repack_package::verify(path),
+        };
+        let (info, digests) = std::thread::scope(|threads| {
+            if transfer == Transfer::MayMove {
+                // Publishing syncs a new file and reports a failure. Starting now overlaps that with the hashing.
+                threads.spawn(|| std::fs::File::open(path)?.sync_all());
+            }
+            rayon::join(read_info, || Digests::of(path))
+        });
+        let info = info.map_err(|error| Error::of_package(file, error))?;
+        Self::new(path, file, &info, digests?, transfer)
+    }
+
+    fn new(
+        path: &Path,
+        file: &str,
+        info: &Info,
+        digests: Digests,
+        transfer: Transfer,
+    ) -> Result<Self> {
+        let index = info
+            .index()
+            .map_err(|error| Error::of_package(file, error))?;
+        let record = Record::new(file, &index, info, digests)?;
+        let Some(subdir) = index.subdir.filter(|subdir| is_subdir(subdir)) else {
+            let cause = "its metadata names no known subdir";
+            return Err(Error::bad_package(file, cause));
+        };
+        Ok(Self {
+            key: format!("{subdir}/{file}"),
+            path: path.to_owned(),
+            record,
+            transfer,
+            corrections: Corrections::default(),
+        })
+    }
+
+    /// In lower-case hexadecimal.
+    pub fn sha256(&self) -> &str {
+        &self.record.sha256
+    }
+
+    /// Has the channel list the package with these dependencies, where they differ from its own.
+    pub fn list_with(&mut self, corrections: Corrections) {
+        self.corrections = corrections.differing_from(&self.record.fields);
+    }
+}
