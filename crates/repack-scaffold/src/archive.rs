@@ -4,47 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rattler_conda_types::Version;
-use regex::Regex;
 use repack_audit::{Binary, Contents, Format};
 use serde_json::json;
 
-use crate::draft::{fill, package_name};
+use crate::draft::{Draft, fill, package_name};
+use crate::error::Error;
+use crate::identity::Identity;
 use crate::layout::Layout;
-use crate::{Draft, Error};
-
-/// What a vendor's file name says.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Identity {
-    /// The project, in lower case and with `-`.
-    pub name: String,
-    /// Empty if the name has none.
-    pub version: String,
-}
-
-impl Identity {
-    /// Reads names such as `a_b-1.2-py3-none-any.whl`, `a_1.2-3_amd64.deb` and `a-linux-x86_64-1.2_cuda12-archive.tar.xz`.
-    pub fn of(file: &str) -> Self {
-        let pattern = match file.ends_with(".deb") {
-            true => r"^([^_]+)_(?:\d+(?::|%3a))?(\d+(?:\.\d+)*)",
-            false => {
-                r"^(.+?)(?:-(?:linux|windows|win)(?:-[a-z][a-z0-9_]*)*)?[-_]v?(\d+(?:\.\d+)*(?:\.?(?:a|b|rc|post|dev)\d+)*)(?:[-_.+]|$)"
-            }
-        };
-        match Regex::new(pattern)
-            .ok()
-            .and_then(|pattern| pattern.captures(file))
-        {
-            Some(parts) => Self {
-                name: package_name(&parts[1]),
-                version: parts[2].to_owned(),
-            },
-            None => Self {
-                name: package_name(file.split('.').next().unwrap_or(file)),
-                version: String::new(),
-            },
-        }
-    }
-}
 
 /// An unpacked archive.
 #[derive(Debug, Clone, Copy)]

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A proposed recipe.
 #[derive(Debug)]

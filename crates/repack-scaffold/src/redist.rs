@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::draft::{fill, package_name};
+use crate::draft::{Draft, fill, package_name};
+use crate::error::Error;
 use crate::manifest::{Artifact, Manifest};
-use crate::{Draft, Error};
 
 /// conda's `linux-aarch64` is both of NVIDIA's ARM platforms; `arm_variant_type` tells them apart.
 fn platform_selector(platform: &str, has_tegra: bool) -> Option<&'static str> {

@@ -10,8 +10,9 @@ use regex::{Captures, Regex};
 use repack_recipe::{Origin, RenderRequest, Source, survey};
 
 use crate::draft::package_name;
-use crate::manifest::{Artifact, Component};
-use crate::{Error, Identity, Manifest};
+use crate::error::Error;
+use crate::identity::Identity;
+use crate::manifest::{Artifact, Component, Manifest};
 
 /// What to move to.
 #[derive(Debug, Clone, Copy)]
