@@ -43,7 +43,7 @@ pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};
 pub use request::RenderRequest;
 pub use spec::{Spec, spec_name};
-pub use survey::{Survey, survey};
+pub use survey::{SourcePlace, Survey, survey};
 pub use variants::VariantFilter;
 
 #[cfg(test)]

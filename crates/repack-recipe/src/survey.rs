@@ -1,5 +1,7 @@
 //! Every source that a recipe can name, on any platform: what updating it has to cover.
 
+use std::collections::BTreeMap;
+
 use rattler_conda_types::Subdir;
 
 use crate::context::Context;
@@ -9,6 +11,7 @@ use crate::request::RenderRequest;
 use crate::text::TextFile;
 use crate::variant::Variant;
 use crate::variant_files::VariantFiles;
+use crate::variants::VariantConfig;
 use crate::{meta, v1, variants};
 
 const PLATFORMS: [Subdir; 4] = [
@@ -18,65 +21,98 @@ const PLATFORMS: [Subdir; 4] = [
     Subdir::Win64,
 ];
 
+/// What identifies a source across edits of the recipe's text.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourcePlace {
+    /// The target platform.
+    pub platform: Subdir,
+    /// Every variant key, used or not.
+    pub variant: BTreeMap<String, String>,
+    /// Among the sources of that platform and variant.
+    pub position: usize,
+}
+
 /// Sources by platform, variant and position.
-pub type Survey = std::collections::BTreeMap<(Subdir, Variant, usize), Source>;
+pub type Survey = BTreeMap<SourcePlace, Source>;
 
 /// Reads `text` as if it were the request's recipe. Variants in which the sources make no sense are left out.
 pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
-    let (file, is_v1) = (
-        TextFile::new(request.recipe, text),
-        request.recipe.ends_with("recipe.yaml"),
-    );
-    let (mut found, mut problem) = (Survey::new(), None);
-    for target in PLATFORMS {
-        let mut config = VariantFiles::read(request, &file, target)?.config;
-        // A feedstock gets these from conda-forge's pinning, which is not beside its recipe.
-        let releases =
-            (10..16).flat_map(|major| (0..10).map(move |minor| format!("{major}.{minor}")));
-        let likely = releases
-            .filter(|release| release.ends_with(".0") || text.contains(&format!("\"{release}\"")));
-        config
-            .values
-            .entry("cuda_compiler_version".into())
-            .or_insert(likely.collect());
-        config
-            .values
-            .entry("arm_variant_type".into())
-            .or_insert(vec!["sbsa".into(), "tegra".into()]);
-        let rows = variants::rows(
-            &config,
-            request.filters,
-            false,
-            |key| text.contains(key) || key == "python",
-            request.recipe,
-        )?;
+    let file = TextFile::new(request.recipe, text);
+    let mut found = Survey::new();
+    let mut first_problem = None;
+    for platform in PLATFORMS {
+        let mut config = VariantFiles::read(request, &file, platform)?.config;
+        add_likely_values(&mut config, text);
         let context = Context {
             request,
             file: &file,
             config: &config,
-            target,
+            target: platform,
         };
-        for mut variant in rows {
-            variant.insert("target_platform".into(), target.to_string());
-            let sources = match is_v1 {
-                true => v1::evaluate(&context, &variant).map(|row| {
-                    row.iter()
-                        .flat_map(|row| row.plan.steps())
-                        .flat_map(|step| step.sources.clone())
-                        .collect()
-                }),
-                false => meta::sources(&context, &variant),
-            };
-            match sources {
-                Ok(sources) => found.extend(
-                    sources
-                        .into_iter()
-                        .enumerate()
-                        .map(|(index, source)| ((target, variant.clone(), index), source)),
-                ),
-                Err(error) => problem = problem.or(Some(error)),
+        let is_mentioned = |key: &str| text.contains(key) || key == "python";
+        for mut variant in variants::rows(
+            &config,
+            request.filters,
+            false,
+            is_mentioned,
+            request.recipe,
+        )? {
+            variant.insert("target_platform".into(), platform.to_string());
+            match sources(&context, &variant) {
+                Ok(sources) => {
+                    for (position, source) in sources.into_iter().enumerate() {
+                        found.insert(
+                            SourcePlace {
+                                platform,
+                                variant: variant.clone(),
+                                position,
+                            },
+                            source,
+                        );
+                    }
+                }
+                Err(problem) => {
+                    first_problem.get_or_insert(problem);
+                }
             }
         }
     }
-    problem.filter(|_| found.is_empty()).map_or(Ok(found), Err)
+    match first_problem {
+        Some(problem) if found.is_empty() => Err(problem),
+        _ => Ok(found),
+    }
+}
+
+/// A feedstock gets these keys from conda-forge's pinning, which is not beside its recipe.
+fn add_likely_values(config: &mut VariantConfig, recipe: &str) {
+    let mut cuda_releases = Vec::new();
+    for major in 10..16 {
+        for minor in 0..10 {
+            let release = format!("{major}.{minor}");
+            if minor == 0 || recipe.contains(&format!("\"{release}\"")) {
+                cuda_releases.push(release);
+            }
+        }
+    }
+    let values = &mut config.values;
+    values
+        .entry("cuda_compiler_version".into())
+        .or_insert(cuda_releases);
+    values
+        .entry("arm_variant_type".into())
+        .or_insert(vec!["sbsa".into(), "tegra".into()]);
+}
+
+fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
+    if !context.request.is_v1() {
+        return meta::sources(context, variant);
+    }
+    let Some(row) = v1::evaluate(context, variant)? else {
+        return Ok(Vec::new());
+    };
+    Ok(row
+        .plan
+        .steps()
+        .flat_map(|step| step.sources.clone())
+        .collect())
 }

@@ -1,0 +1,156 @@
+//! The second edit: the hashes of the files that the sources now name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rattler_conda_types::Subdir;
+use regex::{Captures, Regex};
+use repack_recipe::{Origin, Source, Survey};
+
+use super::release::{Release, WheelIndex, WheelQuery};
+use super::source;
+use crate::error::Error;
+
+static SHA256: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-9a-fA-F]{64}").expect("a valid pattern"));
+
+/// What becomes of each of the recipe's hashes.
+#[derive(Default)]
+pub(super) struct Hashes {
+    new_by_old: BTreeMap<String, String>,
+    /// For an old hash, why the new one is not known.
+    unknown: BTreeMap<String, String>,
+}
+
+enum NewHash {
+    Found(String),
+    /// With the reason.
+    Unknown(String),
+    /// The source names the same file as before.
+    Unchanged,
+}
+
+impl Hashes {
+    /// Compares the sources `before` and `after` their versions were replaced.
+    pub fn find(
+        recipe: &Path,
+        before: &Survey,
+        after: &Survey,
+        release: Release,
+        index: &mut WheelIndex,
+    ) -> Result<Self, Error> {
+        let old_hashes: BTreeSet<_> = before.values().map(source::sha256).collect();
+        let is_only_file = old_hashes.len() == 1;
+        let mut hashes = Self::default();
+        for (place, old) in before {
+            let Some(new) = after.get(place) else {
+                continue;
+            };
+            let old_hash = source::sha256(old).unwrap_or_default().to_owned();
+            let new_hash = hash_in_release(new, release, is_only_file)
+                .unwrap_or_else(|| hash_elsewhere(old, new, place.platform, index));
+            match new_hash {
+                NewHash::Found(new_hash) => hashes.insert(old_hash, new_hash, recipe)?,
+                NewHash::Unknown(cause) => {
+                    hashes.unknown.entry(old_hash).or_insert(cause);
+                }
+                NewHash::Unchanged => {}
+            }
+        }
+        Ok(hashes)
+    }
+
+    fn insert(&mut self, old: String, new: String, recipe: &Path) -> Result<(), Error> {
+        if self.new_by_old.get(&old).is_some_and(|known| *known != new) {
+            return Err(Error::input(
+                format!(
+                    "{}: the hash {old} stands for several files",
+                    recipe.display()
+                ),
+                "name the recipe's variants with -m FILE, or give each file its own `sha256` line",
+            ));
+        }
+        self.new_by_old.insert(old, new);
+        Ok(())
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let new_hash = |found: &Captures| match self.new_by_old.get(&found[0].to_lowercase()) {
+            Some(new) => new.clone(),
+            None => found[0].to_owned(),
+        };
+        SHA256.replace_all(text, new_hash).into_owned()
+    }
+
+    /// One for each hash that is now wrong, with its line in `text`.
+    pub fn notes(&self, recipe: &Path, text: &str) -> BTreeSet<String> {
+        let recipe = recipe.display();
+        let mut notes = BTreeSet::new();
+        for (old, cause) in &self.unknown {
+            if self.new_by_old.contains_key(old) {
+                continue;
+            }
+            let index = text
+                .lines()
+                .position(|line| line.to_lowercase().contains(old));
+            let line = index.map_or(0, |index| index + 1);
+            notes.insert(format!(
+                "{recipe}:{line}: this hash is left as it was, and that build will fail: {cause}"
+            ));
+        }
+        notes
+    }
+}
+
+/// `None` if the release does not cover the source.
+fn hash_in_release(source: &Source, release: Release, is_only_file: bool) -> Option<NewHash> {
+    match release {
+        Release::Manifest(manifest) => {
+            source::component(manifest, source)?;
+            Some(match source::artifact(manifest, source) {
+                Some(artifact) => NewHash::Found(artifact.sha256.clone()),
+                None => NewHash::Unknown(format!(
+                    "the manifest has no {}",
+                    source::file_name(source)?
+                )),
+            })
+        }
+        Release::File(identity, location, sha256) => {
+            // A wheel source has no file name, so the file is known to be its own only if there is no other.
+            let is_that_file = match source.origin {
+                Origin::Wheel { .. } => is_only_file && !identity.version.is_empty(),
+                _ => source::file_name(source) == Some(source::last_part(location)),
+            };
+            is_that_file.then(|| NewHash::Found(sha256.to_owned()))
+        }
+        Release::Project(_) | Release::Newest => None,
+    }
+}
+
+/// For a source outside the release, which may still have moved because it shares a version.
+fn hash_elsewhere(old: &Source, new: &Source, platform: Subdir, index: &mut WheelIndex) -> NewHash {
+    if new.origin == old.origin {
+        return NewHash::Unchanged;
+    }
+    let Origin::Wheel {
+        project,
+        version,
+        python,
+    } = new.origin.clone()
+    else {
+        let file = source::file_name(new).unwrap_or_default();
+        return NewHash::Unknown(format!(
+            "the hash of {file} is not known; update the recipe from its manifest too"
+        ));
+    };
+    match index.find(WheelQuery {
+        project,
+        version,
+        platform,
+        python,
+    }) {
+        Ok(wheel) => NewHash::Found(wheel.sha256),
+        Err(cause) => NewHash::Unknown(cause),
+    }
+}

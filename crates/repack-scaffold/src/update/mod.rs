@@ -1,0 +1,96 @@
+//! Moving a recipe to a newer release by editing its text, so that comments and layout stay.
+//!
+//! The versions change first. The recipe is then read again for every platform and variant, and
+//! each source that now names another file gets that file's hash.
+
+mod hashes;
+mod release;
+mod source;
+mod versions;
+
+use std::collections::BTreeSet;
+
+use repack_recipe::{RenderRequest, Survey, survey};
+
+use crate::error::Error;
+use crate::manifest::Manifest;
+use hashes::Hashes;
+use release::WheelIndex;
+pub use release::{LookUp, Release};
+use versions::Moves;
+
+/// A recipe's new text.
+#[derive(Debug, Default)]
+pub struct Updated {
+    /// Equal to the old text if there is nothing to do.
+    pub text: String,
+    /// What is left for the maintainer.
+    pub notes: BTreeSet<String>,
+}
+
+/// The text of the request's recipe, moved to `release`.
+pub fn update(
+    request: &RenderRequest,
+    release: Release,
+    look_up: LookUp,
+) -> Result<Updated, Error> {
+    let original = fs_err::read_to_string(request.recipe)?;
+    let mut index = WheelIndex::new(look_up);
+    let mut before = survey(request, &original)?;
+    before.retain(|_, source| source::sha256(source).is_some());
+
+    let moves = Moves::find(&before, release, &mut index)?;
+    if moves.is_empty() {
+        return Err(unrelated_release(request, &before));
+    }
+    let moved = moves.apply(&original)?;
+    let after = survey(request, &moved)?;
+
+    let hashes = Hashes::find(request.recipe, &before, &after, release, &mut index)?;
+    let mut notes = hashes.notes(request.recipe, &original);
+    if let Release::Manifest(manifest) = release {
+        notes.extend(unused_archives(manifest, &before, &after));
+    }
+    Ok(Updated {
+        text: hashes.apply(&moved),
+        notes,
+    })
+}
+
+fn unrelated_release(request: &RenderRequest, sources: &Survey) -> Error {
+    let identities = sources.values().filter_map(source::identity);
+    let names: BTreeSet<_> = identities.map(|identity| identity.name).collect();
+    Error::input(
+        format!(
+            "{}: that release has none of its sources",
+            request.recipe.display()
+        ),
+        format!(
+            "give a manifest or a wheel for one of: {}",
+            Vec::from_iter(names).join(", ")
+        ),
+    )
+}
+
+/// A note for each archive of the recipe's components that none of its updated sources names.
+fn unused_archives(manifest: &Manifest, before: &Survey, after: &Survey) -> Vec<String> {
+    let mut used = BTreeSet::new();
+    for source in before.keys().filter_map(|place| after.get(place)) {
+        if let Some(artifact) = source::artifact(manifest, source) {
+            used.insert(&artifact.relative_path);
+        }
+    }
+    let mut notes = Vec::new();
+    for component in after
+        .values()
+        .filter_map(|source| source::component(manifest, source))
+    {
+        for artifact in &component.artifacts {
+            if !used.contains(&artifact.relative_path) {
+                let file = source::last_part(&artifact.relative_path);
+                notes.push(format!("the recipe has no source for {file}"));
+            }
+        }
+    }
+    notes
+}

@@ -1,0 +1,58 @@
+//! What a recipe's source says of the file that it names.
+
+use repack_recipe::{Origin, Source};
+
+use crate::draft::package_name;
+use crate::identity::Identity;
+use crate::manifest::{Artifact, Component, Manifest};
+
+pub(super) fn sha256(source: &Source) -> Option<&str> {
+    let checksum = source
+        .checksums
+        .iter()
+        .find(|checksum| checksum.algorithm == "sha256")?;
+    Some(&checksum.hex)
+}
+
+/// The first of its mirrors.
+pub(super) fn url(source: &Source) -> Option<&str> {
+    match &source.origin {
+        Origin::Urls(urls) => urls.first().map(String::as_str),
+        _ => None,
+    }
+}
+
+pub(super) fn last_part(url: &str) -> &str {
+    url.rsplit('/').next().unwrap_or(url)
+}
+
+pub(super) fn file_name(source: &Source) -> Option<&str> {
+    url(source).map(last_part)
+}
+
+pub(super) fn identity(source: &Source) -> Option<Identity> {
+    match &source.origin {
+        Origin::Wheel {
+            project, version, ..
+        } => Some(Identity {
+            name: package_name(project),
+            version: version.clone(),
+        }),
+        _ => file_name(source).map(Identity::of),
+    }
+}
+
+/// The component whose name the source's file starts with, whatever its version.
+pub(super) fn component<'a>(manifest: &'a Manifest, source: &Source) -> Option<&'a Component> {
+    let file = file_name(source)?;
+    let mut components = manifest.components.iter();
+    let (_, component) = components.find(|(name, _)| file.starts_with(&format!("{name}-")))?;
+    Some(component)
+}
+
+/// The archive that has the very name of the source's file.
+pub(super) fn artifact<'a>(manifest: &'a Manifest, source: &Source) -> Option<&'a Artifact> {
+    let file = file_name(source)?;
+    let mut artifacts = component(manifest, source)?.artifacts.iter();
+    artifacts.find(|artifact| last_part(&artifact.relative_path) == file)
+}
