@@ -1,16 +1,17 @@
 //! A recipe for a wheel, deb, rpm or tarball, proposed from the binaries in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rattler_conda_types::Version;
 use repack_audit::{Binary, Contents, Format};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::draft::{Draft, fill, package_name};
 use crate::error::Error;
 use crate::identity::Identity;
-use crate::layout::Layout;
+use crate::layout::{Layout, Rule};
+use crate::needs::Needs;
 
 /// An unpacked archive.
 #[derive(Debug, Clone, Copy)]
@@ -27,22 +28,27 @@ pub struct Archive<'a> {
     pub known_libraries: &'a str,
 }
 
-/// The header fields of a wheel's METADATA.
-fn wheel_fields(unpacked: &Path, contents: &Contents) -> Result<Vec<(String, String)>, Error> {
-    let Some(path) = contents
-        .paths
-        .iter()
-        .find(|path| path.ends_with(".dist-info/METADATA"))
-    else {
-        return Ok(Vec::new());
-    };
-    let text = String::from_utf8_lossy(&fs_err::read(unpacked.join(path))?).into_owned();
-    Ok(text
-        .lines()
-        .take_while(|line| !line.is_empty())
-        .filter_map(|line| line.split_once(": "))
-        .map(|(key, value)| (key.to_owned(), value.trim().to_owned()))
-        .collect())
+/// What `archive.meta.yaml` is filled with.
+#[derive(Serialize)]
+struct RecipeValues<'a> {
+    name: &'a str,
+    project: &'a str,
+    version: &'a str,
+    location: Option<&'a str>,
+    sha256: &'a str,
+    selector: Option<&'a str>,
+    is_split: bool,
+    runtime: &'a BTreeSet<String>,
+    development: &'a BTreeSet<String>,
+    /// Runtime libraries that the development package's `*.so` would take too.
+    unversioned: Vec<&'a String>,
+    rules: &'a BTreeSet<Rule>,
+    depends: &'a BTreeSet<String>,
+    notes: &'a [String],
+    license: String,
+    licences: &'a [String],
+    summary: &'a str,
+    home: Option<&'a str>,
 }
 
 impl Archive<'_> {
@@ -52,12 +58,10 @@ impl Archive<'_> {
             name: project,
             version,
         } = self.identity;
+        let shown = self.location.unwrap_or(project);
         if version.parse::<Version>().is_err() || version.contains('-') {
             return Err(Error::input(
-                format!(
-                    "the name of {} gives no version",
-                    self.location.unwrap_or(project)
-                ),
+                format!("the name of {shown} gives no version"),
                 "pass --version",
             ));
         }
@@ -69,10 +73,7 @@ impl Archive<'_> {
         let layout = Layout::propose(&contents, is_windows);
         if layout.rules.is_empty() {
             return Err(Error::input(
-                format!(
-                    "{} holds no libraries, programs or headers",
-                    self.location.unwrap_or(project)
-                ),
+                format!("{shown} holds no libraries, programs or headers"),
                 "repack packages prebuilt native code",
             ));
         }
@@ -81,146 +82,143 @@ impl Archive<'_> {
             .iter()
             .map(|path| &contents.binaries[path])
             .collect();
-        let fields = wheel_fields(self.unpacked, &contents)?;
-        let field = |wanted: &str| {
-            fields
-                .iter()
-                .find(|(key, _)| key == wanted)
-                .map(|(_, value)| value.as_str())
-        };
-        let suffix = project
-            .rsplit_once("-cu")
-            .and_then(|(stem, major)| Some((stem, major.parse::<u32>().ok()?)));
-        let name = package_name(
-            name.unwrap_or(
-                suffix
-                    .map_or(project.as_str(), |(stem, _)| stem)
-                    .trim_start_matches("nvidia-"),
-            ),
-        );
+        let metadata = WheelMetadata::read(self.unpacked, &contents)?;
+        let (stem, cuda_major) = split_cuda_suffix(project);
+        let name = package_name(name.unwrap_or(stem.trim_start_matches("nvidia-")));
+        let needs = Needs::of(&contents, &binaries, self.known_libraries, cuda_major);
+        let notes = notes(&needs, &metadata, &layout, &contents);
 
-        let (depends, mut notes) =
-            self.dependencies(&contents, &binaries, suffix.map(|(_, major)| major));
-        notes.extend(fields.iter().filter(|(key, _)| key == "Requires-Dist").map(
-            |(_, requirement)| {
-                format!("the wheel requires `{requirement}`; make sure that `run` covers it")
-            },
-        ));
-        notes.extend(layout.left_out.iter().map(|(kind, paths)| {
-            format!(
-                "{} {kind} are left out: {}{}",
-                paths.len(),
-                paths[..paths.len().min(3)].join(", "),
-                if paths.len() > 3 { " and more" } else { "" }
-            )
-        }));
-        notes.extend(
-            contents
-                .unreadable
+        let values = RecipeValues {
+            name: &name,
+            project,
+            version,
+            location: self.location,
+            sha256: self.sha256,
+            selector: binaries
+                .first()
+                .map(|binary| platform_selector(binary, is_windows)),
+            is_split: !layout.runtime.is_empty() && !layout.development.is_empty(),
+            runtime: &layout.runtime,
+            development: &layout.development,
+            unversioned: layout
+                .runtime
                 .iter()
-                .map(|(path, cause)| format!("{path} is a damaged binary: {cause}")),
-        );
-        notes.extend(layout.licences.is_empty().then(|| {
-            "the archive has no licence file; add one and name it in `license_file`".into()
-        }));
-        let licence = field("License-Expression")
-            .map(str::to_owned)
-            .unwrap_or_else(|| {
-                format!(
-                    "LicenseRef-{}",
-                    package_name(
-                        field("License")
-                            .filter(|text| text.len() < 60)
-                            .unwrap_or(&name)
-                            .trim_start_matches("LicenseRef-")
-                    )
-                )
-            });
-        let selector = binaries
-            .first()
-            .map(|binary| match (is_windows, binary.machine.as_str()) {
-                (true, _) => "win64",
-                (_, "x86_64") => "linux64",
-                (_, machine) => machine,
-            });
-        let context = json!({
-            "name": name, "project": project, "version": version, "location": self.location, "sha256": self.sha256, "selector": selector,
-            "is_split": !layout.runtime.is_empty() && !layout.development.is_empty(), "runtime": layout.runtime, "development": layout.development,
-            "unversioned": Vec::from_iter(layout.runtime.iter().filter(|pattern| pattern.ends_with(".so"))),
-            "rules": layout.rules, "depends": depends, "notes": notes, "license": licence, "licences": layout.licences,
-            "summary": field("Summary").unwrap_or(&name), "home": field("Home-page"),
-        });
+                .filter(|pattern| pattern.ends_with(".so"))
+                .collect(),
+            rules: &layout.rules,
+            depends: &needs.depends,
+            notes: &notes,
+            license: metadata.license(&name),
+            licences: &layout.licences,
+            summary: metadata.field("Summary").unwrap_or(&name),
+            home: metadata.field("Home-page"),
+        };
+        let recipe = fill(include_str!("archive.meta.yaml"), &values)?;
         Ok(Draft {
-            files: vec![(
-                "meta.yaml",
-                fill(include_str!("archive.meta.yaml"), context)?,
-            )],
             name,
+            files: vec![("meta.yaml", recipe)],
             notes,
         })
     }
+}
 
-    /// The run requirements, and a note for each needed library that no known package has.
-    fn dependencies(
-        &self,
-        contents: &Contents,
-        binaries: &[&Binary],
-        cuda: Option<u32>,
-    ) -> (BTreeSet<String>, Vec<String>) {
-        let known: BTreeMap<_, _> = self
-            .known_libraries
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(library, package)| (library, package.trim()))
-            .collect();
-        let own = contents
+/// `nvidia-cudnn-cu12` is `nvidia-cudnn` for CUDA 12.
+fn split_cuda_suffix(project: &str) -> (&str, Option<u32>) {
+    if let Some((stem, major)) = project.rsplit_once("-cu")
+        && let Ok(major) = major.parse()
+    {
+        return (stem, Some(major));
+    }
+    (project, None)
+}
+
+fn platform_selector(binary: &Binary, is_windows: bool) -> &str {
+    if is_windows {
+        "win64"
+    } else if binary.machine == "x86_64" {
+        "linux64"
+    } else {
+        &binary.machine
+    }
+}
+
+/// What the maintainer still has to decide.
+fn notes(
+    needs: &Needs,
+    metadata: &WheelMetadata,
+    layout: &Layout,
+    contents: &Contents,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    for library in &needs.unknown_libraries {
+        notes.push(format!(
+            "{library} is needed, and repack knows no package that has it; add one to `run`"
+        ));
+    }
+    for requirement in metadata.fields("Requires-Dist") {
+        notes.push(format!(
+            "the wheel requires `{requirement}`; make sure that `run` covers it"
+        ));
+    }
+    for (kind, paths) in &layout.left_out {
+        let count = paths.len();
+        let examples = paths[..count.min(3)].join(", ");
+        let more = if count > 3 { " and more" } else { "" };
+        notes.push(format!("{count} {kind} are left out: {examples}{more}"));
+    }
+    for (path, cause) in &contents.unreadable {
+        notes.push(format!("{path} is a damaged binary: {cause}"));
+    }
+    if layout.licences.is_empty() {
+        notes.push("the archive has no licence file; add one and name it in `license_file`".into());
+    }
+    notes
+}
+
+/// A wheel's `METADATA`, which is empty for other archives.
+#[derive(Default)]
+struct WheelMetadata {
+    text: String,
+}
+
+impl WheelMetadata {
+    fn read(unpacked: &Path, contents: &Contents) -> Result<Self, Error> {
+        let Some(path) = contents
             .paths
             .iter()
-            .filter_map(|path| path.rsplit('/').next())
-            .chain(
-                binaries
-                    .iter()
-                    .filter_map(|binary| binary.soname.as_deref()),
-            );
-        let own: BTreeSet<_> = own.map(str::to_lowercase).collect();
-        let needed = BTreeSet::from_iter(binaries.iter().flat_map(|binary| &binary.needed).filter(
-            |name| !repack_audit::is_provided(name) && !own.contains(&name.to_lowercase()),
-        ));
-        let (mut depends, mut notes) = (BTreeSet::new(), Vec::new());
-        for library in &needed {
-            let stem = library.to_lowercase();
-            let stem = stem
-                .split('.')
-                .next()
-                .and_then(|stem| stem.split("64_").next())
-                .unwrap_or_default();
-            match known.get(stem.trim_start_matches("lib")) {
-                Some(&"libstdcxx") => depends.extend([binaries
-                    .iter()
-                    .filter_map(|binary| binary.libstdcxx())
-                    .max()
-                    .map_or("libstdcxx".into(), |need| {
-                        format!("libstdcxx >={}", need.release)
-                    })]),
-                Some(package) => depends.extend([package.to_string()]),
-                None => notes.push(format!(
-                    "{library} is needed, and repack knows no package that has it; add one to `run`"
-                )),
-            }
+            .find(|path| path.ends_with(".dist-info/METADATA"))
+        else {
+            return Ok(Self::default());
+        };
+        let bytes = fs_err::read(unpacked.join(path))?;
+        Ok(Self {
+            text: String::from_utf8_lossy(&bytes).into_owned(),
+        })
+    }
+
+    fn fields(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        let header = self.text.lines().take_while(|line| !line.is_empty());
+        header
+            .filter_map(move |line| line.strip_prefix(name)?.strip_prefix(": "))
+            .map(str::trim)
+    }
+
+    fn field(&self, name: &'static str) -> Option<&str> {
+        self.fields(name).next()
+    }
+
+    /// An SPDX expression. The older `License` field is free text, and may be the whole licence.
+    fn license(&self, package: &str) -> String {
+        if let Some(expression) = self.field("License-Expression") {
+            return expression.to_owned();
         }
-        depends.extend(
-            binaries
-                .iter()
-                .filter_map(|binary| binary.glibc())
-                .max()
-                .map(|need| format!("__glibc >={}", need.release)),
-        );
-        depends.extend(
-            cuda.or(needed
-                .iter()
-                .find_map(|library| repack_audit::cuda_major(library)))
-                .map(|major| format!("cuda-version {major}.*")),
-        );
-        (depends, notes)
+        let title = self
+            .field("License")
+            .filter(|text| text.len() < 60)
+            .unwrap_or(package);
+        format!(
+            "LicenseRef-{}",
+            package_name(title.trim_start_matches("LicenseRef-"))
+        )
     }
 }

@@ -1,9 +1,8 @@
 //! A recipe that repack proposes, and the quoting that keeps vendors' text from becoming part of it.
 
-use std::fmt::Write;
-
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
+use serde::Serialize;
 
 use crate::error::Error;
 
@@ -28,17 +27,18 @@ fn scalar(text: &str) -> String {
     {
         return text.to_owned();
     }
-    let escaped = text.chars().fold(String::new(), |mut quoted, c| {
-        let _ = if c.is_control() || "\"\\{}[]#\u{2028}\u{2029}".contains(c) {
-            write!(quoted, "\\u{:04x}", c as u32)
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if c.is_control() || "\"\\{}[]#\u{2028}\u{2029}".contains(c) {
+            escaped.push_str(&format!("\\u{:04x}", c as u32));
         } else {
-            write!(quoted, "{c}")
-        };
-        quoted
-    });
+            escaped.push(c);
+        }
+    }
     format!("\"{escaped}\"")
 }
 
+/// Text for a one-line comment. Jinja and selectors are read even there.
 fn comment(text: &str) -> String {
     text.replace(['{', '['], "(")
         .replace(['}', ']'], ")")
@@ -46,25 +46,21 @@ fn comment(text: &str) -> String {
 }
 
 /// The templates write Jinja themselves, so their own tags are `<% %>` and `<< >>`.
-pub(crate) fn fill(template: &str, context: serde_json::Value) -> Result<String, Error> {
-    let render = || {
-        let mut environment = minijinja::Environment::new();
-        let mut delimiters = SyntaxConfig::builder();
-        delimiters
-            .block_delimiters("<%", "%>")
-            .variable_delimiters("<<", ">>")
-            .comment_delimiters("<#", "#>");
-        environment.set_syntax(
-            delimiters
-                .trim_blocks(true)
-                .keep_trailing_newline(true)
-                .build()?,
-        );
-        environment.add_filter("yaml", scalar);
-        environment.add_filter("comment", comment);
-        environment.render_str(template, Serde(context))
-    };
-    Ok(render().map_err(std::io::Error::other)?)
+pub(crate) fn fill(template: &str, values: &impl Serialize) -> Result<String, Error> {
+    let syntax = SyntaxConfig::builder()
+        .block_delimiters("<%", "%>")
+        .variable_delimiters("<<", ">>")
+        .comment_delimiters("<#", "#>")
+        .trim_blocks(true)
+        .keep_trailing_newline(true)
+        .build()
+        .map_err(std::io::Error::other)?;
+    let mut environment = minijinja::Environment::new();
+    environment.set_syntax(syntax);
+    environment.add_filter("yaml", scalar);
+    environment.add_filter("comment", comment);
+    let text = environment.render_str(template, Serde(values));
+    Ok(text.map_err(std::io::Error::other)?)
 }
 
 /// A valid package name that is as close to `text` as can be.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use repack_audit::{Contents, Format};
+use repack_audit::{Binary, Contents, Format};
 use serde::Serialize;
 
 /// One `install` rule.
@@ -27,142 +27,183 @@ pub(crate) struct Layout {
     pub left_out: BTreeMap<&'static str, Vec<String>>,
 }
 
+impl Layout {
+    pub fn propose(contents: &Contents, is_windows: bool) -> Self {
+        let mut planner = Planner {
+            layout: Self::default(),
+            contents,
+            root: if is_windows { "Library/" } else { "" },
+            has_extension_modules: contents
+                .binaries
+                .values()
+                .any(|binary| binary.is_python_extension),
+        };
+        for path in &contents.paths {
+            planner.place(path);
+        }
+        planner.layout
+    }
+}
+
+struct Planner<'a> {
+    layout: Layout,
+    contents: &'a Contents,
+    /// What comes before `bin`, `include` and `lib` in the prefix.
+    root: &'static str,
+    has_extension_modules: bool,
+}
+
+impl Planner<'_> {
+    fn place(&mut self, path: &str) {
+        let name = file_name(path);
+        let is_link = self.contents.links.contains_key(path);
+        if is_licence(name) && !is_link {
+            self.layout.licences.push(path.to_owned());
+            return;
+        }
+        if path.contains(".dist-info/") || name == "__init__.py" {
+            return;
+        }
+        for kind in ["include", "cmake", "pkgconfig", "stubs"] {
+            if let Some(folder) = through_folder(path, kind) {
+                return self.place_development_folder(folder, kind);
+            }
+        }
+        let is_shared = name.ends_with(".so") || name.contains(".so.");
+        if let Some(binary) = self.contents.binaries.get(path) {
+            if binary.is_python_extension || name.ends_with(".pyd") {
+                return self.leave_out(path, "Python files");
+            }
+            if binary.is_library && binary.format == Format::Elf && is_shared {
+                return self.place_shared_library(path, binary);
+            }
+            if binary.format == Format::Pe || path.rsplit('/').nth(1) == Some("bin") {
+                return self.place_in_bin(path, binary);
+            }
+        }
+        if name.ends_with(".lib") {
+            self.place_import_library(path);
+        } else if is_shared && is_link {
+            // The rule for the library that it points at takes it, or makes it again.
+        } else if name.ends_with(".a") {
+            self.leave_out(path, "static libraries");
+        } else if name.ends_with(".py") || name.ends_with(".pyi") {
+            self.leave_out(path, "Python files");
+        } else {
+            self.leave_out(path, "other files");
+        }
+    }
+
+    fn place_development_folder(&mut self, folder: String, kind: &str) {
+        let root = self.root;
+        let to = if kind == "include" {
+            format!("{root}include")
+        } else {
+            format!("{root}lib/{kind}")
+        };
+        self.layout.rules.insert(Rule {
+            from: folder,
+            to: format!("{to}/"),
+            links: false,
+        });
+        self.layout.development.insert(to);
+    }
+
+    fn place_shared_library(&mut self, path: &str, binary: &Binary) {
+        let name = file_name(path);
+        // Beside extension modules, a pattern would take those too.
+        let from = if self.has_extension_modules || !name.starts_with("lib") {
+            path.to_owned()
+        } else {
+            beside(path, "lib*.so*")
+        };
+        let layout = &mut self.layout;
+        layout.rules.insert(Rule {
+            from,
+            to: "lib/".into(),
+            links: true,
+        });
+        let has_versioned_name = name.contains(".so.");
+        if has_versioned_name
+            || binary
+                .soname
+                .as_ref()
+                .is_some_and(|soname| soname.contains(".so."))
+        {
+            layout.runtime.insert("lib/*.so.*".into());
+            layout.development.insert("lib/*.so".into());
+        }
+        if !has_versioned_name {
+            layout.runtime.insert(format!("lib/{name}"));
+        }
+        layout.binaries.push(path.to_owned());
+    }
+
+    /// A program, or a DLL, which Windows finds on the `PATH`.
+    fn place_in_bin(&mut self, path: &str, binary: &Binary) {
+        let bin = format!("{}bin", self.root);
+        let from = if binary.is_library {
+            beside(path, "*.dll")
+        } else {
+            path.to_owned()
+        };
+        self.layout.rules.insert(Rule {
+            from,
+            to: format!("{bin}/"),
+            links: false,
+        });
+        self.layout.runtime.insert(bin);
+        self.layout.binaries.push(path.to_owned());
+    }
+
+    fn place_import_library(&mut self, path: &str) {
+        let lib = format!("{}lib", self.root);
+        self.layout.rules.insert(Rule {
+            from: beside(path, "*.lib"),
+            to: format!("{lib}/"),
+            links: false,
+        });
+        self.layout.development.insert(lib);
+    }
+
+    fn leave_out(&mut self, path: &str, kind: &'static str) {
+        self.layout
+            .left_out
+            .entry(kind)
+            .or_default()
+            .push(path.to_owned());
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// `pattern` in the folder of `path`.
+fn beside(path: &str, pattern: &str) -> String {
+    match path.rsplit_once('/') {
+        Some((folder, _)) => format!("{folder}/{pattern}"),
+        None => pattern.to_owned(),
+    }
+}
+
 fn is_licence(name: &str) -> bool {
-    [
+    let name = name.to_lowercase();
+    let starts = [
         "license",
         "licence",
         "copying",
         "copyright",
         "eula",
         "notice",
-    ]
-    .iter()
-    .any(|start| name.to_lowercase().starts_with(start))
+    ];
+    starts.iter().any(|start| name.starts_with(start))
 }
 
 /// The start of `path` up to its first folder called `name`.
 fn through_folder(path: &str, name: &str) -> Option<String> {
-    let parts: Vec<_> = path.split('/').collect();
-    parts[..parts.len() - 1]
-        .iter()
-        .position(|part| *part == name)
-        .map(|index| parts[..=index].join("/"))
-}
-
-impl Layout {
-    pub fn propose(contents: &Contents, is_windows: bool) -> Self {
-        let mut layout = Self::default();
-        let is_python = contents
-            .binaries
-            .values()
-            .any(|binary| binary.is_python_extension);
-        for path in &contents.paths {
-            if let Some(kind) = layout.place(
-                path,
-                contents,
-                if is_windows { "Library/" } else { "" },
-                is_python,
-            ) {
-                layout.left_out.entry(kind).or_default().push(path.clone());
-            }
-        }
-        layout
-    }
-
-    fn rule(&mut self, from: String, to: String, links: bool) {
-        self.rules.insert(Rule { from, to, links });
-    }
-
-    /// Returns the kind of file if it has no place.
-    fn place(
-        &mut self,
-        path: &str,
-        contents: &Contents,
-        root: &str,
-        is_python: bool,
-    ) -> Option<&'static str> {
-        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let beside = |pattern: &str| {
-            format!("{folder}/{pattern}")
-                .trim_start_matches('/')
-                .to_owned()
-        };
-        let (binary, is_shared) = (
-            contents.binaries.get(path),
-            name.ends_with(".so") || name.contains(".so."),
-        );
-        let development = ["include", "cmake", "pkgconfig", "stubs"]
-            .into_iter()
-            .find_map(|kind| Some((kind, through_folder(path, kind)?)));
-        match (development, binary) {
-            _ if is_licence(name) && !contents.links.contains_key(path) => {
-                self.licences.push(path.to_owned())
-            }
-            _ if path.contains(".dist-info/") || name == "__init__.py" => {}
-            (Some((kind, source)), _) => {
-                let to = if kind == "include" {
-                    format!("{root}include")
-                } else {
-                    format!("{root}lib/{kind}")
-                };
-                self.rule(source, format!("{to}/"), false);
-                self.development.insert(to);
-            }
-            (_, Some(binary)) if binary.is_python_extension || name.ends_with(".pyd") => {
-                return Some("Python files");
-            }
-            (_, Some(binary)) if binary.is_library && binary.format == Format::Elf && is_shared => {
-                // Beside extension modules, a pattern would take those too.
-                self.rule(
-                    if is_python || !name.starts_with("lib") {
-                        path.to_owned()
-                    } else {
-                        beside("lib*.so*")
-                    },
-                    "lib/".into(),
-                    true,
-                );
-                let is_versioned = name.contains(".so.")
-                    || binary
-                        .soname
-                        .as_ref()
-                        .is_some_and(|soname| soname.contains(".so."));
-                self.runtime.insert(if is_versioned {
-                    "lib/*.so.*".into()
-                } else {
-                    format!("lib/{name}")
-                });
-                self.development
-                    .extend(is_versioned.then(|| "lib/*.so".into()));
-                self.runtime.extend(
-                    (is_versioned && !name.contains(".so.")).then(|| format!("lib/{name}")),
-                );
-                self.binaries.push(path.to_owned());
-            }
-            (_, Some(binary))
-                if binary.format == Format::Pe || folder.rsplit('/').next() == Some("bin") =>
-            {
-                self.rule(
-                    if binary.is_library {
-                        beside("*.dll")
-                    } else {
-                        path.to_owned()
-                    },
-                    format!("{root}bin/"),
-                    false,
-                );
-                self.runtime.insert(format!("{root}bin"));
-                self.binaries.push(path.to_owned());
-            }
-            _ if name.ends_with(".lib") => {
-                self.rule(beside("*.lib"), format!("{root}lib/"), false);
-                self.development.insert(format!("{root}lib"));
-            }
-            _ if is_shared && contents.links.contains_key(path) => {}
-            _ if name.ends_with(".a") => return Some("static libraries"),
-            _ if name.ends_with(".py") || name.ends_with(".pyi") => return Some("Python files"),
-            _ => return Some("other files"),
-        }
-        None
-    }
+    let (folder, _) = path.rsplit_once('/')?;
+    let parts: Vec<_> = folder.split('/').collect();
+    let index = parts.iter().position(|part| *part == name)?;
+    Some(parts[..=index].join("/"))
 }

@@ -6,6 +6,7 @@ mod error;
 mod identity;
 mod layout;
 mod manifest;
+mod needs;
 mod redist;
 mod update;
 

@@ -34,7 +34,7 @@ pub(crate) struct Artifact {
 }
 
 /// Such text needs no quoting in a recipe, a URL or a selector.
-pub(crate) fn is_plain(text: &str) -> bool {
+fn is_plain(text: &str) -> bool {
     !text.is_empty()
         && text
             .chars()
@@ -50,27 +50,25 @@ impl Manifest {
                 "give one of NVIDIA's redistrib_*.json files",
             )
         };
+        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        // Components stand beside fields such as `release_date`, under names of their own.
         let top: BTreeMap<String, Value> =
-            serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
-                .map_err(|error| wrong(error.to_string()))?;
+            serde_json::from_slice(json).map_err(|error| wrong(error.to_string()))?;
         let mut components = BTreeMap::new();
         for (name, entry) in top.iter().filter(|(_, entry)| entry.is_object()) {
-            components.insert(
-                name.clone(),
-                component(entry).map_err(|cause| wrong(format!("in `{name}`, {cause}")))?,
-            );
+            let component =
+                component(entry).map_err(|cause| wrong(format!("in `{name}`, {cause}")))?;
+            if !component.artifacts.is_empty() {
+                components.insert(name.clone(), component);
+            }
         }
-        components.retain(|_, component| !component.artifacts.is_empty());
         if components.is_empty() {
             return Err(wrong("it lists no archives".into()));
         }
+        let product = top.get("release_product").and_then(Value::as_str);
+        let product = product.filter(|name| is_plain(name)).unwrap_or_default();
         Ok(Self {
-            product: top
-                .get("release_product")
-                .and_then(Value::as_str)
-                .filter(|name| is_plain(name))
-                .unwrap_or_default()
-                .to_owned(),
+            product: product.to_owned(),
             components,
         })
     }
@@ -86,42 +84,41 @@ impl Manifest {
     }
 }
 
+/// The members of an object that are objects themselves.
+fn nested_objects(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let members = value.as_object().into_iter().flatten();
+    members.filter(|(_, member)| member.is_object())
+}
+
+fn artifact(listed: &Value, platform: &str, cuda: Option<&str>) -> Result<Artifact, String> {
+    let artifact = Artifact::deserialize(listed).map_err(|error| format!("{platform}: {error}"))?;
+    let is_digest =
+        artifact.sha256.len() == 64 && artifact.sha256.chars().all(|c| c.is_ascii_hexdigit());
+    let is_valid = is_digest
+        && is_plain(&artifact.relative_path)
+        && is_plain(platform)
+        && cuda.is_none_or(is_plain);
+    if !is_valid {
+        return Err(format!("{platform:?} has an invalid path or sha256"));
+    }
+    Ok(Artifact {
+        platform: platform.to_owned(),
+        cuda: cuda.map(str::to_owned),
+        ..artifact
+    })
+}
+
+/// A platform lists one archive, or one for each CUDA release under keys such as `cuda12`.
 fn component(entry: &Value) -> Result<Component, String> {
-    let members = |value: &'_ Value| {
-        Vec::from_iter(
-            value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(_, member)| member.is_object())
-                .map(|(key, member)| (key.clone(), member.clone())),
-        )
-    };
     let mut artifacts = Vec::new();
-    for (platform, listed) in members(entry) {
-        let by_cuda = members(&listed).into_iter().filter_map(|(key, artifact)| {
-            Some((Some(key.strip_prefix("cuda")?.to_owned()), artifact))
-        });
-        for (cuda, artifact) in
-            by_cuda.chain(listed.get("relative_path").map(|_| (None, listed.clone())))
-        {
-            let artifact =
-                Artifact::deserialize(artifact).map_err(|error| format!("{platform}: {error}"))?;
-            let is_digest = artifact.sha256.len() == 64
-                && artifact.sha256.chars().all(|c| c.is_ascii_hexdigit());
-            if !is_digest
-                || ![&artifact.relative_path, &platform]
-                    .into_iter()
-                    .chain(&cuda)
-                    .all(|text| is_plain(text))
-            {
-                return Err(format!("{platform:?} has an invalid path or sha256"));
+    for (platform, listed) in nested_objects(entry) {
+        for (key, for_cuda) in nested_objects(listed) {
+            if let Some(cuda) = key.strip_prefix("cuda") {
+                artifacts.push(artifact(for_cuda, platform, Some(cuda))?);
             }
-            artifacts.push(Artifact {
-                platform: platform.clone(),
-                cuda,
-                ..artifact
-            });
+        }
+        if listed.get("relative_path").is_some() {
+            artifacts.push(artifact(listed, platform, None)?);
         }
     }
     let text = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();

@@ -17,8 +17,8 @@ source:
 build:
   number: 0
   skip: true
-<% for selector in covered %>
-  skip: false  # [<< selector >>]
+<% for source in sources %>
+  skip: false  # [<< source.selector >>]
 <% endfor %>
   binary_relocation: false
   run_exports:

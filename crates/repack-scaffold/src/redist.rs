@@ -2,26 +2,52 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde::Serialize;
 
 use crate::draft::{Draft, fill, package_name};
 use crate::error::Error;
-use crate::manifest::{Artifact, Manifest};
+use crate::manifest::{Artifact, Component, Manifest};
+
+const SBSA: &str = "linux-sbsa";
+const TEGRA: &str = "linux-aarch64";
 
 /// conda's `linux-aarch64` is both of NVIDIA's ARM platforms; `arm_variant_type` tells them apart.
 fn platform_selector(platform: &str, has_tegra: bool) -> Option<&'static str> {
     Some(match platform {
         "linux-x86_64" => "linux64",
         "linux-ppc64le" => "ppc64le",
-        "linux-sbsa" if has_tegra => r#"aarch64 and arm_variant_type == "sbsa""#,
-        "linux-sbsa" => "aarch64",
-        "linux-aarch64" => r#"aarch64 and arm_variant_type == "tegra""#,
+        SBSA if has_tegra => r#"aarch64 and arm_variant_type == "sbsa""#,
+        SBSA => "aarch64",
+        TEGRA => r#"aarch64 and arm_variant_type == "tegra""#,
         "windows-x86_64" => "win64",
         "windows-arm64" => "win and arm64",
         "linux-all" => "linux",
         "source" => "linux or win",
         _ => return None,
     })
+}
+
+/// What `redist.meta.yaml` and `redist.variants.yaml` are filled with.
+#[derive(Serialize)]
+struct RecipeValues<'a> {
+    name: &'a str,
+    version: &'a str,
+    base_url: String,
+    sources: Vec<SourceValues<'a>>,
+    notes: &'a [String],
+    /// The CUDA releases that have archives of their own.
+    majors: BTreeSet<&'a str>,
+    arm_variants: Vec<&'static str>,
+    has_tegra: bool,
+    summary: &'a str,
+    license: String,
+}
+
+#[derive(Serialize)]
+struct SourceValues<'a> {
+    selector: String,
+    path: String,
+    sha256: &'a str,
 }
 
 impl Manifest {
@@ -32,86 +58,115 @@ impl Manifest {
         base_url: &str,
         name: Option<&str>,
     ) -> Result<Draft, Error> {
-        let only = self
-            .components
-            .keys()
-            .next()
-            .filter(|_| self.components.len() == 1);
-        let key = component
-            .or(only.map(String::as_str))
-            .unwrap_or(&self.product);
-        let unknown = || {
-            let cause = component.map_or("the manifest has several components".into(), |name| {
-                format!("the manifest has no component `{name}`")
-            });
-            Error::input(
-                cause,
-                format!(
-                    "pass --component with one of {}",
-                    Vec::from_iter(self.components.keys().cloned()).join(", ")
-                ),
-            )
-        };
-        let component = self.components.get(key).ok_or_else(unknown)?;
-        let has = |platform: &str| {
-            component
-                .artifacts
-                .iter()
-                .any(|artifact| artifact.platform == platform)
-        };
-        let is_general =
-            |artifact: &Artifact| ["source", "linux-all"].contains(&artifact.platform.as_str());
-        let has_specific = !component.artifacts.iter().all(is_general);
-        let (mut sources, mut covered, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        let key = self.choose(component)?;
+        let component = &self.components[key];
+        let name = package_name(name.unwrap_or(key));
+
+        let mut sources = Vec::new();
+        let mut notes = Vec::new();
         for artifact in &component.artifacts {
-            let Some(platform) = platform_selector(&artifact.platform, has("linux-aarch64"))
-                .filter(|_| !(is_general(artifact) && has_specific))
-            else {
-                notes.push(format!(
+            match selector(component, artifact) {
+                Some(selector) => sources.push(SourceValues {
+                    selector,
+                    path: artifact
+                        .relative_path
+                        .replace(&component.version, "{{ version }}"),
+                    sha256: &artifact.sha256,
+                }),
+                None => notes.push(format!(
                     "the archive for {} is left out: it has no conda platform of its own",
                     artifact.platform
-                ));
-                continue;
-            };
-            let selector = match &artifact.cuda {
-                Some(cuda) if platform.contains(" or ") => {
-                    format!(r#"({platform}) and str(cuda_compiler_version).startswith("{cuda}")"#)
-                }
-                Some(cuda) => {
-                    format!(r#"{platform} and str(cuda_compiler_version).startswith("{cuda}")"#)
-                }
-                None => platform.to_owned(),
-            };
-            sources.push(json!({ "selector": selector, "path": artifact.relative_path.replace(&component.version, "{{ version }}"), "sha256": artifact.sha256 }));
-            covered.push(selector);
+                )),
+            }
         }
-        notes.push(
-            "a manifest names no dependencies; the first build reports each library that `run` must supply".into(),
-        );
-        let name = package_name(name.unwrap_or(key));
-        let majors = BTreeSet::from_iter(
-            component
+        let unknown_needs = "a manifest names no dependencies; the first build reports each library that `run` must supply";
+        notes.push(unknown_needs.into());
+
+        let values = RecipeValues {
+            name: &name,
+            version: &component.version,
+            base_url: base_url
+                .trim_end_matches('/')
+                .replace(['{', '}', '#', '"', ' ', '\n', '\\'], ""),
+            sources,
+            notes: &notes,
+            majors: component
                 .artifacts
                 .iter()
-                .filter_map(|artifact| artifact.cuda.as_ref()),
-        );
-        let arm_variants = Vec::from_iter(
-            [("linux-sbsa", "sbsa"), ("linux-aarch64", "tegra")]
-                .into_iter()
-                .filter(|(platform, _)| has(platform))
-                .map(|(_, variant)| variant),
-        );
-        let context = json!({
-            "name": name, "version": component.version, "base_url": base_url.trim_end_matches('/').replace(['{', '}', '#', '"', ' ', '\n', '\\'], ""),
-            "sources": sources, "covered": covered, "notes": notes, "majors": majors, "arm_variants": arm_variants, "has_tegra": has("linux-aarch64"),
-            "summary": component.title, "license": format!("LicenseRef-{}", package_name(&component.license)),
-        });
+                .filter_map(|artifact| artifact.cuda.as_deref())
+                .collect(),
+            arm_variants: arm_variants(component),
+            has_tegra: serves(component, TEGRA),
+            summary: &component.title,
+            license: format!("LicenseRef-{}", package_name(&component.license)),
+        };
         let mut files = vec![(
             "meta.yaml",
-            fill(include_str!("redist.meta.yaml"), context.clone())?,
+            fill(include_str!("redist.meta.yaml"), &values)?,
         )];
-        let variants = fill(include_str!("redist.variants.yaml"), context)?;
-        files.extend((!variants.is_empty()).then_some(("conda_build_config.yaml", variants)));
+        let variants = fill(include_str!("redist.variants.yaml"), &values)?;
+        if !variants.is_empty() {
+            files.push(("conda_build_config.yaml", variants));
+        }
         Ok(Draft { name, files, notes })
+    }
+
+    /// The key of the component to write a recipe for.
+    fn choose<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Error> {
+        let keys: Vec<_> = self.components.keys().map(String::as_str).collect();
+        let default = if keys.len() == 1 {
+            keys[0]
+        } else {
+            &self.product
+        };
+        let key = wanted.unwrap_or(default);
+        if keys.contains(&key) {
+            return Ok(key);
+        }
+        let cause = match wanted {
+            Some(name) => format!("the manifest has no component `{name}`"),
+            None => "the manifest has several components".into(),
+        };
+        Err(Error::input(
+            cause,
+            format!("pass --component with one of {}", keys.join(", ")),
+        ))
+    }
+}
+
+fn serves(component: &Component, platform: &str) -> bool {
+    component
+        .artifacts
+        .iter()
+        .any(|artifact| artifact.platform == platform)
+}
+
+fn arm_variants(component: &Component) -> Vec<&'static str> {
+    let mut variants = Vec::new();
+    if serves(component, SBSA) {
+        variants.push("sbsa");
+    }
+    if serves(component, TEGRA) {
+        variants.push("tegra");
+    }
+    variants
+}
+
+/// When to use an archive. One for every platform gives way to those for particular ones.
+fn selector(component: &Component, artifact: &Artifact) -> Option<String> {
+    let is_general =
+        |artifact: &Artifact| ["source", "linux-all"].contains(&artifact.platform.as_str());
+    if is_general(artifact) && !component.artifacts.iter().all(is_general) {
+        return None;
+    }
+    let platform = platform_selector(&artifact.platform, serves(component, TEGRA))?;
+    let Some(cuda) = &artifact.cuda else {
+        return Some(platform.to_owned());
+    };
+    let release = format!(r#"str(cuda_compiler_version).startswith("{cuda}")"#);
+    if platform.contains(" or ") {
+        Some(format!("({platform}) and {release}"))
+    } else {
+        Some(format!("{platform} and {release}"))
     }
 }
