@@ -21,7 +21,6 @@ pub enum Severity {
 pub struct Finding {
     /// At first the lint's default.
     pub severity: Severity,
-    /// The check.
     pub lint: Lint,
     /// What is wrong. It does not repeat the path, so that equal findings can be grouped.
     pub message: String,
@@ -31,6 +30,7 @@ pub struct Finding {
     pub about: String,
 }
 
+/// Makes [`Lint`] from rows of a variant, its name in recipes, its default severity and its remedy.
 macro_rules! lints {
     ($($variant:ident $name:literal $severity:ident $remedy:literal)*) => {
         /// A named check.
@@ -44,7 +44,6 @@ macro_rules! lints {
             /// The names that recipes use.
             pub const NAMES: &[&str] = &[$($name),*];
 
-            /// Its name.
             pub fn name(self) -> &'static str {
                 Self::NAMES[self as usize]
             }
@@ -107,7 +106,7 @@ impl Lint {
 }
 
 impl Finding {
-    /// Sets the severity.
+    /// The same finding with another severity.
     pub fn rated(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }

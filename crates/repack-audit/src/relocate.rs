@@ -166,12 +166,12 @@ impl<'a> Relocation<'a> {
                 binary.gpu_targets.clone(),
             )
         };
-        if let Some((_, fault)) = after
-            .layout_faults()
+        if let Some(fault) = after
+            .segment_faults()
             .first()
-            .filter(|_| self.binary.layout_faults().is_empty())
+            .filter(|_| self.binary.segment_faults().is_empty())
         {
-            Err(unsound(fault))
+            Err(unsound(&fault.to_string()))
         } else if after.search_path().join(":") != self.search_path
             || identity(&after) != identity(self.binary)
         {

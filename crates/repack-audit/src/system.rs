@@ -24,20 +24,30 @@ const WINDOWS: [&str; 36] = [
     "wintrust", "ws2_32",
 ];
 
+const DRIVER: [&str; 7] = [
+    "libcuda",
+    "libcudadebugger",
+    "libnvcuvid",
+    "libnvoptix",
+    "nvcuda",
+    "nvml",
+    "nvapi64",
+];
+
+/// Only these have the toolkit's major in their names; cuFFT and the rest count their own.
+const NUMBERED_AS_TOOLKIT: [&str; 6] = [
+    "cudart",
+    "cublas",
+    "cublaslt",
+    "nvrtc",
+    "nvjitlink",
+    "cupti",
+];
+
 /// Whether the GPU driver, never a package, installs the library of this name.
 pub fn is_driver_library(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name).to_lowercase();
-    [
-        "libcuda",
-        "libcudadebugger",
-        "libnvcuvid",
-        "libnvoptix",
-        "nvcuda",
-        "nvml",
-        "nvapi64",
-    ]
-    .contains(&stem.as_str())
-        || stem.starts_with("libnvidia-")
+    DRIVER.contains(&stem.as_str()) || stem.starts_with("libnvidia-")
 }
 
 /// Whether every machine of the target platform has the library, or gets it with the driver.
@@ -80,23 +90,12 @@ pub(crate) const GCC_FOR_VERSION: [(&str, u32); 22] = [
 ];
 
 /// The CUDA major that a library name such as `libcudart.so.12` or `cublas64_11.dll` belongs to.
-///
-/// Only these libraries have the toolkit's major in their names; cuFFT and the rest count their own.
 pub fn cuda_major(needed: &str) -> Option<u32> {
     let lower = needed.to_lowercase();
     let (stem, version) = lower.split_once(".so.").or(lower.split_once("64_"))?;
-    let follows_toolkit = [
-        "cudart",
-        "cublas",
-        "cublaslt",
-        "nvrtc",
-        "nvjitlink",
-        "cupti",
-    ]
-    .contains(&stem.trim_start_matches("lib"));
-    version
-        .get(..2)?
-        .parse()
-        .ok()
-        .filter(|major| follows_toolkit && *major >= 11)
+    if !NUMBERED_AS_TOOLKIT.contains(&stem.trim_start_matches("lib")) {
+        return None;
+    }
+    let major = version.get(..2)?.parse().ok()?;
+    (major >= 11).then_some(major)
 }

@@ -75,8 +75,8 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             ),
         ));
     }
-    let pinned = declared(subject.depends, &["cuda-version", "cudatoolkit"])
-        .and_then(|release| release.to_string().split('.').next()?.parse().ok());
+    let pinned =
+        declared(subject.depends, &["cuda-version", "cudatoolkit"]).map(|release| release.major());
     if let Some(major) = subject.cuda_major.or(pinned) {
         for (path, binary) in binaries {
             let foreign = binary.needed.iter().find_map(|needed| {

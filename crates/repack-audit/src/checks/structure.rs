@@ -1,7 +1,8 @@
 //! Is each binary whole, for the right machine, and mappable?
 
 use super::Subject;
-use crate::{Binary, Finding, Format, Lint};
+use crate::facts::SegmentFault;
+use crate::{Finding, Format, Lint};
 
 const LARGE_PAGE: u64 = 64 << 10;
 
@@ -18,12 +19,13 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         Format::Elf
     };
     for (path, binary) in &subject.contents.binaries {
-        findings.extend(
-            binary
-                .layout_faults()
-                .into_iter()
-                .map(|(lint, message)| lint.at(path, message)),
-        );
+        for fault in binary.segment_faults() {
+            let lint = match fault {
+                SegmentFault::Truncated(_) => Lint::Malformed,
+                SegmentFault::Misaligned(_) => Lint::Misaligned,
+            };
+            findings.push(lint.at(path, fault.to_string()));
+        }
         if let Some(wanted) = subject
             .target
             .arch()
@@ -58,30 +60,4 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         }
     }
     findings
-}
-
-impl Binary {
-    /// Whether its segments are whole and aligned.
-    pub fn is_sound(&self) -> bool {
-        self.layout_faults().is_empty()
-    }
-
-    pub(crate) fn layout_faults(&self) -> Vec<(Lint, String)> {
-        let mut faults = Vec::new();
-        for segment in &self.segments {
-            let (offset, address, align) = (segment.offset, segment.address, segment.align);
-            if offset
-                .checked_add(segment.file_size)
-                .is_none_or(|end| end > self.file_size)
-            {
-                faults.push((
-                    Lint::Malformed,
-                    format!("its segment at offset {offset:#x} ends past the end of the file"),
-                ));
-            } else if align > 1 && address.wrapping_sub(offset) % align != 0 {
-                faults.push((Lint::Misaligned, format!("its segment at offset {offset:#x} has the address {address:#x}, which breaks its alignment of {align:#x}")));
-            }
-        }
-        faults
-    }
 }

@@ -1,0 +1,161 @@
+//! The facts of a binary, and what follows from them alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::gpu_target::GpuTarget;
+use super::release::{Need, Release};
+use crate::system::GCC_FOR_VERSION;
+
+/// A binary's container.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Format {
+    /// Linux.
+    #[default]
+    Elf,
+    /// Windows.
+    Pe,
+}
+
+/// The facts of an executable or a shared library.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Binary {
+    /// Its container.
+    pub format: Format,
+    /// Such as `x86_64`, `aarch64` or `ppc64le`.
+    pub machine: String,
+    /// Whether it is a shared library rather than a program.
+    pub is_library: bool,
+    /// The name that programs linked against it ask for.
+    pub soname: Option<String>,
+    /// The libraries that the loader must find for it.
+    pub needed: Vec<String>,
+    /// DT_RPATH.
+    pub rpath: Option<String>,
+    /// DT_RUNPATH, which makes the loader ignore every DT_RPATH.
+    pub runpath: Option<String>,
+    /// The GPUs that it has code for.
+    pub gpu_targets: BTreeSet<GpuTarget>,
+    /// Whether it takes symbols from a Python interpreter.
+    pub is_python_extension: bool,
+    /// Why its GPU code could not be read through, if so.
+    pub gpu_problem: Option<&'static str>,
+    /// Each symbol version that it requires, with one symbol that has it.
+    pub(crate) versions: BTreeMap<String, String>,
+    /// Whether it calls `dlopen`, and so may need more than `needed`.
+    pub(crate) opens_libraries: bool,
+    /// Its symbols and GPU code are found through the section table, so without one they are unknown.
+    pub(crate) lacks_sections: bool,
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) file_size: u64,
+    pub(crate) search_path_slot: Option<SearchPathSlot>,
+}
+
+/// A loadable segment.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Segment {
+    pub offset: u64,
+    pub address: u64,
+    pub file_size: u64,
+    pub align: u64,
+}
+
+/// Where a file's only search path can be overwritten without touching any other string.
+#[derive(Debug, Clone)]
+pub(crate) struct SearchPathSlot {
+    pub text_offset: u64,
+    pub capacity: usize,
+    /// The least significant byte of the dynamic entry's tag.
+    pub tag_offset: u64,
+}
+
+/// Why a segment cannot be mapped.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum SegmentFault {
+    Truncated(Segment),
+    Misaligned(Segment),
+}
+
+impl fmt::Display for SegmentFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Truncated(segment) => write!(
+                f,
+                "its segment at offset {:#x} ends past the end of the file",
+                segment.offset
+            ),
+            Self::Misaligned(segment) => write!(
+                f,
+                "its segment at offset {:#x} has the address {:#x}, which breaks its alignment of {:#x}",
+                segment.offset, segment.address, segment.align
+            ),
+        }
+    }
+}
+
+impl Binary {
+    /// The entries that the loader searches for this file's own needs.
+    pub fn search_path(&self) -> Vec<&str> {
+        match self.runpath.as_deref().or(self.rpath.as_deref()) {
+            None | Some("") => Vec::new(),
+            Some(path) => path.split(':').collect(),
+        }
+    }
+
+    /// The oldest glibc that has its symbols.
+    pub fn glibc(&self) -> Option<Need> {
+        self.newest_need(|version| match version {
+            "GLIBC_ABI_DT_RELR" => Release::parse("2.36"),
+            _ => Release::parse(version.strip_prefix("GLIBC_")?),
+        })
+    }
+
+    /// The oldest GCC major whose libstdc++ has its symbols.
+    pub fn libstdcxx(&self) -> Option<Need> {
+        self.newest_need(|version| {
+            let (_, gcc) = GCC_FOR_VERSION
+                .iter()
+                .find(|(known, _)| *known == version)?;
+            Some(Release::of_major(*gcc))
+        })
+    }
+
+    /// `release_of` gives the release that introduced a symbol version, if it is of the runtime in question.
+    fn newest_need(&self, release_of: impl Fn(&str) -> Option<Release>) -> Option<Need> {
+        let needs = self.versions.iter().filter_map(|(version, symbol)| {
+            Some(Need {
+                release: release_of(version)?,
+                symbol: format!("{symbol}@{version}"),
+            })
+        });
+        needs.max()
+    }
+
+    /// Whether its segments are whole and aligned.
+    pub fn is_sound(&self) -> bool {
+        self.segment_faults().is_empty()
+    }
+
+    pub(crate) fn segment_faults(&self) -> Vec<SegmentFault> {
+        let mut faults = Vec::new();
+        for &segment in &self.segments {
+            let end = segment.offset.checked_add(segment.file_size);
+            let shift = segment.address.wrapping_sub(segment.offset);
+            if end.is_none_or(|end| end > self.file_size) {
+                faults.push(SegmentFault::Truncated(segment));
+            } else if segment.align > 1 && !shift.is_multiple_of(segment.align) {
+                faults.push(SegmentFault::Misaligned(segment));
+            }
+        }
+        faults
+    }
+}
+
+/// The targets of all `binaries` together.
+pub fn gpu_targets<'a>(binaries: impl IntoIterator<Item = &'a Binary>) -> BTreeSet<GpuTarget> {
+    binaries
+        .into_iter()
+        .flat_map(|binary| binary.gpu_targets.iter().cloned())
+        .collect()
+}
