@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Subject;
 use super::loader::{Loader, Lookup, Owner};
-use crate::layout::{expand_origin, name_of};
+use crate::paths::{expand_origin, name_of};
 use crate::system::is_provided;
 use crate::{Finding, Lint, Severity};
 

@@ -2,7 +2,7 @@
 
 use super::Subject;
 use super::loader::Loader;
-use crate::layout::{folder_of, name_of};
+use crate::paths::{folder_of, name_of};
 use crate::{Finding, Lint, Severity, is_driver_library};
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Supplier;
-use crate::layout::{expand_origin, folder_of, name_of};
+use crate::paths::{expand_origin, folder_of, name_of};
 use crate::{Binary, Contents, Format};
 
 /// Who has a file.
@@ -42,7 +42,7 @@ impl<'a> Loader<'a> {
 
     /// Who has the file or folder that `path` leads to.
     pub fn owner_of(&self, path: &str) -> Option<Owner<'a>> {
-        let path = self.contents.resolve(path)?;
+        let path = crate::paths::resolve(path, &self.contents.links)?;
         let folder = format!("{path}/");
         let has = |files: &BTreeSet<String>| {
             path.is_empty()
@@ -83,7 +83,8 @@ impl<'a> Loader<'a> {
     /// `$ORIGIN` is the folder that the file was opened through, which may be a link's.
     fn own_folders(&self, path: &str, binary: &Binary) -> Vec<String> {
         let links = self.contents.links.keys().filter(|link| {
-            binary.is_library && self.contents.resolve(link).as_deref() == Some(path)
+            binary.is_library
+                && crate::paths::resolve(link, &self.contents.links).as_deref() == Some(path)
         });
         let origins: BTreeSet<_> = links
             .map(String::as_str)

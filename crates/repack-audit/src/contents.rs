@@ -1,0 +1,76 @@
+//! The files of a package, with the facts of its binaries.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::facts::Binary;
+
+/// What a package holds. Paths are relative to the prefix.
+#[derive(Debug, Clone, Default)]
+pub struct Contents {
+    /// Files and links.
+    pub paths: BTreeSet<String>,
+    /// The target of each link, as written.
+    pub links: BTreeMap<String, String>,
+    /// The ELF and PE files.
+    pub binaries: BTreeMap<String, Binary>,
+    /// Files that start like binaries and cannot be read, with the cause.
+    pub unreadable: BTreeMap<String, String>,
+}
+
+impl Contents {
+    /// Reads the facts of the files under `prefix` that are `wanted`.
+    pub fn read_all(prefix: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
+        let mut paths = Vec::new();
+        for entry in walkdir::WalkDir::new(prefix) {
+            let entry = entry?;
+            if !entry.file_type().is_file() && !entry.file_type().is_symlink() {
+                continue;
+            }
+            let relative = entry
+                .path()
+                .strip_prefix(prefix)
+                .ok()
+                .and_then(Path::to_str);
+            if let Some(path) = relative.filter(|path| wanted(path)) {
+                paths.push(path.to_owned());
+            }
+        }
+        Self::read(prefix, &paths)
+    }
+
+    /// Reads the facts of `paths` under `prefix`.
+    pub fn read(prefix: &Path, paths: &[String]) -> io::Result<Self> {
+        let mut contents = Self::default();
+        let mut files = Vec::new();
+        for path in paths {
+            contents.paths.insert(path.clone());
+            if let Ok(target) = std::fs::read_link(prefix.join(path)) {
+                let target = target.to_string_lossy().into_owned();
+                contents.links.insert(path.clone(), target);
+            } else {
+                files.push(path);
+            }
+        }
+        let outcomes: Vec<_> = files
+            .par_iter()
+            .map(|path| (*path, Binary::read(&prefix.join(path))))
+            .collect();
+        for (path, outcome) in outcomes {
+            match outcome {
+                Ok(None) => {}
+                Ok(Some(binary)) => {
+                    contents.binaries.insert(path.clone(), binary);
+                }
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    contents.unreadable.insert(path.clone(), error.to_string());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(contents)
+    }
+}

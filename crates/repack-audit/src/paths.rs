@@ -1,0 +1,111 @@
+//! Arithmetic on paths that are relative to a prefix. It never looks at this machine.
+
+use std::collections::BTreeMap;
+
+const MAX_LINK_HOPS: usize = 40;
+
+/// What comes before the last slash; empty for a file at the top.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// What comes after the last slash.
+pub fn name_of(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The way from `folder` to `target`, both relative to one root.
+pub fn relative_path(folder: &str, target: &str) -> String {
+    let from = components(folder);
+    let to = components(target);
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    let mut steps = vec![".."; from.len() - shared];
+    steps.extend(&to[shared..]);
+    if steps.is_empty() {
+        ".".into()
+    } else {
+        steps.join("/")
+    }
+}
+
+fn components(path: &str) -> Vec<&str> {
+    path.split('/')
+        .filter(|name| !matches!(*name, "" | "."))
+        .collect()
+}
+
+/// A search-path entry as a path under the prefix, if it starts with `$ORIGIN`.
+pub(crate) fn expand_origin(entry: &str, origin: &str) -> Option<String> {
+    let rest = entry
+        .strip_prefix("$ORIGIN")
+        .or(entry.strip_prefix("${ORIGIN}"))?;
+    (rest.is_empty() || rest.starts_with('/')).then(|| format!("{origin}{rest}"))
+}
+
+/// `path` with `..` and `links` resolved; `None` if it leaves the prefix or loops.
+pub(crate) fn resolve(path: &str, links: &BTreeMap<String, String>) -> Option<String> {
+    let mut waiting: Vec<&str> = path.rsplit('/').collect();
+    let mut resolved = Vec::new();
+    let mut hops = 0;
+    while let Some(name) = waiting.pop() {
+        match name {
+            "" | "." => continue,
+            ".." => {
+                resolved.pop()?;
+            }
+            _ => resolved.push(name),
+        }
+        if let Some(target) = links.get(&resolved.join("/")) {
+            hops += 1;
+            if target.starts_with('/') || hops > MAX_LINK_HOPS {
+                return None;
+            }
+            resolved.pop();
+            waiting.extend(target.rsplit('/'));
+        }
+    }
+    Some(resolved.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_way_between_two_paths() {
+        for (folder, target, expected) in [
+            ("lib", "lib", "."),
+            ("lib", "./lib/", "."),
+            ("", "lib", "lib"),
+            ("lib/deep", "", "../.."),
+            ("bin", "lib/plugins", "../lib/plugins"),
+            ("lib", "lib64", "../lib64"),
+        ] {
+            assert_eq!(
+                relative_path(folder, target),
+                expected,
+                "{folder} to {target}"
+            );
+        }
+    }
+
+    #[test]
+    fn links_are_followed_only_inside_the_prefix() {
+        let links = [
+            ("lib64", "targets/x/lib"),
+            ("host", "/usr"),
+            ("loop", "loop"),
+        ];
+        let links = BTreeMap::from(links.map(|(link, target)| (link.into(), target.into())));
+        for (path, expected) in [
+            ("bin/../lib/./a", Some("lib/a")),
+            ("lib64/a", Some("targets/x/lib/a")),
+            ("lib64/../include", Some("targets/x/include")),
+            ("lib/../..", None),
+            ("host/lib", None),
+            ("loop", None),
+        ] {
+            assert_eq!(resolve(path, &links).as_deref(), expected, "{path}");
+        }
+    }
+}
