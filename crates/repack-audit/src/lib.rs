@@ -1,17 +1,22 @@
-//! Facts about binaries, verdicts on them, and the one edit that repack makes. Nothing here runs a binary.
+//! Facts about binaries, verdicts on them, and the one edit that repack makes. Nothing here starts a process.
 
 mod checks;
 mod contents;
 mod facts;
+mod floors;
 mod lint;
+mod loader;
 mod paths;
 mod relocate;
+mod subject;
 mod system;
 
-pub use checks::{Subject, Supplier, check, dropped_gpu_targets, linked_packages};
+pub use checks::{check, dropped_gpu_targets};
 pub use contents::Contents;
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
 pub use lint::{Finding, Lint, Severity};
+pub use loader::linked_packages;
 pub use paths::{folder_of, name_of, relative_path};
 pub use relocate::{RelocateError, Relocation, RelocationRequest, code_digest};
+pub use subject::{Subject, Supplier};
 pub use system::{cuda_major, is_driver_library, is_provided};

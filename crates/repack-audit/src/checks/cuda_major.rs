@@ -1,0 +1,29 @@
+//! Do the binaries link to the CUDA major that the package is for?
+
+use crate::floors::declared_floor;
+use crate::lint::{Finding, Lint};
+use crate::subject::Subject;
+use crate::system::cuda_major;
+
+pub(super) fn check(subject: &Subject) -> Vec<Finding> {
+    let declared = declared_floor(subject.depends, &["cuda-version", "cudatoolkit"]);
+    let Some(major) = subject.cuda_major.or(declared.map(|floor| floor.major())) else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for (path, binary) in &subject.contents.binaries {
+        for needed in &binary.needed {
+            if let Some(other) = cuda_major(needed)
+                && other != major
+            {
+                let message = format!(
+                    "needs {needed} from CUDA {other}, but this variant is for CUDA {major}"
+                );
+                findings.push(Lint::CudaMajor.at(path, message));
+                // Its other needs would only say the same.
+                break;
+            }
+        }
+    }
+    findings
+}

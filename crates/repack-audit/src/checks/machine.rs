@@ -1,0 +1,37 @@
+//! Is each binary for the package's platform?
+
+use crate::facts::Format;
+use crate::lint::{Finding, Lint, Severity};
+use crate::subject::Subject;
+
+pub(super) fn check(subject: &Subject) -> Vec<Finding> {
+    let target = subject.target;
+    let Some(wanted) = target.arch() else {
+        return Vec::new();
+    };
+    let format = if target.is_windows() {
+        Format::Pe
+    } else {
+        Format::Elf
+    };
+    let mut findings = Vec::new();
+    for (path, binary) in &subject.contents.binaries {
+        let machine = &binary.machine;
+        if machine == wanted.as_str() && binary.format == format {
+            continue;
+        }
+        let system = match binary.format {
+            Format::Elf => "Linux",
+            Format::Pe => "Windows",
+        };
+        let message = format!("is for {machine} {system}, but {target} needs {wanted}");
+        let finding = Lint::WrongMachine.at(path, message);
+        // Toolkits ship programs for remote targets; it is libraries that get loaded by mistake.
+        if binary.is_library && binary.format == format {
+            findings.push(finding);
+        } else {
+            findings.push(finding.rated(Severity::Warning));
+        }
+    }
+    findings
+}

@@ -1,0 +1,35 @@
+//! What the checks are given: a package, and what its dependencies solve to.
+
+use std::collections::BTreeSet;
+
+use rattler_conda_types::Subdir;
+
+use crate::contents::Contents;
+
+/// A package of the solved run environment.
+#[derive(Debug, Clone)]
+pub struct Supplier {
+    pub name: String,
+    /// Whether the audited package depends on it by name, or through a package with no files.
+    pub is_direct: bool,
+    /// Whether it is a dependency only because a host requirement exports it.
+    pub is_exported: bool,
+    pub files: BTreeSet<String>,
+}
+
+/// A package to audit.
+#[derive(Debug, Clone, Copy)]
+pub struct Subject<'a> {
+    pub name: &'a str,
+    /// The platform that its binaries must run on; noarch accepts any.
+    pub target: Subdir,
+    pub contents: &'a Contents,
+    /// Its run dependencies.
+    pub depends: &'a [String],
+    /// What those solve to, or why that is not known.
+    pub suppliers: Result<&'a [Supplier], &'a str>,
+    /// The CUDA major of the variant.
+    pub cuda_major: Option<u32>,
+    /// The oldest compute capability, times ten, that must work.
+    pub gpu_floor: Option<u32>,
+}
