@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::sandbox::Sandbox;
 
 pub const ANSWER: &str = "int answer(void) { return 42; }";
 pub const CALLS_ANSWER: &str = "int answer(void); int twice(void) { return 2 * answer(); }";
@@ -28,9 +28,21 @@ impl Sandbox {
     /// A recipe that packages `NAME/files` as it is. `build` and `repack` are further lines of those sections.
     pub fn vendor_recipe(&self, name: &str, build: &str, rest: &str, repack: &str) {
         self.write(&format!("{name}/LICENSE"), "terms");
-        let about = "about: {license: MIT, license_file: LICENSE}";
-        let rule = "install:\n      - {from: '*', to: ./}";
-        self.recipe(name, &format!("source: {{path: files}}\nbuild:\n  binary_relocation: false\n  {build}\n{about}\n{rest}\nextra:\n  repack:\n    {rule}\n    {repack}"));
+        let recipe = format!(
+            "\
+source: {{path: files}}
+build:
+  binary_relocation: false
+  {build}
+about: {{license: MIT, license_file: LICENSE}}
+{rest}
+extra:
+  repack:
+    install:
+      - {{from: '*', to: ./}}
+    {repack}"
+        );
+        self.recipe(name, &recipe);
     }
 
     /// Writes `folder/NAME-VERSION-0.conda`, holding `share/NAME.txt`, and gives its path.
@@ -67,19 +79,31 @@ pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
+/// A `.conda` file that holds `share/NAME.txt`.
 pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u8> {
-    let (path, stem) = (format!("share/{name}.txt"), format!("{name}-{version}-0"));
-    let index = json!({"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "linux-64", "arch": "x86_64", "license": "MIT"});
-    let paths = json!({"paths_version": 1, "paths": [{"_path": path, "path_type": "hardlink", "size_in_bytes": contents.len()}]});
-    let [index, paths, about] = [index, paths, about].map(|value| value.to_string());
-    let info = tar(&[
-        ("info/index.json", index.as_bytes()),
-        ("info/paths.json", paths.as_bytes()),
-        ("info/about.json", about.as_bytes()),
+    let path = format!("share/{name}.txt");
+    let stem = format!("{name}-{version}-0");
+    let index = json!({
+        "name": name,
+        "version": version,
+        "build": "0",
+        "build_number": 0,
+        "depends": [],
+        "subdir": "linux-64",
+        "arch": "x86_64",
+        "license": "MIT",
+    });
+    let paths = json!({
+        "paths_version": 1,
+        "paths": [{"_path": path, "path_type": "hardlink", "size_in_bytes": contents.len()}],
+    });
+    let info = tar_zst(&[
+        ("info/index.json", index.to_string().as_bytes()),
+        ("info/paths.json", paths.to_string().as_bytes()),
+        ("info/about.json", about.to_string().as_bytes()),
         ("info/files", path.as_bytes()),
     ]);
-    let [info, payload] = [info, tar(&[(&path, contents.as_bytes())])]
-        .map(|tar| zstd::encode_all(&tar[..], 1).unwrap());
+    let payload = tar_zst(&[(&path, contents.as_bytes())]);
     zip(&[
         ("metadata.json", br#"{"conda_pkg_format_version": 2}"#),
         (&format!("pkg-{stem}.tar.zst"), &payload),
@@ -87,23 +111,54 @@ pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u
     ])
 }
 
+fn tar_zst(files: &[(&str, &[u8])]) -> Vec<u8> {
+    zstd::encode_all(&tar(files)[..], 1).unwrap()
+}
+
+/// `metadata` is further lines of the wheel's `METADATA`.
 pub fn wheel(project: &str, version: &str, metadata: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
-    let (info, metadata) = (
-        format!("{project}-{version}.dist-info"),
-        format!("Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n{metadata}"),
-    );
-    let names = ["METADATA", "WHEEL", "License.txt"].map(|name| format!("{info}/{name}"));
-    let own = [
-        (&*names[0], metadata.as_bytes()),
-        (
-            &names[1],
-            b"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n",
-        ),
-        (&names[2], b"terms"),
+    let info = format!("{project}-{version}.dist-info");
+    let metadata =
+        format!("Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n{metadata}");
+    let tags = b"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-any\n";
+    let own: [(&str, &[u8]); 3] = [
+        (&format!("{info}/METADATA"), metadata.as_bytes()),
+        (&format!("{info}/WHEEL"), tags),
+        (&format!("{info}/License.txt"), b"terms"),
     ];
     zip(&[files, &own].concat())
 }
 
+/// An rpm with empty headers and one uncompressed file.
+pub fn rpm(file: &str, contents: &[u8]) -> Vec<u8> {
+    // The lead: the magic, version 3.0, a binary package, its machine, its system and its kind of signature.
+    let mut rpm = vec![0xed, 0xab, 0xee, 0xdb, 3, 0, 0, 0, 0, 1];
+    rpm.resize(96, 0);
+    rpm[77] = 1;
+    rpm[79] = 5;
+    let empty_header = [0x8e, 0xad, 0xe8, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    rpm.extend(empty_header.repeat(2));
+    rpm.extend(cpio_entry(file, contents));
+    rpm.extend(cpio_entry("TRAILER!!!", b""));
+    rpm
+}
+
+fn cpio_entry(name: &str, contents: &[u8]) -> Vec<u8> {
+    let mode = 0o100_644;
+    let size = contents.len();
+    let name_size = name.len() + 1;
+    let mut entry = b"070701".to_vec();
+    for field in [1, mode, 0, 0, 1, 0, size, 0, 0, 0, 0, name_size, 0] {
+        write!(entry, "{field:08x}").unwrap();
+    }
+    write!(entry, "{name}\0").unwrap();
+    entry.resize(entry.len().next_multiple_of(4), 0);
+    entry.extend(contents);
+    entry.resize(entry.len().next_multiple_of(4), 0);
+    entry
+}
+
+/// C that puts `bytes` into the section `name`.
 fn section(name: &str, bytes: &[u8]) -> String {
     let numbers: Vec<_> = bytes.iter().map(u8::to_string).collect();
     format!(
@@ -114,86 +169,70 @@ fn section(name: &str, bytes: &[u8]) -> String {
 
 /// C for a fat binary with machine code for each of `targets`.
 pub fn cuda_code(targets: &[u32]) -> String {
-    let entry = |target: &u32| {
-        [
-            &[2, 0, 1, 1, 64, 0, 0, 0][..],
-            &8u64.to_le_bytes(),
-            &[0; 12],
-            &target.to_le_bytes(),
-            &[0; 32],
-            &[7; 8],
-        ]
-        .concat()
-    };
-    let body: Vec<_> = targets.iter().flat_map(entry).collect();
-    section(
-        ".nv_fatbin",
-        &[
-            &0xBA55_ED50u32.to_le_bytes()[..],
-            &[1, 0, 16, 0],
-            &(body.len() as u64).to_le_bytes(),
-            &body,
-        ]
-        .concat(),
-    )
+    let code = [7; 8];
+    let mut body = Vec::new();
+    for target in targets {
+        // The kind, the version, and the size of this header.
+        body.extend([2, 0, 1, 1, 64, 0, 0, 0]);
+        body.extend((code.len() as u64).to_le_bytes());
+        body.extend([0; 12]);
+        body.extend(target.to_le_bytes());
+        body.extend([0; 32]);
+        body.extend(code);
+    }
+    let mut fatbin = 0xBA55_ED50u32.to_le_bytes().to_vec();
+    // The version, and the size of this header.
+    fatbin.extend([1, 0, 16, 0]);
+    fatbin.extend((body.len() as u64).to_le_bytes());
+    fatbin.extend(body);
+    section(".nv_fatbin", &fatbin)
 }
 
 /// C for an offload bundle with an empty entry for each of `targets`.
 pub fn hip_code(targets: &[&str]) -> String {
-    let entry = |target: &&str| {
+    let mut bundle = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
+    bundle.extend((targets.len() as u64).to_le_bytes());
+    for target in targets {
         let id = format!("hipv4-amdgcn-amd-amdhsa--{target}");
-        [
-            &[0; 16][..],
-            &(id.len() as u64).to_le_bytes(),
-            id.as_bytes(),
-        ]
-        .concat()
-    };
-    section(
-        ".hip_fatbin",
-        &[
-            &b"__CLANG_OFFLOAD_BUNDLE__"[..],
-            &(targets.len() as u64).to_le_bytes(),
-            &Vec::from_iter(targets.iter().flat_map(entry)),
-        ]
-        .concat(),
-    )
+        // The offset and the size of its code.
+        bundle.extend([0; 16]);
+        bundle.extend((id.len() as u64).to_le_bytes());
+        bundle.extend(id.as_bytes());
+    }
+    section(".hip_fatbin", &bundle)
 }
 
 /// A 64-bit DLL whose one section holds an import table that names `import`.
 pub fn dll(machine: u16, import: &str) -> Vec<u8> {
+    let fields: &[(usize, &[u8])] = &[
+        // The DOS header, which says where the PE header is.
+        (0, b"MZ"),
+        (0x3c, &0x40u32.to_le_bytes()),
+        // The PE header: the machine, one section, the optional header's size and the DLL flag.
+        (0x40, b"PE\0\0"),
+        (0x44, &machine.to_le_bytes()),
+        (0x46, &1u16.to_le_bytes()),
+        (0x54, &240u16.to_le_bytes()),
+        (0x56, &0x2022u16.to_le_bytes()),
+        // The optional header: the PE32+ magic, 16 directories, and the import table's address and size.
+        (0x58, &0x20bu16.to_le_bytes()),
+        (0xc4, &16u32.to_le_bytes()),
+        (0xd0, &0x1000u32.to_le_bytes()),
+        (0xd4, &40u32.to_le_bytes()),
+        // The section: its size and address in memory, then its size and offset in the file.
+        (0x148, b".idata"),
+        (0x150, &0x200u32.to_le_bytes()),
+        (0x154, &0x1000u32.to_le_bytes()),
+        (0x158, &0x200u32.to_le_bytes()),
+        (0x15c, &0x200u32.to_le_bytes()),
+        // The one import: the addresses of its name and of its thunks, then that name.
+        (0x20c, &0x1040u32.to_le_bytes()),
+        (0x210, &0x1080u32.to_le_bytes()),
+        (0x240, import.as_bytes()),
+    ];
     let mut file = vec![0; 0x400];
-    let mut put =
-        |offset: usize, bytes: &[u8]| file[offset..offset + bytes.len()].copy_from_slice(bytes);
-    put(0, b"MZ");
-    put(0x40, b"PE\0\0");
-    put(0x148, b".idata");
-    put(0x240, import.as_bytes());
-    // The machine, one section, the optional header's size, the DLL flag and the PE32+ magic.
-    for (offset, value) in [
-        (0x44, machine),
-        (0x46, 1),
-        (0x54, 240),
-        (0x56, 0x2022),
-        (0x58, 0x20b),
-    ] {
-        put(offset, &value.to_le_bytes());
-    }
-    let (directories, section) = (
-        [(0x3c, 0x40u32), (0xc4, 16), (0xd0, 0x1000), (0xd4, 40)],
-        [
-            (0x150, 0x200),
-            (0x154, 0x1000),
-            (0x158, 0x200),
-            (0x15c, 0x200),
-        ],
-    );
-    for (offset, value) in [directories, section]
-        .concat()
-        .into_iter()
-        .chain([(0x20c, 0x1040), (0x210, 0x1080)])
-    {
-        put(offset, &value.to_le_bytes());
+    for &(offset, bytes) in fields {
+        file[offset..offset + bytes.len()].copy_from_slice(bytes);
     }
     file
 }

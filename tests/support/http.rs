@@ -1,7 +1,9 @@
 //! Just enough HTTP to see exactly what is sent, and to misbehave on purpose.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::thread;
 
 pub struct Reply {
     pub status: u16,
@@ -37,8 +39,9 @@ pub fn send(host: &str, line: &str, headers: &[&str], body: &[u8]) -> Reply {
     .unwrap();
     // A server may refuse before it has read the body.
     let _ = socket.write_all(body);
-    let (mut input, mut body) = (BufReader::new(socket), Vec::new());
+    let mut input = BufReader::new(socket);
     let head = read_head(&mut input);
+    let mut body = Vec::new();
     let _ = input.read_to_end(&mut body);
     Reply {
         status: head[9..12].parse().unwrap(),
@@ -52,28 +55,25 @@ pub fn get(host: &str, path: &str, headers: &[&str]) -> Reply {
 }
 
 pub fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
-    [
-        format!(
-            "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n",
-            body.len()
-        )
-        .as_bytes(),
-        body,
-    ]
-    .concat()
+    let length = body.len();
+    let head = format!(
+        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n"
+    );
+    [head.as_bytes(), body].concat()
 }
 
 /// Answers each request's head, and the number of requests before it, with raw bytes. Gives its URL.
 pub fn mock(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
+    thread::spawn(move || {
         for (count, socket) in listener.incoming().flatten().enumerate() {
             let mut input = BufReader::new(&socket);
             let head = read_head(&mut input);
-            let _ = input
-                .take(header(&head, "content-length").map_or(0, |length| length.parse().unwrap()))
-                .read_to_end(&mut Vec::new());
+            let length =
+                header(&head, "content-length").map_or(0, |length| length.parse().unwrap());
+            // A client may hang up at any point.
+            let _ = io::copy(&mut input.take(length), &mut io::sink());
             let _ = (&socket).write_all(&answer(&head, count));
         }
     });
@@ -82,31 +82,33 @@ pub fn mock(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> String 
 
 /// Forwards to `host`. `before` sees each piece of a request first, and may hold it up.
 pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> String {
-    let (listener, before) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        std::sync::Arc::new(before),
-    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let (mut server, before) = (TcpStream::connect(&host).unwrap(), before.clone());
-            let (mut from_server, mut to_client) =
-                (server.try_clone().unwrap(), client.try_clone().unwrap());
-            std::thread::spawn(move || {
-                std::io::copy(&mut from_server, &mut to_client)
-                    .map(drop)
-                    .and(to_client.shutdown(std::net::Shutdown::Both))
-            });
-            std::thread::spawn(move || {
-                let mut piece = [0; 1 << 16];
-                while let Ok(length @ 1..) = client.read(&mut piece) {
-                    before(&String::from_utf8_lossy(&piece[..length]));
-                    let _ = server.write_all(&piece[..length]);
-                }
-            });
+    let before = Arc::new(before);
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(&host).unwrap();
+            let from_server = server.try_clone().unwrap();
+            let to_client = client.try_clone().unwrap();
+            let before = Arc::clone(&before);
+            thread::spawn(move || forward_requests(client, server, &*before));
+            thread::spawn(move || forward_replies(from_server, to_client));
         }
     });
     url
+}
+
+fn forward_requests(mut client: TcpStream, mut server: TcpStream, before: &impl Fn(&str)) {
+    let mut piece = [0; 1 << 16];
+    while let Ok(length @ 1..) = client.read(&mut piece) {
+        before(&String::from_utf8_lossy(&piece[..length]));
+        let _ = server.write_all(&piece[..length]);
+    }
+}
+
+fn forward_replies(mut server: TcpStream, mut client: TcpStream) {
+    let _ = io::copy(&mut server, &mut client);
+    let _ = client.shutdown(Shutdown::Both);
 }
 
 /// A port that nothing listens on.

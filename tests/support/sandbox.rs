@@ -1,0 +1,164 @@
+//! A folder with its own home and cache for each test, and commands that run in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use super::process::{Ran, Running, eventually};
+use super::tools;
+
+/// The starts of the variables that would bring the developer's own settings into a test.
+const HIDDEN_VARIABLES: [&str; 6] = ["REPACK_", "XDG_", "CONDA", "MAMBA", "AWS_", "SOURCE_DATE"];
+
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    variables: Vec<(String, String)>,
+}
+
+impl Sandbox {
+    /// Its only channel is the empty folder `upstream`, so it needs no network.
+    pub fn new() -> Self {
+        let sandbox = Self::online().with("REPACK_CACHE_DIR", "");
+        sandbox.write("upstream/noarch/repodata.json", "{}");
+        sandbox.write(
+            "home/.config/repack/config.yaml",
+            format!("channels: [{}]", sandbox.path("upstream").display()),
+        );
+        sandbox
+    }
+
+    /// Takes dependencies and helpers from conda-forge, through a cache that the tests share.
+    pub fn online() -> Self {
+        let sandbox = Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            variables: Vec::new(),
+        };
+        fs::create_dir(sandbox.path("home")).unwrap();
+        sandbox.with("REPACK_CACHE_DIR", tools::cache().display())
+    }
+
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.push((name.into(), value.to_string()));
+        self
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), contents).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    pub fn sha256(&self, path: &str) -> String {
+        repack_package::sha256_of(&self.path(path)).unwrap()
+    }
+
+    /// `line` is run by bash, with repack on its path.
+    pub fn command(&self, line: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_repack")).parent().unwrap();
+        let mut command = Command::new("bash");
+        command
+            .args(["-eo", "pipefail", "-c", line])
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
+        for (name, _) in std::env::vars() {
+            if HIDDEN_VARIABLES.iter().any(|start| name.starts_with(start)) {
+                command.env_remove(name);
+            }
+        }
+        let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("HOME", self.path("home"));
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> Ran {
+        self.run(line).exits(0)
+    }
+
+    #[track_caller]
+    pub fn fails(&self, line: &str) -> Ran {
+        self.run(line).exits(1)
+    }
+
+    pub fn start(&self, line: &str) -> Running {
+        Running(
+            self.command(&format!("exec {line}"))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    /// Starts `repack serve` on a free port, and gives its `host:port`. Its log is `serve.log`.
+    pub fn serve(&self, arguments: &str) -> (Running, String) {
+        self.write("serve.log", "");
+        let server = self.start(&format!(
+            "repack serve {arguments} --listen 127.0.0.1:0 2>serve.log"
+        ));
+        let host = eventually(|| {
+            let log = self.read("serve.log");
+            let (_, after_scheme) = log.rsplit_once("://")?;
+            let (host, _) = after_scheme.split_once(' ')?;
+            Some(host.to_owned())
+        });
+        (server, host)
+    }
+
+    /// Writes `NAME/meta.yaml` for version 1.0 of that name.
+    pub fn recipe(&self, name: &str, rest: &str) {
+        self.write(
+            &format!("{name}/meta.yaml"),
+            format!("package:\n  name: {name}\n  version: '1.0'\n{rest}\n"),
+        );
+    }
+
+    /// The file names in `channel`'s linux-64 index.
+    pub fn listed(&self, channel: &str) -> Vec<String> {
+        let path = format!("{channel}/linux-64/repodata.json");
+        if !self.path(&path).exists() {
+            return Vec::new();
+        }
+        let repodata = self.json(&path);
+        ["packages", "packages.conda"]
+            .iter()
+            .flat_map(|map| repodata[map].as_object().unwrap().keys().cloned())
+            .collect()
+    }
+
+    /// Unpacks the only package that matches `pattern` into a new folder, and gives its name.
+    pub fn unpack(&self, pattern: &str) -> String {
+        let package = self.ok(&format!("ls {pattern}")).out;
+        let folder = format!("unpacked-{}", fastrand::u32(..));
+        repack_package::extract(&self.path(package.trim()), true, &self.path(&folder)).unwrap();
+        folder
+    }
+
+    /// A file of the only package that matches `pattern`.
+    pub fn packed(&self, pattern: &str, file: &str) -> String {
+        self.read(&format!("{}/{file}", self.unpack(pattern)))
+    }
+
+    pub fn packed_json(&self, pattern: &str, file: &str) -> Value {
+        serde_json::from_str(&self.packed(pattern, file)).unwrap()
+    }
+}
