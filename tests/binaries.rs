@@ -6,6 +6,9 @@ use crate::support::Sandbox;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER, cuda_code, dll, hip_code};
 
 const LIBRARY: &str = "a/files/lib/liba.so";
+/// Where an ELF header names its machine.
+const E_MACHINE: usize = 18;
+const EM_AARCH64: u8 = 183;
 
 /// A sandbox with a healthy library and its recipe, which raise nothing.
 fn healthy() -> Sandbox {
@@ -16,10 +19,12 @@ fn healthy() -> Sandbox {
 }
 
 impl Sandbox {
+    /// Building `a` reports `finding` with `detail` and a remedy, and fails exactly if it is an error.
     #[track_caller]
     fn raises(&self, finding: &str, detail: &str) {
+        let status = if finding.starts_with("error") { 1 } else { 0 };
         self.run("repack build a --force --no-test")
-            .exits(finding.starts_with("error").into())
+            .exits(status)
             .says(finding)
             .says(detail)
             .says("help:");
@@ -52,27 +57,23 @@ fn damaged_and_misaligned_segments() {
 
 #[test]
 fn the_machine_and_its_page_size() {
-    let (sandbox, build) = (
-        healthy(),
-        "repack build a --force --no-test --target-platform linux-aarch64",
-    );
+    let sandbox = healthy();
+    let build = "repack build a --force --no-test --target-platform linux-aarch64";
     sandbox
         .fails(build)
         .says("error[wrong-machine]")
         .says("x86_64");
-    sandbox.patch_bytes(LIBRARY, |bytes| bytes[18] = 183);
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes[E_MACHINE] = EM_AARCH64);
     sandbox.ok(build).says("warning[small-page-alignment]");
     sandbox.library(LIBRARY, ANSWER, "-Wl,-z,max-page-size=65536");
-    sandbox.patch_bytes(LIBRARY, |bytes| bytes[18] = 183);
+    sandbox.patch_bytes(LIBRARY, |bytes| bytes[E_MACHINE] = EM_AARCH64);
     sandbox.ok(build).omits("warning[");
 }
 
 #[test]
 fn windows_imports_and_machine() {
-    let (sandbox, build) = (
-        Sandbox::new(),
-        "repack build a --force --no-test --target-platform win-64",
-    );
+    let sandbox = Sandbox::new();
+    let build = "repack build a --force --no-test --target-platform win-64";
     sandbox.vendor_recipe("a", "", "", "");
     sandbox.write("a/files/Library/bin/a.dll", dll(0x8664, "HELPER.dll"));
     sandbox
@@ -183,6 +184,8 @@ fn the_glibc_floor_is_checked_or_derived() {
         "error[glibc-floor]",
         "lib/liba.so: uses thrd_yield@GLIBC_2.28, so it needs `__glibc >=2.28`",
     );
+    sandbox.vendor_recipe("a", "", "requirements: {run: __glibc >=2.28|2.17.*}", "");
+    sandbox.raises("error[glibc-floor]", "the package declares 2.17");
     sandbox.vendor_recipe("a", "", "", "derive: glibc");
     sandbox.ok("repack build a --force").omits("glibc-");
     assert_eq!(
@@ -291,7 +294,12 @@ fn what_is_left_out_and_what_leaks_in() {
             .contains("placeholder")
     );
     recipe(
-        "  binary_has_prefix_files: blob\ntest: {commands: grep -a $PREFIX $PREFIX/blob}\nextra:\n  repack:\n    allow:\n      - {lint: unclaimed-library, path: '*new*', reason: unused}",
+        "  binary_has_prefix_files: blob
+test: {commands: grep -a $PREFIX $PREFIX/blob}
+extra:
+  repack:
+    allow:
+      - {lint: unclaimed-library, path: '*new*', reason: unused}",
     );
     sandbox
         .ok("repack build a --force")
@@ -315,7 +323,12 @@ fn relocation_touches_only_what_needs_it_and_is_proven() {
         .ok("repack build a")
         .says("note[load-unaided]")
         .says("libtight");
-    sandbox.ok("tar -C a -cf vendor.tar files; sed -i '/binary_relocation/d; s,path: files,path: ../vendor.tar,' a/meta.yaml; repack build a --force").omits("load-unaided").omits("warning[");
+    sandbox.ok("tar -C a -cf vendor.tar files");
+    sandbox.ok("sed -i '/binary_relocation/d; s,path: files,path: ../vendor.tar,' a/meta.yaml");
+    sandbox
+        .ok("repack build a --force")
+        .omits("load-unaided")
+        .omits("warning[");
     let files = sandbox.packed_json("channel/*/a-*", "info/repack/provenance.json")["files"].take();
     assert_eq!(files["lib/liba.so"]["status"], "vendor");
     assert_eq!(
@@ -341,6 +354,7 @@ fn a_bad_rewrite_fails_the_build() {
         "home/.cache/repack/tools/patchelf/bin/patchelf",
         "#!/bin/bash\ntruncate -s 5000 \"${@: -1}\"",
     );
-    sandbox.ok("chmod +x home/.cache/repack/tools/patchelf/bin/patchelf; sed -i /binary_relocation/d a/meta.yaml");
+    sandbox.ok("chmod +x home/.cache/repack/tools/patchelf/bin/patchelf");
+    sandbox.ok("sed -i /binary_relocation/d a/meta.yaml");
     sandbox.raises("error[bad-rewrite]", "lib/libb.so");
 }

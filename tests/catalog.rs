@@ -1,7 +1,19 @@
 //! The recipes that ship with repack. Building them takes gigabytes; docs/catalog.md has that command.
 
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
 use crate::support::fixtures::{ANSWER, cuda_code};
 use crate::support::{Sandbox, project};
+
+/// The first source of the first output that `render` shows.
+fn first_source(sandbox: &Sandbox, arguments: &str) -> Value {
+    let mut outputs = sandbox
+        .ok(&format!("repack render {arguments} --json"))
+        .json();
+    outputs[0]["sources"][0].take()
+}
 
 #[test]
 fn the_built_in_catalog_renders_without_a_warning() {
@@ -15,19 +27,16 @@ fn the_built_in_catalog_renders_without_a_warning() {
         "rccl",
     ] {
         sandbox.ok("repack list").says(name);
-        assert!(
-            sandbox
-                .ok(&format!("repack render {name} --strict --json"))
-                .json()[0]["sources"][0]["sha256"]
-                .is_string()
-        );
+        let source = first_source(&sandbox, &format!("{name} --strict"));
+        assert!(source["sha256"].is_string(), "{name}");
     }
     sandbox.ok("repack completions bash").says("unyank");
 }
 
 #[test]
 fn cudnn_has_its_own_archive_for_each_platform_and_cuda() {
-    let (sandbox, mut hashes) = (Sandbox::new(), std::collections::BTreeSet::new());
+    let sandbox = Sandbox::new();
+    let mut hashes = BTreeSet::new();
     for (subdir, platform, suffix) in [
         ("linux-64", "linux-x86_64", "tar.xz"),
         ("linux-aarch64", "linux-sbsa", "tar.xz"),
@@ -35,15 +44,12 @@ fn cudnn_has_its_own_archive_for_each_platform_and_cuda() {
         ("win-64", "windows-x86_64", "zip"),
     ] {
         for cuda in ["cuda11", "cuda12"] {
-            let source = sandbox
-                .ok(&format!(
-                    "repack render cudnn --target-platform {subdir} --variant {cuda} --json"
-                ))
-                .json()[0]["sources"][0]
-                .take();
-            assert!(source["urls"][0].as_str().unwrap().ends_with(&format!(
-                "/cudnn/{platform}/cudnn-{platform}-8.9.7.29_{cuda}-archive.{suffix}"
-            )));
+            let arguments = format!("cudnn --target-platform {subdir} --variant {cuda}");
+            let source = first_source(&sandbox, &arguments);
+            let url = source["urls"][0].as_str().unwrap();
+            let file =
+                format!("/cudnn/{platform}/cudnn-{platform}-8.9.7.29_{cuda}-archive.{suffix}");
+            assert!(url.ends_with(&file), "{url}");
             hashes.insert(source["sha256"].to_string());
         }
     }
@@ -55,26 +61,25 @@ fn cudnn_has_its_own_archive_for_each_platform_and_cuda() {
 
 #[test]
 fn cudnn_takes_the_shared_libraries_of_nvidias_layout() {
-    let (sandbox, top) = (Sandbox::new(), "cudnn-linux-x86_64-8.9.7.29_cuda12-archive");
+    let sandbox = Sandbox::new();
+    let top = "cudnn-linux-x86_64-8.9.7.29_cuda12-archive";
     sandbox.library(
         &format!("{top}/lib/libcudnn.so.8"),
         &format!("{ANSWER}{}", cuda_code(&[50])),
         "",
     );
-    sandbox.ok(&format!("cd {top}; mkdir include; touch LICENSE include/cudnn.h lib/libcudnn_static.a; cd ..; mkdir -p mirror/linux-x86_64; tar cJf mirror/linux-x86_64/{top}.tar.xz {top}"));
-    let source = sandbox
-        .ok("repack render cudnn --variant cuda12 --json")
-        .json()[0]["sources"][0]
-        .take();
-    let (nvidia, sha256) = (
-        source["urls"][0]
-            .as_str()
-            .unwrap()
-            .split("linux-x86_64")
-            .next()
-            .unwrap(),
-        sandbox.sha256(&format!("mirror/linux-x86_64/{top}.tar.xz")),
-    );
+    for file in ["LICENSE", "include/cudnn.h", "lib/libcudnn_static.a"] {
+        sandbox.write(&format!("{top}/{file}"), "");
+    }
+    let archive = format!("mirror/linux-x86_64/{top}.tar.xz");
+    sandbox.ok(&format!(
+        "mkdir -p mirror/linux-x86_64; tar cJf {archive} {top}"
+    ));
+    let sha256 = sandbox.sha256(&archive);
+
+    let source = first_source(&sandbox, "cudnn --variant cuda12");
+    let url = source["urls"][0].as_str().unwrap();
+    let (nvidia, _) = url.split_once("linux-x86_64").unwrap();
     sandbox.ok(&format!(
         "cp -r {} copy; sed -i s/{}/{sha256}/ copy/meta.yaml",
         project("recipes/cudnn").display(),
@@ -94,7 +99,7 @@ fn cudnn_takes_the_shared_libraries_of_nvidias_layout() {
 #[test]
 fn the_reference_names_every_lint() {
     let reference = std::fs::read_to_string(project("docs/lints.md")).unwrap();
-    repack_audit::Lint::NAMES
-        .iter()
-        .for_each(|name| assert!(reference.contains(&format!("`{name}`")), "{name}"));
+    for name in repack_audit::Lint::NAMES {
+        assert!(reference.contains(&format!("`{name}`")), "{name}");
+    }
 }

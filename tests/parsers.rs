@@ -2,6 +2,7 @@
 //! The property tests and the fuzz targets share them.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 use std::path::Path;
 
 use rattler_conda_types::Subdir;
@@ -15,7 +16,6 @@ fn on_disk<T>(name: &str, bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
 /// Selectors, Jinja and the YAML tree. Gives the first output's build number.
 pub fn recipe(bytes: &[u8]) -> Option<u64> {
     on_disk("meta.yaml", bytes, |recipe| {
-        let (environ, build_platform) = (&BTreeMap::new(), Subdir::Linux64);
         let request = repack_recipe::RenderRequest {
             recipe,
             config_folders: &[],
@@ -23,31 +23,26 @@ pub fn recipe(bytes: &[u8]) -> Option<u64> {
             filters: &[],
             one_of_many: false,
             target: None,
-            build_platform,
-            environ,
+            build_platform: Subdir::Linux64,
+            environ: &BTreeMap::new(),
             lints: &[],
         };
-        Some(
-            repack_recipe::render(&request)
-                .ok()?
-                .jobs
-                .first()?
-                .preferred
-                .outputs[0]
-                .step
-                .build_number,
-        )
+        let rendered = repack_recipe::render(&request).ok()?;
+        let plan = &rendered.jobs.first()?.preferred;
+        Some(plan.outputs[0].step.build_number)
     })
 }
 
 /// ELF and PE, with their fat binaries and offload bundles.
 pub fn binary(bytes: &[u8]) -> bool {
     on_disk("library.dll", bytes, |file| {
-        repack_audit::Binary::read(file)
-            .ok()
-            .flatten()
-            .inspect(|binary| drop((binary.is_sound(), binary.glibc())))
-            .is_some()
+        let Ok(Some(binary)) = repack_audit::Binary::read(file) else {
+            return false;
+        };
+        // What follows from damaged facts must not panic either.
+        black_box(binary.is_sound());
+        black_box(binary.glibc());
+        true
     })
 }
 
