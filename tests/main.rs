@@ -12,6 +12,7 @@ mod parsers;
 mod properties;
 mod provenance;
 mod recipes;
+mod reuse;
 mod s3;
 mod scaffold;
 mod serve;

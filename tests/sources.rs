@@ -25,35 +25,65 @@ fn cut_halfway() -> Vec<u8> {
     response("200 OK", "", &archive())[..50_000].to_vec()
 }
 
+/// The answer to a `Range` such as `bytes=100-`.
+fn rest_of_archive(range: &str) -> Vec<u8> {
+    let start = range.trim_start_matches("bytes=").trim_end_matches('-');
+    let start: usize = start.parse().unwrap();
+    let whole = archive();
+    let length = whole.len();
+    let header = format!("Content-Range: bytes {start}-{}/{length}\r\n", length - 1);
+    response("206 Partial Content", &header, &whole[start..])
+}
+
 #[test]
 fn a_wrong_empty_or_missing_checksum_fails_before_anything_is_unpacked() {
-    let (sandbox, url) = (
-        Sandbox::new(),
-        mock(|_, _| response("200 OK", "", &archive())),
-    );
-    recipe_for(&sandbox, &url);
-    let (good, wrong) = (sandbox.read("a/meta.yaml"), "0f".repeat(32));
-    let with = |line: &str| {
-        sandbox.write(
-            "a/meta.yaml",
-            good.replace(&sandbox.sha256("archive.tar"), line),
-        )
+    let sandbox = Sandbox::new();
+    // An archive of this size stays unpacked in the cache, even if its build fails.
+    let archive = fixtures::tar(&[("top/data", &vec![7; 9 << 20])]);
+    sandbox.write("archive.tar", &archive);
+    let url = mock(move |_, _| response("200 OK", "", &archive));
+    let recipe_with = |sha256: &str| {
+        sandbox.recipe(
+            "a",
+            &format!("source:\n  url: {url}/archive.tar\n  sha256: {sha256}\n{COPY_ALL}"),
+        );
     };
-    with(&wrong);
-    sandbox
-        .fails("repack build a")
-        .says("a/meta.yaml:4")
-        .says(&format!("expected {wrong}"))
-        .says(&sandbox.sha256("archive.tar"));
-    with("");
-    sandbox
-        .fails("repack build a")
-        .says("a/meta.yaml:6")
-        .says("empty");
-    with(&format!("{wrong}  # [win]"));
-    sandbox.fails("repack build a").says("no checksum");
-    assert!(!sandbox.path("channel").exists());
+    let wrong = "0f".repeat(32);
+    let expected = format!("expected {wrong}");
+    let actual = sandbox.sha256("archive.tar");
+    let cases: [(&str, &[&str]); 3] = [
+        (&wrong, &["a/meta.yaml:4", &expected, &actual]),
+        ("", &["a/meta.yaml:6", "empty"]),
+        (&format!("{wrong}  # [win]"), &["no checksum"]),
+    ];
+    for (sha256, messages) in cases {
+        recipe_with(sha256);
+        let mut ran = sandbox.fails("repack build a");
+        for message in messages {
+            ran = ran.says(message);
+        }
+        assert_eq!(sandbox.ok("find . -name data").out, "");
+        assert!(!sandbox.path("channel").exists());
+    }
     sandbox.ok("repack build a --allow-unverified");
+    sandbox.ok("find . -name data").says("/tree/data");
+}
+
+#[test]
+fn the_checksum_is_judged_before_the_contents() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cut.tar", &archive()[..50_000]);
+    let build_with = |sha256: &str| {
+        sandbox.recipe(
+            "a",
+            &format!("source: {{url: ../cut.tar, sha256: '{sha256}'}}"),
+        );
+        sandbox.fails("repack build a")
+    };
+    build_with(&sandbox.sha256("cut.tar"))
+        .says("cut.tar")
+        .omits("wrong sha256");
+    build_with(&"0f".repeat(32)).says("wrong sha256");
 }
 
 #[test]
@@ -77,21 +107,7 @@ fn a_cut_download_resumes_and_a_busy_server_is_asked_again() {
         (0, _) => response("429 Too Many Requests", "Retry-After: 0\r\n", b""),
         (1, _) => cut_halfway(),
         (2, _) => response("503 Service Unavailable", "Retry-After: 0\r\n", b""),
-        (_, range) => {
-            let (start, all): (usize, _) = (
-                range.unwrap()[6..].trim_end_matches('-').parse().unwrap(),
-                archive(),
-            );
-            response(
-                "206 Partial Content",
-                &format!(
-                    "Content-Range: bytes {start}-{}/{}\r\n",
-                    all.len() - 1,
-                    all.len()
-                ),
-                &all[start..],
-            )
-        }
+        (_, range) => rest_of_archive(range.unwrap()),
     });
     recipe_for(&sandbox, &url);
     sandbox.ok("repack build a");
@@ -122,7 +138,8 @@ fn a_server_that_ignores_range_starts_over_and_one_that_always_cuts_is_given_up_
 
 #[test]
 fn mirrors_come_from_options_and_settings_and_secrets_stay_out() {
-    let (sandbox, port) = (Sandbox::new(), closed_port());
+    let sandbox = Sandbox::new();
+    let port = closed_port();
     let from = format!("http://me:hunter2@127.0.0.1:{port}");
     recipe_for(&sandbox, &from);
     sandbox
@@ -196,100 +213,43 @@ fn only_an_unreachable_source_moves_on_to_the_next_alternative() {
         .says("--mirror");
 }
 
-fn rpm(file: &str, contents: &[u8]) -> Vec<u8> {
-    let entry = |name: &str, bytes: &[u8]| {
-        let fields = [
-            1,
-            0o100_644,
-            0,
-            0,
-            1,
-            0,
-            bytes.len(),
-            0,
-            0,
-            0,
-            0,
-            name.len() + 1,
-            0,
-        ]
-        .map(|field| format!("{field:08x}"));
-        let pad = |mut part: Vec<u8>| {
-            part.resize(part.len().next_multiple_of(4), 0);
-            part
-        };
-        [
-            pad(format!("070701{}{name}\0", fields.concat()).into_bytes()),
-            pad(bytes.to_vec()),
-        ]
-        .concat()
-    };
-    let mut lead = vec![0xed, 0xab, 0xee, 0xdb, 3, 0, 0, 0, 0, 1];
-    lead.resize(96, 0);
-    (lead[77], lead[79]) = (1, 5);
-    let empty_header = [0x8e, 0xad, 0xe8, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-    [
-        &lead[..],
-        &empty_header,
-        &empty_header,
-        &entry(file, contents),
-        &entry("TRAILER!!!", b""),
-    ]
-    .concat()
-}
-
 #[test]
 fn the_format_decides_and_never_the_transport() {
-    let (sandbox, zip) = (Sandbox::new(), fixtures::zip(&[("top/data", b"same")]));
+    let sandbox = Sandbox::new();
+    let zip = fixtures::zip(&[("top/data", b"same")]);
     let tar = fixtures::tar(&[("top/data", b"same")]);
     sandbox.write("x.zip", &zip);
     sandbox.write("x.tar.zst", zstd::encode_all(&tar[..], 1).unwrap());
-    sandbox.write("x.rpm", rpm("./top/data", b"same"));
+    sandbox.write("x.rpm", fixtures::rpm("./top/data", b"same"));
     sandbox.write("data.tar", tar);
     sandbox.ok("gzip <data.tar >x.tar.gz; bzip2 <data.tar >x.tar.bz2; xz -k data.tar; echo 2.0 >debian-binary; ar rc x.deb debian-binary data.tar.xz");
     sandbox.ok("(head -c 700 data.tar | xz; tail -c +701 data.tar | xz) > two-streams.tar.xz");
-    let (http, folder) = (
-        mock(move |_, _| response("200 OK", "", &zip)),
-        sandbox.path(""),
-    );
-    let mut sources = Vec::from(
-        [
-            "x.zip",
-            "x.tar.zst",
-            "x.tar.gz",
-            "x.tar.bz2",
-            "two-streams.tar.xz",
-            "x.deb",
-            "x.rpm",
-        ]
-        .map(|file| format!("path: ../{file}")),
-    );
-    sources.extend([
-        format!("url: file://{}/x.zip", folder.display()),
-        format!(
+    let http = mock(move |_, _| response("200 OK", "", &zip));
+    let sources = [
+        "path: ../x.zip",
+        "path: ../x.tar.zst",
+        "path: ../x.tar.gz",
+        "path: ../x.tar.bz2",
+        "path: ../two-streams.tar.xz",
+        "path: ../x.deb",
+        "path: ../x.rpm",
+        &format!("url: file://{}", sandbox.path("x.zip").display()),
+        &format!(
             "url: '{http}/get?id=1', fn: x.zip, sha256: {}",
             sandbox.sha256("x.zip")
         ),
-    ]);
-    let listed = String::from_iter(
-        sources
-            .iter()
-            .enumerate()
-            .map(|(index, source)| format!("  - {{{source}, folder: f{index}}}\n")),
-    );
-    sandbox.recipe(
-        "a",
-        &format!(
-            "source:\n{listed}  - {{path: ../x.zip, folder: whole, no_hoist: true}}\n{COPY_ALL}"
-        ),
-    );
+    ];
+    let mut listed = String::new();
+    let mut expected = String::new();
+    for (index, source) in sources.iter().enumerate() {
+        listed += &format!("  - {{{source}, folder: f{index}}}\n");
+        expected += &format!("share/f{index}/data\n");
+    }
+    listed += "  - {path: ../x.zip, folder: whole, no_hoist: true}\n";
+    expected += "share/whole/top/data\n";
+    sandbox.recipe("a", &format!("source:\n{listed}{COPY_ALL}"));
     sandbox.ok("repack build a");
-    let expected =
-        String::from_iter((0..sources.len()).map(|index| format!("share/f{index}/data\n")));
-    assert_eq!(
-        sandbox.packed("channel/*/a-*", "info/files"),
-        expected + "share/whole/top/data\n"
-    );
+    assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), expected);
 }
 
 #[test]
@@ -332,10 +292,9 @@ fn a_wheel_comes_through_pip_and_is_checked() {
     let sandbox = Sandbox::online()
         .with("PIP_NO_INDEX", 1)
         .with("PIP_FIND_LINKS", "wheels");
-    let (file, unique) = (
-        "wheels/tiny-1.0-py3-none-any.whl",
-        fastrand::u64(..).to_string(),
-    );
+    let file = "wheels/tiny-1.0-py3-none-any.whl";
+    // The cache is shared between runs, and must not have this wheel yet.
+    let unique = fastrand::u64(..).to_string();
     sandbox.write(
         file,
         fixtures::wheel("tiny", "1.0", "", &[("tiny/data", unique.as_bytes())]),
@@ -356,31 +315,53 @@ fn a_wheel_comes_through_pip_and_is_checked() {
     assert_eq!(sandbox.packed("channel/*/a-*", "share/tiny/data"), unique);
 }
 
-#[test]
-fn a_script_cannot_damage_what_a_rebuild_reuses() {
-    let sandbox = Sandbox::new().with("SOURCE_DATE_EPOCH", 1_700_000_000);
-    sandbox.ok("head -c 9000000 /dev/urandom > data; tar cf big.tar data");
-    let build = |script: &str, rest: &str| {
-        sandbox.recipe(
-            "a",
-            &format!(
-                "source: {{path: ../big.tar}}\nbuild:\n  script: {script}; mv data $PREFIX\n{rest}"
-            ),
-        );
-        sandbox.ok("repack build a --force");
-        sandbox.sha256("channel/linux-64/a-1.0-0.conda")
-    };
-    build(
-        "printf X | dd of=data conv=notrunc; printf Y | dd of=data seek=1 bs=1 conv=notrunc",
-        "",
-    );
-    build("test -f data", "");
+/// Commits all that is in `repositories/NAME`, and publishes it as `served/NAME.git`.
+fn commit_and_serve(sandbox: &Sandbox, name: &str) {
     sandbox.ok(&format!(
-        "cmp data {}/data",
-        sandbox.unpack("channel/*/a-*")
+        "cd repositories/{name}; git init -q; git add .; \
+         git -c user.name=a -c user.email=a@a commit -qm a; \
+         served=../../served/{name}.git; rm -rf $served; \
+         git clone -q --bare . $served; git -C $served update-server-info"
     ));
-    let reused = build("test -f data", "about: {summary: new}");
-    sandbox.ok("repack cache").says("unpacked");
-    sandbox.ok("repack cache prune; test ! -e home/.cache/repack/payloads");
-    assert_eq!(reused, build("test -f data", "about: {summary: new}"));
+}
+
+/// Makes the repository `child`, as it is now, a submodule of `parent`, by a relative URL.
+fn add_submodule(sandbox: &Sandbox, parent: &str, child: &str) {
+    sandbox.write(
+        &format!("repositories/{parent}/.gitmodules"),
+        format!("[submodule \"{child}\"]\npath = {child}\nurl = ../{child}.git\n"),
+    );
+    sandbox.ok(&format!(
+        "git clone -q repositories/{child} repositories/{parent}/{child}"
+    ));
+    commit_and_serve(sandbox, parent);
+}
+
+#[test]
+fn a_git_source_brings_its_submodules_at_their_recorded_commits() {
+    let sandbox = Sandbox::new();
+    sandbox.write("repositories/inner/data", "recorded");
+    commit_and_serve(&sandbox, "inner");
+    add_submodule(&sandbox, "middle", "inner");
+    add_submodule(&sandbox, "outer", "middle");
+    sandbox.write("repositories/inner/data", "newer");
+    commit_and_serve(&sandbox, "inner");
+
+    // git takes no submodule from a folder, so the repositories go over HTTP.
+    let served = sandbox.path("served");
+    let url = mock(move |head, _| {
+        let path = head.split([' ', '?']).nth(1).unwrap();
+        match std::fs::read(served.join(&path[1..])) {
+            Ok(bytes) => response("200 OK", "", &bytes),
+            Err(_) => response("404 Not Found", "", b""),
+        }
+    });
+    sandbox.recipe(
+        "a",
+        &format!(
+            "source:\n  git_url: {url}/outer.git\nbuild:\n  script: cp middle/inner/data $PREFIX"
+        ),
+    );
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/a-*", "data"), "recorded");
 }
