@@ -5,6 +5,7 @@ mod build;
 mod catalog;
 mod channel;
 mod clients;
+mod compression;
 mod conformance;
 mod faults;
 mod outputs;
