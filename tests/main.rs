@@ -13,6 +13,7 @@ mod parsers;
 mod properties;
 mod provenance;
 mod recipes;
+mod released;
 mod reuse;
 mod s3;
 mod scaffold;

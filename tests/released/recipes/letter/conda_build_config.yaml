@@ -1,0 +1,3 @@
+tone:
+  - formal
+  - casual

@@ -1,0 +1,6 @@
+format: 1
+channels:
+  - ./upstream
+mirrors:
+  https://vendor.invalid/: vendor/
+cache: old-cache
