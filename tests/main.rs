@@ -19,5 +19,6 @@ mod s3;
 mod scaffold;
 mod serve;
 mod slow;
+mod snapshots;
 mod sources;
 mod support;
