@@ -1,0 +1,41 @@
+//! What the two kinds of lock file have in common.
+
+use rattler_conda_types::PackageArchiveHash;
+
+use crate::index::Corrections;
+
+/// One locked package.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Locked {
+    /// A URL or a path.
+    pub location: String,
+    /// Algorithms, each with its digest in lower-case hexadecimal.
+    pub checksums: Vec<(&'static str, String)>,
+    /// Its dependencies as the solver saw them. Channels patch these, so the package's own may differ.
+    pub fields: Corrections,
+}
+
+impl Locked {
+    pub(super) fn new(location: &str) -> Self {
+        Self {
+            location: location.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add_checksum(&mut self, hash: PackageArchiveHash) {
+        self.checksums.push(match hash {
+            PackageArchiveHash::Sha256(digest) => ("sha256", hex::encode(digest)),
+            PackageArchiveHash::Md5(digest) => ("md5", hex::encode(digest)),
+        });
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Entry {
+    Conda(Locked),
+    /// From PyPI, or built from source.
+    Foreign {
+        location: String,
+    },
+}
