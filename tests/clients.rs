@@ -34,96 +34,69 @@ fn a_built_library_installs_and_links_with_every_client() {
     sandbox.write("answer/post-link.sh", "touch $PREFIX/linked");
     let rules =
         "      - {from: lib, to: lib/, links: true}\n      - {write: where, text: '{{ PREFIX }}'}";
-    sandbox.recipe(
-        "answer",
-        &format!(
-            "source: {{url: ../vendor.tar.xz, sha256: {}}}\nextra:\n  repack:\n    install:\n{rules}",
-            sandbox.sha256("vendor.tar.xz")
-        ),
-    );
+    let sha256 = sandbox.sha256("vendor.tar.xz");
+    let source = format!("source: {{url: ../vendor.tar.xz, sha256: {sha256}}}");
+    let rest = format!("{source}\nextra:\n  repack:\n    install:\n{rules}");
+    sandbox.recipe("answer", &rest);
     sandbox.ok("repack build answer");
+    let channel = sandbox.path("channel").display().to_string();
     for client in CLIENTS {
-        sandbox.ok(&install(
-            &sandbox,
-            client,
-            sandbox.path("channel").to_str().unwrap(),
-            "answer",
-            client,
-        ));
-        let prefix = sandbox
-            .path(&format!("{client}/.pixi/envs/default"))
-            .canonicalize()
-            .unwrap();
-        sandbox
-            .run(&format!(
-                "cc main.c -L{0}/lib -Wl,-rpath,{0}/lib -lanswer && ./a.out",
-                prefix.display()
-            ))
-            .exits(42);
-        assert_eq!(
-            std::fs::read_to_string(prefix.join("where")).unwrap(),
-            prefix.to_str().unwrap()
-        );
+        sandbox.ok(&install(&sandbox, client, &channel, "answer", client));
+        let prefix = sandbox.path(&format!("{client}/.pixi/envs/default"));
+        let prefix = prefix.canonicalize().unwrap();
+        let lib = prefix.join("lib").display().to_string();
+        let link_and_run = format!("cc main.c -L{lib} -Wl,-rpath,{lib} -lanswer && ./a.out");
+        sandbox.run(&link_and_run).exits(42);
+        let recorded = std::fs::read_to_string(prefix.join("where")).unwrap();
+        assert_eq!(recorded, prefix.to_str().unwrap());
         // pixi runs link scripts only when told to.
         assert_eq!(prefix.join("linked").exists(), client != "pixi");
     }
+}
+
+/// The version of the package `a` that was installed under `folder`.
+fn installed_version(sandbox: &Sandbox, folder: &str) -> String {
+    sandbox.read(&format!("{folder}/.pixi/envs/default/share/a.txt"))
 }
 
 #[test]
 fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_at_once() {
     let sandbox = Sandbox::new();
     let publish = |version| {
-        sandbox.ok(&format!(
-            "repack publish {} --to channel",
-            sandbox.package("in", "a", version, version)
-        ))
+        let package = sandbox.package("in", "a", version, version);
+        sandbox.ok(&format!("repack publish {package} --to channel"));
     };
     publish("1");
-    let (secret, (_server, host)) = (
-        sandbox.ok("repack token add team").out,
-        sandbox.serve("channel"),
-    );
-    let install = |client, folder: &str| {
-        install(
-            &sandbox,
-            client,
-            &format!("http://{host}"),
-            "a",
-            &format!("{client}-{folder}"),
-        )
-    };
-    CLIENTS
-        .iter()
-        .for_each(|client| assert_ne!(sandbox.run(&install(client, "refused")).code, Some(0)));
-    sandbox.write(
-        "home/.netrc",
-        format!("machine 127.0.0.1 login team password {secret}"),
-    );
+    let secret = sandbox.ok("repack token add team").out;
+    let (_server, host) = sandbox.serve("channel");
+    let url = format!("http://{host}");
+    for client in CLIENTS {
+        let folder = format!("{client}-refused");
+        let refused = sandbox.run(&install(&sandbox, client, &url, "a", &folder));
+        assert_ne!(refused.code, Some(0), "{client}");
+    }
+
+    let netrc = format!("machine 127.0.0.1 login team password {secret}");
+    sandbox.write("home/.netrc", netrc);
+    sandbox.ok("chmod 600 home/.netrc");
     for version in ["1", "2"] {
         publish(version);
         for client in CLIENTS {
             sandbox.write("serve.log", "");
-            sandbox.ok(&format!(
-                "chmod 600 home/.netrc; {}",
-                install(client, version)
-            ));
-            assert_eq!(
-                sandbox.read(&format!(
-                    "{client}-{version}/.pixi/envs/default/share/a.txt"
-                )),
-                version,
-                "{client}"
-            );
-            assert!(client != "pixi" || sandbox.read("serve.log").contains("/linux-64/shards/"));
+            let folder = format!("{client}-{version}");
+            sandbox.ok(&install(&sandbox, client, &url, "a", &folder));
+            assert_eq!(installed_version(&sandbox, &folder), version, "{client}");
+            if client == "pixi" {
+                assert!(sandbox.read("serve.log").contains("/linux-64/shards/"));
+            }
         }
     }
+
     sandbox.recipe(
         "b",
         "build: {script: grep 2 $PREFIX/share/a.txt}\nrequirements: {host: a}",
     );
-    sandbox.ok(&format!(
-        "repack build b --output-dir other -c http://{host}"
-    ));
+    sandbox.ok(&format!("repack build b --output-dir other -c {url}"));
 }
 
 #[test]
@@ -134,31 +107,28 @@ fn a_yanked_package_leaves_solves_and_still_serves_lock_files_and_mirrors() {
     }
     sandbox.package("channel/linux-64", "unneeded", "1", "x");
     let (_server, host) = sandbox.serve("channel");
-    let pixi = |folder| install(&sandbox, "pixi", &format!("http://{host}"), "a", folder);
-    sandbox.ok(&format!(
-        "{}; repack yank channel/linux-64/a-2-0.conda; rm -r old/.pixi home/.cache; {} --frozen; {}",
-        pixi("old"),
-        pixi("old"),
-        pixi("new")
-    ));
-    assert_eq!(
-        ["old", "new"]
-            .map(|folder| sandbox.read(&format!("{folder}/.pixi/envs/default/share/a.txt"))),
-        ["2", "1"]
-    );
+    let url = format!("http://{host}");
+    let pixi = |folder| install(&sandbox, "pixi", &url, "a", folder);
+    sandbox.ok(&pixi("old"));
+    sandbox.ok("repack yank channel/linux-64/a-2-0.conda; rm -r old/.pixi home/.cache");
+    sandbox.ok(&format!("{} --frozen", pixi("old")));
+    sandbox.ok(&pixi("new"));
+    assert_eq!(installed_version(&sandbox, "old"), "2");
+    assert_eq!(installed_version(&sandbox, "new"), "1");
+
     sandbox.ok("repack mirror old/pixi.lock --to copy; repack verify copy");
     assert_eq!(sandbox.listed("copy"), ["a-2-0.conda"]);
-    let list = |sha256: &str| {
-        sandbox.write(
-            "list.txt",
-            format!("\u{feff}# platform: linux-64\r\n@EXPLICIT\r\nhttp://{host}/linux-64/a-1-0.conda#{sha256}\r\n"),
-        )
+
+    let write_list = |sha256: &str| {
+        let line = format!("{url}/linux-64/a-1-0.conda#{sha256}");
+        let list = format!("\u{feff}# platform: linux-64\r\n@EXPLICIT\r\n{line}\r\n");
+        sandbox.write("list.txt", list);
     };
-    list(&"0f".repeat(32));
+    write_list(&"0f".repeat(32));
     sandbox
         .fails("repack mirror list.txt --to copy")
         .says("wrong sha256");
-    list(&sandbox.sha256("channel/linux-64/a-1-0.conda"));
+    write_list(&sandbox.sha256("channel/linux-64/a-1-0.conda"));
     sandbox.ok("repack mirror list.txt --to copy");
     assert_eq!(sandbox.listed("copy"), ["a-1-0.conda", "a-2-0.conda"]);
 }

@@ -1,12 +1,12 @@
 //! The channel scenarios on a real S3 server, and those that only a store without locks has.
 
-use std::sync::mpsc::channel;
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, mpsc};
+use std::time::Duration;
 
 use crate::channel::Place;
 use crate::support::http::{self, closed_port};
 use crate::support::tools::tool;
-use crate::support::{Sandbox, eventually};
+use crate::support::{Running, Sandbox, eventually};
 
 const LOCATION: &str = "s3://bucket/some/prefix";
 
@@ -31,23 +31,21 @@ fn in_a_bucket(scenario: impl FnOnce(&Place, &str)) {
         "{} -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u minioadmin:minioadmin http://{host}/bucket",
         tool("curl")
     );
-    eventually(|| {
-        (sandbox.run(&format!("sleep 0.2; {curl} -X PUT")).code == Some(0)).then_some(())
-    });
-    let put = |file: Option<&str>, key: &str| {
-        drop(sandbox.ok(&format!(
-            "{curl}/some/prefix/{key} {}",
-            file.map_or("-X DELETE".into(), |file| format!("-T {file}"))
-        )))
+    let create_bucket = format!("sleep 0.2; {curl} -X PUT");
+    eventually(|| (sandbox.run(&create_bucket).code == Some(0)).then_some(()));
+    let put = |file: &str, key: &str| {
+        sandbox.ok(&format!("{curl}/some/prefix/{key} -T {file}"));
     };
-    scenario(
-        &Place {
-            sandbox,
-            location: LOCATION,
-            put: &put,
-        },
-        &host,
-    );
+    let delete = |key: &str| {
+        sandbox.ok(&format!("{curl}/some/prefix/{key} -X DELETE"));
+    };
+    let place = Place {
+        sandbox,
+        location: LOCATION,
+        put: &put,
+        delete: &delete,
+    };
+    scenario(&place, &host);
 }
 
 #[test]
@@ -70,15 +68,18 @@ fn eight_publishers_and_a_reader() {
     in_a_bucket(|place, _| place.eight_publishers_and_a_reader());
 }
 
-/// Publishes `b` through a proxy, and calls `meanwhile` while the first request that starts with `request` is held up.
+/// Publishes `b` through a proxy, and calls `meanwhile` while the first request that starts with
+/// `request` is held up. Says whether the publisher succeeded.
 fn publish_held_at(
     place: &Place,
     host: &str,
     request: &'static str,
-    meanwhile: impl FnOnce(&mut crate::support::Running),
+    meanwhile: impl FnOnce(&mut Running),
 ) -> bool {
-    let ((arrived, on_arrival), (release, on_release)) = (channel(), channel::<()>());
-    let (first, on_release) = (Once::new(), Mutex::new(on_release));
+    let (arrived, on_arrival) = mpsc::channel();
+    let (release, on_release) = mpsc::channel::<()>();
+    let on_release = Mutex::new(on_release);
+    let first = Once::new();
     let proxy = http::proxy(host.to_owned(), move |piece| {
         if piece.starts_with(request) {
             first.call_once(|| {
@@ -87,13 +88,10 @@ fn publish_held_at(
             });
         }
     });
-    let mut publisher = place.sandbox.start(&format!(
-        "env AWS_ENDPOINT_URL={proxy} repack publish {} --to {LOCATION}",
-        place.sandbox.package("in", "b", "1", "x")
-    ));
-    on_arrival
-        .recv_timeout(std::time::Duration::from_secs(120))
-        .unwrap();
+    let publish = place.publish_new("b", "1");
+    let publish = format!("env AWS_ENDPOINT_URL={proxy} {publish}");
+    let mut publisher = place.sandbox.start(&publish);
+    on_arrival.recv_timeout(Duration::from_secs(120)).unwrap();
     meanwhile(&mut publisher);
     drop(release);
     publisher.succeeds()
@@ -102,19 +100,12 @@ fn publish_held_at(
 #[test]
 fn a_paused_publisher_loses_no_package() {
     in_a_bucket(|place, host| {
-        let publish = |name| {
-            drop(place.sandbox.ok(&format!(
-                "repack publish {} --to {LOCATION}",
-                place.sandbox.package("in", name, "1", "x")
-            )))
-        };
-        publish("a");
-        assert!(publish_held_at(
-            place,
-            host,
-            "PUT /bucket/some/prefix/linux-64/repodata",
-            |_| publish("c")
-        ));
+        place.sandbox.ok(&place.publish_new("a", "1"));
+        let request = "PUT /bucket/some/prefix/linux-64/repodata";
+        let succeeded = publish_held_at(place, host, request, |_| {
+            place.sandbox.ok(&place.publish_new("c", "1"));
+        });
+        assert!(succeeded);
         assert_eq!(place.listed(), ["a-1", "b-1", "c-1"]);
     });
 }
@@ -122,18 +113,13 @@ fn a_paused_publisher_loses_no_package() {
 #[test]
 fn a_kill_right_after_the_first_index_file_changes_is_repaired() {
     in_a_bucket(|place, host| {
-        let sandbox = place.sandbox;
-        sandbox.ok(&format!(
-            "repack publish {} --to {LOCATION}",
-            sandbox.package("in", "a", "1", "x")
-        ));
-        assert!(!publish_held_at(
-            place,
-            host,
-            "PUT /bucket/some/prefix/linux-64/repodata.json ",
-            |publisher| { publisher.0.kill().unwrap() }
-        ));
-        sandbox.ok(&format!("repack index {LOCATION}"));
+        place.sandbox.ok(&place.publish_new("a", "1"));
+        let request = "PUT /bucket/some/prefix/linux-64/repodata.json ";
+        let succeeded = publish_held_at(place, host, request, |publisher| {
+            publisher.0.kill().unwrap();
+        });
+        assert!(!succeeded);
+        place.sandbox.ok(&format!("repack index {LOCATION}"));
         assert_eq!(place.listed(), ["a-1", "b-1"]);
     });
 }
@@ -150,48 +136,38 @@ fn a_large_package_goes_up_in_parts_and_supplies_a_build() {
             "a",
             "build: {script: test -s $PREFIX/noise}\nrequirements: {host: large}",
         );
-        sandbox.ok(&format!("repack build large --no-test --output-dir staging; repack publish staging/*/*.conda --to {LOCATION}; repack build a -c {LOCATION}"));
-        assert_eq!(
-            sandbox.packed_json("channel/*/a-*", "info/index.json")["depends"][0],
-            "large"
-        );
+        sandbox.ok("repack build large --no-test --output-dir staging");
+        sandbox.ok(&place.publish("staging/*/*.conda"));
+        sandbox.ok(&format!("repack build a -c {LOCATION}"));
+        let index = sandbox.packed_json("channel/*/a-*", "info/index.json");
+        assert_eq!(index["depends"][0], "large");
+
         let (_server, host) = sandbox.serve(LOCATION);
-        assert_eq!(
-            http::get(&host, "/linux-64/large-1.0-0.conda", &["Range: bytes=0-1"]).body,
-            b"PK"
-        );
-        assert_eq!(
-            [
-                "/noarch/repodata.json",
-                "/linux-64/repodata.json.bz2",
-                "/.repack/state"
-            ]
-            .map(|path| http::get(&host, path, &[]).status),
-            [200, 404, 404]
-        );
+        let start = http::get(&host, "/linux-64/large-1.0-0.conda", &["Range: bytes=0-1"]);
+        assert_eq!(start.body, b"PK");
+        for (path, status) in [
+            ("/noarch/repodata.json", 200),
+            ("/linux-64/repodata.json.bz2", 404),
+            ("/.repack/state", 404),
+        ] {
+            assert_eq!(http::get(&host, path, &[]).status, status, "{path}");
+        }
     });
 }
 
 #[test]
 fn a_store_that_ignores_conditions_is_refused() {
-    let sandbox = with_credentials(
-        Sandbox::new(),
-        &http::mock(|head, _| {
-            http::response(
-                if head.starts_with("DELETE") {
-                    "204 No Content"
-                } else {
-                    "200 OK"
-                },
-                "ETag: \"1\"\r\n",
-                b"",
-            )
-        }),
-    );
+    let accepts_everything = http::mock(|head, _| {
+        let status = if head.starts_with("DELETE") {
+            "204 No Content"
+        } else {
+            "200 OK"
+        };
+        http::response(status, "ETag: \"1\"\r\n", b"")
+    });
+    let sandbox = with_credentials(Sandbox::new(), &accepts_everything);
+    let package = sandbox.package("in", "a", "1", "x");
     sandbox
-        .fails(&format!(
-            "repack publish {} --to {LOCATION}",
-            sandbox.package("in", "a", "1", "x")
-        ))
+        .fails(&format!("repack publish {package} --to {LOCATION}"))
         .says("ignores conditional writes");
 }
