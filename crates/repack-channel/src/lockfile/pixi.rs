@@ -71,13 +71,16 @@ fn line_of_entry_with(error: &ParseCondaLockError, text: &str) -> Option<usize> 
     let lines: Vec<_> = text.lines().collect();
     let version = lines.iter().find(|line| line.starts_with("version:"))?;
     let heading = lines.iter().position(|line| *line == "packages:")?;
+    let parse_alone = |entry: &[&str]| {
+        let entry = entry.join("\n");
+        let text = format!("{version}\nenvironments: {{}}\npackages:\n{entry}");
+        LockFile::from_str_with_base_directory(&text, None)
+    };
+    // If the version is at fault, every entry would seem to be.
+    parse_alone(&[" []"]).ok()?;
     let mut number = heading + 2;
     for entry in lines[heading + 1..].chunk_by(|_, next| next.starts_with(' ')) {
-        let alone = format!(
-            "{version}\nenvironments: {{}}\npackages:\n{}",
-            entry.join("\n")
-        );
-        if let Err(own) = LockFile::from_str_with_base_directory(&alone, None)
+        if let Err(own) = parse_alone(entry)
             && own.to_string() == error.to_string()
         {
             return Some(number);
@@ -151,6 +154,7 @@ mod tests {
             (7, format!("{good}\n{good}\n  depends: 5"), "pixi.lock:6: "),
             (6, format!("{good}\n  sha256: abc\n{good}"), "pixi.lock:4: "),
             (6, format!("{good}\n- name: b"), "pixi.lock:6: "),
+            (0, good.clone(), "pixi.lock: `version` field"),
             (
                 99,
                 good,
