@@ -1,59 +1,70 @@
+//! Errors and warnings that point at a line.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// An error or a warning about a recipe or a variant file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Problem(Box<Details>);
+pub struct Problem {
+    /// Boxed, since nearly every function in the crate returns one.
+    details: Box<Details>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Details {
     file: PathBuf,
-    line: Option<(usize, String)>,
+    excerpt: Option<Excerpt>,
     cause: String,
     remedy: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Excerpt {
+    line: usize,
+    text: String,
 }
 
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Problem {
     pub(crate) fn new(file: &Path, cause: impl fmt::Display) -> Self {
-        let (file, cause) = (file.to_owned(), cause.to_string());
-        Self(Box::new(Details {
-            file,
-            line: None,
-            cause,
+        let details = Details {
+            file: file.to_owned(),
+            excerpt: None,
+            cause: cause.to_string(),
             remedy: None,
-        }))
+        };
+        Self {
+            details: Box::new(details),
+        }
     }
 
-    pub(crate) fn at(mut self, line: usize, excerpt: &str) -> Self {
-        self.0.line = Some((line, excerpt.chars().take(200).collect()));
+    pub(crate) fn at(mut self, line: usize, text: &str) -> Self {
+        let text = text.chars().take(200).collect();
+        self.details.excerpt = Some(Excerpt { line, text });
         self
     }
 
     pub(crate) fn remedy(mut self, remedy: impl fmt::Display) -> Self {
-        self.0.remedy = Some(remedy.to_string());
+        self.details.remedy = Some(remedy.to_string());
         self
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details {
-            file, line, cause, ..
-        } = &*self.0;
-        match line {
-            Some((line, text)) => {
-                write!(f, "{}:{line}: {cause}\n  {line} | {text}", file.display())
-            }
-            None => write!(f, "{}: {cause}", file.display()),
+        let file = self.details.file.display();
+        let cause = &self.details.cause;
+        match &self.details.excerpt {
+            Some(Excerpt { line, text }) => write!(f, "{file}:{line}: {cause}\n  {line} | {text}"),
+            None => write!(f, "{file}: {cause}"),
         }
     }
 }
 
 impl repack_error::Hint for Problem {
     fn hint(&self) -> Option<String> {
-        self.0.remedy.clone()
+        self.details.remedy.clone()
     }
 }
 

@@ -110,23 +110,27 @@ impl<'a> Section<'a> {
     }
 
     pub fn boolean(&self, key: &'static str) -> Result<Option<bool>> {
-        let wrong = || {
-            self.problem(key, "is not a boolean")
-                .remedy("write `true` or `false`")
+        let Some(node) = self.get(key) else {
+            return Ok(None);
         };
-        self.get(key)
-            .map(|node| node.boolean().ok_or_else(wrong))
-            .transpose()
+        match node.boolean() {
+            Some(flag) => Ok(Some(flag)),
+            None => Err(self
+                .problem(key, "is not a boolean")
+                .remedy("write `true` or `false`")),
+        }
     }
 
     pub fn number(&self, key: &'static str) -> Result<Option<u64>> {
-        let wrong = |_| {
-            self.problem(key, "is not a whole number")
-                .remedy("write 0, 1, 2…")
+        let Some(text) = self.text(key)? else {
+            return Ok(None);
         };
-        self.text(key)?
-            .map(|text| text.parse().map_err(wrong))
-            .transpose()
+        match text.parse() {
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(self
+                .problem(key, "is not a whole number")
+                .remedy("write 0, 1, 2…")),
+        }
     }
 
     /// Patterns, or `true` for every file; `compile` gives the patterns' dialect.
@@ -146,41 +150,47 @@ impl<'a> Section<'a> {
 
     /// Fails on keys whose absence from the build would give a wrong package.
     pub fn refuse(&self, keys: &[&'static str], remedy: &str) -> Result<()> {
-        let present = keys.iter().find(|key| {
-            self.get(key)
+        for key in keys {
+            if self
+                .get(key)
                 .is_some_and(|node| node.boolean() != Some(false))
-        });
-        present.map_or(Ok(()), |key| {
-            Err(self.problem(key, "is not supported").remedy(remedy))
-        })
+            {
+                return Err(self.problem(key, "is not supported").remedy(remedy));
+            }
+        }
+        Ok(())
     }
 
+    /// The keys that were asked for are the known ones, so a misspelling is sought among them.
     fn unread(&self) -> Vec<Problem> {
         let asked = self.asked.borrow();
-        let unread = self
-            .node
-            .entries()
-            .iter()
-            .filter(|(key, _)| !asked.contains(&key.as_str()));
-        unread
-            .map(|(key, _)| {
-                let remedy = closest(key, asked.iter().copied()).map_or(
-                    "remove it; docs/recipes.md lists the keys that repack reads".into(),
-                    |known| format!("did you mean `{known}`?"),
-                );
+        let mut problems = Vec::new();
+        for (key, _) in self.node.entries() {
+            if asked.contains(&key.as_str()) {
+                continue;
+            }
+            let remedy = match closest(key, asked.iter().copied()) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => "remove it; docs/recipes.md lists the keys that repack reads".into(),
+            };
+            problems.push(
                 self.problem(key, "is not a key that repack supports")
-                    .remedy(remedy)
-            })
-            .collect()
+                    .remedy(remedy),
+            );
+        }
+        problems
     }
 
     pub fn warn_unread(&self) {
-        self.unread()
-            .into_iter()
-            .for_each(|problem| self.file.warn(problem));
+        for problem in self.unread() {
+            self.file.warn(problem);
+        }
     }
 
     pub fn deny_unread(&self) -> Result<()> {
-        self.unread().into_iter().next().map_or(Ok(()), Err)
+        match self.unread().into_iter().next() {
+            Some(problem) => Err(problem),
+            None => Ok(()),
+        }
     }
 }

@@ -29,11 +29,10 @@ impl TextFile {
         }
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+            let line = before.matches('\n').count() + 1;
+            let excerpt = before.rsplit('\n').next().unwrap_or_default();
             Problem::new(path, "the file is not UTF-8")
-                .at(
-                    before.matches('\n').count() + 1,
-                    before.rsplit('\n').next().unwrap_or_default(),
-                )
+                .at(line, excerpt)
                 .remedy("save it as UTF-8")
         })?;
         Ok(Self::new(path, text))
@@ -79,30 +78,59 @@ impl TextFile {
     }
 
     pub fn lines(&self) -> Lines {
-        Lines(
-            self.text
-                .lines()
-                .zip(1..)
-                .map(|(text, number)| (number, text.to_owned()))
-                .collect(),
-        )
+        let numbered = self.text.lines().zip(1..);
+        numbered
+            .map(|(text, number)| Line::new(number, text))
+            .collect()
     }
 }
 
-/// Lines of text, each with its line number in the original file.
+#[derive(Debug, Clone)]
+pub(crate) struct Line {
+    /// In the original file, counting from one.
+    pub number: usize,
+    pub text: String,
+}
+
+impl Line {
+    pub fn new(number: usize, text: &str) -> Self {
+        Self {
+            number,
+            text: text.to_owned(),
+        }
+    }
+}
+
+/// Text that selectors or Jinja made from a file.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Lines(pub Vec<(usize, String)>);
+pub(crate) struct Lines {
+    lines: Vec<Line>,
+}
 
 impl Lines {
+    pub fn push(&mut self, number: usize, text: &str) {
+        self.lines.push(Line::new(number, text));
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Line> {
+        self.lines.iter()
+    }
+
     pub fn joined(&self) -> String {
-        self.0.iter().flat_map(|(_, text)| [text, "\n"]).collect()
+        self.iter().flat_map(|line| [&line.text, "\n"]).collect()
     }
 
     /// The original number of this text's line `line`; both count from one.
     pub fn origin(&self, line: usize) -> usize {
-        self.0
-            .get(line.saturating_sub(1))
-            .or(self.0.last())
-            .map_or(1, |(number, _)| *number)
+        let line = self.lines.get(line.saturating_sub(1)).or(self.lines.last());
+        line.map_or(1, |line| line.number)
+    }
+}
+
+impl FromIterator<Line> for Lines {
+    fn from_iter<I: IntoIterator<Item = Line>>(lines: I) -> Self {
+        Self {
+            lines: lines.into_iter().collect(),
+        }
     }
 }

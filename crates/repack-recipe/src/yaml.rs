@@ -1,11 +1,11 @@
 //! YAML as conda-build reads it: numbers stay text, and the last duplicate key wins.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Span, StrInput};
 
-use crate::problem::Result;
-use crate::text::{Lines, TextFile};
+use crate::problem::{Problem, Result};
+use crate::text::{Line, Lines, TextFile};
 
 const MAX_NODES: usize = 500_000;
 const MAX_TEXT_BYTES: usize = 64 << 20;
@@ -94,6 +94,13 @@ struct Size {
     bytes: usize,
 }
 
+/// A value that aliases may copy, and what each copy costs.
+#[derive(Clone)]
+struct Anchored {
+    node: Node,
+    size: Size,
+}
+
 pub(crate) fn parse(file: &TextFile, lines: &Lines) -> Result<Node> {
     let text = lines.joined();
     let events = Parser::new_from_str(&text);
@@ -111,33 +118,44 @@ struct Reader<'a> {
     file: &'a TextFile,
     lines: &'a Lines,
     events: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, (Node, Size)>,
+    anchors: HashMap<usize, Anchored>,
     size: Size,
 }
 
 impl<'a> Reader<'a> {
+    /// The next event that is part of a value.
     fn event(&mut self) -> Result<Option<(Event<'a>, Span)>> {
-        let starts = |event: &Result<(Event, Span), _>| {
-            matches!(event, Ok((Event::StreamStart | Event::DocumentStart(_), _)))
+        loop {
+            match self.events.next() {
+                Some(Ok((Event::StreamStart | Event::DocumentStart(_), _))) => {}
+                Some(Ok(event)) => return Ok(Some(event)),
+                Some(Err(error)) => return Err(self.explain(&error)),
+                None => return Ok(None),
+            }
+        }
+    }
+
+    fn explain(&self, error: &ScanError) -> Problem {
+        let line = error.marker().line();
+        // Text pasted from a web page has these, and they cannot be seen.
+        let mut nearby = self.lines.iter().take(line).rev().take(2);
+        let remedy = match nearby.find(|line| line.text.contains('\u{a0}')) {
+            Some(Line { number, .. }) => {
+                format!("replace the no-break space (U+00A0) on line {number} with a plain one")
+            }
+            None => "indent with spaces, and quote text that contains `: ` or starts with a symbol"
+                .into(),
         };
-        self.events.find(|event| !starts(event)).transpose().map_err(|error| {
-            let line = error.marker().line();
-            // Text pasted from a web page has these, and they cannot be seen.
-            let unseen = self.lines.0.iter().take(line).rev().take(2).find(|(_, text)| text.contains('\u{a0}'));
-            let remedy = match unseen {
-                Some((number, _)) => format!("replace the no-break space (U+00A0) on line {number} with a plain one"),
-                None => "indent with spaces, and quote text that contains `: ` or starts with a symbol".into(),
-            };
-            self.file.problem(self.lines.origin(line), format!("invalid YAML: {}", error.info())).remedy(remedy)
-        })
+        let cause = format!("invalid YAML: {}", error.info());
+        self.file
+            .problem(self.lines.origin(line), cause)
+            .remedy(remedy)
     }
 
     /// Counts what aliases and anchors copy, so that nested ones cannot fill memory.
     fn charge(&mut self, size: Size, line: usize) -> Result<()> {
-        self.size = Size {
-            nodes: self.size.nodes + size.nodes,
-            bytes: self.size.bytes + size.bytes,
-        };
+        self.size.nodes += size.nodes;
+        self.size.bytes += size.bytes;
         if self.size.nodes > MAX_NODES || self.size.bytes > MAX_TEXT_BYTES {
             let cause = format!("the YAML expands past the limit of {MAX_NODES} values or 64 MiB");
             return Err(self.file.problem(line, cause).remedy("nest fewer aliases"));
@@ -156,8 +174,17 @@ impl<'a> Reader<'a> {
             return Err(self.file.problem(line, cause).remedy("flatten it"));
         }
         let before = self.size;
-        let (value, anchor) = match event {
-            Event::Scalar(text, style, anchor, _) => {
+        let (Event::Scalar(_, _, anchor, _)
+        | Event::SequenceStart(anchor, _)
+        | Event::MappingStart(anchor, _)) = event
+        else {
+            return match event {
+                Event::Alias(anchor) => self.alias(anchor, line).map(Some),
+                _ => Ok(None),
+            };
+        };
+        let value = match event {
+            Event::Scalar(text, style, ..) => {
                 self.charge(
                     Size {
                         nodes: 0,
@@ -165,29 +192,13 @@ impl<'a> Reader<'a> {
                     },
                     line,
                 )?;
-                (
-                    Value::Text {
-                        text: text.into_owned(),
-                        quoted: style != ScalarStyle::Plain,
-                    },
-                    anchor,
-                )
+                Value::Text {
+                    text: text.into_owned(),
+                    quoted: style != ScalarStyle::Plain,
+                }
             }
-            Event::SequenceStart(anchor, _) => {
-                let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
-                (Value::List(items.collect::<Result<_>>()?), anchor)
-            }
-            Event::MappingStart(anchor, _) => (Value::Map(self.entries(depth + 1)?), anchor),
-            Event::Alias(anchor) => {
-                let cycle = || {
-                    self.file
-                        .problem(line, "this alias refers to the value it is part of")
-                };
-                let (node, size) = self.anchors.get(&anchor).cloned().ok_or_else(cycle)?;
-                self.charge(size, line)?;
-                return Ok(Some(node));
-            }
-            _ => return Ok(None),
+            Event::SequenceStart(..) => Value::List(self.items(depth + 1)?),
+            _ => Value::Map(self.entries(depth + 1)?),
         };
         self.charge(Size { nodes: 1, bytes: 0 }, line)?;
         let node = Node { line, value };
@@ -197,42 +208,64 @@ impl<'a> Reader<'a> {
                 bytes: self.size.bytes - before.bytes,
             };
             self.charge(size, line)?;
-            self.anchors.insert(anchor, (node.clone(), size));
+            self.anchors.insert(
+                anchor,
+                Anchored {
+                    node: node.clone(),
+                    size,
+                },
+            );
         }
         Ok(Some(node))
     }
 
+    fn alias(&mut self, anchor: usize, line: usize) -> Result<Node> {
+        // An anchor is stored only when its value is complete.
+        let Some(Anchored { node, size }) = self.anchors.get(&anchor).cloned() else {
+            return Err(self
+                .file
+                .problem(line, "this alias refers to the value it is part of"));
+        };
+        self.charge(size, line)?;
+        Ok(node)
+    }
+
+    fn items(&mut self, depth: usize) -> Result<Vec<Node>> {
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth)? {
+            items.push(item);
+        }
+        Ok(items)
+    }
+
+    /// A map's own keys outrank those that `<<` merges in, and a later key outranks an earlier one.
     fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>> {
-        let (mut merged, mut own) = (Vec::new(), Vec::new());
+        let mut merged = Vec::new();
+        let mut own = Vec::new();
         while let Some(key) = self.node(depth)? {
-            let not_text = || {
-                self.file
+            let Some(name) = key.text() else {
+                return Err(self
+                    .file
                     .problem(key.line, "a key must be text")
-                    .remedy("quote it")
+                    .remedy("quote it"));
             };
-            let name = key.text().ok_or_else(not_text)?.to_owned();
-            let Some(value) = self.node(depth)? else {
+            let Some(mut value) = self.node(depth)? else {
                 break;
             };
             if name == "<<" {
                 merged.extend(value.items().iter().rev().flat_map(Node::entries).cloned());
             } else {
-                own.push((
-                    name,
-                    Node {
-                        line: key.line,
-                        ..value
-                    },
-                ));
+                value.line = key.line;
+                own.push((name.to_owned(), value));
             }
         }
-        let mut seen = std::collections::HashSet::new();
-        let last_wins = merged
-            .into_iter()
-            .chain(own)
-            .rev()
-            .filter(|(name, _)| seen.insert(name.clone()));
-        let mut entries: Vec<_> = last_wins.collect();
+        let mut seen = HashSet::new();
+        let mut entries = Vec::new();
+        for (name, node) in merged.into_iter().chain(own).rev() {
+            if seen.insert(name.clone()) {
+                entries.push((name, node));
+            }
+        }
         entries.reverse();
         Ok(entries)
     }

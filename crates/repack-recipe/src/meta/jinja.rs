@@ -64,28 +64,28 @@ impl Template<'_> {
             )
             .remedy("shorten its loops"));
         }
-        let (mut lines, mut offset) = (Vec::new(), 0);
+        let mut lines = Lines::default();
+        let mut offset = 0;
         for line in output.split_inclusive('\n') {
+            // A line belongs to the piece of the template that wrote its first word.
             let first_word = offset + line.len() - line.trim_start().len().max(1);
-            let span =
-                spans.get(spans.partition_point(|span| span.output_range().end <= first_word));
-            let source_line = span.map_or(1, |span| match span.kind() {
-                OutputSpanKind::Expression => span.line(),
-                _ => {
-                    span.line()
-                        + output.as_bytes()[span.output_range().start.min(first_word)..first_word]
-                            .iter()
-                            .filter(|byte| **byte == b'\n')
-                            .count()
+            let index = spans.partition_point(|span| span.output_range().end <= first_word);
+            let template_line = match spans.get(index) {
+                None => 1,
+                Some(span) if matches!(span.kind(), OutputSpanKind::Expression) => span.line(),
+                Some(span) => {
+                    let start = span.output_range().start.min(first_word);
+                    let copied = &output.as_bytes()[start..first_word];
+                    span.line() + copied.iter().filter(|byte| **byte == b'\n').count()
                 }
-            });
-            lines.push((
-                self.lines.origin(source_line),
-                line.trim_end_matches('\n').to_owned(),
-            ));
+            };
+            lines.push(
+                self.lines.origin(template_line),
+                line.trim_end_matches('\n'),
+            );
             offset += line.len();
         }
-        Ok(Lines(lines))
+        Ok(lines)
     }
 
     fn explain(&self, error: &Error, source: &str) -> Problem {

@@ -48,52 +48,31 @@ impl Scanner<'_> {
         requirements: &Requirements,
         script: Option<&Script>,
     ) -> BTreeSet<String> {
-        let raw = self
-            .file
-            .text
-            .lines()
-            .zip(1..)
-            .filter(|(_, number)| inside(*number));
-        let selectors: BTreeSet<_> = raw
-            .filter_map(|(line, _)| selector::split(line).1)
-            .collect();
-        let lines: Vec<_> = self
-            .selected
-            .0
-            .iter()
-            .filter(|(number, _)| inside(*number))
-            .map(|(_, line)| line.as_str())
-            .collect();
-        let start = lines
-            .iter()
-            .position(|line| line.contains("requirements:"))
-            .unwrap_or(lines.len());
-        let length = lines
-            .iter()
-            .skip(start + 1)
-            .position(|line| line.starts_with(char::is_alphanumeric));
-        let requirement_lines =
-            &lines[start..length.map_or(lines.len(), |length| start + 1 + length)];
+        // A selector counts even on a line that it drops.
+        let mut selectors = Vec::new();
+        for (line, number) in self.file.text.lines().zip(1..) {
+            if inside(number) {
+                selectors.extend(selector::split(line).selector);
+            }
+        }
+        let kept = self.selected.iter().filter(|line| inside(line.number));
+        let lines: Vec<_> = kept.map(|line| line.text.as_str()).collect();
+        let requirement_lines = requirements_section(&lines);
 
-        let is_used = |key: &str| {
-            let found_in = |lines: &[&str]| lines.iter().any(|line| line_uses(line, key));
-            let in_recipe = match found_in(requirement_lines) {
-                true => !self.is_irrelevant(key, requirements),
-                false => {
-                    found_in(&lines)
-                        || selectors
-                            .iter()
-                            .any(|selector| selector_uses(selector, key))
-                }
+        let mut used = BTreeSet::new();
+        for key in self.variant.keys() {
+            let in_recipe = if requirement_lines.iter().any(|line| line_uses(line, key)) {
+                !self.is_irrelevant(key, requirements)
+            } else {
+                lines.iter().any(|line| line_uses(line, key))
+                    || selectors
+                        .iter()
+                        .any(|selector| selector_uses(selector, key))
             };
-            in_recipe || script.is_some_and(|script| script_uses(script, key))
-        };
-        let mut used: BTreeSet<_> = self
-            .variant
-            .keys()
-            .filter(|key| is_used(key))
-            .cloned()
-            .collect();
+            if in_recipe || script.is_some_and(|script| script_uses(script, key)) {
+                used.insert(key.clone());
+            }
+        }
         if ["c_compiler", "cxx_compiler", "c_stdlib"]
             .iter()
             .any(|key| used.contains(*key))
@@ -125,6 +104,16 @@ impl Scanner<'_> {
             _ => false,
         }
     }
+}
+
+/// From the first `requirements:` up to the next top-level key.
+fn requirements_section<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
+    let Some(start) = lines.iter().position(|line| line.contains("requirements:")) else {
+        return &[];
+    };
+    let end =
+        (start + 1..lines.len()).find(|index| lines[*index].starts_with(char::is_alphanumeric));
+    &lines[start..end.unwrap_or(lines.len())]
 }
 
 fn is_word(c: char) -> bool {

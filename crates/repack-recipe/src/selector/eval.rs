@@ -1,5 +1,6 @@
 //! Python's semantics for the expressions that selectors use.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::namespace::Namespace;
@@ -44,11 +45,15 @@ pub(super) fn eval(expr: &Expr, namespace: &Namespace, unknown: &mut Vec<String>
             }
             Value::Bool(true)
         }
-        Expr::Conditional(parts) => {
-            let chosen = if value_of(&parts[0])?.is_true() {
-                &parts[1]
+        Expr::Conditional {
+            condition,
+            if_true,
+            if_false,
+        } => {
+            let chosen = if value_of(condition)?.is_true() {
+                if_true
             } else {
-                &parts[2]
+                if_false
             };
             value_of(chosen)?
         }
@@ -98,23 +103,29 @@ fn compare(operator: &str, left: &Value, right: &Value) -> Result<bool, String> 
 }
 
 fn arithmetic(operator: &str, left: Value, right: Value) -> Evaluated {
-    let (a, b) = match (operator, &left, &right) {
+    match (operator, &left, &right) {
         ("+", Value::Str(a), Value::Str(b)) => return Ok(Value::Str(format!("{a}{b}"))),
         ("+", Value::Tuple(a), Value::Tuple(b)) => {
             return Ok(Value::Tuple([a.as_slice(), b].concat()));
         }
-        _ => left.number().zip(right.number()).ok_or(format!(
+        _ => {}
+    }
+    let mismatch = || {
+        format!(
             "`{operator}` cannot combine {} with {}",
             left.kind(),
             right.kind()
-        ))?,
+        )
     };
+    let a = left.number().ok_or_else(mismatch)?;
+    let b = right.number().ok_or_else(mismatch)?;
     let result = match operator {
         "+" => a + b,
         "-" => a - b,
         "*" => a * b,
         _ if b == 0.0 => return Err("division by zero".into()),
         "/" => a / b,
+        // Python's remainder has the sign of the divisor.
         _ => a - b * (a / b).floor(),
     };
     let whole = operator != "/" && left.kind() != "float" && right.kind() != "float";
@@ -152,79 +163,92 @@ fn function(name: &str, args: &[Value]) -> Evaluated {
 }
 
 fn method(owner: &Value, name: &str, args: &[Value]) -> Evaluated {
-    use Value::{Dict, Int, Str, Tuple};
-    let position = |found: Option<usize>| {
-        found
-            .map(|at| Int(at as i64))
-            .ok_or("index() found nothing")
-    };
-    let most = |args: &[Value]| match args {
-        [Int(splits)] if *splits >= 0 => *splits as usize + 1,
-        _ => usize::MAX,
-    };
-    let bounded = |length: usize| {
-        if length > MAX_STRING_BYTES {
-            Err("a string grows past the limit of 64 KiB")
-        } else {
-            Ok(())
+    match (owner, name, args) {
+        (Value::Str(text), ..) => string_method(text, name, args),
+        (Value::Dict(entries), ..) => dict_method(entries, name, args),
+        (Value::Tuple(items), "index", [wanted]) => {
+            index(items.iter().position(|item| item.equals(wanted)))
         }
-    };
-    Ok(match (owner, name, args) {
-        (Str(text), "startswith", [Str(part)]) => Value::Bool(text.starts_with(part)),
-        (Str(text), "endswith", [Str(part)]) => Value::Bool(text.ends_with(part)),
-        (Str(_), "startswith" | "endswith", [Tuple(parts)]) => {
-            let each = parts
-                .iter()
-                .map(|part| method(owner, name, std::slice::from_ref(part)));
-            Value::Bool(
-                each.collect::<Result<Vec<_>, _>>()?
-                    .iter()
-                    .any(Value::is_true),
-            )
+        _ => Err(no_method(owner.kind(), name)),
+    }
+}
+
+fn string_method(text: &str, name: &str, args: &[Value]) -> Evaluated {
+    use Value::{Bool, Str, Tuple};
+    Ok(match (name, args) {
+        ("startswith", [Str(part)]) => Bool(text.starts_with(part)),
+        ("endswith", [Str(part)]) => Bool(text.ends_with(part)),
+        ("startswith" | "endswith", [Tuple(parts)]) => {
+            let mut any = false;
+            for part in parts {
+                any |= string_method(text, name, std::slice::from_ref(part))?.is_true();
+            }
+            Bool(any)
         }
-        (Str(text), "split" | "rsplit", []) => Tuple(text.split_whitespace().map(string).collect()),
-        (Str(text), "split", [Str(by), rest @ ..]) => {
-            Tuple(text.splitn(most(rest), by).map(string).collect())
+        ("split" | "rsplit", []) => Tuple(text.split_whitespace().map(string).collect()),
+        ("split", [Str(by), rest @ ..]) => {
+            Tuple(text.splitn(most_parts(rest), by).map(string).collect())
         }
-        (Str(text), "rsplit", [Str(by), rest @ ..]) => {
-            let backwards: Vec<_> = text.rsplitn(most(rest), by).collect();
+        ("rsplit", [Str(by), rest @ ..]) => {
+            let backwards: Vec<_> = text.rsplitn(most_parts(rest), by).collect();
             Tuple(backwards.into_iter().rev().map(string).collect())
         }
-        (Str(text), "strip", []) => string(text.trim()),
-        (Str(text), "strip", [Str(set)]) => string(text.trim_matches(|c| set.contains(c))),
-        (Str(text), "lower", []) => Str(text.to_lowercase()),
-        (Str(text), "upper", []) => Str(text.to_uppercase()),
-        (Str(text), "replace", [Str(old), Str(new)]) => {
-            bounded(text.matches(old).count() * new.len())?;
+        ("strip", []) => string(text.trim()),
+        ("strip", [Str(set)]) => string(text.trim_matches(|c| set.contains(c))),
+        ("lower", []) => Str(text.to_lowercase()),
+        ("upper", []) => Str(text.to_uppercase()),
+        ("replace", [Str(old), Str(new)]) => {
+            check_growth(text.matches(old).count() * new.len())?;
             Str(text.replace(old, new))
         }
-        (Str(text), "join", [items]) => {
+        ("join", [items]) => {
             let parts: Vec<_> = items.items()?.iter().map(Value::to_string).collect();
-            bounded(parts.len() * text.len())?;
+            check_growth(parts.len() * text.len())?;
             Str(parts.join(text))
         }
-        (Str(text), "index", [Str(part)]) => position(text.find(part))?,
-        (Tuple(items), "index", [wanted]) => {
-            position(items.iter().position(|item| item.equals(wanted)))?
-        }
-        (Dict(entries), "get", [Str(key), default @ ..]) => entries
-            .get(key)
-            .map(string)
-            .or(default.first().cloned())
-            .unwrap_or(Value::None),
-        (Dict(_), "keys", []) => Tuple(owner.items()?),
-        (Dict(entries), "values", []) => Tuple(entries.values().map(string).collect()),
-        (Dict(entries), "items", []) => Tuple(
-            entries
-                .iter()
-                .map(|(key, value)| Tuple(vec![string(key), string(value)]))
-                .collect(),
-        ),
-        _ => {
-            return Err(format!(
-                "{} has no method {name}() with these arguments",
-                owner.kind()
-            ));
-        }
+        ("index", [Str(part)]) => index(text.find(part))?,
+        _ => return Err(no_method("str", name)),
     })
+}
+
+fn dict_method(entries: &BTreeMap<String, String>, name: &str, args: &[Value]) -> Evaluated {
+    use Value::{Str, Tuple};
+    Ok(match (name, args) {
+        ("get", [Str(key), default @ ..]) => match entries.get(key) {
+            Some(value) => string(value),
+            None => default.first().cloned().unwrap_or(Value::None),
+        },
+        ("keys", []) => Tuple(entries.keys().map(string).collect()),
+        ("values", []) => Tuple(entries.values().map(string).collect()),
+        ("items", []) => {
+            let pair = |(key, value)| Tuple(vec![string(key), string(value)]);
+            Tuple(entries.iter().map(pair).collect())
+        }
+        _ => return Err(no_method("dict", name)),
+    })
+}
+
+fn no_method(kind: &str, name: &str) -> String {
+    format!("{kind} has no method {name}() with these arguments")
+}
+
+fn index(found: Option<usize>) -> Evaluated {
+    let at = found.ok_or("index() found nothing")?;
+    Ok(Value::Int(at as i64))
+}
+
+/// The number of parts that the optional `maxsplit` argument allows.
+fn most_parts(args: &[Value]) -> usize {
+    match args {
+        [Value::Int(splits)] if *splits >= 0 => *splits as usize + 1,
+        _ => usize::MAX,
+    }
+}
+
+/// Chained calls of `replace` or `join` would otherwise grow a string exponentially.
+fn check_growth(added_bytes: usize) -> Result<(), String> {
+    if added_bytes > MAX_STRING_BYTES {
+        return Err("a string grows past the limit of 64 KiB".into());
+    }
+    Ok(())
 }

@@ -14,68 +14,80 @@ use parse::Expr;
 
 /// Drops the lines whose selector is false and blanks whole-line comments.
 pub(crate) fn filter(file: &TextFile, lines: &Lines, namespace: &Namespace) -> Result<Lines> {
-    let mut kept = Vec::with_capacity(lines.0.len());
-    for (number, line) in &lines.0 {
-        let (content, selector) = split(line);
-        if selector.map_or(Ok(true), |selector| {
-            holds(file, *number, selector, namespace)
-        })? {
-            kept.push((*number, content.to_owned()));
+    let mut kept = Lines::default();
+    for line in lines.iter() {
+        let SplitLine { content, selector } = split(&line.text);
+        if let Some(selector) = selector
+            && !holds(file, line.number, selector, namespace)?
+        {
+            continue;
         }
+        kept.push(line.number, content);
     }
-    Ok(Lines(kept))
+    Ok(kept)
 }
 
 fn holds(file: &TextFile, line: usize, selector: &str, namespace: &Namespace) -> Result<bool> {
     let mut unknown = Vec::new();
     let value = parse::parse(selector).and_then(|expr| eval::eval(&expr, namespace, &mut unknown));
     for name in &unknown {
-        let remedy = closest(name, namespace.names())
-            .map_or(format!("define `{name}` in a variant file"), |known| {
-                format!("did you mean `{known}`?")
-            });
-        file.warn(
-            file.problem(
-                line,
-                format!("unknown name `{name}` in a selector counts as False"),
-            )
-            .remedy(remedy),
-        );
+        let cause = format!("unknown name `{name}` in a selector counts as False");
+        let remedy = match closest(name, namespace.names()) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => format!("define `{name}` in a variant file"),
+        };
+        file.warn(file.problem(line, cause).remedy(remedy));
     }
-    value.map(|value| value.is_true()).map_err(|cause| {
-        let remedy = unknown.first().map_or(
+    let cause = match value {
+        Ok(value) => return Ok(value.is_true()),
+        Err(cause) => format!("cannot evaluate the selector: {cause}"),
+    };
+    let remedy = match unknown.first() {
+        Some(name) => format!("`{name}` is not defined: give it a value in a variant file (-m)"),
+        None => {
             "a selector is a Python expression without brackets, such as `linux and int(py) > 310`"
-                .into(),
-            |name| format!("`{name}` is not defined: give it a value in a variant file (-m)"),
-        );
-        file.problem(line, format!("cannot evaluate the selector: {cause}"))
-            .remedy(remedy)
+                .into()
+        }
+    };
+    Err(file.problem(line, cause).remedy(remedy))
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct SplitLine<'a> {
+    pub content: &'a str,
+    /// Without its brackets.
+    pub selector: Option<&'a str>,
+}
+
+/// Filtering and used-variable detection share this reading.
+pub(crate) fn split(line: &str) -> SplitLine<'_> {
+    let line = line.trim_end();
+    let content = if line.trim_start().starts_with('#') {
+        ""
+    } else {
+        line
+    };
+    split_off_selector(content).unwrap_or(SplitLine {
+        content,
+        selector: None,
     })
 }
 
-/// A line's content and its selector. Filtering and used-variable detection share this reading.
-pub(crate) fn split(line: &str) -> (&str, Option<&str>) {
-    let line = line.trim_end();
-    if line.trim_start().starts_with('#') {
-        return ("", None);
-    }
-    let brackets = line
-        .rfind(']')
-        .and_then(|close| Some((line[..close].rfind('[')?, close)));
-    let Some((open, close)) = brackets else {
-        return (line, None);
-    };
-    let (selector, trailing) = (&line[open + 1..close], &line[close + 1..]);
+fn split_off_selector(line: &str) -> Option<SplitLine<'_>> {
+    let (opened, trailing) = line.rsplit_once(']')?;
+    let (before, selector) = opened.rsplit_once('[')?;
     if selector.is_empty() || selector.contains(']') {
-        return (line, None);
+        return None;
     }
-    match comment_start(line).filter(|start| *start < open) {
-        Some(start) if !trailing.contains(['(', ')']) => (line[..start].trim_end(), Some(selector)),
-        None if trailing.is_empty() && is_bare_selector(&line[..open], selector) => {
-            (line[..open].trim_end(), Some(selector))
-        }
-        _ => (line, None),
-    }
+    let content = match comment_start(line).filter(|start| *start < before.len()) {
+        Some(start) if !trailing.contains(['(', ')']) => &line[..start],
+        None if trailing.is_empty() && is_bare_selector(before, selector) => before,
+        _ => return None,
+    };
+    Some(SplitLine {
+        content: content.trim_end(),
+        selector: Some(selector),
+    })
 }
 
 /// The first `#` that is outside quotes and starts a comment.

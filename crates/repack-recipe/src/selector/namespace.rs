@@ -40,52 +40,17 @@ impl Namespace {
         environ: &BTreeMap<String, String>,
         variant: &Variant,
     ) -> Self {
-        let subdir = target.as_str();
-        let (system, architecture) = subdir.split_once('-').unwrap_or((subdir, ""));
-        let derived = DERIVED.map(|name| match name {
-            "unix" => target.is_unix(),
-            "x86" => matches!(architecture, "32" | "64"),
-            "x86_64" => architecture == "64",
-            "arm" => subdir.starts_with("linux-arm"),
-            _ => name == subdir.replace('-', ""),
-        });
-        let mut flags: Vec<(String, bool)> =
-            (SYSTEMS.into_iter().map(|name| (name, name == system)))
-                .chain(ARCHITECTURES.map(|name| (name, name == architecture)))
-                .chain(DERIVED.into_iter().zip(derived))
-                .chain([("nomkl", false), ("luajit", false)])
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect();
-
         // Later entries win: variant keys, then the environment, then the built-in names.
-        let mut values: BTreeMap<_, _> = variant
-            .iter()
-            .map(|(key, value)| (key.clone(), typed(value)))
-            .collect();
-        values.extend(
-            environ
-                .iter()
-                .map(|(key, value)| (key.clone(), Value::Str(value.clone()))),
-        );
-        if let Some(py) = two_places(variant.get("python")) {
-            values.insert("py".into(), Value::Int(py));
-            flags.extend(
-                [26, 27]
-                    .into_iter()
-                    .chain(33..=39)
-                    .chain(310..=320)
-                    .map(|version| (format!("py{version}"), py == version)),
-            );
-            flags.extend([("py2k".into(), py < 30), ("py3k".into(), py >= 30)]);
+        let mut values = BTreeMap::new();
+        for (key, value) in variant {
+            values.insert(key.clone(), typed(value));
         }
-        values.extend(two_places(variant.get("numpy")).map(|np| ("np".into(), Value::Int(np))));
-        values.extend(
-            flags
-                .into_iter()
-                .map(|(name, value)| (name, Value::Bool(value))),
-        );
+        for (name, value) in environ {
+            values.insert(name.clone(), Value::Str(value.clone()));
+        }
+        add_language_names(&mut values, variant);
+        add_platform_names(&mut values, target);
         values.insert("build_platform".into(), Value::Str(build.to_string()));
-        values.insert("target_platform".into(), Value::Str(subdir.into()));
         Self {
             values,
             environ: Arc::new(environ.clone()),
@@ -109,6 +74,45 @@ impl Namespace {
     }
 }
 
+fn add_platform_names(values: &mut BTreeMap<String, Value>, target: Subdir) {
+    let subdir = target.as_str();
+    let (system, architecture) = subdir.split_once('-').unwrap_or((subdir, ""));
+    for name in SYSTEMS {
+        values.insert(name.into(), Value::Bool(name == system));
+    }
+    for name in ARCHITECTURES {
+        values.insert(name.into(), Value::Bool(name == architecture));
+    }
+    for name in DERIVED {
+        let holds = match name {
+            "unix" => target.is_unix(),
+            "x86" => matches!(architecture, "32" | "64"),
+            "x86_64" => architecture == "64",
+            "arm" => subdir.starts_with("linux-arm"),
+            _ => name == subdir.replace('-', ""),
+        };
+        values.insert(name.into(), Value::Bool(holds));
+    }
+    values.insert("target_platform".into(), Value::Str(subdir.into()));
+}
+
+fn add_language_names(values: &mut BTreeMap<String, Value>, variant: &Variant) {
+    if let Some(py) = two_places(variant.get("python")) {
+        values.insert("py".into(), Value::Int(py));
+        for version in (26..=27).chain(33..=39).chain(310..=320) {
+            values.insert(format!("py{version}"), Value::Bool(py == version));
+        }
+        values.insert("py2k".into(), Value::Bool(py < 30));
+        values.insert("py3k".into(), Value::Bool(py >= 30));
+    }
+    if let Some(np) = two_places(variant.get("numpy")) {
+        values.insert("np".into(), Value::Int(np));
+    }
+    values.insert("nomkl".into(), Value::Bool(false));
+    values.insert("luajit".into(), Value::Bool(false));
+}
+
+/// As conda-build gives variant values to selectors: whole numbers and booleans lose their quotes.
 fn typed(value: &str) -> Value {
     match value.to_ascii_lowercase().as_str() {
         "true" => Value::Bool(true),

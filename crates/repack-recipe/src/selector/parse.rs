@@ -5,6 +5,14 @@ use super::value::Value;
 /// Bounds recursion, both here and in the evaluator.
 const MAX_TOKENS: usize = 400;
 
+/// In both lists, an entry stands before any that it starts with.
+const SYMBOLS: [&str; 15] = [
+    "==", "!=", "<=", ">=", "<", ">", "(", ")", ",", ".", "+", "-", "*", "/", "%",
+];
+const COMPARISONS: [&str; 10] = [
+    "==", "!=", "<=", ">=", "<", ">", "in", "not in", "is not", "is",
+];
+
 #[derive(Debug, Clone)]
 pub(super) enum Expr {
     Literal(Value),
@@ -13,8 +21,11 @@ pub(super) enum Expr {
     Not(Box<Expr>),
     Binary(&'static str, Box<Expr>, Box<Expr>),
     Compare(Box<Expr>, Vec<(&'static str, Expr)>),
-    /// Condition, value if true, value if false.
-    Conditional(Box<[Expr; 3]>),
+    Conditional {
+        condition: Box<Expr>,
+        if_true: Box<Expr>,
+        if_false: Box<Expr>,
+    },
     Attribute(Box<Expr>, String),
     Call(Box<Expr>, Vec<Expr>),
 }
@@ -25,7 +36,11 @@ impl Expr {
             Self::Name(name) => return vec![name],
             Self::Literal(_) => Vec::new(),
             Self::Tuple(items) => items.iter().collect(),
-            Self::Conditional(parts) => parts.iter().collect(),
+            Self::Conditional {
+                condition,
+                if_true,
+                if_false,
+            } => vec![condition, if_true, if_false],
             Self::Not(inner) | Self::Attribute(inner, _) => vec![inner],
             Self::Binary(_, left, right) => vec![left, right],
             Self::Compare(first, rest) => rest
@@ -61,61 +76,68 @@ pub(super) fn parse(source: &str) -> Parsed {
 }
 
 fn tokenize(source: &str) -> Result<Vec<Token<'_>>, String> {
-    let (mut tokens, mut rest) = (Vec::new(), source.trim());
+    let mut tokens = Vec::new();
+    let mut rest = source.trim();
     while let Some(first) = rest.chars().next() {
-        let span = |keep: fn(char) -> bool| rest.find(|c| !keep(c)).unwrap_or(rest.len());
-        let (token, length) = match first {
-            '"' | '\'' => {
-                let end = rest[1..].find(first).ok_or("a quote is never closed")?;
-                (
-                    Token::Literal(Value::Str(rest[1..=end].to_owned())),
-                    end + 2,
-                )
-            }
-            '0'..='9' => {
-                let text = &rest[..span(|c| c.is_ascii_digit() || c == '.')];
-                let number = text
-                    .parse()
-                    .map(Value::Int)
-                    .or_else(|_| text.parse().map(Value::Float));
-                (
-                    Token::Literal(
-                        number.map_err(|_| format!("`{text}` is not a number; quote it"))?,
-                    ),
-                    text.len(),
-                )
-            }
-            _ if first.is_alphabetic() || first == '_' => {
-                let length = span(|c| c.is_alphanumeric() || c == '_');
-                (Token::Word(&rest[..length]), length)
-            }
-            _ => {
-                let symbols = [
-                    "==", "!=", "<=", ">=", "<", ">", "(", ")", ",", ".", "+", "-", "*", "/", "%",
-                ];
-                let symbol = symbols.into_iter().find(|symbol| rest.starts_with(symbol));
-                symbol
-                    .map(|symbol| (Token::Word(symbol), symbol.len()))
-                    .ok_or(format!("unexpected `{first}`"))?
-            }
-        };
-        tokens.push(token);
+        let text = token_text(rest, first)?;
+        tokens.push(match first {
+            '"' | '\'' => Token::Literal(Value::Str(text.trim_matches(first).to_owned())),
+            '0'..='9' => Token::Literal(number(text)?),
+            _ => Token::Word(text),
+        });
         if tokens.len() > MAX_TOKENS {
             return Err(format!(
                 "it is longer than the limit of {MAX_TOKENS} tokens"
             ));
         }
-        rest = rest[length..].trim_start();
+        rest = rest[text.len()..].trim_start();
     }
     Ok(tokens)
 }
 
+/// The token that `source` starts with, whose first character is `first`.
+fn token_text(source: &str, first: char) -> Result<&str, String> {
+    let run_of = |keep: fn(char) -> bool| source.split(|c| !keep(c)).next().unwrap_or(source);
+    if first == '"' || first == '\'' {
+        let length = source[1..].find(first).ok_or("a quote is never closed")?;
+        Ok(&source[..length + 2])
+    } else if first.is_ascii_digit() {
+        Ok(run_of(|c| c.is_ascii_digit() || c == '.'))
+    } else if first.is_alphabetic() || first == '_' {
+        Ok(run_of(|c| c.is_alphanumeric() || c == '_'))
+    } else {
+        let symbol = SYMBOLS
+            .into_iter()
+            .find(|symbol| source.starts_with(symbol));
+        symbol.ok_or(format!("unexpected `{first}`"))
+    }
+}
+
+fn number(text: &str) -> Result<Value, String> {
+    if let Ok(whole) = text.parse() {
+        return Ok(Value::Int(whole));
+    }
+    text.parse()
+        .map(Value::Float)
+        .map_err(|_| format!("`{text}` is not a number; quote it"))
+}
+
+/// Expressions that are separated by commas.
+#[derive(Default)]
+struct List {
+    items: Vec<Expr>,
+    /// It makes a tuple even of one item.
+    has_comma: bool,
+}
+
+/// Recursive descent, with one method for each rank of operator, from the loosest to the tightest.
 struct Parser<'a> {
     /// Reversed, so the next token is the last.
     tokens: Vec<Token<'a>>,
 }
 
 impl Parser<'_> {
+    /// Whether the next tokens are `words`, which are separated by spaces.
     fn at(&self, words: &str) -> bool {
         let mut upcoming = self.tokens.iter().rev();
         words
@@ -123,6 +145,7 @@ impl Parser<'_> {
             .all(|word| matches!(upcoming.next(), Some(Token::Word(next)) if *next == word))
     }
 
+    /// Takes the first of `choices` that comes next.
     fn eat(&mut self, choices: &[&'static str]) -> Option<&'static str> {
         let words = choices.iter().find(|words| self.at(words))?;
         self.tokens
@@ -131,9 +154,10 @@ impl Parser<'_> {
     }
 
     fn expect(&mut self, word: &'static str) -> Result<(), String> {
-        self.eat(&[word])
-            .map(drop)
-            .ok_or_else(|| format!("{}; expected `{word}`", self.unexpected()))
+        match self.eat(&[word]) {
+            Some(_) => Ok(()),
+            None => Err(format!("{}; expected `{word}`", self.unexpected())),
+        }
     }
 
     fn unexpected(&self) -> String {
@@ -144,26 +168,24 @@ impl Parser<'_> {
         }
     }
 
-    /// Comma-separated expressions, and whether there was a comma.
-    fn list(&mut self) -> Result<(Vec<Expr>, bool), String> {
-        let (mut items, mut comma) = (Vec::new(), false);
+    fn list(&mut self) -> Result<List, String> {
+        let mut list = List::default();
         while !self.tokens.is_empty() && !self.at(")") {
-            items.push(self.conditional()?);
+            list.items.push(self.conditional()?);
             if self.eat(&[","]).is_none() {
                 break;
             }
-            comma = true;
+            list.has_comma = true;
         }
-        Ok((items, comma))
+        Ok(list)
     }
 
     fn tuple_or_single(&mut self) -> Parsed {
-        let (mut items, comma) = self.list()?;
-        Ok(if items.len() == 1 && !comma {
-            items.remove(0)
-        } else {
-            Expr::Tuple(items)
-        })
+        let mut list = self.list()?;
+        if list.items.len() == 1 && !list.has_comma {
+            return Ok(list.items.remove(0));
+        }
+        Ok(Expr::Tuple(list.items))
     }
 
     fn conditional(&mut self) -> Parsed {
@@ -173,13 +195,14 @@ impl Parser<'_> {
         }
         let condition = self.or()?;
         self.expect("else")?;
-        Ok(Expr::Conditional(Box::new([
-            condition,
-            value,
-            self.conditional()?,
-        ])))
+        Ok(Expr::Conditional {
+            condition: Box::new(condition),
+            if_true: Box::new(value),
+            if_false: Box::new(self.conditional()?),
+        })
     }
 
+    /// Operands joined by operators of one rank, from left to right.
     fn chain(&mut self, operators: &[&'static str], operand: fn(&mut Self) -> Parsed) -> Parsed {
         let mut left = operand(self)?;
         while let Some(operator) = self.eat(operators) {
@@ -196,10 +219,9 @@ impl Parser<'_> {
         if self.eat(&["not"]).is_some() {
             return Ok(Expr::Not(Box::new(self.not()?)));
         }
-        let (first, mut rest) = (self.sum()?, Vec::new());
-        while let Some(operator) = self.eat(&[
-            "==", "!=", "<=", ">=", "<", ">", "in", "not in", "is not", "is",
-        ]) {
+        let first = self.sum()?;
+        let mut rest = Vec::new();
+        while let Some(operator) = self.eat(&COMPARISONS) {
             rest.push((operator, self.sum()?));
         }
         Ok(if rest.is_empty() {
@@ -221,7 +243,7 @@ impl Parser<'_> {
             expr = if operator == "." {
                 Expr::Attribute(Box::new(expr), self.name()?)
             } else {
-                let (args, _) = self.list()?;
+                let args = self.list()?.items;
                 self.expect(")")?;
                 Expr::Call(Box::new(expr), args)
             };

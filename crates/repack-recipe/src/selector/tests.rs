@@ -73,7 +73,13 @@ fn only_real_selectors_are_split_off() {
         ("  - echo \"a # b\"  # [unix]", "  - echo \"a # b\"", "unix"),
         ("{% set a = b[0] %}  # [win]", "{% set a = b[0] %}", "win"),
     ] {
-        assert_eq!(split(line), (content, Some(selector)));
+        assert_eq!(
+            split(line),
+            SplitLine {
+                content,
+                selector: Some(selector)
+            }
+        );
     }
     for line in [
         "  - echo items[1:]",
@@ -84,6 +90,12 @@ fn only_real_selectors_are_split_off() {
         "  - echo ${#a[@]}",
         "a: b  # see [1] (old)",
     ] {
-        assert_eq!(split(line), (line, None));
+        assert_eq!(
+            split(line),
+            SplitLine {
+                content: line,
+                selector: None
+            }
+        );
     }
 }

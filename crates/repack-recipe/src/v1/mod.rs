@@ -12,72 +12,40 @@ use crate::extension::Extension;
 use crate::plan::{Plan, Step};
 use crate::problem::{Problem, Result};
 use crate::section::Section;
-use crate::text::Lines;
+use crate::text::{Line, Lines, TextFile};
 use crate::variant::Variant;
-use crate::{order, yaml};
+use crate::{order, selector, yaml};
 pub(crate) use variants::read_variants;
 
 /// The recipe for one variant, or `None` if it skips that variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
     let file = context.file;
-    // The library takes a selector for a comment, which would silently keep the line.
-    if let Some((line, _)) = file
-        .lines()
-        .0
-        .iter()
-        .find(|(_, line)| line.contains("# [") && crate::selector::split(line).1.is_some())
-    {
-        file.warn(
-            file.problem(*line, "a selector has no effect in recipe.yaml")
-                .remedy("write `if:` and `then:`"),
-        );
-    }
+    warn_of_selectors(file);
     let recipes = render(context, variant)?;
     let Some(first) = recipes.first() else {
         return Ok(None);
     };
     let alternative = context.alternative(&extension(context, first)?, variant)?;
-    let (mut stages, mut outputs) = (Vec::new(), Vec::new());
+    let mut stages = Vec::new();
+    let mut outputs = Vec::new();
     let mut shared_values = alternative.clone();
     for recipe in &recipes {
-        let cache = recipe.inherits_from.as_ref().and_then(|from| {
-            recipe
-                .staging_caches
-                .iter()
-                .find(|cache| cache.name == from.cache_name)
-        });
-        if let Some(cache) =
-            cache.filter(|cache| !stages.iter().any(|stage: &Step| stage.name == cache.name))
-        {
-            stages.push(step::stage(context, variant, cache, recipe)?);
-        }
-        let stage =
-            cache.and_then(|cache| stages.iter().position(|stage| stage.name == cache.name));
-        let mut output = output::convert(
-            context,
-            variant,
-            recipe,
-            stage,
-            &extension(context, recipe)?,
-        )?;
+        let stage = add_stage(&mut stages, context, variant, recipe)?;
+        let extension = extension(context, recipe)?;
+        let mut output = output::convert(context, variant, recipe, stage, &extension)?;
         output.hashed_variant.extend(alternative.clone());
-        shared_values.extend(
-            output
-                .hashed_variant
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| variant.contains_key(key)),
-        );
+        shared_values.extend(output.hashed_variant.clone());
         outputs.push(output);
     }
+    // The hash also holds exact pins on siblings, which are no variant keys.
+    shared_values.retain(|key, _| variant.contains_key(key));
     let outputs = order::sort(outputs).map_err(|cause| {
         Problem::new(&file.path, cause)
             .remedy("rename an output, or remove one of the requirements")
     })?;
-    let name = first.package.name.as_normalized().to_owned();
     let plan = Plan {
         recipe: file.path.clone(),
-        name,
+        name: first.package.name.as_normalized().to_owned(),
         target: context.target,
         selection: Variant::new(),
         alternative,
@@ -90,6 +58,41 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
     }))
 }
 
+/// The library takes a selector for a comment, which would silently keep the line.
+fn warn_of_selectors(file: &TextFile) {
+    let has_selector =
+        |line: &str| line.contains("# [") && selector::split(line).selector.is_some();
+    if let Some(index) = file.text.lines().position(has_selector) {
+        let problem = file.problem(index + 1, "a selector has no effect in recipe.yaml");
+        file.warn(problem.remedy("write `if:` and `then:`"));
+    }
+}
+
+/// The index of the staging output that `recipe` inherits from, which is added if it is new.
+fn add_stage(
+    stages: &mut Vec<Step>,
+    context: &Context,
+    variant: &Variant,
+    recipe: &stage1::Recipe,
+) -> Result<Option<usize>> {
+    let Some(parent) = &recipe.inherits_from else {
+        return Ok(None);
+    };
+    let Some(cache) = recipe
+        .staging_caches
+        .iter()
+        .find(|cache| cache.name == parent.cache_name)
+    else {
+        return Ok(None);
+    };
+    if let Some(known) = stages.iter().position(|stage| stage.name == cache.name) {
+        return Ok(Some(known));
+    }
+    stages.push(step::stage(context, variant, cache, recipe)?);
+    Ok(Some(stages.len() - 1))
+}
+
+/// The outputs that the variant does not skip, as the library evaluates them.
 fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
     let file = context.file;
     // Our reader has limits on size and depth, and the library has none.
@@ -128,17 +131,10 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
 /// The library keeps no positions in `extra`, so problems point at the line of `repack:`.
 fn extension(context: &Context, recipe: &stage1::Recipe) -> Result<Extension> {
     let file = context.file;
-    let line = file
-        .text
-        .lines()
-        .position(|line| line.trim() == "repack:")
-        .unwrap_or(0)
-        + 1;
+    let line = file.first_line(|line| line.trim() == "repack:");
     let text =
         serde_yaml::to_string(&recipe.extra.extra).map_err(|error| file.problem(line, error))?;
-    let node = yaml::parse(
-        file,
-        &Lines(text.lines().map(|text| (line, text.to_owned())).collect()),
-    )?;
+    let lines: Lines = text.lines().map(|text| Line::new(line, text)).collect();
+    let node = yaml::parse(file, &lines)?;
     Extension::read(&Section::new(file, "extra", &node)?, context.request.lints)
 }
