@@ -23,22 +23,12 @@ pub(super) struct Scanner<'a> {
 impl Scanner<'_> {
     /// The lines from `first` up to the next that is indented no further. Jinja and comments go on.
     pub fn block(&self, first: usize) -> Range<usize> {
-        let mut lines = self.file.text.lines().zip(1..).skip(first - 1);
-        let indent = |line: &str| line.len() - line.trim_start().len();
-        let head = lines.next().map_or("", |(line, _)| line);
-        let is_item = |line: &str| line.trim_start().starts_with('-');
-        let ends = |line: &str| {
-            let is_yaml = line
-                .trim_start()
-                .starts_with(|c: char| c.is_alphanumeric() || c == '-');
-            is_yaml
-                && (indent(line) < indent(head)
-                    || (indent(line) == indent(head) && (is_item(head) || !is_item(line))))
-        };
-        first
-            ..lines
-                .find(|(line, _)| ends(line))
-                .map_or(usize::MAX, |(_, number)| number)
+        let mut lines = self.file.text.lines().skip(first - 1);
+        let head = lines.next().unwrap_or_default();
+        match lines.position(|line| ends_block(head, line)) {
+            Some(length) => first..first + 1 + length,
+            None => first..usize::MAX,
+        }
     }
 
     /// The keys used on the lines that are `inside`.
@@ -94,16 +84,25 @@ impl Scanner<'_> {
             .run
             .iter()
             .any(|dependency| dependency.text() == Some(key));
-        match (
-            lists(&requirements.build),
-            lists(&requirements.host),
-            is_run,
-        ) {
-            (false, false, true) => true,
-            (true, false, false) => self.ignore_build_only.iter().any(|ignored| ignored == key),
-            _ => false,
+        if lists(&requirements.host) {
+            false
+        } else if lists(&requirements.build) {
+            !is_run && self.ignore_build_only.iter().any(|ignored| ignored == key)
+        } else {
+            is_run
         }
     }
+}
+
+/// A key's list may be indented no further than the key itself.
+fn ends_block(head: &str, line: &str) -> bool {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_item = |line: &str| line.trim_start().starts_with('-');
+    if !is_item(line) && !line.trim_start().starts_with(char::is_alphanumeric) {
+        return false;
+    }
+    indent(line) < indent(head)
+        || (indent(line) == indent(head) && (is_item(head) || !is_item(line)))
 }
 
 /// From the first `requirements:` up to the next top-level key.
@@ -143,9 +142,12 @@ fn line_uses(line: &str, key: &str) -> bool {
     is_bare_item
         || (line.contains('{')
             && (calls_toolchain(line, key)
-                || around(line, key).any(|(before, after)| jinja_uses(before, after))))
+                || around(line, key).any(|(before, after)| {
+                    opens_expression(before, after) || is_in_statement(before, after)
+                })))
 }
 
+/// `{{ compiler('c') }}` uses `c_compiler` and `c_compiler_version`; likewise `stdlib` and `cdt`.
 fn calls_toolchain(line: &str, key: &str) -> bool {
     if key.starts_with("cdt_") {
         return around(line, "cdt(").any(|(before, _)| before.trim_end().ends_with("{{"));
@@ -165,38 +167,41 @@ fn calls_toolchain(line: &str, key: &str) -> bool {
         })
 }
 
-fn jinja_uses(before: &str, after: &str) -> bool {
-    let ends_word = !after.starts_with(is_word);
-    let opening = before
-        .rsplit_once('{')
-        .map(|(_, opening)| opening.trim_start());
-    let opens_expression = opening.is_some_and(|opening| {
-        let pin_call = opening
-            .strip_prefix("pin_")
-            .and_then(|call| call.split_once('('));
-        opening.is_empty()
-            || pin_call.is_some_and(|(_, argument)| matches!(argument.trim_start(), "'" | "\""))
-    });
-    if opens_expression && ends_word && after.get(1..).is_some_and(|rest| rest.contains("}}")) {
-        return true;
-    }
-    let closes = after
+/// Whether the key between `before` and `after` is the first thing in `{{ … }}`, or what a pin names.
+fn opens_expression(before: &str, after: &str) -> bool {
+    let Some((_, opening)) = before.rsplit_once('{') else {
+        return false;
+    };
+    let opening = opening.trim_start();
+    let pin_call = opening
+        .strip_prefix("pin_")
+        .and_then(|call| call.split_once('('));
+    let is_pinned =
+        pin_call.is_some_and(|(_, argument)| matches!(argument.trim_start(), "'" | "\""));
+    let is_closed = after.get(1..).is_some_and(|rest| rest.contains("}}"));
+    (opening.is_empty() || is_pinned) && !after.starts_with(is_word) && is_closed
+}
+
+/// Whether the key between `before` and `after` is in `{% … %}`. In a condition, part of a word will do.
+fn is_in_statement(before: &str, after: &str) -> bool {
+    let is_closed = after
         .split_once('%')
         .is_some_and(|(_, rest)| rest.starts_with('}'));
-    closes
-        && around(before, "{%")
-            .map(|(_, statement)| statement.trim_start())
-            .any(|statement| {
-                statement.starts_with("if")
-                    || statement.starts_with("elif")
-                    || (statement.starts_with("for")
-                        && statement.trim_end().ends_with("in")
-                        && ends_word)
-                    || (statement.starts_with("set")
-                        && statement.contains('=')
-                        && !before.ends_with(is_word)
-                        && ends_word)
-            })
+    if !is_closed {
+        return false;
+    }
+    let starts_word = !before.ends_with(is_word);
+    let ends_word = !after.starts_with(is_word);
+    around(before, "{%").any(|(_, statement)| {
+        let statement = statement.trim();
+        if statement.starts_with("for") {
+            statement.ends_with("in") && ends_word
+        } else if statement.starts_with("set") {
+            statement.contains('=') && starts_word && ends_word
+        } else {
+            statement.starts_with("if") || statement.starts_with("elif")
+        }
+    })
 }
 
 fn script_uses(script: &Script, key: &str) -> bool {
@@ -206,18 +211,144 @@ fn script_uses(script: &Script, key: &str) -> bool {
         Language::Bash => script
             .text
             .lines()
-            .filter_map(|line| line.split_once('$'))
-            .any(|(_, expansion)| {
-                let rest = expansion
-                    .strip_prefix('{')
-                    .unwrap_or(expansion)
-                    .trim_start()
-                    .strip_prefix(key);
-                rest.is_some_and(|rest| {
-                    rest.chars()
-                        .next()
-                        .is_none_or(|next| next.is_whitespace() || "|}".contains(next))
-                })
-            }),
+            .any(|line| first_expansion_is(line, key)),
+    }
+}
+
+/// conda-build looks no further than a line's first `$`.
+fn first_expansion_is(line: &str, key: &str) -> bool {
+    let Some((_, expansion)) = line.split_once('$') else {
+        return false;
+    };
+    let expansion = expansion.strip_prefix('{').unwrap_or(expansion);
+    let Some(rest) = expansion.trim_start().strip_prefix(key) else {
+        return false;
+    };
+    rest.chars()
+        .next()
+        .is_none_or(|next| next.is_whitespace() || "|}".contains(next))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    const KEYS: [&str; 6] = [
+        "c_compiler",
+        "c_compiler_version",
+        "cdt_name",
+        "lib_z",
+        "mpi",
+        "python",
+    ];
+
+    fn scan<T>(recipe: &str, read: impl FnOnce(&Scanner) -> T) -> T {
+        let file = TextFile::new(Path::new("meta.yaml"), recipe);
+        read(&Scanner {
+            file: &file,
+            selected: &file.lines(),
+            variant: &KEYS.map(|key| (key.to_owned(), "1".to_owned())).into(),
+            ignore_build_only: &["python".to_owned()],
+        })
+    }
+
+    fn used(recipe: &str, requirements: &Requirements, script: Option<&Script>) -> String {
+        let keys = scan(recipe, |scanner| {
+            scanner.keys(|_| true, requirements, script)
+        });
+        Vec::from_iter(keys).join(" ")
+    }
+
+    #[test]
+    fn a_recipe_line_uses_what_conda_build_finds_in_it() {
+        for (line, expected) in [
+            ("a: {{ mpi }}", "mpi"),
+            ("a: {{ mpi.upper() }}", "mpi"),
+            ("- {{ pin_compatible('mpi') }}", "mpi"),
+            ("{% set a = mpi %}", "mpi"),
+            ("{% for a in mpi %}", "mpi"),
+            ("a: b  # [mpi == 'x']", "mpi"),
+            ("- lib-z", "lib_z"),
+            ("- {{ cdt('x11') }}", "cdt_name"),
+            (
+                "- {{ compiler('c') }}",
+                "CONDA_BUILD_SYSROOT c_compiler c_compiler_version",
+            ),
+            ("- {{ compiler('cxx') }}", ""),
+            ("- mpi >=1", ""),
+            ("a: {{ mpich }}", ""),
+            ("{% set mpi = 1 %}", ""),
+            // A false alarm, then two blind spots.
+            ("{% if compiled %}", "mpi"),
+            ("a: {{ 'x' ~ mpi }}", ""),
+            ("a: b  # [mpi.startswith('x')]", ""),
+        ] {
+            assert_eq!(
+                used(line, &Requirements::default(), None),
+                expected,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_script_uses_only_what_conda_build_finds_in_it() {
+        for (language, text, expected) in [
+            (Language::Bash, "echo $mpi", "mpi"),
+            (Language::Bash, "echo ${mpi}/x", "mpi"),
+            (Language::Bash, "# $mpi", "mpi"),
+            (Language::Bash, "echo $PREFIX $mpi", ""),
+            (Language::Bash, "echo \"$mpi\"", ""),
+            (Language::Batch, "echo %PREFIX% %mpi%", "mpi"),
+            (Language::Python, "os.environ['mpi']", ""),
+        ] {
+            let script = Script {
+                language,
+                text: text.into(),
+            };
+            assert_eq!(
+                used("", &Requirements::default(), Some(&script)),
+                expected,
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_requirement_counts_only_where_it_changes_the_build() {
+        for (name, sections, expected) in [
+            ("mpi", "build", "mpi"),
+            ("mpi", "host run", "mpi"),
+            ("mpi", "run", ""),
+            ("python", "build", ""),
+            ("python", "build run", "python"),
+            ("python", "host", "python"),
+        ] {
+            let list = |section| {
+                Vec::from_iter(sections.contains(section).then(|| Dependency::parse(name)))
+            };
+            let requirements = Requirements {
+                build: list("build"),
+                host: list("host"),
+                run: list("run"),
+                ..Requirements::default()
+            };
+            let recipe = format!("requirements:\n  any:\n    - {name}");
+            assert_eq!(
+                used(&recipe, &requirements, None),
+                expected,
+                "{name} in {sections}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_block_runs_to_the_next_line_of_its_rank() {
+        let recipe = "outputs:\n- name: a\n  b: c\n{% if x %}\n# d\n- name: e\nabout:\n  f: g";
+        for (first, expected) in [(1, 1..7), (2, 2..6), (6, 6..7), (7, 7..usize::MAX)] {
+            assert_eq!(scan(recipe, |scanner| scanner.block(first)), expected);
+        }
     }
 }
