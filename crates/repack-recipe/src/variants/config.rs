@@ -10,12 +10,19 @@ use crate::selector::{self, Namespace};
 use crate::text::TextFile;
 use crate::yaml::{self, Node, Value};
 
+/// The keys of a variant file that are no variant keys.
+const SETTINGS: [&str; 3] = ["extend_keys", "pin_run_as_build", "zip_keys"];
+const SAME_LENGTH: &str = "give keys in one `zip_keys` group lists of the same length";
+
+/// Values by key.
+type Lists = BTreeMap<String, Vec<String>>;
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct VariantConfig {
-    pub values: BTreeMap<String, Vec<String>>,
+    pub values: Lists,
     pub zip_groups: Vec<BTreeSet<String>>,
     /// The `extend_keys`, whose lists accumulate and never multiply builds.
-    pub extended: BTreeMap<String, Vec<String>>,
+    pub extended: Lists,
     pub pin_run_as_build: BTreeMap<String, PinRule>,
     /// The keys and values that `variants.yaml` wrote as numbers, which `recipe.yaml` sees as such.
     pub unquoted: BTreeMap<String, BTreeSet<String>>,
@@ -24,38 +31,30 @@ pub(crate) struct VariantConfig {
 impl VariantConfig {
     /// conda-build's defaults. It takes `python` from its own interpreter; repack has none.
     pub fn defaults() -> Self {
-        let lists = |entries: &[(&str, &[&str])]| {
-            entries
-                .iter()
-                .map(|(key, values)| {
-                    (
-                        key.to_string(),
-                        values.iter().map(ToString::to_string).collect(),
-                    )
-                })
-                .collect()
-        };
-        let minor = PinRule {
-            min_pin: "x.x".into(),
-            max_pin: "x.x".into(),
-        };
-        Self {
-            values: lists(&[
-                ("python", &["3.12"]),
-                ("numpy", &["1.26"]),
-                ("perl", &["5.26.2"]),
-                ("lua", &["5"]),
-                ("r_base", &["3.5"]),
-                ("cpu_optimization_target", &["nocona"]),
-            ]),
-            zip_groups: Vec::new(),
-            unquoted: BTreeMap::new(),
-            extended: lists(&[
-                ("ignore_version", &[]),
-                ("ignore_build_only_deps", &["python", "numpy"]),
-            ]),
-            pin_run_as_build: [("python".into(), minor.clone()), ("r-base".into(), minor)].into(),
+        let mut config = Self::default();
+        for (key, value) in [
+            ("python", "3.12"),
+            ("numpy", "1.26"),
+            ("perl", "5.26.2"),
+            ("lua", "5"),
+            ("r_base", "3.5"),
+            ("cpu_optimization_target", "nocona"),
+        ] {
+            config.values.insert(key.into(), vec![value.into()]);
         }
+        config.extended.insert("ignore_version".into(), Vec::new());
+        let build_only = vec!["python".into(), "numpy".into()];
+        config
+            .extended
+            .insert("ignore_build_only_deps".into(), build_only);
+        for name in ["python", "r-base"] {
+            let minor = PinRule {
+                min_pin: "x.x".into(),
+                max_pin: "x.x".into(),
+            };
+            config.pin_run_as_build.insert(name.into(), minor);
+        }
+        config
     }
 
     pub fn extended(&self, key: &str) -> &[String] {
@@ -77,63 +76,29 @@ impl VariantConfig {
 
     /// Lays a file in the form of `conda_build_config.yaml` over what has been read so far.
     pub fn read(&mut self, file: &TextFile, namespace: &Namespace) -> Result<()> {
-        let root = Section::new(
-            file,
-            "",
-            &yaml::parse(file, &selector::filter(file, &file.lines(), namespace)?)?,
-        )?;
+        let selected = selector::filter(file, &file.lines(), namespace)?;
+        let root = Section::new(file, "", &yaml::parse(file, &selected)?)?;
         for key in root.texts("extend_keys")? {
             self.extended.entry(key).or_default();
         }
         for (name, rule) in root.section("pin_run_as_build")?.node.entries() {
-            let pin = |key, default: &str| {
-                rule.get(key)
-                    .unwrap_or(rule)
-                    .text()
-                    .unwrap_or(default)
-                    .to_owned()
-            };
-            self.pin_run_as_build.insert(
-                name.clone(),
-                PinRule {
-                    min_pin: pin("min_pin", "x.x.x.x.x.x.x"),
-                    max_pin: pin("max_pin", "x"),
-                },
-            );
+            self.pin_run_as_build.insert(name.clone(), pin_rule(rule));
         }
-        let texts = |key: &str, node: &Node| -> Result<Vec<String>> {
-            let deselected = |item: &&Node| item.is_null() && matches!(item.text(), Some("" | "~"));
-            node.items()
-                .iter()
-                .filter(|item| !deselected(item))
-                .map(|item| root.text_of(key, item))
-                .collect()
-        };
         if let Some(groups) = root.get("zip_keys") {
-            let nested = groups
-                .items()
-                .iter()
-                .any(|item| matches!(item.value, Value::List(_)));
-            for group in if nested {
-                groups.items()
-            } else {
-                std::slice::from_ref(groups)
-            } {
-                self.zip(texts("zip_keys", group)?);
+            for group in zip_groups(groups) {
+                self.zip(listed(&root, "zip_keys", group)?);
             }
         }
-        let mut given = BTreeMap::new();
+        let mut given = Lists::new();
         for (key, node) in root.node.entries() {
-            if ["extend_keys", "pin_run_as_build", "zip_keys"].contains(&key.as_str())
-                || key.starts_with("__")
-            {
+            if SETTINGS.contains(&key.as_str()) || key.starts_with("__") {
                 continue;
             }
-            let values = texts(key, node)?;
-            match self.extended.get_mut(key) {
-                Some(accumulated) => accumulated.extend(values),
-                None if values.is_empty() => {}
-                None => drop(given.insert(key.clone(), values)),
+            let values = listed(&root, key, node)?;
+            if let Some(accumulated) = self.extended.get_mut(key) {
+                accumulated.extend(values);
+            } else if !values.is_empty() {
+                given.insert(key.clone(), values);
             }
         }
         self.overlay(given, |key, cause| root.problem(key, cause))
@@ -153,104 +118,203 @@ impl VariantConfig {
     /// Replaces lists. A list of another length for only some keys of a zipped group selects rows.
     pub fn overlay(
         &mut self,
-        mut given: BTreeMap<String, Vec<String>>,
+        mut given: Lists,
         problem: impl Fn(&str, String) -> Problem,
     ) -> Result<()> {
-        for group in &self.zip_groups {
-            let members: Vec<_> = given.extract_if(.., |key, _| group.contains(key)).collect();
-            let Some((first, first_values)) = members.first() else {
-                continue;
-            };
-            let length = first_values.len();
-            if let Some((key, values)) = members.iter().find(|(_, values)| values.len() != length) {
-                let cause = format!(
-                    "has {} values, but `{first}`, which is zipped with it, has {length}",
-                    values.len()
-                );
-                return Err(problem(key, cause)
-                    .remedy("give keys in one `zip_keys` group lists of the same length"));
-            }
-            let others: Vec<_> = group
-                .iter()
-                .filter(|key| {
-                    self.values.contains_key(*key) && !members.iter().any(|(name, _)| name == *key)
-                })
-                .collect();
-            let Some(rows) = others
-                .iter()
-                .map(|key| self.values[*key].len())
-                .find(|rows| *rows != length)
-            else {
-                self.values.extend(members);
-                continue;
-            };
-            let is_chosen = |row: usize, choice: usize| {
-                members.iter().all(|(key, values)| {
-                    self.values.get(key).and_then(|known| known.get(row)) == Some(&values[choice])
-                })
-            };
-            if let Some(choice) =
-                (0..length).find(|choice| !(0..rows).any(|row| is_chosen(row, *choice)))
-            {
-                let cause = format!(
-                    "has the value {}, which is in no row of its `zip_keys` group",
-                    first_values[choice]
-                );
-                return Err(
-                    problem(first, cause).remedy(format!("give as many values for {others:?} too"))
-                );
-            }
-            let keep: Vec<_> = (0..rows)
-                .filter(|row| (0..length).any(|choice| is_chosen(*row, choice)))
-                .collect();
-            for (_, values) in self
-                .values
-                .iter_mut()
-                .filter(|(key, _)| group.contains(*key))
-            {
-                *values = keep
-                    .iter()
-                    .filter_map(|row| values.get(*row).cloned())
-                    .collect();
-            }
+        for group in self.zip_groups.clone() {
+            let members = given.extract_if(.., |key, _| group.contains(key)).collect();
+            self.overlay_group(&group, members, &problem)?;
         }
         self.values.extend(given);
         Ok(())
     }
 
+    fn overlay_group(
+        &mut self,
+        group: &BTreeSet<String>,
+        given: Lists,
+        problem: impl Fn(&str, String) -> Problem,
+    ) -> Result<()> {
+        let Some((first, first_values)) = given.first_key_value() else {
+            return Ok(());
+        };
+        let length = first_values.len();
+        if let Some((key, values)) = given.iter().find(|(_, values)| values.len() != length) {
+            let cause = format!(
+                "has {} values, but `{first}`, which is zipped with it, has {length}",
+                values.len()
+            );
+            return Err(problem(key, cause).remedy(SAME_LENGTH));
+        }
+        let others: Vec<_> = group
+            .iter()
+            .filter(|key| self.values.contains_key(*key) && !given.contains_key(*key))
+            .collect();
+        let mut other_lengths = others.iter().map(|key| self.values[*key].len());
+        let Some(rows) = other_lengths.find(|rows| *rows != length) else {
+            self.values.extend(given);
+            return Ok(());
+        };
+
+        let mut chosen = BTreeSet::new();
+        for (choice, value) in first_values.iter().enumerate() {
+            let matching: Vec<_> = (0..rows)
+                .filter(|row| self.row_has(*row, &given, choice))
+                .collect();
+            if matching.is_empty() {
+                let cause =
+                    format!("has the value {value}, which is in no row of its `zip_keys` group");
+                return Err(
+                    problem(first, cause).remedy(format!("give as many values for {others:?} too"))
+                );
+            }
+            chosen.extend(matching);
+        }
+        for key in group {
+            if let Some(values) = self.values.get_mut(key) {
+                *values = chosen
+                    .iter()
+                    .filter_map(|row| values.get(*row).cloned())
+                    .collect();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the known `row` has, for each key of `given`, the value at `choice`.
+    fn row_has(&self, row: usize, given: &Lists, choice: usize) -> bool {
+        given.iter().all(|(key, values)| {
+            self.values.get(key).and_then(|known| known.get(row)) == Some(&values[choice])
+        })
+    }
+
     /// Groups of keys that advance together, unzipped keys standing alone.
     pub fn axes(&self, recipe: &Path) -> Result<Vec<Vec<&str>>> {
+        let length = |key: &str| self.values[key].len();
         let mut axes = Vec::new();
         for group in &self.zip_groups {
-            let keys: Vec<_> = group
-                .iter()
-                .filter(|key| self.values.contains_key(*key))
-                .map(String::as_str)
-                .collect();
-            if keys
-                .windows(2)
-                .any(|pair| self.values[pair[0]].len() != self.values[pair[1]].len())
-            {
+            let defined = group.iter().filter(|key| self.values.contains_key(*key));
+            let keys: Vec<_> = defined.map(String::as_str).collect();
+            if keys.iter().any(|key| length(key) != length(keys[0])) {
                 let lengths: Vec<_> = keys
                     .iter()
-                    .map(|key| format!("{key} has {}", self.values[*key].len()))
+                    .map(|key| format!("{key} has {}", length(key)))
                     .collect();
-                return Err(Problem::new(
-                    recipe,
-                    format!(
-                        "zipped variant keys differ in length: {}",
-                        lengths.join(", ")
-                    ),
-                )
-                .remedy("give keys in one `zip_keys` group lists of the same length"));
+                let cause = format!(
+                    "zipped variant keys differ in length: {}",
+                    lengths.join(", ")
+                );
+                return Err(Problem::new(recipe, cause).remedy(SAME_LENGTH));
             }
-            axes.extend((!keys.is_empty()).then_some(keys));
+            if !keys.is_empty() {
+                axes.push(keys);
+            }
         }
-        let alone = self
-            .values
-            .keys()
-            .filter(|key| !self.zip_groups.iter().any(|group| group.contains(*key)));
-        axes.extend(alone.map(|key| vec![key.as_str()]));
+        for key in self.values.keys() {
+            if !self.zip_groups.iter().any(|group| group.contains(key)) {
+                axes.push(vec![key.as_str()]);
+            }
+        }
         Ok(axes)
+    }
+}
+
+/// A rule is a map of both pins, or one pin that serves as both.
+fn pin_rule(rule: &Node) -> PinRule {
+    let pin = |key| rule.get(key).unwrap_or(rule).text();
+    PinRule {
+        min_pin: pin("min_pin").unwrap_or("x.x.x.x.x.x.x").into(),
+        max_pin: pin("max_pin").unwrap_or("x").into(),
+    }
+}
+
+/// `zip_keys` is a list of groups, or one group.
+fn zip_groups(node: &Node) -> &[Node] {
+    if node
+        .items()
+        .iter()
+        .any(|item| matches!(item.value, Value::List(_)))
+    {
+        node.items()
+    } else {
+        std::slice::from_ref(node)
+    }
+}
+
+/// The values under `key`, without the gaps that selectors leave. A written `null` is a value.
+fn listed(root: &Section, key: &str, node: &Node) -> Result<Vec<String>> {
+    let is_gap = |item: &Node| item.is_null() && matches!(item.text(), Some("" | "~"));
+    let items = node.items().iter().filter(|item| !is_gap(item));
+    items.map(|item| root.text_of(key, item)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rattler_conda_types::Subdir;
+
+    use super::*;
+
+    const ZIPPED: &str = "{a: [1, 2, 3], b: [x, y, x], zip_keys: [a, b]}";
+
+    fn read(files: &[&str]) -> Result<VariantConfig> {
+        let nothing = BTreeMap::new();
+        let namespace = Namespace::new(Subdir::Linux64, Subdir::Linux64, &nothing, &nothing);
+        let mut config = VariantConfig::default();
+        for text in files {
+            config.read(&TextFile::new(Path::new("variants"), text), &namespace)?;
+        }
+        config.axes(Path::new("meta.yaml"))?;
+        Ok(config)
+    }
+
+    #[test]
+    fn a_later_file_replaces_lists_or_selects_zipped_rows() {
+        for (first, second, expected) in [
+            ("{a: [1, 2], b: x}", "{a: 3.10}", "a=3.10 b=x"),
+            ("{a: 1}", "a:\n  - 2  # [win]", "a=1"),
+            ("{a: 1}", "a:\n  - 2  # [linux]\n  - null", "a=2,null"),
+            ("{a: 1}", "{__migrator: {kind: version}}", "a=1"),
+            (ZIPPED, "{a: [4, 5, 6]}", "a=4,5,6 b=x,y,x"),
+            (ZIPPED, "{a: 9, b: z}", "a=9 b=z"),
+            (ZIPPED, "{a: 2}", "a=2 b=y"),
+            (ZIPPED, "{a: [3, 2]}", "a=2,3 b=y,x"),
+            (ZIPPED, "{b: x}", "a=1,3 b=x,x"),
+        ] {
+            let values = read(&[first, second]).unwrap().values;
+            let lists = values
+                .iter()
+                .map(|(key, values)| format!("{key}={}", values.join(",")));
+            assert_eq!(Vec::from_iter(lists).join(" "), expected, "{second}");
+        }
+    }
+
+    #[test]
+    fn zipped_lists_must_fit_each_other() {
+        for (first, second, expected) in [
+            (ZIPPED, "{a: 9}", "`a` has the value 9, which is in no row"),
+            (ZIPPED, "{a: [1, 2], b: x}", "`b` has 1 values, but `a`"),
+            (
+                "{a: [1, 2], b: x}",
+                "{zip_keys: [a, b]}",
+                "a has 2, b has 1",
+            ),
+        ] {
+            let error = read(&[first, second]).unwrap_err().to_string();
+            assert!(error.contains(expected), "{second}: {error}");
+        }
+    }
+
+    #[test]
+    fn groups_that_overlap_are_joined() {
+        let config = read(&[ZIPPED, "{c: [p, q, r], d: 1, zip_keys: [[b, c]]}"]).unwrap();
+        let axes = config.axes(Path::new("meta.yaml")).unwrap();
+        assert_eq!(axes, [vec!["a", "b", "c"], vec!["d"]]);
+    }
+
+    #[test]
+    fn extended_keys_accumulate_and_span_no_axis() {
+        let config = read(&["{extend_keys: a, a: [1, 2]}", "{a: 3}"]).unwrap();
+        assert_eq!(config.extended("a"), ["1", "2", "3"]);
+        assert!(config.values.is_empty());
     }
 }

@@ -13,7 +13,7 @@ const MAX_ROWS: usize = 2000;
 /// A `--variant` option: keeps the rows whose value is the given one or a refinement of it.
 #[derive(Debug, Clone)]
 pub struct VariantFilter {
-    pub(crate) key: String,
+    key: String,
     value: String,
 }
 
@@ -43,30 +43,30 @@ impl VariantFilter {
     }
 
     fn check(&self, config: &VariantConfig, recipe: &Path) -> Result<()> {
-        let list =
-            |names: BTreeSet<&String>| names.into_iter().cloned().collect::<Vec<_>>().join(", ");
-        let Some(values) = config.values.get(&self.key) else {
+        let key = &self.key;
+        let Some(values) = config.values.get(key) else {
+            let remedy = format!(
+                "the keys are {}; add others with -m FILE",
+                sorted_list(config.values.keys())
+            );
             return Err(
-                Problem::new(recipe, format!("there is no variant key `{}`", self.key)).remedy(
-                    format!(
-                        "the keys are {}; add others with -m FILE",
-                        list(config.values.keys().collect())
-                    ),
-                ),
+                Problem::new(recipe, format!("there is no variant key `{key}`")).remedy(remedy),
             );
         };
         if values.iter().any(|value| self.accepts(value)) {
             return Ok(());
         }
-        Err(Problem::new(
-            recipe,
-            format!("no variant has {}={}", self.key, self.value),
-        )
-        .remedy(format!(
+        let remedy = format!(
             "its values are {}; add others with -m FILE",
-            list(values.iter().collect())
-        )))
+            sorted_list(values.iter())
+        );
+        Err(Problem::new(recipe, format!("no variant has {key}={}", self.value)).remedy(remedy))
     }
+}
+
+fn sorted_list<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let unique: BTreeSet<_> = names.map(String::as_str).collect();
+    Vec::from_iter(unique).join(", ")
 }
 
 /// The filtered product of all keys, collapsed onto those that are `mentioned`.
@@ -80,67 +80,77 @@ pub(crate) fn rows(
     mentioned: impl Fn(&str) -> bool,
     recipe: &Path,
 ) -> Result<Vec<Variant>> {
-    filters
-        .iter()
-        .filter(|filter| !lenient || config.values.contains_key(&filter.key))
-        .try_for_each(|filter| filter.check(config, recipe))?;
-    let accepted = |key: &str, value: &str| {
-        let mut own = filters.iter().filter(|filter| filter.key == key).peekable();
-        own.peek().is_none() || own.any(|filter| filter.accepts(value))
-    };
+    for filter in filters {
+        if !lenient || config.values.contains_key(&filter.key) {
+            filter.check(config, recipe)?;
+        }
+    }
     let mut rows = vec![Variant::new()];
     for keys in config.axes(recipe)? {
-        let length = config.values[keys[0]].len();
-        let visible: Vec<_> = keys
-            .iter()
-            .filter(|key| length > 1 && mentioned(key))
-            .collect();
-        let mut seen = BTreeSet::new();
-        let steps: Vec<usize> = (0..length)
-            .filter(|step| {
-                keys.iter()
-                    .all(|key| accepted(key, &config.values[*key][*step]))
-            })
-            .filter(|step| {
-                seen.insert(
-                    visible
-                        .iter()
-                        .map(|key| &config.values[**key][*step])
-                        .collect::<Vec<_>>(),
-                )
-            })
-            .collect();
-        if steps.is_empty() {
-            return Err(Problem::new(
-                recipe,
-                format!(
-                    "the --variant options leave no row of the zipped keys {}",
-                    keys.join(", ")
-                ),
-            )
-            .remedy("name values that stand in the same row"));
-        }
-        if rows.len() * steps.len() > MAX_ROWS {
-            return Err(Problem::new(
-                recipe,
-                format!("the variant matrix is over the limit of {MAX_ROWS} rows"),
-            )
-            .remedy("narrow it with --variant, or zip keys that belong together"));
-        }
-        let extend = |mut row: Variant, step: usize| {
-            row.extend(
-                keys.iter()
-                    .map(|key| (key.to_string(), config.values[*key][step].clone())),
+        let choices = choices(config, &keys, filters, &mentioned);
+        if choices.is_empty() {
+            let cause = format!(
+                "the --variant options leave no row of the zipped keys {}",
+                keys.join(", ")
             );
-            row
-        };
-        rows = match steps[..] {
-            [only] => rows.into_iter().map(|row| extend(row, only)).collect(),
-            _ => rows
-                .iter()
-                .flat_map(|row| steps.iter().map(|step| extend(row.clone(), *step)))
-                .collect(),
-        };
+            return Err(
+                Problem::new(recipe, cause).remedy("name values that stand in the same row")
+            );
+        }
+        if rows.len() * choices.len() > MAX_ROWS {
+            let cause = format!("the variant matrix is over the limit of {MAX_ROWS} rows");
+            return Err(Problem::new(recipe, cause)
+                .remedy("narrow it with --variant, or zip keys that belong together"));
+        }
+        rows = product(rows, &choices);
     }
     Ok(rows)
+}
+
+/// The values that one axis takes. Of those that agree on the mentioned keys, the first stands for all.
+fn choices(
+    config: &VariantConfig,
+    keys: &[&str],
+    filters: &[VariantFilter],
+    mentioned: impl Fn(&str) -> bool,
+) -> Vec<Variant> {
+    let length = config.values[keys[0]].len();
+    let visible: Vec<_> = keys
+        .iter()
+        .filter(|key| length > 1 && mentioned(key))
+        .collect();
+    let mut seen = BTreeSet::new();
+    let mut choices = Vec::new();
+    for index in 0..length {
+        let value = |key: &str| &config.values[key][index];
+        let passes = keys
+            .iter()
+            .all(|key| passes_filters(filters, key, value(key)));
+        if passes && seen.insert(Vec::from_iter(visible.iter().map(|key| value(key)))) {
+            choices.push(
+                keys.iter()
+                    .map(|key| (key.to_string(), value(key).clone()))
+                    .collect(),
+            );
+        }
+    }
+    choices
+}
+
+fn passes_filters(filters: &[VariantFilter], key: &str, value: &str) -> bool {
+    let mut own = filters.iter().filter(|filter| filter.key == key).peekable();
+    own.peek().is_none() || own.any(|filter| filter.accepts(value))
+}
+
+fn product(rows: Vec<Variant>, choices: &[Variant]) -> Vec<Variant> {
+    let mut product = Vec::new();
+    for row in rows {
+        // The last copy is the row itself, which matters since most axes have one choice.
+        let copies = std::iter::repeat_n(row, choices.len());
+        for (mut copy, choice) in copies.zip(choices) {
+            copy.extend(choice.clone());
+            product.push(copy);
+        }
+    }
+    product
 }
