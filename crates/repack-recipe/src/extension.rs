@@ -14,7 +14,8 @@ pub(crate) struct Extension {
     pub alternatives: Vec<String>,
     pub install: Vec<InstallRule>,
     allowances: Vec<Allowance>,
-    derive: Vec<String>,
+    derive_glibc: bool,
+    derive_cuda_arch: bool,
     gpu_floor: Option<u32>,
 }
 
@@ -26,37 +27,31 @@ impl Extension {
             .number("format")?
             .is_some_and(|format| format != FORMAT)
         {
-            return Err(section
-                .problem(
-                    "format",
-                    format!("is not {FORMAT}, the only one that this repack reads"),
-                )
-                .remedy("upgrade repack"));
+            let cause = format!("is not {FORMAT}, the only one that this repack reads");
+            return Err(section.problem("format", cause).remedy("upgrade repack"));
         }
-        let extension = Self {
+        let mut extension = Self {
             alternatives: section.texts("alternatives")?,
-            install: section
-                .sections("install")?
-                .iter()
-                .map(install_rule)
-                .collect::<Result<_>>()?,
-            allowances: section
-                .sections("allow")?
-                .iter()
-                .map(|entry| allowance(entry, lints))
-                .collect::<Result<_>>()?,
-            derive: section.texts("derive")?,
-            gpu_floor: gpu_floor(&section)?,
+            ..Self::default()
         };
-        if let Some(unknown) = extension
-            .derive
-            .iter()
-            .find(|what| !["glibc", "cuda_arch"].contains(&what.as_str()))
-        {
-            return Err(section
-                .problem("derive", format!("cannot derive `{unknown}`"))
-                .remedy("write `glibc` or `cuda_arch`"));
+        for entry in section.sections("install")? {
+            extension.install.push(install_rule(&entry)?);
         }
+        for entry in section.sections("allow")? {
+            extension.allowances.push(allowance(&entry, lints)?);
+        }
+        for what in section.texts("derive")? {
+            match what.as_str() {
+                "glibc" => extension.derive_glibc = true,
+                "cuda_arch" => extension.derive_cuda_arch = true,
+                _ => {
+                    return Err(section
+                        .problem("derive", format!("cannot derive `{what}`"))
+                        .remedy("write `glibc` or `cuda_arch`"));
+                }
+            }
+        }
+        extension.gpu_floor = gpu_floor(&section)?;
         section.deny_unread()?;
         Ok(extension)
     }
@@ -64,8 +59,8 @@ impl Extension {
     /// Adds the audit settings; an output gets its recipe's and then its own.
     pub fn apply(&self, binaries: &mut Binaries) {
         binaries.allowances.extend(self.allowances.iter().cloned());
-        binaries.derive_glibc |= self.derive.iter().any(|what| what == "glibc");
-        binaries.derive_cuda_arch |= self.derive.iter().any(|what| what == "cuda_arch");
+        binaries.derive_glibc |= self.derive_glibc;
+        binaries.derive_cuda_arch |= self.derive_cuda_arch;
         binaries.gpu_floor = self.gpu_floor.or(binaries.gpu_floor);
     }
 }
@@ -125,30 +120,27 @@ fn allowance(entry: &Section, lints: &[&str]) -> Result<Allowance> {
             .problem("lint", "names no lint")
             .remedy(format!("the lints are {}", lints.join(", "))));
     }
+    // The pattern is stored as text, but a mistake in it is reported here, with its line.
     entry.globs("path", Globs::flat)?;
-    let reason = entry
-        .text("reason")?
-        .filter(|reason| !reason.trim().is_empty());
-    let reason = reason.ok_or_else(|| {
-        entry
+    let reason = entry.text("reason")?.unwrap_or_default();
+    if reason.trim().is_empty() {
+        return Err(entry
             .problem("reason", "is missing")
-            .remedy("say why the finding is harmless")
-    })?;
+            .remedy("say why the finding is harmless"));
+    }
     let path = entry.text("path")?.unwrap_or("*".into());
     entry.deny_unread()?;
     Ok(Allowance { lint, path, reason })
 }
 
 fn gpu_floor(section: &Section) -> Result<Option<u32>> {
-    let wrong = || {
-        section
+    let Some(text) = section.text("gpu_floor")? else {
+        return Ok(None);
+    };
+    match text.strip_prefix("sm_").map(str::parse) {
+        Some(Ok(capability)) => Ok(Some(capability)),
+        _ => Err(section
             .problem("gpu_floor", "is not a GPU target")
-            .remedy("write it like `sm_70`")
-    };
-    let parse = |text: String| {
-        text.strip_prefix("sm_")
-            .and_then(|number| number.parse().ok())
-            .ok_or_else(wrong)
-    };
-    section.text("gpu_floor")?.map(parse).transpose()
+            .remedy("write it like `sm_70`")),
+    }
 }

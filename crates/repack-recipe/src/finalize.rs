@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::package::RunExportsJson;
 use rattler_conda_types::{PackageRecord, Subdir};
 
-use crate::dependency::Dependency;
+use crate::dependency::{Dependency, Requirements};
 use crate::plan::{Output, Step};
 use crate::spec::{Spec, asks_for, spec_name, with_wildcard};
 use crate::{hash, pin};
@@ -32,50 +32,75 @@ pub struct Finalized {
     pub test_requires: Vec<String>,
 }
 
+/// The package that a pin refers to.
+struct Pinned {
+    version: String,
+    build: String,
+}
+
+/// A range needs only a sibling's version, so it may name one that is built later.
+fn pinned_sibling(dependency: &Dependency, siblings: &Siblings) -> Result<Pinned, String> {
+    let name = dependency.name();
+    match siblings.get(name) {
+        Some((version, build)) if build.is_some() || !dependency.is_exact_sibling() => Ok(Pinned {
+            version: version.clone(),
+            build: build.clone().unwrap_or_default(),
+        }),
+        _ => Err(format!(
+            "pin_subpackage('{name}') names no output that is built before this one"
+        )),
+    }
+}
+
+fn pinned_in_host(name: &str, host: &[&PackageRecord]) -> Result<Pinned, String> {
+    let Some(record) = find_record(host, name) else {
+        return Err(format!(
+            "pin_compatible('{name}') needs `{name}` among the host requirements"
+        ));
+    };
+    Ok(Pinned {
+        version: record.version.to_string(),
+        build: record.build.to_string(),
+    })
+}
+
+fn find_record<'a>(records: &[&'a PackageRecord], name: &str) -> Option<&'a PackageRecord> {
+    records
+        .iter()
+        .copied()
+        .find(|record| record.name.as_normalized() == name)
+}
+
+/// The dependency's final text.
 fn resolve(
     dependency: &Dependency,
     siblings: &Siblings,
     host: &[&PackageRecord],
 ) -> Result<String, String> {
     let name = dependency.name();
-    let pinned = |sibling: bool| {
-        if !sibling {
-            let record = host
-                .iter()
-                .find(|record| record.name.as_normalized() == name);
-            let missing =
-                || format!("pin_compatible('{name}') needs `{name}` among the host requirements");
-            return record
-                .map(|record| (record.version.to_string(), record.build.to_string()))
-                .ok_or_else(missing);
-        }
-        match siblings.get(name) {
-            Some((version, build)) if build.is_some() || !dependency.is_exact_sibling() => {
-                Ok((version.clone(), build.clone().unwrap_or_default()))
-            }
-            _ => Err(format!(
-                "pin_subpackage('{name}') names no output that is built before this one"
-            )),
+    let pinned = |is_sibling: bool| {
+        if is_sibling {
+            pinned_sibling(dependency, siblings)
+        } else {
+            pinned_in_host(name, host)
         }
     };
     match dependency {
         Dependency::Spec(spec) => Ok(spec.text().to_owned()),
-        Dependency::Pin { call: pin, suffix } => {
-            let (version, build) = pinned(pin.sibling)?;
-            Ok(
-                format!("{name} {}{suffix}", pin.constraint(&version, &build))
-                    .trim_end()
-                    .to_owned(),
-            )
+        Dependency::Pin { call, suffix } => {
+            let Pinned { version, build } = pinned(call.sibling)?;
+            let constraint = call.constraint(&version, &build);
+            Ok(format!("{name} {constraint}{suffix}").trim_end().to_owned())
         }
         Dependency::V1Pin { pin, sibling } => {
-            let (version, build) = pinned(*sibling)?;
+            let Pinned { version, build } = pinned(*sibling)?;
             let version = version
                 .parse()
                 .map_err(|error| format!("cannot pin `{name}`: {error}"))?;
-            pin.apply(&version, &build)
-                .map(|spec| spec.to_string())
-                .map_err(|error| format!("cannot pin `{name}`: {error}"))
+            let spec = pin
+                .apply(&version, &build)
+                .map_err(|error| format!("cannot pin `{name}`: {error}"))?;
+            Ok(spec.to_string())
         }
     }
 }
@@ -94,12 +119,10 @@ fn resolve_all(
 impl Step {
     /// The names of the packages that must exist before this step can run or its package be tested.
     pub fn required_names(&self) -> impl Iterator<Item = &str> {
-        let all = [
-            &self.requirements.build,
-            &self.requirements.host,
-            &self.requirements.run,
-        ];
-        all.into_iter().flatten().map(Dependency::name)
+        let Requirements {
+            build, host, run, ..
+        } = &self.requirements;
+        build.iter().chain(host).chain(run).map(Dependency::name)
     }
 
     /// What to solve the build environment for.
@@ -114,42 +137,38 @@ impl Step {
         build: &[&PackageRecord],
     ) -> Result<Vec<String>, String> {
         let mut specs = self.environment_specs(&self.requirements.host, siblings)?;
-        specs.extend(
-            self.exports(build, &self.build_specs(siblings)?, siblings)
-                .strong,
-        );
+        let from_build = self.exports(build, &self.build_specs(siblings)?, siblings);
+        specs.extend(from_build.strong);
         Ok(specs)
     }
 
+    /// A bare name is pinned to the sibling of that name if that is built, or else by the variant.
     fn environment_specs(
         &self,
         dependencies: &[Dependency],
         siblings: &Siblings,
     ) -> Result<Vec<String>, String> {
-        let with_version = |spec: String| {
+        let mut specs = Vec::new();
+        for spec in resolve_all(dependencies, siblings, &[])? {
             let name = spec.strip_suffix(" x.x").unwrap_or(&spec);
-            let value = self.pinning_key(&spec).map(|key| &self.variant[key]);
-            match (siblings.get(name), value) {
-                (Some((version, Some(build))), _) => format!("{name} {version} {build}"),
-                (_, Some(value)) => with_wildcard(format!("{name} {value}").trim_end()),
-                _ => with_wildcard(&spec),
+            if let Some((version, Some(build))) = siblings.get(name) {
+                specs.push(format!("{name} {version} {build}"));
+            } else if let Some(key) = self.pinning_key(&spec) {
+                let pinned = format!("{name} {}", self.variant[key]);
+                specs.push(with_wildcard(pinned.trim_end()));
+            } else {
+                specs.push(with_wildcard(&spec));
             }
-        };
-        Ok(resolve_all(dependencies, siblings, &[])?
-            .into_iter()
-            .map(with_version)
-            .collect())
+        }
+        Ok(specs)
     }
 
     /// Whether the run exports of the package `name`, solved for `specs`, reach this step.
     pub fn takes_exports_from(&self, name: &str, specs: &[String], siblings: &Siblings) -> bool {
-        specs.iter().any(|spec| asks_for(spec, name))
-            && !self
-                .requirements
-                .ignore_exports_from
-                .iter()
-                .any(|ignored| asks_for(ignored, name))
-            && !(self.conda_build_rules.is_some() && siblings.contains_key(name))
+        let is_among = |specs: &[String]| specs.iter().any(|spec| asks_for(spec, name));
+        // conda-build applies no run exports between the outputs of one recipe.
+        let is_own_output = self.conda_build_rules.is_some() && siblings.contains_key(name);
+        !is_own_output && is_among(specs) && !is_among(&self.requirements.ignore_exports_from)
     }
 
     /// Whether the recipe ignores run exports of this name.
@@ -160,34 +179,33 @@ impl Step {
             .any(|ignored| ignored == "*" || asks_for(ignored, name))
     }
 
+    /// The run exports of one environment, which was solved for `specs`, less those that are ignored.
     fn exports(
         &self,
         records: &[&PackageRecord],
         specs: &[String],
         siblings: &Siblings,
     ) -> RunExportsJson {
-        let exporters = records
-            .iter()
-            .filter(|record| self.takes_exports_from(record.name.as_normalized(), specs, siblings));
-        let all: Vec<_> = exporters
-            .filter_map(|record| record.run_exports.as_ref())
-            .collect();
-        let gather = |kind: fn(&RunExportsJson) -> &Vec<String>| {
-            all.iter()
-                .flat_map(|exports| kind(exports))
-                .filter(|spec| {
-                    !spec_name(spec).is_some_and(|name| self.ignores_export(name.as_normalized()))
-                })
-                .cloned()
-                .collect()
+        let is_ignored = |spec: &str| {
+            spec_name(spec).is_some_and(|name| self.ignores_export(name.as_normalized()))
         };
-        RunExportsJson {
-            weak: gather(|exports| &exports.weak),
-            strong: gather(|exports| &exports.strong),
-            noarch: gather(|exports| &exports.noarch),
-            weak_constrains: gather(|exports| &exports.weak_constrains),
-            strong_constrains: gather(|exports| &exports.strong_constrains),
+        let kept = |specs: &[String]| {
+            Vec::from_iter(specs.iter().filter(|spec| !is_ignored(spec)).cloned())
+        };
+        let mut all = RunExportsJson::default();
+        for record in records {
+            if let Some(exports) = &record.run_exports
+                && self.takes_exports_from(record.name.as_normalized(), specs, siblings)
+            {
+                all.weak.extend(kept(&exports.weak));
+                all.strong.extend(kept(&exports.strong));
+                all.noarch.extend(kept(&exports.noarch));
+                all.weak_constrains.extend(kept(&exports.weak_constrains));
+                all.strong_constrains
+                    .extend(kept(&exports.strong_constrains));
+            }
         }
+        all
     }
 
     /// The dependencies and constraints that the solved environments export to a package of this step.
@@ -205,56 +223,43 @@ impl Step {
         } else {
             RunExportsJson::default()
         };
-        Ok(if noarch {
-            [[from_host.noarch, merged.noarch].concat(), Vec::new()]
-        } else {
-            [
-                [
-                    from_build.strong,
-                    from_host.strong,
-                    from_host.weak,
-                    merged.weak,
-                ]
-                .concat(),
-                [
-                    from_build.strong_constrains,
-                    from_host.strong_constrains,
-                    from_host.weak_constrains,
-                    merged.weak_constrains,
-                ]
-                .concat(),
-            ]
-        })
+        if noarch {
+            return Ok([[from_host.noarch, merged.noarch].concat(), Vec::new()]);
+        }
+        let depends = [
+            from_build.strong,
+            from_host.strong,
+            from_host.weak,
+            merged.weak,
+        ];
+        let constrains = [
+            from_build.strong_constrains,
+            from_host.strong_constrains,
+            from_host.weak_constrains,
+            merged.weak_constrains,
+        ];
+        Ok([depends.concat(), constrains.concat()])
     }
 
     /// Applies `pin_run_as_build`, which replaces any version that the spec had.
-    fn pinned_as_built(&self, spec: &str, host: &[&PackageRecord]) -> String {
+    fn pinned_as_built(&self, text: &str, host: &[&PackageRecord]) -> String {
         let Some(rules) = &self.conda_build_rules else {
-            return spec.to_owned();
+            return text.to_owned();
         };
-        let parsed = Spec::new(spec);
-        let name = parsed.name();
-        let rule = rules
-            .pin_run_as_build
-            .get(name)
-            .map(|rule| (rule.min_pin.as_str(), rule.max_pin.as_str()));
-        let rule = rule.or((spec == "numpy x.x").then_some(("x.x", "x.x")));
-        match (
-            rule,
-            host.iter()
-                .find(|record| record.name.as_normalized() == name),
-        ) {
-            (Some((min_pin, max_pin)), Some(record)) => {
-                let range = pin::range(&record.version.to_string(), min_pin, max_pin);
-                format!(
-                    "{name} {range} {}",
-                    spec.split(' ').nth(2).unwrap_or_default()
-                )
-                .trim_end()
-                .to_owned()
-            }
-            _ => with_wildcard(spec),
-        }
+        let spec = Spec::new(text);
+        let name = spec.name();
+        let Some(record) = find_record(host, name) else {
+            return with_wildcard(text);
+        };
+        let version = record.version.to_string();
+        let range = match rules.pin_run_as_build.get(name) {
+            Some(rule) => pin::range(&version, &rule.min_pin, &rule.max_pin),
+            None if text == "numpy x.x" => pin::range(&version, "x.x", "x.x"),
+            None => return with_wildcard(text),
+        };
+        // The build is published as it was written.
+        let build = text.split(' ').nth(2).unwrap_or_default();
+        format!("{name} {range} {build}").trim_end().to_owned()
     }
 }
 
@@ -299,9 +304,9 @@ impl Output {
         let mut hash_input = self.hashed_variant.clone();
         if self.step.conda_build_rules.is_some() {
             depends = simplified(&depends)?;
-            let virtuals = depends.iter().filter(|spec| spec.starts_with("__"));
-            hash_input
-                .extend(virtuals.map(|spec| (Spec::new(spec).name().to_owned(), spec.clone())));
+            for spec in depends.iter().filter(|spec| spec.starts_with("__")) {
+                hash_input.insert(Spec::new(spec).name().to_owned(), spec.clone());
+            }
         }
         let build = self.build_string.text(&hash_input, self.step.build_number);
         Ok(Finalized {

@@ -45,27 +45,13 @@ impl Globs {
 
     /// As a shell expands them: `*` stops at `/` and skips dotfiles, and a folder brings its contents.
     pub fn tree(patterns: &[String]) -> Result<Self, globset::Error> {
-        let part = |text: &str| -> Result<Part, globset::Error> {
-            Ok(match text {
-                "**" => Part::AnyFolders,
-                _ if text.contains(['*', '?', '[']) => Part::Wild {
-                    glob: Glob::new(&text.replace("**", "*"))?.compile_matcher(),
-                    matches_hidden: text.starts_with('.'),
-                },
-                _ => Part::Literal(text.to_owned()),
-            })
-        };
         Self::compile(patterns, |text| {
-            let mut names: Vec<_> = text
-                .split(['/', '\\'])
-                .filter(|name| !matches!(*name, "" | "."))
-                .collect();
+            let mut names: Vec<_> = text.split(['/', '\\']).collect();
+            names.retain(|name| !matches!(*name, "" | "."));
+            // Each `**` in a row would multiply the time that a match takes.
             names.dedup_by(|a, b| *a == "**" && *b == "**");
-            names
-                .into_iter()
-                .map(part)
-                .collect::<Result<_, _>>()
-                .map(Matcher::Tree)
+            let parts: Result<_, _> = names.into_iter().map(Part::parse).collect();
+            Ok(Matcher::Tree(parts?))
         })
     }
 
@@ -83,27 +69,26 @@ impl Globs {
         patterns: &[String],
         compile: impl Fn(&str) -> Result<Matcher, globset::Error>,
     ) -> Result<Self, globset::Error> {
-        let include = patterns.iter().map(|text| {
-            Ok(Pattern {
+        let mut globs = Self::default();
+        for text in patterns {
+            globs.include.push(Pattern {
                 text: text.clone(),
                 matcher: compile(text)?,
-            })
-        });
-        Ok(Self {
-            include: include.collect::<Result<_, _>>()?,
-            ..Self::default()
-        })
+            });
+        }
+        Ok(globs)
     }
 
-    pub(crate) fn compiled<'a>(globs: impl IntoIterator<Item = (&'a str, &'a Glob)>) -> Self {
-        let pattern = |(text, glob): (&str, &Glob)| Pattern {
-            text: text.to_owned(),
-            matcher: Matcher::Flat(glob.compile_matcher()),
-        };
-        Self {
-            include: globs.into_iter().map(pattern).collect(),
-            ..Self::default()
+    /// Patterns that another parser has compiled, each with the text that messages show.
+    pub(crate) fn compiled<'a>(patterns: impl IntoIterator<Item = (&'a str, &'a Glob)>) -> Self {
+        let mut globs = Self::default();
+        for (text, glob) in patterns {
+            globs.include.push(Pattern {
+                text: text.to_owned(),
+                matcher: Matcher::Flat(glob.compile_matcher()),
+            });
         }
+        globs
     }
 
     /// Leaves out the paths that `exclude` includes.
@@ -156,6 +141,21 @@ impl Globs {
     }
 }
 
+impl Part {
+    fn parse(name: &str) -> Result<Self, globset::Error> {
+        if name == "**" {
+            Ok(Self::AnyFolders)
+        } else if name.contains(['*', '?', '[']) {
+            Ok(Self::Wild {
+                glob: Glob::new(&name.replace("**", "*"))?.compile_matcher(),
+                matches_hidden: name.starts_with('.'),
+            })
+        } else {
+            Ok(Self::Literal(name.to_owned()))
+        }
+    }
+}
+
 impl Pattern {
     fn matches(&self, path: &str) -> bool {
         match &self.matcher {
@@ -165,6 +165,7 @@ impl Pattern {
     }
 }
 
+/// Whether `parts` match the path `names`, or a folder above it.
 fn matches_start(parts: &[Part], names: &[&str]) -> bool {
     let Some((part, later_parts)) = parts.split_first() else {
         return true;

@@ -34,16 +34,6 @@ impl BuildString {
 
 /// Seven digits of the SHA-1 of what Python's `json.dumps(input, sort_keys=True)` writes.
 pub(crate) fn hash(input: &BTreeMap<String, String>) -> String {
-    let quote = |text: &str| -> String {
-        let json = serde_json::Value::from(text).to_string();
-        let escape = |unit: u16| {
-            u8::try_from(unit)
-                .ok()
-                .filter(|byte| *byte < 0x7f)
-                .map_or(format!("\\u{unit:04x}"), |byte| char::from(byte).into())
-        };
-        json.encode_utf16().map(escape).collect()
-    };
     let entries: Vec<_> = input
         .iter()
         .map(|(key, value)| format!("{}: {}", quote(key), quote(value)))
@@ -51,20 +41,33 @@ pub(crate) fn hash(input: &BTreeMap<String, String>) -> String {
     hex::encode(Sha1::digest(format!("{{{}}}", entries.join(", "))))[..7].to_owned()
 }
 
-#[test]
-fn hashes_match_python() {
-    let input = |pairs: &[(&str, &str)]| {
-        pairs
-            .iter()
-            .map(|(key, value)| (key.to_string(), value.to_string()))
-            .collect()
-    };
-    assert_eq!(
-        hash(&input(&[
+/// A JSON string as Python writes it, with all but ASCII escaped.
+fn quote(text: &str) -> String {
+    let mut quoted = String::new();
+    for unit in serde_json::Value::from(text).to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte < 0x7f => quoted.push(char::from(byte)),
+            _ => quoted.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    quoted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hashes_match_python() {
+        let usual = vec![
             ("channel_targets", "conda-forge main"),
-            ("target_platform", "linux-64")
-        ])),
-        "a770c72"
-    );
-    assert_eq!(hash(&input(&[("k", "é\"")])), "7866d07");
+            ("target_platform", "linux-64"),
+        ];
+        for (pairs, expected) in [(usual, "a770c72"), (vec![("k", "é\"")], "7866d07")] {
+            let input = pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()));
+            assert_eq!(hash(&input.collect()), expected);
+        }
+    }
 }

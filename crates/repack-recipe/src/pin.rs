@@ -24,59 +24,84 @@ pub struct PinRule {
 
 /// `min_pin` and `max_pin` are patterns such as `x.x`; an empty one omits its bound.
 pub(crate) fn range(version: &str, min_pin: &str, max_pin: &str) -> String {
-    let release = version
-        .rsplit('!')
-        .next()
-        .unwrap_or(version)
-        .split('+')
-        .next()
-        .unwrap_or(version);
-    let pieces = pieces(&release.to_lowercase());
-    let places = |pin: &str| {
-        if pin.is_empty() {
-            0
-        } else {
-            pin.split('.').count().min(pieces.len())
-        }
-    };
-    // conda-build puts a dot after every piece but one: that at the index of the last component.
-    let undotted = release.split(['.', '_']).count() - 1;
-    let join = |pieces: &[String]| -> String {
-        let dotted = |at: usize| at + 1 < pieces.len() && at != undotted;
-        pieces
-            .iter()
-            .enumerate()
-            .flat_map(|(at, piece)| [piece.as_str(), if dotted(at) { "." } else { "" }])
-            .collect()
-    };
+    let release = Release::of(version);
     let mut bounds = Vec::new();
-    if places(min_pin) > 0 {
-        let lower = join(&pieces[..places(min_pin)]);
-        let is_prerelease = matches!((version.parse::<Version>(), lower.parse::<Version>()), (Ok(full), Ok(cut)) if full < cut);
-        bounds.push(format!(
-            ">={}",
-            if is_prerelease { version } else { &lower }
-        ));
-    }
-    if let Some(last) = places(max_pin).checked_sub(1) {
-        let letters_follow =
-            pieces[(last + 1).min(pieces.len() - 1)].starts_with(char::is_alphabetic);
-        let mut upper = pieces[..=last].to_vec();
-        upper[last] = match upper[last].parse::<u128>() {
-            Ok(number) => format!(
-                "{}{}",
-                number.saturating_add(1),
-                if letters_follow { "a" } else { ".0a0" }
-            ),
-            Err(_) => upper[last]
-                .chars()
-                .take(1)
-                .filter_map(|letter| char::from_u32(letter as u32 + 1))
-                .collect(),
+    if !min_pin.is_empty() {
+        let lower = release.join(release.cut(min_pin));
+        // 1.2.0rc1 is below 1.2.0, and must not exclude itself.
+        let lower = if is_below(version, &lower) {
+            version
+        } else {
+            &lower
         };
-        bounds.push(format!("<{}", join(&upper)));
+        bounds.push(format!(">={lower}"));
+    }
+    if !max_pin.is_empty() {
+        bounds.push(format!("<{}", release.next(max_pin)));
     }
     bounds.join(",")
+}
+
+fn is_below(version: &str, other: &str) -> bool {
+    match (version.parse::<Version>(), other.parse::<Version>()) {
+        (Ok(version), Ok(other)) => version < other,
+        _ => false,
+    }
+}
+
+/// A version without its epoch and its local part.
+struct Release {
+    /// Never empty.
+    pieces: Vec<String>,
+    /// conda-build puts a dot after every piece but one: that at the index of the last component.
+    undotted: usize,
+}
+
+impl Release {
+    fn of(version: &str) -> Self {
+        let without_epoch = version.rsplit('!').next().unwrap_or(version);
+        let release = without_epoch.split('+').next().unwrap_or(version);
+        Self {
+            pieces: pieces(&release.to_lowercase()),
+            undotted: release.matches(['.', '_']).count(),
+        }
+    }
+
+    /// As many pieces as `pin` has places.
+    fn cut(&self, pin: &str) -> &[String] {
+        &self.pieces[..pin.split('.').count().min(self.pieces.len())]
+    }
+
+    /// The lowest version that differs within the places of `pin`, prereleases included.
+    fn next(&self, pin: &str) -> String {
+        let mut pieces = self.cut(pin).to_vec();
+        let last = pieces.len() - 1;
+        let following = self.pieces.get(last + 1).unwrap_or(&self.pieces[last]);
+        let prerelease = if following.starts_with(char::is_alphabetic) {
+            "a"
+        } else {
+            ".0a0"
+        };
+        pieces[last] = match pieces[last].parse::<u128>() {
+            Ok(number) => format!("{}{prerelease}", number.saturating_add(1)),
+            Err(_) => {
+                let letter = pieces[last].chars().next();
+                String::from_iter(letter.and_then(|letter| char::from_u32(letter as u32 + 1)))
+            }
+        };
+        self.join(&pieces)
+    }
+
+    fn join(&self, pieces: &[String]) -> String {
+        let mut text = String::new();
+        for (index, piece) in pieces.iter().enumerate() {
+            text.push_str(piece);
+            if index + 1 < pieces.len() && index != self.undotted {
+                text.push('.');
+            }
+        }
+        text
+    }
 }
 
 /// Runs of digits, without leading zeros, and runs of letters. Every component starts with a number.
@@ -95,17 +120,22 @@ fn pieces(release: &str) -> Vec<String> {
     pieces
 }
 
-#[test]
-fn ranges_match_conda_build() {
-    for (version, min_pin, max_pin, expected) in [
-        ("8.9.7.29", "x.x.x.x.x.x", "x", ">=8.9.7.29,<9.0a0"),
-        ("13.0", "x", "x", ">=13,<14.0a0"),
-        ("1.2", "x.x.x", "x.x.x", ">=1.2,<1.3.0a0"),
-        ("9e", "x.x.x.x.x.x", "x", ">=9e,<10a"),
-        ("1.2.0rc1", "x.x.x", "x", ">=1.2.0rc1,<2.0a0"),
-        ("1!2024.01", "x.x", "", ">=2024.1"),
-        ("1.1.1w", "", "x.x.x", "<1.1.2a"),
-    ] {
-        assert_eq!(range(version, min_pin, max_pin), expected);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_match_conda_build() {
+        for (version, min_pin, max_pin, expected) in [
+            ("8.9.7.29", "x.x.x.x.x.x", "x", ">=8.9.7.29,<9.0a0"),
+            ("13.0", "x", "x", ">=13,<14.0a0"),
+            ("1.2", "x.x.x", "x.x.x", ">=1.2,<1.3.0a0"),
+            ("9e", "x.x.x.x.x.x", "x", ">=9e,<10a"),
+            ("1.2.0rc1", "x.x.x", "x", ">=1.2.0rc1,<2.0a0"),
+            ("1!2024.01", "x.x", "", ">=2024.1"),
+            ("1.1.1w", "", "x.x.x", "<1.1.2a"),
+        ] {
+            assert_eq!(range(version, min_pin, max_pin), expected);
+        }
     }
 }
