@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::context::{Context, Row};
 use crate::dependency::Dependency;
+use crate::hash::INTERPRETERS;
 use crate::plan::{FileScope, Output, Plan, Step};
 use crate::problem::{Problem, Result};
 use crate::usage::Usage;
@@ -135,12 +136,10 @@ fn collision(name: &str, first: &Package, second: &Package, context: &Context) -
         "the variants {} differ, but would both be written to {name}.conda",
         values.join(", ")
     );
-    // conda-build's hash leaves out an interpreter's version, even if the key is forced.
-    let is_unhashed = |key: &&str| ["python", "r_base", "perl", "lua"].contains(key);
     let listed = keys.join(", ");
     let remedy = if context.request.is_v1() {
         format!("list {listed} under `build/variant/use_keys` and keep the hash in `build/string`")
-    } else if keys.iter().all(is_unhashed) {
+    } else if keys.iter().all(|key| INTERPRETERS.contains(key)) {
         format!("put the version of {listed} into `build/string`")
     } else {
         format!("list {listed} under `build/force_use_keys` and keep the hash in `build/string`")

@@ -7,6 +7,9 @@ use sha1::{Digest, Sha1};
 /// What Jinja's `PKG_HASH` renders to, until a solve makes the hash known.
 pub(crate) const HASH_MARK: &str = "__PKG_HASH__";
 
+/// The variant keys whose version conda-build leaves out of the hash, even if they are forced.
+pub(crate) const INTERPRETERS: [&str; 4] = ["python", "r_base", "perl", "lua"];
+
 /// How an output's build string is made.
 #[derive(Debug, Clone)]
 pub enum BuildString {

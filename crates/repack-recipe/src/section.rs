@@ -6,7 +6,7 @@ use std::fmt::Display;
 use crate::glob::Globs;
 use crate::problem::{Problem, Result, closest};
 use crate::text::TextFile;
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
 
 pub(crate) struct Section<'a> {
     pub file: &'a TextFile,
@@ -17,7 +17,7 @@ pub(crate) struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn new(file: &'a TextFile, name: &str, node: &Node) -> Result<Self> {
-        if !node.is_null() && !matches!(node.value, Value::Map(_)) {
+        if !node.is_null() && !node.is_map() {
             let what = if name.is_empty() {
                 "the file".into()
             } else {

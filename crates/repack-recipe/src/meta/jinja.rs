@@ -1,19 +1,18 @@
-//! Jinja with conda-build's globals and functions.
+//! From a recipe's text to its document, through selectors and Jinja with conda-build's globals.
 
 use std::collections::BTreeMap;
 
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
-use super::python_methods;
+use super::{functions, python_methods};
 use crate::context::Context;
-use crate::dependency::PinCall;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
+use crate::section::Section;
 use crate::selector::{self, Namespace};
-use crate::spec::with_wildcard;
 use crate::text::{Lines, TextFile};
 use crate::variant::Variant;
+use crate::yaml;
 
 const MAX_INSTRUCTIONS: u64 = 1_000_000;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
@@ -42,15 +41,49 @@ pub(super) enum Undefined {
     Tolerate,
 }
 
+/// `PKG_NAME` and its kin.
+pub(super) type PackageVariables = BTreeMap<&'static str, String>;
+
+/// The recipe's text for one variant.
 pub(super) struct Template<'a> {
-    pub context: &'a Context<'a>,
-    pub variant: &'a Variant,
-    pub namespace: &'a Namespace,
-    pub lines: &'a Lines,
+    context: &'a Context<'a>,
+    variant: &'a Variant,
+    namespace: Namespace,
+    /// The lines that selectors keep.
+    pub lines: Lines,
 }
 
-impl Template<'_> {
-    pub fn render(&self, undefined: Undefined, package: &BTreeMap<&str, String>) -> Result<Lines> {
+impl<'a> Template<'a> {
+    pub fn new(context: &'a Context, variant: &'a Variant) -> Result<Self> {
+        let request = context.request;
+        let namespace = Namespace::new(
+            context.target,
+            request.build_platform,
+            request.environ,
+            variant,
+        );
+        let lines = selector::filter(context.file, &context.file.lines(), &namespace)?;
+        Ok(Self {
+            context,
+            variant,
+            namespace,
+            lines,
+        })
+    }
+
+    /// Selectors apply a second time, since Jinja may have written some.
+    pub fn document(
+        &self,
+        undefined: Undefined,
+        package: &PackageVariables,
+    ) -> Result<Section<'a>> {
+        let file = self.context.file;
+        let rendered = self.render(undefined, package)?;
+        let selected = selector::filter(file, &rendered, &self.namespace)?;
+        Section::new(file, "", &yaml::parse(file, &selected)?)
+    }
+
+    fn render(&self, undefined: Undefined, package: &PackageVariables) -> Result<Lines> {
         let source = python_methods::with_percent_as_filter(&self.lines.joined());
         let environment = self.environment(undefined);
         let (output, spans) = environment
@@ -89,37 +122,30 @@ impl Template<'_> {
     }
 
     fn explain(&self, error: &Error, source: &str) -> Problem {
-        let expression = error
-            .range()
-            .and_then(|range| source.get(range))
-            .unwrap_or_default();
-        let (cause, remedy) = match error.kind() {
-            ErrorKind::UndefinedError => (
-                format!("`{expression}` is undefined"),
-                "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)",
-            ),
-            ErrorKind::OutOfFuel => (
-                format!("Jinja ran past the limit of {MAX_INSTRUCTIONS} steps"),
-                "shorten the loops",
-            ),
-            kind => (
-                format!(
-                    "Jinja: {kind}{}",
-                    error
-                        .detail()
-                        .map(|detail| format!(": {detail}"))
-                        .unwrap_or_default()
-                ),
-                "correct the expression; docs/recipes.md lists the functions",
-            ),
-        };
-        self.context
-            .file
-            .problem(self.lines.origin(error.line().unwrap_or(1)), cause)
-            .remedy(remedy)
+        let line = self.lines.origin(error.line().unwrap_or(1));
+        let problem = |cause: String| self.context.file.problem(line, cause);
+        match error.kind() {
+            ErrorKind::UndefinedError => {
+                let expression = error.range().and_then(|range| source.get(range));
+                let remedy = "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)";
+                problem(format!("`{}` is undefined", expression.unwrap_or_default())).remedy(remedy)
+            }
+            ErrorKind::OutOfFuel => problem(format!(
+                "Jinja ran past the limit of {MAX_INSTRUCTIONS} steps"
+            ))
+            .remedy("shorten the loops"),
+            kind => {
+                let cause = match error.detail() {
+                    Some(detail) => format!("Jinja: {kind}: {detail}"),
+                    None => format!("Jinja: {kind}"),
+                };
+                problem(cause).remedy("correct the expression; docs/recipes.md lists the functions")
+            }
+        }
     }
 
-    fn globals(&self, package: &BTreeMap<&str, String>) -> Value {
+    /// The selectors' names, then the build's variables, in which variant values are text again.
+    fn globals(&self, package: &PackageVariables) -> Value {
         let mut globals: BTreeMap<String, Value> = BTreeMap::new();
         for name in self.namespace.names() {
             let value = match self.namespace.get(name) {
@@ -129,42 +155,12 @@ impl Template<'_> {
             };
             globals.insert(name.to_owned(), value);
         }
-        let shared_library = if self.context.target.is_windows() {
-            ".dll"
-        } else {
-            ".so"
-        };
-        let mut added = self.variant.clone();
-        added.extend(SCRIPT_VARIABLES.map(|name| (name.to_owned(), format!("${{{name}}}"))));
-        added.extend(
-            package
-                .iter()
-                .map(|(name, value)| (name.to_string(), value.clone())),
-        );
-        added.extend([
-            ("PKG_HASH".into(), HASH_MARK.into()),
-            ("SHLIB_EXT".into(), shared_library.into()),
-        ]);
-        if let Some(python) = self.variant.get("python") {
-            let places: Vec<_> = python.split(['.', ' ']).take(2).collect();
-            added.extend([
-                ("PY_VER".into(), places.join(".")),
-                ("CONDA_PY".into(), places.concat()),
-            ]);
+        let mut environ = self.context.request.environ.clone();
+        for (name, value) in self.build_variables(package) {
+            globals.insert(name.clone(), Value::from(value.as_str()));
+            environ.insert(name, value);
         }
-        globals.extend(
-            added
-                .iter()
-                .map(|(name, value)| (name.clone(), Value::from(value.as_str()))),
-        );
-        let environ = Value::from_pairs(
-            self.context
-                .request
-                .environ
-                .clone()
-                .into_iter()
-                .chain(added),
-        );
+        let environ = Value::from_pairs(environ);
         globals.insert(
             "os".into(),
             context! { environ => environ.clone(), sep => "/" },
@@ -173,132 +169,57 @@ impl Template<'_> {
         Value::from_pairs(globals)
     }
 
+    /// What the build script will find in its environment, as far as it is known now.
+    fn build_variables(&self, package: &PackageVariables) -> BTreeMap<String, String> {
+        let mut variables = self.variant.clone();
+        for name in SCRIPT_VARIABLES {
+            variables.insert(name.into(), format!("${{{name}}}"));
+        }
+        for (name, value) in package {
+            variables.insert(name.to_string(), value.clone());
+        }
+        let suffix = if self.context.target.is_windows() {
+            ".dll"
+        } else {
+            ".so"
+        };
+        variables.insert("SHLIB_EXT".into(), suffix.into());
+        variables.insert("PKG_HASH".into(), HASH_MARK.into());
+        if let Some(python) = self.variant.get("python") {
+            let places: Vec<_> = python.split(['.', ' ']).take(2).collect();
+            variables.insert("PY_VER".into(), places.join("."));
+            variables.insert("CONDA_PY".into(), places.concat());
+        }
+        variables
+    }
+
     fn environment(&self, undefined: Undefined) -> Environment<'static> {
         let mut environment = Environment::new();
         environment.set_debug(true);
         environment.set_fuel(Some(MAX_INSTRUCTIONS));
-        environment.set_undefined_behavior(if undefined == Undefined::Fail {
-            UndefinedBehavior::Strict
-        } else {
-            UndefinedBehavior::Chainable
+        environment.set_undefined_behavior(match undefined {
+            Undefined::Fail => UndefinedBehavior::Strict,
+            Undefined::Tolerate => UndefinedBehavior::Chainable,
         });
         environment.set_unknown_method_callback(move |state, value, method, args| {
-            match (value.is_undefined(), undefined) {
-                (true, Undefined::Tolerate) => Ok(Value::UNDEFINED),
-                (true, Undefined::Fail) => Err(ErrorKind::UndefinedError.into()),
-                (false, _) => python_methods::call(state, value, method, args),
+            if !value.is_undefined() {
+                return python_methods::call(state, value, method, args);
+            }
+            match undefined {
+                Undefined::Tolerate => Ok(Value::UNDEFINED),
+                Undefined::Fail => Err(ErrorKind::UndefinedError.into()),
             }
         });
         let folder = self.context.file.folder().to_owned();
         environment.set_loader(move |name| {
-            let inside = !name.starts_with('/') && !name.split('/').any(|part| part == "..");
-            Ok(inside
-                .then(|| TextFile::read(&folder.join(name)).ok())
-                .flatten()
+            if name.starts_with('/') || name.split('/').any(|part| part == "..") {
+                return Ok(None);
+            }
+            Ok(TextFile::read(&folder.join(name))
+                .ok()
                 .map(|file| file.text))
         });
-        let target = self.context.target;
-        for kind in ["compiler", "stdlib"] {
-            let variant = self.variant.clone();
-            environment.add_function(kind, move |language: &str| {
-                let fallback = match (kind, language) {
-                    ("compiler", "c" | "cxx") if target.is_windows() => "vs2022",
-                    ("compiler", "c") => {
-                        if target.is_osx() {
-                            "clang"
-                        } else {
-                            "gcc"
-                        }
-                    }
-                    ("compiler", "cxx") => {
-                        if target.is_osx() {
-                            "clangxx"
-                        } else {
-                            "gxx"
-                        }
-                    }
-                    ("compiler", "fortran") => "gfortran",
-                    _ => language,
-                };
-                let name = variant
-                    .get(&format!("{language}_{kind}"))
-                    .map_or(fallback, String::as_str);
-                let version = variant
-                    .get(&format!("{language}_{kind}_version"))
-                    .map_or("", String::as_str);
-                with_wildcard(format!("{name}_{target} {version}").trim_end())
-            });
-        }
-        let architecture = target.arch().map_or("x86_64", |arch| arch.as_str());
-        let distribution = self.variant.get("cdt_name").map_or(
-            if architecture == "x86_64" {
-                "cos6"
-            } else {
-                "cos7"
-            },
-            String::as_str,
-        );
-        let cdt_suffix = format!(
-            "-{distribution}-{}",
-            self.variant
-                .get("cdt_arch")
-                .map_or(architecture, String::as_str)
-        );
-        environment.add_function("cdt", move |spec: &str| {
-            let (name, version) = spec.split_at(spec.find(' ').unwrap_or(spec.len()));
-            format!("{name}{cdt_suffix}{version}")
-        });
-        environment.add_function("pin_subpackage", |args: Rest<ValueOrKwargs>| {
-            pin(true, &["min_pin", "max_pin", "exact"], &args)
-        });
-        environment.add_function("pin_compatible", |args: Rest<ValueOrKwargs>| {
-            pin(
-                false,
-                &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"],
-                &args,
-            )
-        });
+        functions::add(&mut environment, self.variant, self.context.target);
         environment
     }
-}
-
-fn pin(
-    sibling: bool,
-    parameters: &[&'static str],
-    args: &[ValueOrKwargs],
-) -> Result<String, Error> {
-    let args = Vec::from_iter(args.iter().map(|arg| Value::clone(arg)));
-    let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(&args)?;
-    let mut given: BTreeMap<_, _> = parameters
-        .iter()
-        .copied()
-        .zip(positional.iter().cloned())
-        .collect();
-    for parameter in parameters
-        .iter()
-        .filter(|parameter| keywords.has(parameter))
-    {
-        given.insert(parameter, keywords.get::<Value>(parameter)?);
-    }
-    keywords.assert_all_used()?;
-    let text = |parameter| {
-        given.get(parameter).map(|value| {
-            if value.is_true() {
-                value.to_string()
-            } else {
-                String::new()
-            }
-        })
-    };
-    let bound = |parameter| text(parameter).filter(|text| !text.is_empty());
-    let call = PinCall {
-        name: name.to_owned(),
-        sibling,
-        exact: given.get("exact").is_some_and(Value::is_true),
-        min_pin: text("min_pin").unwrap_or("x.x.x.x.x.x".into()),
-        max_pin: text("max_pin").unwrap_or("x".into()),
-        lower_bound: bound("lower_bound"),
-        upper_bound: bound("upper_bound"),
-    };
-    Ok(call.to_placeholder())
 }

@@ -8,7 +8,7 @@ use crate::dependency::{Dependency, Requirements, RunExports};
 use crate::problem::{Result, closest};
 use crate::section::Section;
 use crate::text::TextFile;
-use crate::yaml::Value;
+use crate::yaml::Node;
 
 pub(super) struct DependencyReader {
     /// The version of every output, skipped ones too.
@@ -76,9 +76,7 @@ impl DependencyReader {
     }
 
     pub fn run_exports(&self, owner: &Section) -> Result<RunExports> {
-        let has_kinds = owner
-            .get("run_exports")
-            .is_some_and(|node| matches!(node.value, Value::Map(_)));
+        let has_kinds = owner.get("run_exports").is_some_and(Node::is_map);
         if !has_kinds {
             return Ok(RunExports {
                 weak: self.list(owner, "run_exports")?,

@@ -1,0 +1,116 @@
+//! The three parts of a package's file name: its name, its version and its build string.
+
+use rattler_conda_types::{PackageName, Version};
+
+use crate::dependency::Dependency;
+use crate::hash::BuildString;
+use crate::plan::Step;
+use crate::problem::Result;
+use crate::section::Section;
+
+/// A package whose version starts the build string of those that are built for it, as in `py312`.
+struct Tag {
+    package: &'static str,
+    letters: &'static str,
+    places: usize,
+}
+
+const TAGS: [Tag; 5] = [
+    Tag {
+        package: "numpy",
+        letters: "np",
+        places: 2,
+    },
+    Tag {
+        package: "python",
+        letters: "py",
+        places: 2,
+    },
+    Tag {
+        package: "perl",
+        letters: "pl",
+        places: 3,
+    },
+    Tag {
+        package: "lua",
+        letters: "lua",
+        places: 2,
+    },
+    Tag {
+        package: "r-base",
+        letters: "r",
+        places: 2,
+    },
+];
+
+pub(super) fn checked_name(section: &Section) -> Result<String> {
+    let name = section.required("name")?;
+    if name.parse::<PackageName>().is_err() || name != name.to_lowercase() || name.starts_with('.')
+    {
+        return Err(section
+            .problem("name", format!("is `{name}`"))
+            .remedy("use lower-case letters, digits, `-`, `_` and `.`"));
+    }
+    Ok(name)
+}
+
+pub(super) fn checked_version(section: &Section) -> Result<Option<String>> {
+    let Some(version) = section.text("version")? else {
+        return Ok(None);
+    };
+    if version.contains('-') || version.parse::<Version>().is_err() {
+        return Err(section
+            .problem("version", format!("is `{version}`"))
+            .remedy("use letters, digits, `.` and `_`, as in 1.2.0rc1"));
+    }
+    Ok(Some(version))
+}
+
+pub(super) fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
+    let Some(text) = build.text("string")? else {
+        let prefix = TAGS.iter().filter_map(|tag| tag.text(step)).collect();
+        return Ok(BuildString::Default { prefix });
+    };
+    if !text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_.+".contains(c))
+    {
+        return Err(build
+            .problem("string", format!("is `{text}`"))
+            .remedy("use only letters, digits, `_`, `.` and `+`"));
+    }
+    Ok(BuildString::Explicit(text))
+}
+
+pub(super) fn pins_numpy(step: &Step) -> bool {
+    let mut run = step.requirements.run.iter();
+    run.any(|dependency| dependency.text() == Some("numpy x.x"))
+}
+
+impl Tag {
+    /// `None` unless the step is both built and run with the package.
+    fn text(&self, step: &Step) -> Option<String> {
+        let lists = &step.requirements;
+        let built_with = if lists.host.is_empty() {
+            &lists.build
+        } else {
+            &lists.host
+        };
+        let is_mine = |dependency: &Dependency| dependency.name() == self.package;
+        let requirement = built_with.iter().find(|dependency| is_mine(dependency))?;
+        if !lists.run.iter().any(is_mine) || (self.package == "numpy" && !pins_numpy(step)) {
+            return None;
+        }
+        // The digits go into the file name as they were written.
+        let written = requirement.text().and_then(|spec| spec.split(' ').nth(1));
+        let version = match written {
+            Some(version) if version.starts_with(|c: char| c.is_ascii_digit()) => version,
+            _ => step
+                .variant
+                .get(&self.package.replace('-', "_"))
+                .map_or("", String::as_str),
+        };
+        let digits: String = version.split(['.', ' ', '*']).take(self.places).collect();
+        Some(format!("{}{digits}", self.letters))
+    }
+}
