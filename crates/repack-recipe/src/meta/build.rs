@@ -8,6 +8,7 @@ use crate::glob::Globs;
 use crate::plan::{About, Binaries, Placeholders, Test};
 use crate::problem::Result;
 use crate::section::Section;
+use crate::yaml::Node;
 
 /// Fails on what would need a different kind of package, and says whether the output is noarch.
 pub(super) fn is_noarch(build: &Section) -> Result<bool> {
@@ -23,24 +24,27 @@ pub(super) fn is_noarch(build: &Section) -> Result<bool> {
         ],
         remedy,
     )?;
-    match (
-        build.text("noarch")?.as_deref(),
-        build.get("noarch").and_then(|node| node.boolean()),
-    ) {
-        (None, _) | (_, Some(false)) => Ok(false),
-        (Some("generic"), _) | (_, Some(true)) => Ok(true),
-        (Some(kind), _) => Err(build
+    let Some(kind) = build.text("noarch")? else {
+        return Ok(false);
+    };
+    match build.get("noarch").and_then(Node::boolean) {
+        Some(flag) => Ok(flag),
+        None if kind == "generic" => Ok(true),
+        None => Err(build
             .problem("noarch", format!("is `{kind}`, which is not supported"))
             .remedy(remedy)),
     }
 }
 
 pub(super) fn script_env(build: &Section) -> Result<Vec<(String, Option<String>)>> {
-    let split = |entry: String| match entry.split_once('=') {
-        Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
-        None => (entry, None),
-    };
-    Ok(build.texts("script_env")?.into_iter().map(split).collect())
+    let mut variables = Vec::new();
+    for entry in build.texts("script_env")? {
+        match entry.split_once('=') {
+            Some((name, value)) => variables.push((name.to_owned(), Some(value.to_owned()))),
+            None => variables.push((entry, None)),
+        }
+    }
+    Ok(variables)
 }
 
 pub(super) fn binaries(build: &Section) -> Result<Binaries> {
@@ -109,32 +113,29 @@ pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
         "tags",
         "keywords",
     ];
-    let mut fields: BTreeMap<_, _> = keys
-        .iter()
-        .filter_map(|key| Some((key.to_string(), section.get(key)?.to_json())))
-        .collect();
-    let others = extra
-        .node
-        .entries()
-        .iter()
-        .filter(|(key, _)| key != "repack");
-    fields.insert(
-        "extra".into(),
-        others
-            .map(|(key, node)| (key.clone(), node.to_json()))
-            .collect(),
-    );
-    let pattern = |name: String| {
-        let name = name
+    let mut fields = BTreeMap::new();
+    for key in keys {
+        if let Some(node) = section.get(key) {
+            fields.insert(key.to_owned(), node.to_json());
+        }
+    }
+    let mut others = serde_json::Map::new();
+    for (key, node) in extra.node.entries() {
+        if key != "repack" {
+            others.insert(key.clone(), node.to_json());
+        }
+    }
+    fields.insert("extra".into(), others.into());
+
+    let mut license_files = Vec::new();
+    for path in section.texts("license_file")? {
+        // Both folders are searched in any case.
+        let pattern = path
             .trim_start_matches("${SRC_DIR}/")
             .trim_start_matches("${RECIPE_DIR}/");
-        Globs::tree(&[name.to_owned()]).map_err(|error| section.problem("license_file", error))
-    };
-    let license_files = section
-        .texts("license_file")?
-        .into_iter()
-        .map(pattern)
-        .collect::<Result<_>>()?;
+        let globs = Globs::tree(&[pattern.to_owned()]);
+        license_files.push(globs.map_err(|error| section.problem("license_file", error))?);
+    }
     section.warn_unread();
     Ok(About {
         fields,

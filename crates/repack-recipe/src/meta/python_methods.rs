@@ -7,29 +7,24 @@ use minijinja::{Error, ErrorKind, State, Value};
 use minijinja_contrib::pycompat;
 use regex::{Captures, Regex};
 
+static TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{.*?\}\}|\{%.*?%\}").expect("a valid pattern"));
+
+/// A format string and `%`, then a tuple's opening bracket or a single argument.
+static PERCENT: LazyLock<Regex> = LazyLock::new(|| {
+    let format = r#"(?<format>"[^"%]*%[^"]*"|'[^'%]*%[^']*')"#;
+    let single = r"(?<single>[\w.]+(?:\[[^\]]*\])?)";
+    Regex::new(&format!(r"{format} *% *(?:\(|{single})")).expect("a valid pattern")
+});
+
 /// minijinja's `%` is only arithmetic, so `"%s" % x` inside a tag becomes `"%s"|format(x)`.
 pub(super) fn with_percent_as_filter(template: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"\{\{.*?\}\}|\{%.*?%\}",
-            r#"("[^"%]*%[^"]*"|'[^'%]*%[^']*') *% *(?:(\()|([\w.]+(?:\[[^\]]*\])?))"#,
-        ]
-        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-    });
-    let [tag, percent] = &*PATTERNS;
-    let filter = |found: &Captures| {
-        format!(
-            "{}|format({}",
-            &found[1],
-            found
-                .get(3)
-                .map_or(String::new(), |name| format!("{})", name.as_str()))
-        )
+    let as_filter = |found: &Captures| match found.name("single") {
+        Some(argument) => format!("{}|format({})", &found["format"], argument.as_str()),
+        None => format!("{}|format(", &found["format"]),
     };
-    tag.replace_all(template, |tag: &Captures| {
-        percent.replace_all(&tag[0], filter).into_owned()
-    })
-    .into_owned()
+    let in_tag = |tag: &Captures| PERCENT.replace_all(&tag[0], as_filter).into_owned();
+    TAG.replace_all(template, in_tag).into_owned()
 }
 
 pub(super) fn call(

@@ -17,15 +17,14 @@ pub(super) fn inline(build: &Section, target: Subdir) -> Result<Option<Script>> 
 
 /// `build/script`, or else the script file beside the recipe.
 pub(super) fn top_level(build: &Section, target: Subdir) -> Result<Option<Script>> {
-    match (
-        inline(build, target)?,
-        Script::beside_recipe(build.file.folder(), "bld.bat", target)?,
-    ) {
-        (Some(_), Some(_)) if !target.is_windows() => Err(build
+    let inline = inline(build, target)?;
+    let file = Script::beside_recipe(build.file.folder(), "bld.bat", target)?;
+    if inline.is_some() && file.is_some() && !target.is_windows() {
+        return Err(build
             .problem("script", "is given although the recipe has a build.sh")
-            .remedy("keep one of them")),
-        (inline, file) => Ok(inline.or(file)),
+            .remedy("keep one of them"));
     }
+    Ok(inline.or(file))
 }
 
 /// The script file that `key` names.
@@ -52,11 +51,12 @@ pub(super) fn link_scripts(
     is_parent: bool,
     target: Subdir,
 ) -> Result<BTreeMap<String, String>> {
-    let (folder, suffix) = if target.is_windows() {
-        ("Scripts", "bat")
+    let folder = if target.is_windows() {
+        "Scripts"
     } else {
-        ("bin", "sh")
+        "bin"
     };
+    let suffix = if target.is_windows() { "bat" } else { "sh" };
     let mut scripts = BTreeMap::new();
     for action in ["pre-link", "post-link", "pre-unlink"] {
         let stems = [
@@ -69,31 +69,29 @@ pub(super) fn link_scripts(
             .flatten()
             .map(|stem| build.file.folder().join(format!("{stem}.{suffix}")));
         if let Some(path) = paths.find(|path| path.is_file()) {
-            let text = read_script(&path)?.text;
-            let text = if target.is_windows() {
-                text.replace('\n', "\r\n")
-            } else {
-                text
-            };
+            let mut text = read_script(&path)?.text;
+            if target.is_windows() {
+                text = text.replace('\n', "\r\n");
+            }
             scripts.insert(format!("{folder}/.{name}-{action}.{suffix}"), text);
         }
     }
     Ok(scripts)
 }
 
+/// The test scripts that count by their names alone.
 pub(super) fn implicit_tests(folder: &Path, target: Subdir) -> Result<Vec<Script>> {
-    let names = [
-        "run_test.py",
-        if target.is_windows() {
-            "run_test.bat"
-        } else {
-            "run_test.sh"
-        },
-    ];
-    names
-        .iter()
-        .map(|name| folder.join(name))
-        .filter(|path| path.is_file())
-        .map(|path| read_script(&path))
-        .collect()
+    let shell_script = if target.is_windows() {
+        "run_test.bat"
+    } else {
+        "run_test.sh"
+    };
+    let mut scripts = Vec::new();
+    for name in ["run_test.py", shell_script] {
+        let path = folder.join(name);
+        if path.is_file() {
+            scripts.push(read_script(&path)?);
+        }
+    }
+    Ok(scripts)
 }

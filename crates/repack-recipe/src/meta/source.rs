@@ -1,5 +1,7 @@
 //! The `source` section.
 
+use std::path::{Path, PathBuf};
+
 use crate::extension::inner_path;
 use crate::plan::{Checksum, Origin, Source};
 use crate::problem::Result;
@@ -16,28 +18,18 @@ const DIGITS: [(&str, usize); 6] = [
 ];
 
 pub(super) fn read(root: &Section, variant: &Variant) -> Result<Vec<Source>> {
-    root.sections("source")?
-        .iter()
-        .filter_map(|entry| source(entry, variant).transpose())
-        .collect()
+    let mut sources = Vec::new();
+    for entry in root.sections("source")? {
+        sources.extend(source(&entry, variant)?);
+    }
+    Ok(sources)
 }
 
+/// `None` for an entry that selectors have emptied.
 fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     entry.refuse(&["svn_url", "hg_url"], "use `url`, `git_url` or `path`")?;
     let checksums = checksums(entry)?;
-    let patches: Vec<_> = entry
-        .texts("patches")?
-        .iter()
-        .map(|patch| entry.file.folder().join(patch))
-        .collect();
-    if let Some(missing) = patches.iter().find(|patch| !patch.is_file()) {
-        return Err(entry
-            .problem(
-                "patches",
-                format!("names {}, which does not exist", missing.display()),
-            )
-            .remedy("patches are relative to the recipe's folder"));
-    }
+    let patches = patches(entry)?;
     let Some(origin) = origin(entry, variant)? else {
         if checksums.is_empty() && patches.is_empty() {
             entry.warn_unread();
@@ -47,11 +39,10 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
             .problem("url", "is missing")
             .remedy("check that its selector holds for this platform and variant"));
     };
-    if matches!(origin, Origin::Wheel { .. })
-        && !checksums
-            .iter()
-            .any(|checksum| checksum.algorithm == "sha256")
-    {
+    let has_sha256 = checksums
+        .iter()
+        .any(|checksum| checksum.algorithm == "sha256");
+    if matches!(origin, Origin::Wheel { .. }) && !has_sha256 {
         return Err(entry
             .problem("sha256", "is missing")
             .remedy("a wheel is named by its project, version and sha256"));
@@ -71,57 +62,63 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     Ok(Some(source))
 }
 
+fn patches(entry: &Section) -> Result<Vec<PathBuf>> {
+    let mut patches = Vec::new();
+    for name in entry.texts("patches")? {
+        let patch = entry.file.folder().join(name);
+        if !patch.is_file() {
+            let cause = format!("names {}, which does not exist", patch.display());
+            return Err(entry
+                .problem("patches", cause)
+                .remedy("patches are relative to the recipe's folder"));
+        }
+        patches.push(patch);
+    }
+    Ok(patches)
+}
+
 fn origin(entry: &Section, variant: &Variant) -> Result<Option<Origin>> {
     let folder = entry.file.folder();
     let urls = entry.texts("url")?;
-    Ok(Some(if !urls.is_empty() {
-        let absolute = |url: String| {
-            if url.contains(':') {
-                url
-            } else {
-                folder.join(url).display().to_string()
-            }
-        };
-        Origin::Urls(urls.into_iter().map(absolute).collect())
-    } else if let Some(project) = entry.text("wheel")? {
+    if !urls.is_empty() {
+        let urls = urls.into_iter().map(|url| located(url, folder));
+        return Ok(Some(Origin::Urls(urls.collect())));
+    }
+    if let Some(project) = entry.text("wheel")? {
         let python = entry
             .text("python")?
             .or(variant.get("python").cloned())
             .unwrap_or_default();
-        let python = python
-            .split(['.', ' '])
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(".");
-        Origin::Wheel {
+        let places: Vec<_> = python.split(['.', ' ']).take(2).collect();
+        return Ok(Some(Origin::Wheel {
             project,
             version: entry.required("version")?,
-            python,
-        }
-    } else if let Some(url) = entry.text("git_url")? {
+            python: places.join("."),
+        }));
+    }
+    if let Some(url) = entry.text("git_url")? {
         // The whole history is fetched once and cached, so a depth changes nothing.
         entry.raw("git_depth");
-        let revision = [
-            entry.text("git_rev")?,
-            entry.text("git_tag")?,
-            entry.text("git_branch")?,
-        ]
-        .into_iter()
-        .flatten()
-        .next();
-        Origin::Git {
-            url: if url.contains(':') {
-                url
-            } else {
-                folder.join(url).display().to_string()
-            },
+        let revision = entry
+            .text("git_rev")?
+            .or(entry.text("git_tag")?)
+            .or(entry.text("git_branch")?);
+        return Ok(Some(Origin::Git {
+            url: located(url, folder),
             revision,
-        }
-    } else if let Some(path) = entry.text("path")? {
-        Origin::Path(folder.join(path))
+        }));
+    }
+    let path = entry.text("path")?;
+    Ok(path.map(|path| Origin::Path(folder.join(path))))
+}
+
+/// A URL without a scheme is a path from the recipe's folder.
+fn located(url: String, folder: &Path) -> String {
+    if url.contains(':') {
+        url
     } else {
-        return Ok(None);
-    }))
+        folder.join(url).display().to_string()
+    }
 }
 
 fn checksums(entry: &Section) -> Result<Vec<Checksum>> {

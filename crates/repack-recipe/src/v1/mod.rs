@@ -1,7 +1,10 @@
 //! The `recipe.yaml` front end: the one adapter around `rattler_build_recipe`.
 
+mod globs;
 mod output;
+mod source;
 mod step;
+mod test;
 mod unsupported;
 mod variants;
 

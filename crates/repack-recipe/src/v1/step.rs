@@ -1,19 +1,22 @@
-//! Sources, scripts and requirements of a `recipe.yaml` output.
+//! Scripts and requirements of a `recipe.yaml` output.
 
-use rattler_build_recipe::stage1::source::{GitRev, GitUrl};
+use std::path::Path;
+
 use rattler_build_recipe::stage1::{self, StagingCache};
 use rattler_build_script::ScriptContent;
 use rattler_conda_types::PackageName;
 
-use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use super::source;
+use super::unsupported::{problem_at, refuse_if};
 use crate::context::Context;
 use crate::dependency::{Dependency, Requirements};
-use crate::plan::{Checksum, Language, Origin, Script, Source, Step};
+use crate::plan::{Language, Script, Step};
 use crate::problem::Result;
 use crate::script::read_script;
 use crate::spec::Spec;
 use crate::variant::Variant;
 
+/// A staging output, which has the version of the first output that inherits from it.
 pub(super) fn stage(
     context: &Context,
     variant: &Variant,
@@ -47,27 +50,28 @@ pub(super) fn convert(
             .map(|name| name.as_normalized().to_owned())
             .collect()
     };
-    let assigned = written
-        .env
-        .iter()
-        .map(|(name, value)| (name.clone(), Some(value.clone())));
+    let mut script_env = Vec::new();
+    for (name, value) in &written.env {
+        script_env.push((name.clone(), Some(value.clone())));
+    }
+    for name in &written.secrets {
+        script_env.push((name.clone(), None));
+    }
+    let mut sources = Vec::new();
+    for entry in &recipe.source {
+        sources.push(source::convert(context.file, entry)?);
+    }
     Ok(Step {
         name: recipe.package.name.as_normalized().to_owned(),
         version: recipe.package.version.to_string(),
         build_number: recipe.build.number.unwrap_or(0),
-        sources: recipe
-            .source
-            .iter()
-            .map(|entry| source(context, entry))
-            .collect::<Result<_>>()?,
+        sources,
         install: Vec::new(),
         script: match written.content {
             ScriptContent::Default if recipe.inherits_from.is_some() => None,
             _ => script(context, &written)?,
         },
-        script_env: assigned
-            .chain(written.secrets.iter().map(|name| (name.clone(), None)))
-            .collect(),
+        script_env,
         secrets: written.secrets.clone(),
         merges_build_and_host: recipe.build.merge_build_and_host_envs,
         variant: variant.clone(),
@@ -102,15 +106,15 @@ pub(super) fn script(
     context: &Context,
     written: &rattler_build_script::Script,
 ) -> Result<Option<Script>> {
-    let (folder, target) = (context.file.folder(), context.target);
+    let folder = context.file.folder();
+    let target = context.target;
     refuse_if(written.cwd.is_some(), context.file, "cwd")?;
-    let from_file = |name: &std::path::Path| {
-        let path = folder.join(name);
-        read_script(&if path.extension().is_some() {
-            path
-        } else {
-            path.with_extension(if target.is_windows() { "bat" } else { "sh" })
-        })
+    let from_file = |name: &Path| {
+        let mut path = folder.join(name);
+        if path.extension().is_none() {
+            path.set_extension(if target.is_windows() { "bat" } else { "sh" });
+        }
+        read_script(&path)
     };
     let is_file_name = |text: &str| {
         !text.contains([' ', '\n'])
@@ -138,106 +142,4 @@ pub(super) fn script(
         }
     };
     Ok((!script.text.trim().is_empty()).then_some(script))
-}
-
-fn source(context: &Context, entry: &stage1::Source) -> Result<Source> {
-    let (file, folder) = (context.file, context.file.folder());
-    let text = |path: &std::path::Path| path.display().to_string();
-    let (origin, digests, file_name, target_directory, patches, filter) = match entry {
-        stage1::Source::Url(url) => {
-            if url.attestation.is_some() {
-                warn_unsupported(file, "attestation");
-            }
-            let origin = Origin::Urls(url.url.iter().map(ToString::to_string).collect());
-            (
-                origin,
-                (url.sha256, url.md5),
-                url.file_name.clone(),
-                &url.target_directory,
-                &url.patches,
-                &url.filter,
-            )
-        }
-        stage1::Source::Path(path) => {
-            let file_name = path.file_name.as_deref().map(text);
-            (
-                Origin::Path(folder.join(&path.path)),
-                (path.sha256, path.md5),
-                file_name,
-                &path.target_directory,
-                &path.patches,
-                &path.filter,
-            )
-        }
-        stage1::Source::Git(git) => {
-            refuse_if(git.lfs, file, "lfs")?;
-            let url = match &git.url {
-                GitUrl::Url(url) => url.to_string(),
-                GitUrl::Ssh(url) => url.clone(),
-                GitUrl::Path(path) => text(&folder.join(path)),
-            };
-            let named = match &git.rev {
-                GitRev::Branch(name) | GitRev::Tag(name) | GitRev::Commit(name) => {
-                    Some(name.clone())
-                }
-                GitRev::Head => None,
-            };
-            (
-                Origin::Git {
-                    url,
-                    revision: git.expected_commit.clone().or(named),
-                },
-                (None, None),
-                None,
-                &git.target_directory,
-                &git.patches,
-                &git.filter,
-            )
-        }
-    };
-    refuse_if(!filter.is_empty(), file, "filter")?;
-    let target_directory = target_directory.as_deref().map(text).unwrap_or_default();
-    if [file_name.as_deref().unwrap_or_default(), &target_directory]
-        .iter()
-        .any(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
-    {
-        return Err(
-            problem_at(file, "source", "has a path that leaves the work folder")
-                .remedy("write a relative path without `..`"),
-        );
-    }
-    let checksums = [
-        ("sha256", digests.0.map(hex::encode)),
-        ("md5", digests.1.map(hex::encode)),
-    ];
-    let line = file
-        .text
-        .lines()
-        .position(|line| line.trim() == "source:")
-        .unwrap_or(0)
-        + 1;
-    Ok(Source {
-        origin,
-        checksums: checksums
-            .into_iter()
-            .filter_map(|(algorithm, hex)| {
-                Some(Checksum {
-                    algorithm,
-                    hex: hex?,
-                })
-            })
-            .collect(),
-        // In this format, naming the file also says not to unpack it.
-        unpack: file_name.is_none(),
-        file_name,
-        folder: target_directory,
-        hoist: true,
-        patches: patches
-            .iter()
-            .map(|patch| {
-                folder.join(patch.resolve(|name| (name == "RECIPE_DIR").then(|| folder.to_owned())))
-            })
-            .collect(),
-        location: format!("{}:{line}", file.path.display()),
-    })
 }

@@ -1,0 +1,116 @@
+//! The sources of a `recipe.yaml` output.
+
+use std::path::Path;
+
+use rattler_build_recipe::stage1;
+use rattler_build_recipe::stage1::source::{GitRev, GitSource, GitUrl};
+
+use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use crate::plan::{Checksum, Origin, Source};
+use crate::problem::Result;
+use crate::text::TextFile;
+
+pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source> {
+    let origin = origin(file, entry)?;
+    // The three kinds have these fields in common, but no common type.
+    let (target_directory, patches, filter) = match entry {
+        stage1::Source::Url(url) => (&url.target_directory, &url.patches, &url.filter),
+        stage1::Source::Path(path) => (&path.target_directory, &path.patches, &path.filter),
+        stage1::Source::Git(git) => (&git.target_directory, &git.patches, &git.filter),
+    };
+    refuse_if(!filter.is_empty(), file, "filter")?;
+    let file_name = file_name(entry);
+    let folder = target_directory.as_deref().map(text).unwrap_or_default();
+    if leaves_folder(&folder) || file_name.as_deref().is_some_and(leaves_folder) {
+        return Err(
+            problem_at(file, "source", "has a path that leaves the work folder")
+                .remedy("write a relative path without `..`"),
+        );
+    }
+    let variable = |name: &str| (name == "RECIPE_DIR").then(|| file.folder().to_owned());
+    let line = file.first_line(|line| line.trim() == "source:");
+    Ok(Source {
+        origin,
+        checksums: checksums(entry),
+        // In this format, naming the file also says not to unpack it.
+        unpack: file_name.is_none(),
+        file_name,
+        folder,
+        hoist: true,
+        patches: patches
+            .iter()
+            .map(|patch| file.folder().join(patch.resolve(variable)))
+            .collect(),
+        location: format!("{}:{line}", file.path.display()),
+    })
+}
+
+fn origin(file: &TextFile, entry: &stage1::Source) -> Result<Origin> {
+    match entry {
+        stage1::Source::Url(url) => {
+            if url.attestation.is_some() {
+                warn_unsupported(file, "attestation");
+            }
+            Ok(Origin::Urls(
+                url.url.iter().map(ToString::to_string).collect(),
+            ))
+        }
+        stage1::Source::Path(path) => Ok(Origin::Path(file.folder().join(&path.path))),
+        stage1::Source::Git(git) => git_origin(file, git),
+    }
+}
+
+fn git_origin(file: &TextFile, git: &GitSource) -> Result<Origin> {
+    refuse_if(git.lfs, file, "lfs")?;
+    let url = match &git.url {
+        GitUrl::Url(url) => url.to_string(),
+        GitUrl::Ssh(url) => url.clone(),
+        GitUrl::Path(path) => text(&file.folder().join(path)),
+    };
+    let named = match &git.rev {
+        GitRev::Branch(name) | GitRev::Tag(name) | GitRev::Commit(name) => Some(name.clone()),
+        GitRev::Head => None,
+    };
+    Ok(Origin::Git {
+        url,
+        revision: git.expected_commit.clone().or(named),
+    })
+}
+
+fn file_name(entry: &stage1::Source) -> Option<String> {
+    match entry {
+        stage1::Source::Url(url) => url.file_name.clone(),
+        stage1::Source::Path(path) => path.file_name.as_deref().map(text),
+        stage1::Source::Git(_) => None,
+    }
+}
+
+fn checksums(entry: &stage1::Source) -> Vec<Checksum> {
+    let (sha256, md5) = match entry {
+        stage1::Source::Url(url) => (url.sha256, url.md5),
+        stage1::Source::Path(path) => (path.sha256, path.md5),
+        stage1::Source::Git(_) => return Vec::new(),
+    };
+    let mut checksums = Vec::new();
+    if let Some(digest) = sha256 {
+        checksums.push(Checksum {
+            algorithm: "sha256",
+            hex: hex::encode(digest),
+        });
+    }
+    if let Some(digest) = md5 {
+        checksums.push(Checksum {
+            algorithm: "md5",
+            hex: hex::encode(digest),
+        });
+    }
+    checksums
+}
+
+fn leaves_folder(path: &str) -> bool {
+    path.starts_with('/') || path.split('/').any(|part| part == "..")
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}
