@@ -202,6 +202,11 @@ fn the_remedy_for_a_shared_file_name_builds_both_variants() {
 
 #[test]
 fn a_key_that_changes_nothing_gives_one_package() {
+    let wheel = format!(
+        "source:\n  wheel: pyfoo\n  version: '1'\n  sha256: {}",
+        "a".repeat(64)
+    );
+    let two_pythons = ("conda_build_config.yaml", "python:\n  - 3.11\n  - 3.12");
     let cases: &[&[(&str, &str)]] = &[
         &[
             ("meta.yaml", "# No flavor here."),
@@ -221,8 +226,9 @@ fn a_key_that_changes_nothing_gives_one_package() {
         ],
         &[
             ("meta.yaml", "requirements:\n  build:\n    - python"),
-            ("conda_build_config.yaml", "python:\n  - 3.11\n  - 3.12"),
+            two_pythons,
         ],
+        &[("meta.yaml", &wheel), two_pythons],
     ];
     for files in cases {
         assert_eq!(rendered_outputs(&flavored(files)), ["top"], "{files:?}");

@@ -192,8 +192,10 @@ fn description(plan: &Plan, output: &Output) -> String {
         &exports.strong_constrains,
     ];
     let pinned = published.map(|dependencies| pinned_files(plan, output, dependencies));
-    // These three describe the row, and not the package.
     let mut output = output.clone();
+    // These are among its inputs.
+    output.step.sources.clear();
+    // These describe the row, and not the package.
     output.step.variant.clear();
     output.siblings.clear();
     output.stage = None;

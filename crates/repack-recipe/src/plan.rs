@@ -107,6 +107,13 @@ impl Step {
             requirements,
             ..
         } = self;
+        let mut sources = sources.clone();
+        for source in &mut sources {
+            // The hash names the file. The Python, which defaults to the variant's, only helps to find it.
+            if let Origin::Wheel { python, .. } = &mut source.origin {
+                python.clear();
+            }
+        }
         format!("{sources:?} {install:?} {script:?} {script_env:?} {requirements:?}")
     }
 
