@@ -1,6 +1,6 @@
 //! Split packages, other platforms and recipe.yaml.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::fixtures::{ANSWER, dll};
 use crate::support::{Sandbox, tools::tool};
@@ -8,7 +8,14 @@ use crate::support::{Sandbox, tools::tool};
 #[test]
 fn outputs_share_one_run_of_the_script() {
     let sandbox = Sandbox::new();
-    sandbox.write("a/build.sh", "echo ran >> $RECIPE_DIR/../runs; cd $PREFIX; mkdir lib include; touch lib/x.1 lib/x.la include/{x,private}.h; ln -s $PREFIX/lib/x.1 lib/x");
+    sandbox.write(
+        "a/build.sh",
+        "echo ran >> $RECIPE_DIR/../runs
+        cd $PREFIX
+        mkdir lib include
+        touch lib/x.1 lib/x.la include/{x,private}.h
+        ln -s $PREFIX/lib/x.1 lib/x",
+    );
     sandbox.write("a/docs.sh", "test -f $PREFIX/lib/x.1; touch $PREFIX/manual");
     sandbox.recipe(
         "a",
@@ -60,15 +67,58 @@ fn outputs_share_one_run_of_the_script() {
     );
 }
 
+/// Puts `other`, which has `share/other.txt`, into the channel that dependencies come from.
+fn publish_other(sandbox: &Sandbox) {
+    let package = sandbox.package("in", "other", "1", "x");
+    sandbox.ok(&format!("repack publish {package} --to upstream"));
+}
+
+#[test]
+fn always_include_files_takes_a_dependencys_file_without_a_warning() {
+    for recipe_file in ["meta.yaml", "recipe.yaml"] {
+        let sandbox = Sandbox::new();
+        publish_other(&sandbox);
+        let build = |name: &str, setting: &str| {
+            let recipe = format!(
+                "package:
+  name: {name}
+  version: '1'
+requirements:
+  host:
+    - other
+build:
+  script: touch $PREFIX/share/own; echo changed > $PREFIX/share/other.txt
+{setting}"
+            );
+            sandbox.write(&format!("{name}/{recipe_file}"), recipe);
+            sandbox
+                .ok(&format!("repack build {name}"))
+                .omits("dependency-file");
+            sandbox.packed(&format!("channel/*/{name}-*"), "info/files")
+        };
+        assert_eq!(build("a", ""), "share/own\n");
+        assert_eq!(
+            build("b", "  always_include_files:\n    - share/other.*"),
+            "share/other.txt\nshare/own\n"
+        );
+        assert_eq!(
+            sandbox.packed("channel/*/b-*", "share/other.txt"),
+            "changed\n"
+        );
+    }
+}
+
 #[test]
 fn a_pattern_never_takes_a_dependencys_files_silently() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!(
-        "repack publish {} --to upstream",
-        sandbox.package("in", "other", "1", "x")
-    ));
+    publish_other(&sandbox);
     let recipe = |files| {
-        sandbox.recipe("a", &format!("build: {{script: mkdir $PREFIX/share; touch $PREFIX/share/own}}\noutputs:\n  - name: b\n    requirements: {{host: other}}\n    files: {files}"))
+        let outputs = "build: {script: mkdir $PREFIX/share; touch $PREFIX/share/own}
+outputs:
+  - name: b
+    requirements: {host: other}
+    files:";
+        sandbox.recipe("a", &format!("{outputs} {files}"));
     };
     recipe("\n      - share\n      - typo");
     sandbox
@@ -88,7 +138,9 @@ fn a_pattern_never_takes_a_dependencys_files_silently() {
 fn install_rules_rename_link_write_and_edit() {
     let sandbox = Sandbox::new();
     sandbox.library("a/files/x/libanswer.so.1", ANSWER, "");
-    sandbox.ok("cd a/files; mv x/libanswer.so.1 x/libanswer.so.1.2; echo at /usr/lib > notes; touch x/libanswer.a");
+    sandbox.ok("mv a/files/x/libanswer.so.1 a/files/x/libanswer.so.1.2");
+    sandbox.write("a/files/notes", "at /usr/lib\n");
+    sandbox.write("a/files/x/libanswer.a", "");
     sandbox.recipe(
         "a",
         r#"source: {path: files}
@@ -127,16 +179,39 @@ fn windows_packages_are_built_here_unless_they_need_a_batch_file() {
         .says("win-64 programs cannot run")
         .says("skipped[load]")
         .omits("passed");
-    sandbox.ok(&format!(
-        "{} create -qy -p $PWD/env --platform win-64 --override-channels -c ./channel a; test -f env/Library/bin/a.dll",
-        tool("micromamba")
-    ));
+    let micromamba = tool("micromamba");
+    let options = "--platform win-64 --override-channels -c ./channel";
+    sandbox.ok(&format!("{micromamba} create -qy -p $PWD/env {options} a"));
+    assert!(sandbox.path("env/Library/bin/a.dll").is_file());
     sandbox.recipe("b", "source: {url: missing.zip}");
     sandbox.write("b/bld.bat", "copy x y");
     sandbox
         .fails("repack build b --target-platform win-64")
         .says("batch file")
         .omits("missing.zip");
+}
+
+/// What two builders must agree on.
+#[derive(Debug, PartialEq)]
+struct Summary {
+    depends: Vec<String>,
+    constrains: Value,
+    paths: Vec<Value>,
+}
+
+impl Summary {
+    fn of(sandbox: &Sandbox, package: &str) -> Self {
+        let mut index = sandbox.packed_json(package, "info/index.json");
+        let mut depends: Vec<String> = serde_json::from_value(index["depends"].take()).unwrap();
+        depends.sort();
+        let listing = sandbox.packed_json(package, "info/paths.json");
+        let entries = listing["paths"].as_array().unwrap();
+        Self {
+            depends,
+            constrains: index["constrains"].take(),
+            paths: entries.iter().map(|entry| entry["_path"].clone()).collect(),
+        }
+    }
 }
 
 #[test]
@@ -180,35 +255,15 @@ outputs:
         - ${{ pin_subpackage("libanswer", exact=True) }}
 "#,
     );
+    sandbox.ok("repack build a");
+    let path = format!("PATH=$(dirname {}):$PATH", tool("rattler-build"));
     sandbox.ok(&format!(
-        "repack build a; PATH=$(dirname {}):$PATH rattler-build build -r a --output-dir theirs --test skip",
-        tool("rattler-build")
+        "{path} rattler-build build -r a --output-dir theirs --test skip"
     ));
     assert_eq!(sandbox.listed("channel"), sandbox.listed("theirs"));
     for file in sandbox.listed("channel") {
-        let [ours, theirs] = ["channel", "theirs"].map(|channel| {
-            let [mut index, paths] = ["index", "paths"].map(|name| {
-                sandbox.packed_json(
-                    &format!("{channel}/linux-64/{file}"),
-                    &format!("info/{name}.json"),
-                )
-            });
-            index["depends"]
-                .as_array_mut()
-                .unwrap()
-                .sort_by_key(ToString::to_string);
-            (
-                index["depends"].take(),
-                index["constrains"].take(),
-                Vec::from_iter(
-                    paths["paths"]
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .map(|path| path["_path"].clone()),
-                ),
-            )
-        });
+        let ours = Summary::of(&sandbox, &format!("channel/linux-64/{file}"));
+        let theirs = Summary::of(&sandbox, &format!("theirs/linux-64/{file}"));
         assert_eq!(ours, theirs);
     }
     sandbox

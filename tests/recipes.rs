@@ -17,18 +17,27 @@ fn a_misspelt_selector_is_false_with_one_warning_and_an_error_under_strict() {
     let ran = sandbox
         .ok("repack render a --json")
         .says("a/meta.yaml:5")
-        .says("linux");
+        .says("did you mean `linux`?");
     assert_eq!(ran.err.matches("warning").count(), 1);
     assert_eq!(ran.json()[1]["build_number"], 0);
     sandbox
         .fails("repack render a --strict")
-        .says("a/meta.yaml:5");
+        .says("a/meta.yaml:5: unknown name `linxu`");
 }
 
 #[test]
 fn text_that_only_looks_like_a_selector_survives() {
     let sandbox = Sandbox::new();
-    sandbox.recipe("a", "test:\n  commands:\n    - python -c \"print(x[1:])\"\n    - echo a[:2]\n    - 'echo \"# [win]\" done'\n    - kept #[linux]\n    - dropped #[win]");
+    sandbox.recipe(
+        "a",
+        r##"test:
+  commands:
+    - python -c "print(x[1:])"
+    - echo a[:2]
+    - 'echo "# [win]" done'
+    - kept #[linux]
+    - dropped #[win]"##,
+    );
     let commands = sandbox.ok("repack render a --json").json()[0]["test_commands"].take();
     assert_eq!(
         commands,
@@ -57,17 +66,23 @@ fn jinja_formats_text_as_python_does() {
 #[test]
 fn unquoted_numbers_stay_as_written() {
     let sandbox = Sandbox::new();
-    sandbox.write("a/meta.yaml", "package: {name: a, version: 3.20}\noutputs:\n  - name: b\n  - name: c\n    version: 2.10\n    requirements:\n      host:\n        - zlib\n");
+    sandbox.write(
+        "a/meta.yaml",
+        "package: {name: a, version: 3.20}
+outputs:
+  - name: b
+  - name: c
+    version: 2.10
+    requirements:
+      host:
+        - zlib
+",
+    );
     sandbox.write("a/conda_build_config.yaml", "zlib:\n  - 3.20\n");
     let outputs = sandbox.ok("repack render a --json").json();
-    assert_eq!(
-        [
-            &outputs[0]["version"],
-            &outputs[1]["version"],
-            &outputs[1]["variant"]["zlib"]
-        ],
-        ["3.20", "2.10", "3.20"]
-    );
+    assert_eq!(outputs[0]["version"], "3.20");
+    assert_eq!(outputs[1]["version"], "2.10");
+    assert_eq!(outputs[1]["variant"]["zlib"], "3.20");
 }
 
 #[test]
@@ -81,7 +96,7 @@ fn variants_that_would_share_a_file_name_fail_before_any_download() {
     sandbox
         .fails("repack build a")
         .says("a-1.0-same.conda")
-        .says("11.8")
+        .says("cuda_compiler_version=11.8 and cuda_compiler_version=12.0")
         .omits("fetch");
 }
 
@@ -266,10 +281,8 @@ fn the_hash_is_conda_builds() {
         "channel_targets: conda-forge main\nunused: [1, 2]  # two values, one build\n",
     );
     let outputs = sandbox.ok("repack render a -m variant.yaml --json").json();
-    assert_eq!(
-        (outputs.as_array().unwrap().len(), &outputs[0]["build"]),
-        (1, &json!("ha770c72_0"))
-    );
+    assert_eq!(outputs.as_array().unwrap().len(), 1);
+    assert_eq!(outputs[0]["build"], "ha770c72_0");
 }
 
 #[test]
@@ -286,10 +299,9 @@ fn variant_options_filter_zipped_rows_and_list_what_is_known() {
         ),
     );
     let outputs = sandbox.ok("repack render a --json").json();
-    assert_eq!(
-        [&outputs[0]["build"], &outputs[1]["build"], &outputs[2]],
-        [&json!("c11.8_g11"), &json!("c12.0_g12"), &json!(null)]
-    );
+    assert_eq!(outputs.as_array().unwrap().len(), 2);
+    assert_eq!(outputs[0]["build"], "c11.8_g11");
+    assert_eq!(outputs[1]["build"], "c12.0_g12");
     let arguments: Vec<_> = outputs[1]["variant_args"]
         .as_array()
         .unwrap()
@@ -307,7 +319,10 @@ fn variant_options_filter_zipped_rows_and_list_what_is_known() {
     sandbox
         .fails("repack render a --variant cuda13")
         .says("11.8, 12.0");
-    sandbox.fails("repack render a --variant gcx=1").says("gcc");
+    sandbox
+        .fails("repack render a --variant gcx=1")
+        .says("there is no variant key `gcx`")
+        .says("cuda_compiler_version, gcc");
     sandbox.run("repack render a --variant nonsense").exits(2);
 }
 
@@ -332,13 +347,11 @@ fn files_as_people_save_them_give_the_same_package() {
             format!("\u{feff}{}", text.replace('\n', "  \r\n")),
         );
     }
-    sandbox.ok(
-        "echo x > clean/data; cp clean/data mes*; repack build clean --output-dir one; repack build mes* --output-dir two",
-    );
-    assert_eq!(
-        (sandbox.listed("one").len(), sandbox.listed("one")),
-        (2, sandbox.listed("two"))
-    );
+    sandbox.ok("echo x > clean/data; cp clean/data mes*");
+    sandbox.ok("repack build clean --output-dir one");
+    sandbox.ok("repack build mes* --output-dir two");
+    assert_eq!(sandbox.listed("one").len(), 2);
+    assert_eq!(sandbox.listed("one"), sandbox.listed("two"));
     for file in ["info/paths.json", "info/index.json", "info/about.json"] {
         assert_eq!(
             sandbox.packed("one/*/*_2.conda", file),
@@ -350,20 +363,44 @@ fn files_as_people_save_them_give_the_same_package() {
 #[test]
 fn mistakes_name_the_line_and_the_remedy() {
     let sandbox = Sandbox::new();
-    for (text, cause) in [
-        ("build:\n  number: {{ missing }}", "`missing` is undefined"),
-        ("build:\n  number: 1  # [linux and]", "selector"),
-        ("build:\n  number: three", "number"),
-        ("build:\n  noarch: python", "not supported"),
-        ("source:\n  svn_url: svn://x", "svn_url"),
-        ("build:\n  number: 1: 2", ""),
+    // The message quotes the line, so a word of the recipe itself would prove nothing.
+    for (text, cause, remedy) in [
+        (
+            "build:\n  number: {{ missing }}",
+            "`missing` is undefined",
+            "set it with",
+        ),
+        (
+            "build:\n  number: 1  # [linux and]",
+            "cannot evaluate the selector: it ends too early",
+            "a selector is a Python expression",
+        ),
+        (
+            "build:\n  number: three",
+            "`build/number` is not a whole number",
+            "write 0, 1, 2",
+        ),
+        (
+            "build:\n  noarch: python",
+            "`build/noarch` is `python`, which is not supported",
+            "repack makes platform packages",
+        ),
+        (
+            "source:\n  svn_url: svn://x",
+            "`source/svn_url` is not supported",
+            "use `url`",
+        ),
+        (
+            "build:\n  number: 1: 2",
+            "invalid YAML",
+            "indent with spaces",
+        ),
     ] {
         sandbox.recipe("a", text);
         sandbox
             .fails("repack render a")
-            .says("a/meta.yaml:5")
-            .says(cause)
-            .says("help:");
+            .says(&format!("a/meta.yaml:5: {cause}"))
+            .says(&format!("help: {remedy}"));
     }
     sandbox.recipe("a", "build:\n  number:\u{a0}1\n  string: x");
     sandbox
@@ -372,39 +409,45 @@ fn mistakes_name_the_line_and_the_remedy() {
     sandbox.recipe("a", "build:\n  nubmer: 1");
     sandbox
         .ok("repack render a")
-        .says("a/meta.yaml:5")
-        .says("nubmer");
+        .says("a/meta.yaml:5: `build/nubmer` is not a key")
+        .says("did you mean `number`?");
 }
 
 #[test]
 fn recipes_past_a_limit_are_refused_within_bounded_memory_and_time() {
     let sandbox = Sandbox::new();
-    let aliases: String = (1..12)
-        .map(|level| {
-            format!(
-                "  l{level}: &l{level}\n{}",
-                format!("    - *l{}\n", level - 1).repeat(9)
-            )
-        })
+    let mut aliases = String::from("extra:\n  l0: &l0 x\n");
+    for level in 1..12 {
+        aliases += &format!("  l{level}: &l{level}\n");
+        aliases += &format!("    - *l{}\n", level - 1).repeat(9);
+    }
+    let keys: Vec<_> = (0..12).map(|index| format!("key{index}")).collect();
+    let variants: String = keys
+        .iter()
+        .map(|key| format!("{key}:\n  - 1\n  - 2\n  - 3\n"))
         .collect();
-    let keys = Vec::from_iter((0..12).map(|index| format!("key{index}")));
-    sandbox.write(
-        "a/conda_build_config.yaml",
-        String::from_iter(
-            keys.iter()
-                .map(|key| format!("{key}:\n  - 1\n  - 2\n  - 3\n")),
-        ),
-    );
-    for text in [
-        format!("# {}", "x".repeat(3 << 20)),
-        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}".into(),
-        "{% set text = 'x' * 900000 %}{% for a in range(9999) %}{{ text }}{% endfor %}".into(),
-        "{% set held = namespace(text='x') %}{% for a in range(64) %}{% set held.text = held.text ~ held.text %}{% endfor %}".into(),
-        format!("extra:\n  l0: &l0 x\n{aliases}"),
-        format!("extra: {}{}  # deep", "{a: ".repeat(200), "}".repeat(200)),
-        format!("about:\n  summary: {{{{ {} }}}}", keys.join(" ~ ")),
+    sandbox.write("a/conda_build_config.yaml", variants);
+
+    let long_file = format!("# {}", "x".repeat(3 << 20));
+    let long_loop = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
+    let long_output =
+        "{% set text = 'x' * 900000 %}{% for a in range(9999) %}{{ text }}{% endfor %}";
+    let doubling = "{% set held = namespace(text='x') %}\
+        {% for a in range(64) %}{% set held.text = held.text ~ held.text %}{% endfor %}";
+    let deep = format!("extra: {}{}  # deep", "{a: ".repeat(200), "}".repeat(200));
+    let every_key = format!("about:\n  summary: {{{{ {} }}}}", keys.join(" ~ "));
+    for (text, limit) in [
+        (long_file.as_str(), "limit of 2 MiB"),
+        (long_loop, "limit of 1000000 steps"),
+        (long_output, "limit"),
+        (doubling, "limit"),
+        (&aliases, "limit of 500000 values"),
+        (&deep, "limit of 64"),
+        (&every_key, "limit of 2000 rows"),
     ] {
-        sandbox.recipe("a", &text);
-        sandbox.fails("ulimit -d 2000000 -t 60; repack render a").says("limit");
+        sandbox.recipe("a", text);
+        sandbox
+            .fails("ulimit -d 2000000 -t 60; repack render a")
+            .says(limit);
     }
 }

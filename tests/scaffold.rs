@@ -5,22 +5,31 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 use crate::support::fixtures::{self, ANSWER, CALLS_ANSWER};
 
-/// Each archive's hash is its own byte, then `release`, repeated.
+/// Each archive has a hash of its own, which changes with `release`.
 pub fn manifest(version: &str, release: u8, platforms: &[&str]) -> Value {
-    let artifact = |platform: &str, suffix: &str| {
+    let artifact = |platform: &str, cuda: Option<usize>| {
+        let suffix = cuda.map_or(String::new(), |major| format!("_cuda{major}"));
         let path =
             format!("libtiny/{platform}/libtiny-{platform}-{version}{suffix}-archive.tar.xz");
-        json!({"relative_path": path, "sha256": format!("{:02x}{release:02x}", (platform.len() * 3 + suffix.bytes().last().map_or(0, |last| last - b'0') as usize)).repeat(16), "size": "1"})
+        let own_byte = platform.len() * 3 + cuda.unwrap_or(0) % 10;
+        let sha256 = format!("{own_byte:02x}{release:02x}").repeat(16);
+        json!({"relative_path": path, "sha256": sha256, "size": "1"})
     };
-    let mut component = json!({"name": "Tiny {{ 1 / 0 }} # [win]", "license": "Tiny EULA", "version": version, "cuda_variant": ["11", "12"]});
+    let mut component = json!({
+        "name": "Tiny {{ 1 / 0 }} # [win]",
+        "license": "Tiny EULA",
+        "version": version,
+        "cuda_variant": ["11", "12"],
+    });
     for platform in platforms {
         component[platform] = if *platform == "linux-x86_64" {
-            json!({"cuda11": artifact(platform, "_cuda11"), "cuda12": artifact(platform, "_cuda12")})
+            json!({"cuda11": artifact(platform, Some(11)), "cuda12": artifact(platform, Some(12))})
         } else {
-            artifact(platform, "")
+            artifact(platform, None)
         };
     }
-    json!({"release_product": "tiny", "libtiny": component, "other": {"version": "1", "source": artifact("source", "")}})
+    let other = json!({"version": "1", "source": artifact("source", None)});
+    json!({"release_product": "tiny", "libtiny": component, "other": other})
 }
 
 const PLATFORMS: [&str; 4] = [
@@ -44,25 +53,21 @@ fn assert_renders(sandbox: &Sandbox, manifest: &Value) {
             &listed["linux-aarch64"],
         ),
     ] {
-        let source = sandbox
-            .ok(&format!("repack render libtiny {options} --strict --json"))
-            .json()[0]["sources"][0]
-            .take();
-        assert!(source["urls"][0].as_str().unwrap().ends_with(&format!(
-            "/tiny/redist/{}",
-            artifact["relative_path"].as_str().unwrap()
-        )));
+        let command = format!("repack render libtiny {options} --strict --json");
+        let outputs = sandbox.ok(&command).json();
+        let source = &outputs[0]["sources"][0];
+        let url = source["urls"][0].as_str().unwrap();
+        let path = artifact["relative_path"].as_str().unwrap();
+        assert!(url.ends_with(&format!("/tiny/redist/{path}")), "{url}");
         assert_eq!(source["sha256"], artifact["sha256"]);
     }
 }
 
 #[test]
 fn a_manifest_becomes_a_recipe_that_moves_to_the_next_release() {
-    let (sandbox, old, new) = (
-        Sandbox::new(),
-        manifest("1.2.0", 1, &PLATFORMS),
-        manifest("1.10.3", 2, &PLATFORMS[..3]),
-    );
+    let sandbox = Sandbox::new();
+    let old = manifest("1.2.0", 1, &PLATFORMS);
+    let new = manifest("1.10.3", 2, &PLATFORMS[..3]);
     sandbox.write("old.json", old.to_string());
     sandbox.write("new.json", new.to_string());
     sandbox.fails("repack new old.json").says("libtiny, other");
@@ -93,21 +98,14 @@ fn a_manifest_becomes_a_recipe_that_moves_to_the_next_release() {
         .says("the manifest has no libtiny-windows-x86_64-1.10.3");
     assert_renders(&sandbox, &new);
     let after = sandbox.read("recipes/libtiny/meta.yaml");
-    assert_eq!(
-        before
-            .split('\n')
-            .zip(after.split('\n'))
-            .filter(|(old, new)| old != new)
-            .count(),
-        5
-    );
+    let lines = before.split('\n').zip(after.split('\n'));
+    let changed = lines.filter(|(old, new)| old != new).count();
+    assert_eq!(changed, 5, "one version and four hashes");
 }
 
 fn write_wheel(sandbox: &Sandbox, version: &str, library: &str) -> String {
-    let (file, library) = (
-        format!("wheels/nvidia_tiny-{version}-py3-none-any.whl"),
-        std::fs::read(sandbox.path(library)).unwrap(),
-    );
+    let file = format!("wheels/nvidia_tiny-{version}-py3-none-any.whl");
+    let library = std::fs::read(sandbox.path(library)).unwrap();
     let files = [
         ("nvidia/tiny/lib/libtiny.so.1", &library[..]),
         ("nvidia/tiny/include/tiny.h", b""),
@@ -136,22 +134,21 @@ fn a_wheel_becomes_a_split_recipe_that_builds_and_updates() {
         .ok("repack new nvidia-tiny")
         .says("helper[extra]")
         .says("libtiny_static.a");
+    sandbox.ok(&format!("repack new {first} -o from-file"));
     sandbox
-        .ok(&format!(
-            "repack new {first} -o from-file; repack build tiny --strict"
-        ))
+        .ok("repack build tiny --strict")
         .says("1 of 1 libraries load");
-    assert_eq!(
-        ["tiny-1*", "tiny-dev-*"]
-            .map(|name| sandbox.packed(&format!("channel/*/{name}"), "info/files")),
-        ["lib/libtiny.so.1\n", "include/tiny.h\nlib/libtiny.so\n"]
-    );
+    let files = |name: &str| sandbox.packed(&format!("channel/*/{name}"), "info/files");
+    assert_eq!(files("tiny-1*"), "lib/libtiny.so.1\n");
+    assert_eq!(files("tiny-dev-*"), "include/tiny.h\nlib/libtiny.so\n");
     assert_eq!(
         sandbox.packed_json("channel/*/tiny-1*", "info/about.json")["summary"],
         "{{ 1 / 0 }} # [win]"
     );
     let second = write_wheel(&sandbox, "1.1", "built/libtiny.so.1");
-    sandbox.ok(&format!("repack update tiny; repack update from-file {second}; repack build tiny; repack build from-file --output-dir other"));
+    sandbox.ok("repack update tiny; repack build tiny");
+    sandbox.ok(&format!("repack update from-file {second}"));
+    sandbox.ok("repack build from-file --output-dir other");
     sandbox.ok("ls channel/linux-64/tiny-1.1-* other/linux-64/tiny-1.1-*");
 }
 
@@ -166,15 +163,13 @@ fn needed_libraries_are_mapped_or_listed() {
         CALLS_ANSWER,
         "elsewhere/*",
     );
+    sandbox.ok("tar czf data.tar.gz usr; ar rc libtiny1_2.5-3_amd64.deb data.tar.gz");
     sandbox
-        .ok("tar czf data.tar.gz usr; ar rc libtiny1_2.5-3_amd64.deb data.tar.gz; repack new libtiny1*.deb")
+        .ok("repack new libtiny1*.deb")
         .says("libmystery.so.3 is needed");
     let recipe = sandbox.read("recipes/libtiny1/meta.yaml");
-    assert!(
-        recipe.contains("- libzlib")
-            && recipe.contains("libmystery.so.3")
-            && recipe.contains("\"2.5\""),
-        "{recipe}"
-    );
+    for expected in ["- libzlib", "libmystery.so.3", "\"2.5\""] {
+        assert!(recipe.contains(expected), "no `{expected}` in:\n{recipe}");
+    }
     sandbox.ok("repack render libtiny1 --strict");
 }
