@@ -16,6 +16,9 @@ const HANDLE_FILES: [&str; 12] = [
 ];
 
 static RECIPE_PATH: LazyLock<Regex> = LazyLock::new(|| compile(r#"RECIPE_DIR\}?"?/([^\s;|&)]+)"#));
+/// Such as `steps/*.sh`, which a script may use after it has entered the recipe's folder or a copy.
+static RELATIVE_PATH: LazyLock<Regex> =
+    LazyLock::new(|| compile(r#"(?:^|\s)"?(?:\./)?(\w[\w.-]*/[^\s;|&)]*[*$][^\s;|&)]*)"#));
 static EXPANSION: LazyLock<Regex> = LazyLock::new(|| compile(r"\$\{[^}]*\}|\$\w+"));
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| compile(r"(?:\bimport|\bfrom|\s-m) ([\w., ]+)"));
 
@@ -51,7 +54,7 @@ impl Calls {
                 );
             }
             // Such a path may be a folder, a wildcard or partly a variable.
-            for path in captured(&RECIPE_PATH, command) {
+            for path in captured(&RECIPE_PATH, command).chain(captured(&RELATIVE_PATH, command)) {
                 let pattern = EXPANSION.replace_all(path, "*").replace('"', "");
                 patterns = patterns.or(Globs::tree(&[pattern]).unwrap_or_default());
             }
@@ -93,6 +96,11 @@ mod tests {
                 true,
             ),
             (". $RECIPE_DIR/build-${PKG_NAME}.sh", "build-a.sh", true),
+            (
+                "cd $RECIPE_DIR; for f in sub/*.sh; do . $f; done",
+                "sub/a.sh",
+                true,
+            ),
             ("make -C $RECIPE_DIR", "Makefile", true),
             ("from tools.layout import place", "tools/layout.py", true),
             ("make", "Makefile", false),
