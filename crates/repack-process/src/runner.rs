@@ -1,0 +1,244 @@
+//! Starting a process, reading its output, and ending what it leaves behind.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::Child;
+use tokio::sync::watch;
+
+use crate::lines::Lines;
+use crate::process::{Inherit, Process};
+
+const CHUNK_BYTES: usize = 1 << 16;
+const MAX_CAPTURED_BYTES: usize = 16 << 20;
+
+/// Runs processes on behalf of a caller with these environment variables.
+///
+/// Dropping one of its futures kills the process.
+#[derive(Clone)]
+pub struct Runner {
+    environ: Arc<BTreeMap<String, String>>,
+}
+
+/// How a process ended, and what it printed.
+#[derive(Debug)]
+pub struct Captured {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Runner {
+    pub fn new(environ: BTreeMap<String, String>) -> Self {
+        Self {
+            environ: Arc::new(environ),
+        }
+    }
+
+    /// The caller's environment variables.
+    pub fn environ(&self) -> &BTreeMap<String, String> {
+        &self.environ
+    }
+
+    /// The program of this name on the caller's `PATH`.
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        let folders = std::env::split_paths(self.environ.get("PATH")?);
+        folders
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file())
+    }
+
+    pub async fn capture(&self, process: &Process) -> io::Result<Captured> {
+        let (stdout_reader, stdout_writer) = io::pipe()?;
+        let (stderr_reader, stderr_writer) = io::pipe()?;
+        let running = self.start(process, stdout_writer, stderr_writer)?;
+        let exited = watch::Sender::new(false);
+        let collect = async |reader| {
+            let mut bytes = Vec::new();
+            read_until_exit(reader, &exited, |chunk| {
+                if bytes.len() < MAX_CAPTURED_BYTES {
+                    bytes.extend(chunk);
+                }
+                Ok(())
+            })
+            .await?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let (status, stdout, stderr) = tokio::try_join!(
+            running.wait(&exited),
+            collect(stdout_reader),
+            collect(stderr_reader)
+        )?;
+        Ok(Captured {
+            status,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// Hands over each line of standard output and standard error as it is printed.
+    pub async fn stream(
+        &self,
+        process: &Process,
+        mut on_line: impl FnMut(String) -> io::Result<()>,
+    ) -> io::Result<ExitStatus> {
+        let (reader, writer) = io::pipe()?;
+        let running = self.start(process, writer.try_clone()?, writer)?;
+        let exited = watch::Sender::new(false);
+        let mut lines = Lines::default();
+        let output = read_until_exit(reader, &exited, |chunk| {
+            for line in lines.push(chunk) {
+                on_line(line)?;
+            }
+            Ok(())
+        });
+        let (status, ()) = tokio::try_join!(running.wait(&exited), output)?;
+        if let Some(line) = lines.finish() {
+            on_line(line)?;
+        }
+        Ok(status)
+    }
+
+    #[allow(clippy::disallowed_methods, reason = "this is the runner")]
+    fn start(
+        &self,
+        process: &Process,
+        stdout: io::PipeWriter,
+        stderr: io::PipeWriter,
+    ) -> io::Result<Running> {
+        let inherited = self
+            .environ
+            .iter()
+            .filter(|(name, _)| process.inherit.includes(name));
+        let mut command = tokio::process::Command::new(&process.program);
+        command
+            .args(&process.args)
+            .env_clear()
+            .envs(inherited)
+            .envs(&process.variables);
+        command
+            .stdin(Stdio::null())
+            .stdout(stdout)
+            .stderr(stderr)
+            .kill_on_drop(true);
+        if let Some(folder) = &process.folder {
+            command.current_dir(folder);
+        }
+        // Only the terminal's own group may read from it, as ssh does to ask for a passphrase.
+        let has_own_group = process.inherit != Inherit::Credentials;
+        if has_own_group {
+            command.process_group(0);
+        }
+        let child = command.spawn().map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot start {}: {error}", process.program.display()),
+            )
+        })?;
+        let leader = child.id().and_then(|id| Pid::from_raw(id as i32));
+        Ok(Running {
+            child,
+            group: leader.filter(|_| has_own_group),
+        })
+    }
+}
+
+struct Running {
+    child: Child,
+    group: Option<Pid>,
+}
+
+impl Running {
+    async fn wait(mut self, exited: &watch::Sender<bool>) -> io::Result<ExitStatus> {
+        let status = self.child.wait().await;
+        drop(self);
+        exited.send_replace(true);
+        status
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(leader) = self.group {
+            // The group is gone already if the process left nothing running.
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+/// Stops at what the pipe holds when the process exits: a daemon can keep it open for ever.
+async fn read_until_exit(
+    reader: io::PipeReader,
+    exited: &watch::Sender<bool>,
+    mut on_bytes: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut pipe = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+    let mut exited = exited.subscribe();
+    let mut chunk = vec![0; CHUNK_BYTES];
+    loop {
+        let length = tokio::select! {
+            biased;
+            _ = exited.wait_for(|exited| *exited) => break,
+            length = pipe.read(&mut chunk) => length?,
+        };
+        if length == 0 {
+            return Ok(());
+        }
+        on_bytes(&chunk[..length])?;
+    }
+    let mut rest = vec![0; rustix::io::ioctl_fionread(&pipe)? as usize];
+    pipe.read_exact(&mut rest).await?;
+    on_bytes(&rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bash(script: &str) -> Process {
+        Process::new("bash", Inherit::Basics).args(["-c", script])
+    }
+
+    fn runner() -> Runner {
+        let environ = [
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("PRIVATE", "leak".into()),
+        ];
+        Runner::new(
+            environ
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        )
+    }
+
+    #[tokio::test]
+    async fn output_is_whole_and_the_environment_is_the_chosen_one() {
+        let process =
+            bash("seq 100000; echo $GIVEN$PRIVATE >&2; exit 3").variable("GIVEN", "given");
+        let captured = runner().capture(&process).await.unwrap();
+        assert_eq!(captured.status.code(), Some(3));
+        assert_eq!(captured.stdout.lines().count(), 100_000);
+        assert_eq!(captured.stderr, "given\n");
+    }
+
+    /// The daemon ends only when its pipe is closed, so waiting for it would never return.
+    #[tokio::test]
+    async fn a_daemon_that_keeps_printing_is_not_waited_for() {
+        let process = bash("echo first; setsid yes & sleep 0.1");
+        let mut first = None;
+        let on_line = |line| {
+            first.get_or_insert(line);
+            Ok(())
+        };
+        assert!(runner().stream(&process, on_line).await.unwrap().success());
+        assert_eq!(first.as_deref(), Some("first"));
+    }
+}
