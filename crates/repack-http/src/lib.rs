@@ -2,6 +2,8 @@
 
 mod client;
 mod redact;
+mod secrets;
 
 pub use client::{CONNECT_TIMEOUT, Error, client, describe, upload_client};
-pub use redact::{public_url, redact};
+pub use redact::{public_url, redact, without_passwords};
+pub use secrets::{MIN_DISTINCT_BYTES, Secrets};
