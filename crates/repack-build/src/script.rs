@@ -40,10 +40,10 @@ const SECRET_WORDS: [&str; 7] = [
 ];
 
 /// The environment of one script.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Variables {
     values: BTreeMap<String, String>,
-    secrets: Vec<String>,
+    secrets: repack_http::Secrets,
 }
 
 /// The names and values of the step's `script_env` entries whose names suggest a secret.
@@ -216,12 +216,9 @@ impl Variables {
             .extend(step.script_env.iter().filter_map(|(name, value)| {
                 Some((name.clone(), value.as_ref().or(environ.get(name))?.clone()))
             }));
-        // Output is masked a line at a time.
-        self.secrets = secrets(step, environ)
-            .flat_map(|(_, value)| value.lines())
-            .map(|line| line.trim().to_owned())
-            .filter(|line| line.len() > 5)
-            .collect();
+        for (_, value) in secrets(step, environ) {
+            self.secrets.add(value, "***");
+        }
         self
     }
 }
@@ -249,6 +246,7 @@ impl Workshop {
             variables,
         } = invocation;
         let shell = Shell {
+            runner: &self.runner,
             folder,
             prefixes,
             variables: &variables.values,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rattler_conda_types::Subdir;
 use repack_env::{Environments, Tool};
+use repack_process::Runner;
 use repack_source::Fetcher;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -55,6 +56,7 @@ pub struct Workshop {
     pub fetcher: Fetcher,
     pub(crate) reporter: Arc<dyn Reporter>,
     pub(crate) runtime: Handle,
+    pub(crate) runner: Runner,
     interrupted: watch::Sender<bool>,
     scratch: Mutex<Option<PathBuf>>,
     _cache_in_use: fs_err::File,
@@ -70,6 +72,7 @@ impl Workshop {
         let client = repack_http::client(access.offline)?
             .with(repack_channel::S3Middleware)
             .build();
+        let runner = Runner::new(access.environ.clone());
         let environments = Environments::new(
             client.clone(),
             &access.cache.0,
@@ -93,6 +96,7 @@ impl Workshop {
             environments: Arc::new(environments),
             reporter,
             runtime: Handle::current(),
+            runner,
             interrupted: watch::Sender::new(false),
             scratch: Mutex::default(),
             _cache_in_use: access.cache.share()?,
