@@ -1,22 +1,15 @@
 //! Comparisons with packages that conda-forge published, and with conda-index.
 
-use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_env::Solve;
+use rattler_conda_types::RepoDataRecord;
+
 use serde_json::Value;
 
 use crate::support::Sandbox;
-use crate::support::tools::{tool, with_conda_forge};
+use crate::support::tools::{solve, tool};
 
 /// Fetches what `specs` solve to into the sandbox's `published` channel.
 fn mirror(sandbox: &Sandbox, specs: &[&str], wanted: impl Fn(&RepoDataRecord) -> bool) {
-    let specs: Vec<_> = specs.iter().map(|spec| spec.to_string()).collect();
-    let request = Solve {
-        specs: &specs,
-        platform: Subdir::Linux64,
-        fresh: &[],
-        for_any_machine: true,
-    };
-    let records = with_conda_forge(async |conda_forge| conda_forge.solve(request).await.unwrap());
+    let records = solve(specs, true);
     let mut explicit = String::new();
     for record in records.iter().filter(|record| wanted(record)) {
         let sha256 = hex::encode(record.package_record.sha256.unwrap());

@@ -2,19 +2,38 @@
 
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::Subdir;
-use repack_env::{Environments, Links, Solve};
+use rattler_conda_types::{RepoDataRecord, Subdir};
+use repack_env::{Channels, Install, Installer, Solve, Solver, parse_specs};
+use repack_process::Runner;
 
 pub fn cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
 }
 
-pub fn with_conda_forge<T>(work: impl AsyncFnOnce(&Environments) -> T) -> T {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let client = repack_http::client(false).unwrap().build();
-        work(&Environments::new(client, &cache(), &["conda-forge".into()], None, false).unwrap())
-            .await
-    })
+fn conda_forge() -> Channels {
+    Channels {
+        client: repack_http::client(false).unwrap().build(),
+        cache: cache(),
+        names: vec!["conda-forge".into()],
+        local: None,
+        offline: false,
+    }
+}
+
+/// What conda-forge's linux-64 packages solve to.
+pub fn solve(specs: &[&str], for_any_machine: bool) -> Vec<RepoDataRecord> {
+    let specs: Vec<String> = specs.iter().map(|spec| spec.to_string()).collect();
+    let request = Solve {
+        specs: &parse_specs(&specs).unwrap(),
+        platform: Subdir::Linux64,
+        unpublished: &[],
+        for_any_machine,
+    };
+    let solve = async { Solver::new(&conda_forge())?.solve(request).await };
+    tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(solve)
+        .unwrap()
 }
 
 /// The path of the program `name`.
@@ -31,25 +50,17 @@ pub fn tool(name: &str) -> String {
     let lock = std::fs::File::create(prefix.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     if !prefix.join(".complete").exists() {
-        let (specs, platform) = (
-            Vec::from_iter(specs.iter().map(|spec| spec.to_string())),
-            Subdir::Linux64,
-        );
-        with_conda_forge(async |environments| {
-            let records = environments
-                .solve(Solve {
-                    specs: &specs,
-                    platform,
-                    fresh: &[],
-                    for_any_machine: false,
-                })
-                .await
-                .unwrap();
-            environments
-                .install(&prefix, &records, platform, Links::Shared, &prefix)
-                .await
-                .unwrap();
-        });
+        let installer = Installer::new(&conda_forge(), Runner::new(std::env::vars().collect()));
+        let request = Install {
+            prefix: &prefix,
+            records: &solve(&specs, false),
+            platform: Subdir::Linux64,
+            scratch: &prefix,
+        };
+        tokio::runtime::Runtime::new()
+            .unwrap()
+            .block_on(installer.install(request))
+            .unwrap();
         std::fs::write(prefix.join(".complete"), "").unwrap();
     }
     match name {

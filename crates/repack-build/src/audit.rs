@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
 use repack_audit::{Contents, Finding, GpuTarget, Lint, Severity, Subject, Supplier};
-use repack_env::Solve;
+use repack_env::{Solve, parse_specs};
 use repack_package::AllowedLint;
 use repack_recipe::Output;
 
@@ -90,15 +90,7 @@ impl Workshop {
         } else {
             target
         };
-        let suppliers = self.suppliers(
-            Solve {
-                specs: &index.depends,
-                platform,
-                fresh: &[],
-                for_any_machine: true,
-            },
-            &[],
-        )?;
+        let suppliers = self.suppliers(&index.depends, platform, &[], &[])?;
         let suppliers = suppliers.as_deref().map_err(String::as_str);
         let subject = Subject {
             name: index.name.as_normalized(),
@@ -118,11 +110,12 @@ impl Workshop {
     /// What `depends` solve to, or why they do not. `exported` names those that only a run export added.
     fn suppliers(
         &self,
-        request: Solve,
+        depends: &[String],
+        platform: Subdir,
+        unpublished: &[RepoDataRecord],
         exported: &[&str],
     ) -> Result<Result<Vec<Supplier>, String>> {
-        let specs: Vec<_> = request
-            .specs
+        let specs: Vec<_> = depends
             .iter()
             .filter(|spec| !spec.starts_with("__"))
             .cloned()
@@ -130,9 +123,12 @@ impl Workshop {
         let solve = async {
             Ok::<_, crate::Error>(
                 self.environments
+                    .solver
                     .solve(Solve {
-                        specs: &specs,
-                        ..request
+                        specs: &parse_specs(&specs)?,
+                        platform,
+                        unpublished,
+                        for_any_machine: true,
                     })
                     .await,
             )
@@ -149,7 +145,7 @@ impl Workshop {
         let lists = self.wait(futures::future::try_join_all(
             records
                 .iter()
-                .map(|record| self.environments.files_of(record)),
+                .map(|record| self.environments.info.files_of(record)),
         ))?;
         let name_of =
             |record: &'_ RepoDataRecord| record.package_record.name.as_normalized().to_owned();
@@ -220,15 +216,9 @@ impl Site<'_> {
             .collect();
         let suppliers = match contents.binaries.is_empty() && contents.links.is_empty() {
             true => Ok(Vec::new()),
-            false => self.workshop.suppliers(
-                Solve {
-                    specs: depends,
-                    platform: self.plan.target,
-                    fresh: siblings,
-                    for_any_machine: true,
-                },
-                &exported,
-            )?,
+            false => self
+                .workshop
+                .suppliers(depends, self.plan.target, siblings, &exported)?,
         };
         let subject = Subject {
             name: &step.name,
@@ -260,7 +250,7 @@ impl Site<'_> {
             // What a recipe builds against in the sysroot, as with cdt(), it expects of the machine.
             let records = resolved.solved.build.iter().chain(&resolved.solved.host);
             let lists = self.workshop.wait(futures::future::try_join_all(
-                records.map(|record| self.workshop.environments.files_of(record)),
+                records.map(|record| self.workshop.environments.info.files_of(record)),
             ))?;
             let in_sysroot = BTreeSet::from_iter(
                 lists

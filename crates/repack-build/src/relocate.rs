@@ -44,7 +44,7 @@ impl Site<'_> {
             workshop.reporter.phase("relocate", path);
             let (patchelf, how) = match relocation.needs_patchelf() {
                 true => (
-                    workshop.wait(workshop.environments.tool(Tool::Patchelf))?,
+                    workshop.wait(workshop.environments.tools.cached(Tool::PATCHELF))?,
                     "by patchelf",
                 ),
                 false => (PathBuf::new(), "in place"),

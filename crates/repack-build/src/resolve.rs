@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
-use repack_env::{Environments, Solve};
+use repack_env::{Solve, parse_specs};
 use repack_package::{LockedPackage, Provenance};
 use repack_recipe::{Finalized, Output, Plan, Siblings, Step};
 
 use crate::error::{Error, Result};
-use crate::workshop::this_platform;
+use crate::workshop::{Environments, this_platform};
 
 /// The environments of one step.
 #[derive(Debug, Clone, Default)]
@@ -264,12 +264,9 @@ impl Resolver<'_> {
             .environment(
                 step,
                 siblings,
-                Solve {
-                    specs: &specs,
-                    platform: this_platform(),
-                    fresh: &native,
-                    for_any_machine: false,
-                },
+                &specs,
+                this_platform(),
+                &native,
                 recorded("build"),
             )
             .await?;
@@ -286,12 +283,9 @@ impl Resolver<'_> {
             .environment(
                 step,
                 siblings,
-                Solve {
-                    specs: &specs,
-                    platform: self.plan.target,
-                    fresh,
-                    for_any_machine: false,
-                },
+                &specs,
+                self.plan.target,
+                fresh,
                 recorded("host"),
             )
             .await?;
@@ -302,24 +296,29 @@ impl Resolver<'_> {
         &self,
         step: &Step,
         siblings: &Siblings,
-        request: Solve<'_>,
+        own: &[String],
+        platform: Subdir,
+        unpublished: &[RepoDataRecord],
         recorded: &[LockedPackage],
     ) -> Result<Vec<RepoDataRecord>> {
         let pins = recorded
             .iter()
             .filter(|package| !siblings.contains_key(&package.name))
             .map(|package| format!("{} =={} {}", package.name, package.version, package.build));
-        let specs: Vec<_> = request.specs.iter().cloned().chain(pins).collect();
+        let specs: Vec<_> = own.iter().cloned().chain(pins).collect();
         let pinned = Solve {
-            specs: &specs,
-            ..request
+            specs: &parse_specs(&specs)?,
+            platform,
+            unpublished,
+            for_any_machine: false,
         };
-        let mut records = match self.environments.solve(pinned).await {
+        let mut records = match self.environments.solver.solve(pinned).await {
             // Repackaging runs nothing from the host prefix, so it can target a newer glibc than this machine's.
             Err(repack_env::Error::Unsolvable { explanation, .. })
                 if explanation.contains("__glibc") =>
             {
                 self.environments
+                    .solver
                     .solve(Solve {
                         for_any_machine: true,
                         ..pinned
@@ -330,14 +329,10 @@ impl Resolver<'_> {
         }
         .map_err(|error| self.wrong(format!("the requirements of {}: {error}", step.name)))?;
         let exporters = records.iter_mut().filter(|record| {
-            step.takes_exports_from(
-                record.package_record.name.as_normalized(),
-                request.specs,
-                siblings,
-            )
+            step.takes_exports_from(record.package_record.name.as_normalized(), own, siblings)
         });
         futures::future::try_join_all(Vec::from_iter(
-            exporters.map(|record| self.environments.load_run_exports(record)),
+            exporters.map(|record| self.environments.info.load_run_exports(record)),
         ))
         .await?;
         Ok(records)

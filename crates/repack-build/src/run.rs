@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use repack_env::Links;
+use repack_env::Install;
 use repack_recipe::{Finalized, Language, Plan, Step};
 
 use crate::error::{Error, Result};
@@ -51,13 +51,13 @@ impl Site<'_> {
                 "install",
                 &format!("{} host packages for {}", records.len(), step.name),
             );
-            self.workshop.wait(self.workshop.environments.install(
-                &self.prefix,
-                records,
-                self.plan.target,
-                Links::Private,
-                self.scratch,
-            ))?;
+            self.workshop
+                .wait(self.workshop.environments.installer.install(Install {
+                    prefix: &self.prefix,
+                    records,
+                    platform: self.plan.target,
+                    scratch: self.scratch,
+                }))?;
         }
         Ok(prefix::list(&self.prefix)?)
     }
@@ -91,13 +91,12 @@ impl Site<'_> {
                 &format!("{} build packages for {}", solved.build.len(), step.name),
             );
             cache::remove(&build_prefix)?;
-            workshop.wait(workshop.environments.install(
-                &build_prefix,
-                &solved.build,
-                this_platform(),
-                Links::Private,
-                self.scratch,
-            ))?;
+            workshop.wait(workshop.environments.installer.install(Install {
+                prefix: &build_prefix,
+                records: &solved.build,
+                platform: this_platform(),
+                scratch: self.scratch,
+            }))?;
         }
         let mut variables = Variables::new(
             environ,

@@ -45,7 +45,7 @@ impl Site<'_> {
             .iter()
             .filter(|_| output.scope == FileScope::Prefix);
         let lists = self.workshop.wait(futures::future::try_join_all(
-            records.map(|record| self.workshop.environments.files_of(record)),
+            records.map(|record| self.workshop.environments.info.files_of(record)),
         ))?;
         Ok(lists
             .iter()

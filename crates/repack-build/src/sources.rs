@@ -165,7 +165,7 @@ impl Workshop {
         );
         self.fetcher
             .wheel(wheel, async {
-                Ok(self.environments.tool(Tool::Pip).await?)
+                Ok(self.environments.tools.cached(Tool::PIP).await?)
             })
             .await
     }
@@ -175,7 +175,7 @@ impl Workshop {
         self.wait(async {
             Ok::<_, Error>(
                 wheel
-                    .look_up(self.environments.tool(Tool::Pip).await?)
+                    .look_up(self.environments.tools.cached(Tool::PIP).await?)
                     .await?,
             )
         })
@@ -279,7 +279,7 @@ impl Workshop {
                 let commit = self
                     .fetcher
                     .checkout(
-                        &self.program("git", Tool::Git).await?,
+                        &self.environments.tools.on_path_or_cached(Tool::GIT).await?,
                         url,
                         revision.as_deref(),
                         &destination,
@@ -313,7 +313,11 @@ impl Workshop {
         }
         for patch in &source.patches {
             repack_source::apply_patch(
-                &self.program("patch", Tool::Patch).await?,
+                &self
+                    .environments
+                    .tools
+                    .on_path_or_cached(Tool::PATCH)
+                    .await?,
                 patch,
                 &destination,
             )?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rattler_conda_types::Subdir;
-use repack_env::{Environments, Tool};
+use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
 use repack_process::Runner;
 use repack_source::Fetcher;
 use tokio::runtime::Handle;
@@ -73,13 +73,19 @@ impl Workshop {
             .with(repack_channel::S3Middleware)
             .build();
         let runner = Runner::new(access.environ.clone());
-        let environments = Environments::new(
-            client.clone(),
-            &access.cache.0,
-            &access.channels,
-            access.local_channel.as_deref(),
-            access.offline,
-        )?;
+        let channels = Channels {
+            client: client.clone(),
+            cache: access.cache.0.clone(),
+            names: access.channels.clone(),
+            local: access.local_channel.clone(),
+            offline: access.offline,
+        };
+        let environments = Environments {
+            solver: Solver::new(&channels)?,
+            installer: Installer::new(&channels, runner.clone()),
+            info: PackageInfo::new(&channels),
+            tools: Tools::new(channels, runner.clone()),
+        };
         let Access {
             offline,
             allow_unverified,
@@ -151,12 +157,11 @@ impl Workshop {
             .map(|folder| folder.join(name))
             .find(|path| path.is_file())
     }
+}
 
-    /// The machine's own `name`, or else the helper.
-    pub(crate) async fn program(&self, name: &str, helper: Tool) -> Result<PathBuf> {
-        match self.on_path(name) {
-            Some(path) => Ok(path),
-            None => Ok(self.environments.tool(helper).await?),
-        }
-    }
+pub(crate) struct Environments {
+    pub solver: Solver,
+    pub installer: Installer,
+    pub info: PackageInfo,
+    pub tools: Tools,
 }

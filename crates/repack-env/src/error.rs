@@ -1,4 +1,5 @@
 use rattler_conda_types::Subdir;
+use repack_error::Hint;
 
 /// Why an environment could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -6,39 +7,53 @@ pub enum Error {
     /// No set of packages meets the specs.
     #[error("cannot solve for {platform}: {explanation}")]
     Unsolvable {
-        /// The platform solved for.
         platform: Subdir,
-        /// The solver's words.
         explanation: String,
     },
-    /// A channel, a package or the machine failed.
-    #[error("{action}: {cause}")]
-    Failed {
-        /// What could not be done.
-        action: String,
-        /// Why, without credentials.
-        cause: String,
+    #[error("cannot read the channels: {0}")]
+    Channels(String),
+    #[error("the post-link script of {package} failed: {message}")]
+    LinkScript { package: String, message: String },
+    #[error("cannot install the helper {name} from the channels: {error}")]
+    Tool {
+        name: &'static str,
+        error: Box<Error>,
     },
-    /// The disk failed.
+    /// A package or the machine failed. Neither text holds credentials.
+    #[error("{action}: {cause}")]
+    Failed { action: String, cause: String },
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
-pub(crate) fn failed<E: std::error::Error>(action: &str) -> impl FnOnce(E) -> Error {
-    move |error| Error::Failed {
-        action: repack_http::redact(action),
-        cause: repack_http::describe(&error),
-    }
-}
-
-impl repack_error::Hint for Error {
+impl Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {
             Self::Unsolvable { .. } => Some(
                 "check the names and versions, or add the channel that has them with -c".into(),
             ),
-            Self::Failed { .. } => None,
+            Self::Channels(_) => Some("check the channels, or name a mirror with -c".into()),
+            Self::Tool { error, .. } => error.hint(),
             Self::Io(error) => error.hint(),
+            Self::LinkScript { .. } | Self::Failed { .. } => None,
         }
+    }
+}
+
+/// Wraps a library's error. A full disk keeps its kind, for the sake of its hint.
+pub(crate) fn failed<E: std::error::Error>(action: &str) -> impl FnOnce(E) -> Error {
+    move |error| {
+        let action = repack_http::redact(action);
+        let cause = repack_http::describe(&error);
+        let mut causes = std::iter::successors(error.source(), |cause| cause.source());
+        let full = std::io::ErrorKind::StorageFull;
+        if causes.any(|cause| {
+            cause
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|io| io.kind() == full)
+        }) {
+            return Error::Io(std::io::Error::new(full, format!("{action}: {cause}")));
+        }
+        Error::Failed { action, cause }
     }
 }

@@ -1,110 +1,157 @@
 //! Installing solved packages into a prefix.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use rattler::install::{Installer, LinkOptions};
+use rattler::install::LinkOptions;
 use rattler_cache::package_cache::PackageCache;
-use rattler_conda_types::{RepoDataRecord, Subdir};
+use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
+use repack_http::Secrets;
+use repack_process::Runner;
+use reqwest_middleware::ClientWithMiddleware;
 
 use crate::error::{Error, failed};
-use crate::solve::Environments;
+use crate::script::{Shell, quoted};
+use crate::solve::Channels;
 
-/// How files get from the package cache into a prefix.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Links {
-    /// Hard links: fast, but a write to the prefix would reach the cache.
-    Shared,
-    /// Clones or copies, for a prefix that a script may write to.
-    Private,
-    /// Hard links only for the packages just built, whose unpacked files are in no shared cache.
-    SharedIfFresh,
+/// What to install.
+#[derive(Debug, Clone, Copy)]
+pub struct Install<'a> {
+    /// A folder that is empty or does not exist.
+    pub prefix: &'a Path,
+    pub records: &'a [RepoDataRecord],
+    pub platform: Subdir,
+    /// The packages whose files lie in this folder are in no channel. Temporary files go there too.
+    pub scratch: &'a Path,
 }
 
-impl Environments {
-    /// Installs `records` into a new prefix, and runs their link scripts if the platform is this machine's.
-    ///
-    /// Packages under `scratch` were just built. They are unpacked there, so that the shared cache
-    /// never holds an untested package or a spare copy of the payload.
-    pub async fn install(
-        &self,
-        prefix: &Path,
-        records: &[RepoDataRecord],
-        platform: Subdir,
-        links: Links,
-        scratch: &Path,
-    ) -> Result<(), Error> {
-        fs_err::create_dir_all(prefix)?;
-        let is_fresh = |record: &RepoDataRecord| {
+/// No file of a prefix is shared with a cache or with another prefix, so scripts may write to any of them.
+#[derive(Clone)]
+pub struct Installer {
+    client: ClientWithMiddleware,
+    packages: PackageCache,
+    runner: Runner,
+}
+
+impl Installer {
+    pub fn new(channels: &Channels, runner: Runner) -> Self {
+        Self {
+            client: channels.client.clone(),
+            packages: channels.package_cache(),
+            runner,
+        }
+    }
+
+    /// Also runs the packages' post-link scripts, if the platform is this machine's.
+    pub async fn install(&self, request: Install<'_>) -> Result<(), Error> {
+        fs_err::create_dir_all(request.prefix)?;
+        let temporary = tempfile::Builder::new()
+            .prefix("install-")
+            .tempdir_in(request.scratch)?;
+        let is_unpublished = |record: &RepoDataRecord| {
             record
                 .url
                 .to_file_path()
-                .is_ok_and(|path| path.starts_with(scratch))
+                .is_ok_and(|path| path.starts_with(request.scratch))
         };
-        let published: Vec<_> = records
+        let published: Vec<_> = request
+            .records
             .iter()
-            .filter(|record| !is_fresh(record))
+            .filter(|record| !is_unpublished(record))
             .cloned()
             .collect();
-        let has_fresh = published.len() < records.len();
         if !published.is_empty() {
-            self.link(prefix, published, platform, links, self.packages.clone())
-                .await?;
-        }
-        if has_fresh {
-            let links = if links == Links::SharedIfFresh {
-                Links::Shared
-            } else {
-                links
-            };
             self.link(
-                prefix,
-                records.to_vec(),
-                platform,
-                links,
-                PackageCache::new(scratch.join("unpacked")),
+                Install {
+                    records: &published,
+                    ..request
+                },
+                None,
             )
             .await?;
+        }
+        if published.len() < request.records.len() {
+            // The shared cache must not hold an untested package, nor a spare copy of its payload.
+            self.link(request, Some(PackageCache::new(temporary.path())))
+                .await?;
+        }
+        if Some(request.platform) == Subdir::current() {
+            let packages = request.records.iter().map(|record| &record.package_record);
+            for package in PackageRecord::sort_topologically(packages.collect()) {
+                self.run_post_link(package, request.prefix, temporary.path())
+                    .await?;
+            }
         }
         Ok(())
     }
 
+    /// Adds the records that the prefix lacks: as hard links from `own_cache`, or else as copies from the shared one.
     async fn link(
         &self,
-        prefix: &Path,
-        records: Vec<RepoDataRecord>,
-        platform: Subdir,
-        links: Links,
-        cache: PackageCache,
+        request: Install<'_>,
+        own_cache: Option<PackageCache>,
     ) -> Result<(), Error> {
         let options = LinkOptions {
-            allow_hard_links: Some(links == Links::Shared),
+            allow_hard_links: Some(own_cache.is_some()),
             ..LinkOptions::default()
         };
-        let installer = Installer::new()
+        rattler::install::Installer::new()
             .with_download_client(self.client.clone())
-            .with_package_cache(cache)
-            .with_target_platform(platform)
+            .with_package_cache(own_cache.unwrap_or_else(|| self.packages.clone()))
+            .with_target_platform(request.platform)
             .with_link_options(options)
-            .with_execute_link_scripts(Some(platform) == Subdir::current());
-        let result = installer
-            .install(prefix, records)
+            .with_execute_link_scripts(false)
+            .install(request.prefix, request.records.to_vec())
             .await
             .map_err(failed("cannot install the environment"))?;
-        let scripts = result
-            .post_link_script_result
-            .transpose()
-            .map_err(failed("cannot run link scripts"))?;
-        match scripts.as_ref().and_then(|scripts| {
-            scripts
-                .failed_packages
-                .first()
-                .map(|name| (name, scripts.messages.get(name)))
-        }) {
-            Some((name, message)) => Err(Error::Failed {
-                action: format!("the post-link script of {} failed", name.as_normalized()),
-                cause: message.cloned().unwrap_or("it left no message".into()),
-            }),
-            None => Ok(()),
+        Ok(())
+    }
+
+    async fn run_post_link(
+        &self,
+        package: &PackageRecord,
+        prefix: &Path,
+        temporary: &Path,
+    ) -> Result<(), Error> {
+        let name = package.name.as_normalized();
+        let script = prefix.join(format!("bin/.{name}-post-link.sh"));
+        if !script.exists() {
+            return Ok(());
         }
+        let variables = BTreeMap::from([
+            ("PREFIX".to_owned(), prefix.display().to_string()),
+            ("PKG_NAME".to_owned(), name.to_owned()),
+            ("PKG_VERSION".to_owned(), package.version.to_string()),
+            ("PKG_BUILDNUM".to_owned(), package.build_number.to_string()),
+        ]);
+        let shell = Shell {
+            runner: &self.runner,
+            folder: temporary,
+            prefixes: &[prefix],
+            variables: &variables,
+            secrets: &Secrets::new(),
+            on_line: &|_| {},
+        };
+        // In a shell of its own, since conda runs these without `errexit`.
+        let command = format!("bash {}", quoted(&script.to_string_lossy())?);
+        let finished = shell.run(&command, &temporary.join("post-link.sh")).await?;
+
+        // Scripts leave what they have to say in this file, which must not look like a part of the build.
+        let messages = prefix.join(".messages.txt");
+        let mut message = finished.tail;
+        if messages.exists() {
+            message = String::from_utf8_lossy(&fs_err::read(&messages)?).into_owned();
+            fs_err::remove_file(messages)?;
+        }
+        if finished.status.success() {
+            return Ok(());
+        }
+        if message.trim().is_empty() {
+            message = "it left no message".into();
+        }
+        Err(Error::LinkScript {
+            package: name.to_owned(),
+            message,
+        })
     }
 }

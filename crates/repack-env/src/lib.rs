@@ -1,13 +1,17 @@
 //! Solves and installs conda environments with rattler, and runs scripts in them.
+//!
+//! Everything here needs a multi-threaded tokio runtime.
 
 mod error;
 mod install;
+mod package_info;
 mod script;
 mod solve;
 mod tools;
 
 pub use error::Error;
-pub use install::Links;
+pub use install::{Install, Installer};
+pub use package_info::PackageInfo;
 pub use script::{Finished, Shell};
-pub use solve::{Environments, Solve};
-pub use tools::Tool;
+pub use solve::{Channels, Solve, Solver, parse_specs};
+pub use tools::{Tool, Tools};

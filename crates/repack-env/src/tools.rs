@@ -1,73 +1,117 @@
 //! Helper programs, installed into the cache on first need so that users install only repack.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
+use repack_process::Runner;
 
 use crate::error::Error;
-use crate::install::Links;
-use crate::solve::{Environments, Solve};
+use crate::install::{Install, Installer};
+use crate::solve::{Channels, Solve, Solver, parse_specs};
 
 /// A helper from the dependency channels.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tool {
-    /// A Python that has pip.
-    Pip,
-    /// GNU patch.
-    Patch,
-    /// patchelf.
-    Patchelf,
-    /// git.
-    Git,
-    /// The root folder of an aarch64 glibc, for qemu.
-    Aarch64Sysroot,
+#[derive(Debug, Clone, Copy)]
+pub struct Tool {
+    name: &'static str,
+    spec: &'static str,
+    /// Under its prefix.
+    path: &'static str,
 }
 
-impl Environments {
-    /// The tool's path.
-    pub async fn tool(&self, tool: Tool) -> Result<PathBuf, Error> {
-        let (name, spec, path) = match tool {
-            Tool::Pip => ("pip", "pip >=23.1", "bin/python"),
-            Tool::Patch => ("patch", "patch", "bin/patch"),
-            // 0.18 writes segments that older loaders refuse.
-            Tool::Patchelf => ("patchelf", "patchelf >=0.14,!=0.18.0", "bin/patchelf"),
-            Tool::Git => ("git", "git >=2.30", "bin/git"),
-            Tool::Aarch64Sysroot => (
-                "sysroot-aarch64",
-                "sysroot_linux-aarch64 >=2.28",
-                "aarch64-conda-linux-gnu/sysroot",
-            ),
-        };
-        let tools = self.cache.join("tools");
-        let (prefix, complete) = (tools.join(name), tools.join(name).join(".complete"));
-        fs_err::create_dir_all(&tools)?;
-        let lock = fs_err::File::create(tools.join(format!("{name}.lock")))?;
-        let _lock = tokio::task::spawn_blocking(move || lock.file().lock().map(|()| lock))
-            .await
-            .map_err(std::io::Error::from)??;
+impl Tool {
+    /// A Python that has pip.
+    pub const PIP: Self = Self {
+        name: "pip",
+        spec: "pip >=23.1",
+        path: "bin/python",
+    };
+    pub const PATCH: Self = Self {
+        name: "patch",
+        spec: "patch",
+        path: "bin/patch",
+    };
+    /// 0.18 writes segments that older loaders refuse.
+    pub const PATCHELF: Self = Self {
+        name: "patchelf",
+        spec: "patchelf >=0.14,!=0.18.0",
+        path: "bin/patchelf",
+    };
+    pub const GIT: Self = Self {
+        name: "git",
+        spec: "git >=2.30",
+        path: "bin/git",
+    };
+    /// The root folder of an aarch64 glibc, for qemu.
+    pub const AARCH64_SYSROOT: Self = Self {
+        name: "sysroot-aarch64",
+        spec: "sysroot_linux-aarch64 >=2.28",
+        path: "aarch64-conda-linux-gnu/sysroot",
+    };
+}
+
+/// Reads the channels only to install a helper that the cache lacks.
+#[derive(Clone)]
+pub struct Tools {
+    channels: Channels,
+    runner: Runner,
+}
+
+impl Tools {
+    pub fn new(channels: Channels, runner: Runner) -> Self {
+        Self { channels, runner }
+    }
+
+    /// The machine's own program of the tool's name, or else the helper.
+    pub async fn on_path_or_cached(&self, tool: Tool) -> Result<PathBuf, Error> {
+        match self.runner.find(tool.name) {
+            Some(path) => Ok(path),
+            None => self.cached(tool).await,
+        }
+    }
+
+    /// The helper's path.
+    pub async fn cached(&self, tool: Tool) -> Result<PathBuf, Error> {
+        let folder = self.channels.cache.join("tools");
+        fs_err::create_dir_all(&folder)?;
+        let lock = fs_err::File::create(folder.join(format!("{}.lock", tool.name)))?;
+        let locking = tokio::task::spawn_blocking(move || lock.file().lock().map(|()| lock));
+        let _lock = locking.await.map_err(std::io::Error::from)??;
+
+        let prefix = folder.join(tool.name);
+        let complete = prefix.join(".complete");
         if !complete.exists() {
-            if prefix.exists() {
-                fs_err::remove_dir_all(&prefix)?;
-            }
-            let platform = Subdir::current().unwrap_or(Subdir::NoArch);
-            let install = async {
-                let records = self
-                    .solve(Solve {
-                        specs: &[spec.to_owned()],
-                        platform,
-                        fresh: &[],
-                        for_any_machine: false,
-                    })
-                    .await?;
-                self.install(&prefix, &records, platform, Links::Shared, &prefix)
-                    .await
-            };
-            install.await.map_err(|error| Error::Failed {
-                action: format!("cannot install the helper {name} from the channels"),
-                cause: error.to_string(),
+            let outcome = self.install(tool, &prefix).await;
+            outcome.map_err(|error| Error::Tool {
+                name: tool.name,
+                error: Box::new(error),
             })?;
             fs_err::write(complete, "")?;
         }
-        Ok(prefix.join(path))
+        Ok(prefix.join(tool.path))
+    }
+
+    async fn install(&self, tool: Tool, prefix: &Path) -> Result<(), Error> {
+        // What a killed run left.
+        if prefix.exists() {
+            fs_err::remove_dir_all(prefix)?;
+        }
+        let platform = Subdir::current().unwrap_or(Subdir::NoArch);
+        let specs = parse_specs([&tool.spec.to_owned()])?;
+        let request = Solve {
+            specs: &specs,
+            platform,
+            unpublished: &[],
+            for_any_machine: false,
+        };
+        let records = Solver::new(&self.channels)?.solve(request).await?;
+        let installer = Installer::new(&self.channels, self.runner.clone());
+        installer
+            .install(Install {
+                prefix,
+                records: &records,
+                platform,
+                scratch: prefix,
+            })
+            .await
     }
 }

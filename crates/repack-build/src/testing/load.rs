@@ -139,9 +139,12 @@ impl Harness<'_> {
         };
         let libraries: Vec<_> = self.candidates.iter().filter_map(read).collect();
         let sysroot = match self.loader {
-            Loader::Qemu(_) => self
-                .workshop
-                .wait(self.workshop.environments.tool(Tool::Aarch64Sysroot))?,
+            Loader::Qemu(_) => self.workshop.wait(
+                self.workshop
+                    .environments
+                    .tools
+                    .cached(Tool::AARCH64_SYSROOT),
+            )?,
             _ => PathBuf::new(),
         };
         let checks = futures::stream::iter(&libraries)

@@ -10,7 +10,7 @@ use rattler_conda_types::{
     MatchSpec, Matches, PackageRecord, ParseStrictness, RepoDataRecord, Subdir,
 };
 use repack_audit::Finding;
-use repack_env::{Links, Solve};
+use repack_env::{Install, Solve, parse_specs};
 use repack_package::Info;
 use repack_recipe::Step;
 
@@ -138,18 +138,12 @@ impl Workshop {
             .flat_map(|suite| suite.requires.iter().cloned())
             .collect();
         let (records, shortfall) = self.test_environment(trial, requires)?;
-        let links = if scripts == Verdict::Passed {
-            Links::SharedIfFresh
-        } else {
-            Links::Shared
-        };
-        self.wait(self.environments.install(
-            &prefix,
-            &records,
-            trial.platform,
-            links,
-            trial.scratch,
-        ))?;
+        self.wait(self.environments.installer.install(Install {
+            prefix: &prefix,
+            records: &records,
+            platform: trial.platform,
+            scratch: trial.scratch,
+        }))?;
         let mut variables = Variables::new(&self.access.environ, &prefix, &records, trial.platform);
         let hashed: BTreeMap<String, String> = info
             .json("hash_input.json")
@@ -212,7 +206,7 @@ impl Workshop {
         platform: Subdir,
         except: &str,
     ) -> Result<Option<String>> {
-        let offered = self.environments.virtual_packages(platform, false)?;
+        let offered = self.environments.solver.virtual_packages(platform, false)?;
         let is_met = |spec: &String| {
             MatchSpec::from_str(spec, ParseStrictness::Lenient)
                 .is_ok_and(|spec| offered.iter().any(|offer| spec.matches(offer)))
@@ -247,16 +241,16 @@ impl Workshop {
             package.build
         ));
         let request = Solve {
-            specs: &specs,
+            specs: &parse_specs(&specs)?,
             platform: trial.platform,
-            fresh: trial.siblings,
+            unpublished: trial.siblings,
             for_any_machine: false,
         };
-        let error = match self.wait(self.environments.solve(request)) {
+        let error = match self.wait(self.environments.solver.solve(request)) {
             Err(Error::Environment(error @ repack_env::Error::Unsolvable { .. })) => error,
             other => return Ok((other?, None)),
         };
-        match self.wait(self.environments.solve(Solve {
+        match self.wait(self.environments.solver.solve(Solve {
             for_any_machine: true,
             ..request
         })) {

@@ -1,0 +1,90 @@
+//! Reading single files of a package's `info/`, without its payload.
+
+use std::path::{Path, PathBuf};
+
+use rattler_conda_types::RepoDataRecord;
+use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
+use rattler_package_streaming::ExtractError;
+use rattler_package_streaming::reqwest::fetch::fetch_file_from_remote_url;
+use rattler_package_streaming::seek::read_package_file;
+use reqwest_middleware::ClientWithMiddleware;
+
+use crate::error::{Error, failed};
+use crate::solve::Channels;
+
+pub struct PackageInfo {
+    client: ClientWithMiddleware,
+    cache: PathBuf,
+}
+
+impl PackageInfo {
+    pub fn new(channels: &Channels) -> Self {
+        Self {
+            client: channels.client.clone(),
+            cache: channels.cache.join("metadata"),
+        }
+    }
+
+    /// Fills in the record's run exports, unless its channel gave them.
+    pub async fn load_run_exports(&self, record: &mut RepoDataRecord) -> Result<(), Error> {
+        if record.package_record.run_exports.is_none() {
+            let exports = self.read::<RunExportsJson>(record).await?;
+            record.package_record.run_exports = Some(exports.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// The paths of a package's files.
+    pub async fn files_of(&self, record: &RepoDataRecord) -> Result<Vec<String>, Error> {
+        let listing = self.read::<PathsJson>(record).await?;
+        let entries = listing.iter().flat_map(|listing| &listing.paths);
+        Ok(entries
+            .map(|entry| entry.relative_path.to_string_lossy().into_owned())
+            .collect())
+    }
+
+    /// A remote file is read by range requests, and kept. An empty copy says that the package lacks it.
+    async fn read<F: PackageFile>(&self, record: &RepoDataRecord) -> Result<Option<F>, Error> {
+        let action = format!("cannot read {}", record.url);
+        if let Ok(path) = record.url.to_file_path() {
+            return match read_package_file(path) {
+                Err(ExtractError::MissingComponent) => Ok(None),
+                other => other.map(Some).map_err(failed(&action)),
+            };
+        }
+        let package = &record.package_record;
+        let digest = package
+            .sha256
+            .map(hex::encode)
+            .or(package.md5.map(hex::encode));
+        let folder = format!(
+            "{}-{}",
+            package.name.as_normalized(),
+            digest.unwrap_or_default()
+        );
+        let copy = self.cache.join(folder).join(F::package_path());
+        if !copy.is_file() {
+            let fetch = fetch_file_from_remote_url(
+                self.client.clone(),
+                record.url.clone(),
+                F::package_path(),
+            );
+            let bytes = fetch.await.map_err(failed(&action))?;
+            self.keep(&copy, &bytes.unwrap_or_default())?;
+        }
+        let text = fs_err::read_to_string(&copy)?;
+        if text.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(F::from_str(&text)?))
+    }
+
+    fn keep(&self, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+        let folder = path.parent().unwrap_or(&self.cache);
+        fs_err::create_dir_all(folder)?;
+        let partial = tempfile::NamedTempFile::new_in(folder)?;
+        fs_err::write(&partial, bytes)?;
+        partial.persist(path)?;
+        Ok(())
+    }
+}
