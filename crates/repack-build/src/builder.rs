@@ -121,7 +121,9 @@ impl Builder<'_> {
             let (scratch, next) = (self.workshop.scratch(&plan.name)?, plans.get(index + 1));
             match self.prepare(plan, &scratch.path, next.is_some()) {
                 Err(Error::Unreachable(places)) => {
-                    if let (Some(next), Some((place, cause))) = (next, places.last()) {
+                    if let (Some(next), Some(repack_source::Unreached { place, cause })) =
+                        (next, places.last())
+                    {
                         self.workshop.reporter.notice(&format!(
                             "{} cannot be reached, so repack takes {}\n  {place}: {cause}",
                             describe(&plan.alternative),

@@ -14,8 +14,8 @@ pub enum Error {
         cause: String,
     },
     /// No alternative's sources could be reached.
-    #[error("cannot reach the sources\n{}", .0.iter().map(|(place, cause)| format!("  {place}: {cause}")).collect::<Vec<_>>().join("\n"))]
-    Unreachable(Vec<(String, String)>),
+    #[error("cannot reach the sources\n{}", .0.iter().map(|place| format!("  {place}")).collect::<Vec<_>>().join("\n"))]
+    Unreachable(Vec<repack_source::Unreached>),
     /// A source is wrong or damaged.
     #[error("{place}: {error}")]
     Source {

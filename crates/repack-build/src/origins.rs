@@ -203,7 +203,7 @@ impl Workshop {
                     sha256,
                     platform,
                     python,
-                    impatient: false,
+                    retry_policy: repack_source::RetryPolicy::Retry,
                 }))?
             }
             _ if urls.is_empty() => return Ok(None),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use repack_env::Tool;
 use repack_package::SourceRecord;
 use repack_recipe::{Origin, Plan, Source};
-use repack_source::{Fetched, Inventory, Lease, Placement, Wheel};
+use repack_source::{Checkout, Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel};
 use tokio::task::block_in_place;
 
 use crate::error::{Error, Result};
@@ -137,7 +137,11 @@ impl Workshop {
                         sha256,
                         platform,
                         python,
-                        impatient,
+                        retry_policy: if impatient {
+                            RetryPolicy::FailFast
+                        } else {
+                            RetryPolicy::Retry
+                        },
                     })
                     .await
                     .map(Some);
@@ -163,8 +167,8 @@ impl Workshop {
             "fetch",
             &format!("the wheel {}=={}", wheel.project, wheel.version),
         );
-        self.fetcher
-            .wheel(wheel, async {
+        wheel
+            .fetch(&self.fetcher, &self.runner, async {
                 Ok(self.environments.tools.cached(Tool::PIP).await?)
             })
             .await
@@ -172,13 +176,9 @@ impl Workshop {
 
     /// Asks the index for a wheel's version and sha256. An empty version means the newest.
     pub fn look_up_wheel(&self, wheel: Wheel) -> Result<(String, String)> {
-        self.wait(async {
-            Ok::<_, Error>(
-                wheel
-                    .look_up(self.environments.tools.cached(Tool::PIP).await?)
-                    .await?,
-            )
-        })
+        let python = self.wait(self.environments.tools.cached(Tool::PIP))?;
+        let offer = self.wait(wheel.look_up(&self.runner, &python))?;
+        Ok((offer.version, offer.sha256))
     }
 
     async fn place(
@@ -276,15 +276,14 @@ impl Workshop {
             }
             Origin::Git { url, revision } => {
                 self.reporter.phase("fetch", &repack_http::redact(url));
-                let commit = self
-                    .fetcher
-                    .checkout(
-                        &self.environments.tools.on_path_or_cached(Tool::GIT).await?,
-                        url,
-                        revision.as_deref(),
-                        &destination,
-                    )
-                    .await?;
+                let git = self.environments.tools.on_path_or_cached(Tool::GIT).await?;
+                let checkout = Checkout {
+                    git: &git,
+                    url,
+                    revision: revision.as_deref(),
+                    destination: &destination,
+                };
+                let commit = checkout.run(&self.fetcher, &self.runner).await?;
                 let urls = Vec::from_iter(url.contains(':').then(|| repack_http::public_url(url)));
                 record = SourceRecord {
                     kind: "git".into(),
@@ -312,15 +311,12 @@ impl Workshop {
             Origin::Path(_) => {}
         }
         for patch in &source.patches {
-            repack_source::apply_patch(
-                &self
-                    .environments
-                    .tools
-                    .on_path_or_cached(Tool::PATCH)
-                    .await?,
-                patch,
-                &destination,
-            )?;
+            let program = self
+                .environments
+                .tools
+                .on_path_or_cached(Tool::PATCH)
+                .await?;
+            repack_source::apply_patch(&self.runner, &program, patch, &destination).await?;
         }
         Ok(Unpacked {
             record,

@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::digest::{Expected, Hasher};
-use crate::{Error, Fetched};
+use crate::error::Error;
+use crate::fetched::Fetched;
 
 /// One entry, locked against other processes for as long as this value lives.
 pub(crate) struct Entry {
@@ -33,12 +34,9 @@ impl Entry {
     /// The cached file, if it still has the expected digests. A damaged one is removed.
     pub fn verified(&self, expected: Expected) -> Result<Option<Fetched>, Error> {
         for entry in fs_err::read_dir(&self.folder)? {
-            let (path, name) = entry.map(|entry| {
-                (
-                    entry.path(),
-                    entry.file_name().to_string_lossy().into_owned(),
-                )
-            })?;
+            let entry = entry?;
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
             if name.starts_with('.') {
                 continue;
             }

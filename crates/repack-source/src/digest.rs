@@ -6,7 +6,7 @@ use std::path::Path;
 use sha2::digest::DynDigest;
 use sha2::{Digest, Sha256};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Digests in lower-case hexadecimal, by algorithm.
 pub(crate) type Expected<'a> = &'a [(&'a str, &'a str)];
@@ -19,7 +19,7 @@ pub(crate) fn sha256_in<'a>(expected: Expected<'a>) -> Option<&'a str> {
 }
 
 pub(crate) fn sha256_of(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
+    hex::encode(rattler_digest::compute_bytes_digest::<Sha256>(text))
 }
 
 pub(crate) struct Hasher<'a> {
@@ -93,9 +93,9 @@ impl<'a> Hasher<'a> {
 impl Write for Hasher<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Digest::update(&mut self.sha256, bytes);
-        self.others
-            .iter_mut()
-            .for_each(|(_, digest)| digest.update(bytes));
+        for (_, digest) in &mut self.others {
+            digest.update(bytes);
+        }
         self.length += bytes.len() as u64;
         Ok(bytes.len())
     }

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::{StatusCode, header};
+use reqwest::{Response, StatusCode, header};
 use reqwest_middleware::ClientWithMiddleware;
 
-use crate::Progress;
 use crate::digest::{Expected, Hasher};
+use crate::fetched::Progress;
 
 /// Attempts in a row that bring no new bytes.
 const MAX_STALLS: u32 = 4;
@@ -18,8 +18,20 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 pub(crate) enum Failure {
     /// Trying again will not help.
     Refused(String),
-    Passing(String, Option<Duration>),
+    Transient {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
     Disk(io::Error),
+}
+
+impl Failure {
+    fn transient(cause: String) -> Self {
+        Self::Transient {
+            cause,
+            retry_after: None,
+        }
+    }
 }
 
 impl From<io::Error> for Failure {
@@ -45,10 +57,12 @@ impl<'a> Download<'a> {
             .open(self.partial)?;
         let mut hasher =
             tokio::task::block_in_place(|| Hasher::of_file(self.partial, self.expected))?;
-        let (mut attempts, mut stalls, mut furthest) = (0, 0, hasher.length);
+        let mut attempts = 0;
+        let mut stalls = 0;
+        let mut furthest = hasher.length;
         loop {
-            let (cause, wait) = match self.attempt(&mut file, &mut hasher).await {
-                Err(Failure::Passing(cause, wait)) => (cause, wait),
+            let (cause, retry_after) = match self.attempt(&mut file, &mut hasher).await {
+                Err(Failure::Transient { cause, retry_after }) => (cause, retry_after),
                 outcome => return outcome.map(|()| hasher),
             };
             attempts += 1;
@@ -63,10 +77,8 @@ impl<'a> Download<'a> {
                     "{cause} (gave up after {attempts} attempts)"
                 )));
             }
-            tokio::time::sleep(wait.map_or(Duration::from_millis(100 << stalls), |wait| {
-                wait.min(MAX_RETRY_AFTER)
-            }))
-            .await;
+            let back_off = Duration::from_millis(100 << stalls);
+            tokio::time::sleep(retry_after.unwrap_or(back_off).min(MAX_RETRY_AFTER)).await;
         }
     }
 
@@ -77,86 +89,85 @@ impl<'a> Download<'a> {
     ) -> Result<(), Failure> {
         // Without a checksum, nothing would show that two parts belong to different files.
         if self.expected.is_empty() {
-            file.set_len(0)?;
-            *hasher = Hasher::new(self.expected);
+            self.start_over(file, hasher)?;
         }
-        let mut request = self.client.get(self.url);
-        if hasher.length > 0 {
-            request = request.header(header::RANGE, format!("bytes={}-", hasher.length));
-        }
-        let mut response = request.send().await.map_err(|error| {
-            let cause = root_cause(&error);
-            match error {
-                reqwest_middleware::Error::Reqwest(error)
-                    if error.is_connect() && error.is_timeout() =>
-                {
-                    Failure::Refused(format!(
-                        "no connection within {} s",
-                        repack_http::CONNECT_TIMEOUT.as_secs()
-                    ))
-                }
-                // A server that has sent a part may only be restarting.
-                reqwest_middleware::Error::Reqwest(error)
-                    if error.is_request()
-                        && (hasher.length > 0 || !error.is_connect())
-                        && !error.is_timeout() =>
-                {
-                    Failure::Passing(cause, None)
-                }
-                _ => Failure::Refused(cause),
-            }
-        })?;
-        let header_text = |name| {
-            response
-                .headers()
-                .get(name)
-                .and_then(|value| value.to_str().ok())
-        };
-        let resumes = header_text(header::CONTENT_RANGE)
-            .is_some_and(|range| range.starts_with(&format!("bytes {}-", hasher.length)));
+        let mut response = self.request(hasher.length).await?;
+        let range = header_text(&response, header::CONTENT_RANGE);
+        let resumes =
+            range.is_some_and(|range| range.starts_with(&format!("bytes {}-", hasher.length)));
+        let whole_size = range.and_then(|range| range.rsplit('/').next()?.parse().ok());
         match response.status() {
             StatusCode::PARTIAL_CONTENT if resumes => {}
-            // The server ignores Range, or disagrees about what we hold: start over.
-            status @ (StatusCode::OK
-            | StatusCode::PARTIAL_CONTENT
-            | StatusCode::RANGE_NOT_SATISFIABLE) => {
-                file.set_len(0)?;
-                *hasher = Hasher::new(self.expected);
-                if status != StatusCode::OK {
-                    return Err(Failure::Passing(format!("HTTP {status}"), None));
-                }
+            // The server ignores Range.
+            StatusCode::OK => self.start_over(file, hasher)?,
+            // The server disagrees about what we hold.
+            status @ (StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE) => {
+                self.start_over(file, hasher)?;
+                return Err(Failure::transient(format!("HTTP {status}")));
             }
             status if matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504) => {
-                let wait = header_text(header::RETRY_AFTER)
-                    .and_then(|seconds| seconds.parse().ok())
-                    .map(Duration::from_secs);
-                return Err(Failure::Passing(format!("HTTP {status}"), wait));
+                let seconds =
+                    header_text(&response, header::RETRY_AFTER).and_then(|text| text.parse().ok());
+                return Err(Failure::Transient {
+                    cause: format!("HTTP {status}"),
+                    retry_after: seconds.map(Duration::from_secs),
+                });
             }
             status => return Err(Failure::Refused(format!("HTTP {status}"))),
         }
-        let whole = header_text(header::CONTENT_RANGE)
-            .and_then(|range| range.rsplit('/').next()?.parse().ok());
-        let total = whole.or(response.content_length().map(|rest| rest + hasher.length));
+        let total = whole_size.or(response.content_length().map(|rest| rest + hasher.length));
         let cut = |error: reqwest::Error| {
-            Failure::Passing(
-                format!("the download was cut short: {}", root_cause(&error)),
-                None,
-            )
+            Failure::transient(format!(
+                "the download was cut short: {}",
+                root_cause(&error)
+            ))
         };
         while let Some(chunk) = response.chunk().await.map_err(cut)? {
             file.write_all(&chunk)?;
             hasher.write_all(&chunk)?;
             (self.progress)(hasher.length, total);
         }
-        total
-            .filter(|total| hasher.length < *total)
-            .map_or(Ok(()), |_| {
-                Err(Failure::Passing(
-                    "the server sent only a part".into(),
-                    Some(Duration::ZERO),
-                ))
-            })
+        if total.is_some_and(|total| hasher.length < total) {
+            return Err(Failure::Transient {
+                cause: "the server sent only a part".into(),
+                retry_after: Some(Duration::ZERO),
+            });
+        }
+        Ok(())
     }
+
+    /// Asks for the bytes from `offset` on.
+    async fn request(&self, offset: u64) -> Result<Response, Failure> {
+        let mut request = self.client.get(self.url);
+        if offset > 0 {
+            request = request.header(header::RANGE, format!("bytes={offset}-"));
+        }
+        request.send().await.map_err(|error| {
+            let cause = root_cause(&error);
+            let reqwest_middleware::Error::Reqwest(error) = error else {
+                return Failure::Refused(cause);
+            };
+            // A server that has sent a part may only be restarting.
+            let was_reachable = offset > 0 || !error.is_connect();
+            if error.is_connect() && error.is_timeout() {
+                let seconds = repack_http::CONNECT_TIMEOUT.as_secs();
+                Failure::Refused(format!("no connection within {seconds} s"))
+            } else if error.is_request() && was_reachable && !error.is_timeout() {
+                Failure::transient(cause)
+            } else {
+                Failure::Refused(cause)
+            }
+        })
+    }
+
+    fn start_over(&self, file: &fs_err::File, hasher: &mut Hasher<'a>) -> io::Result<()> {
+        *hasher = Hasher::new(self.expected);
+        file.set_len(0)
+    }
+}
+
+fn header_text(response: &Response, name: header::HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -1,65 +1,82 @@
+use std::fmt;
 use std::io;
+use std::path::PathBuf;
+
+use repack_error::Hint;
+use repack_process::Captured;
 
 /// Why a source could not be fetched or unpacked.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// No place that has the file answered. Only this error lets a build move to an alternative.
-    #[error("{}", .0.iter().map(|(place, cause)| format!("{place}: {cause}")).collect::<Vec<_>>().join("\n"))]
-    Unreachable(Vec<(String, String)>),
+    #[error("{}", .0.iter().map(Unreached::to_string).collect::<Vec<_>>().join("\n"))]
+    Unreachable(Vec<Unreached>),
     /// The file is not the one that the recipe names.
     #[error("{place} has the wrong {algorithm}\n  expected {expected}\n  actual   {actual}")]
     Mismatch {
-        /// Where it came from.
         place: String,
-        /// The digest's name.
         algorithm: String,
-        /// The recipe's digest.
         expected: String,
-        /// The file's digest.
         actual: String,
     },
-    /// A download has no checksum.
     #[error("{0} has no checksum")]
     Unverified(String),
     /// An archive is damaged or unsafe.
     #[error("cannot unpack {name}: {cause}")]
-    Archive {
-        /// The archive's file name.
-        name: String,
-        /// What is wrong.
-        cause: String,
-    },
-    /// A helper program failed.
+    Archive { name: String, cause: String },
+    #[error("the patch {} does not apply:\n{}", .patch.display(), .output.trim_end())]
+    Patch { patch: PathBuf, output: String },
+    /// git or pip failed.
     #[error("{action}:\n{output}")]
-    Program {
-        /// What could not be done.
-        action: String,
-        /// What the program said.
-        output: String,
-    },
-    /// The disk failed.
+    Program { action: String, output: String },
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
+/// A place that did not give a file.
+#[derive(Debug, Clone)]
+pub struct Unreached {
+    /// Without credentials.
+    pub place: String,
+    pub cause: String,
+}
+
+impl fmt::Display for Unreached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.cause)
+    }
+}
+
 impl Error {
-    pub(crate) fn program(action: String, output: &std::process::Output) -> Self {
-        let text = [&output.stdout, &output.stderr]
-            .map(|bytes| String::from_utf8_lossy(bytes))
-            .concat();
+    pub(crate) fn unreachable(place: String, cause: impl Into<String>) -> Self {
+        Self::Unreachable(vec![Unreached {
+            place,
+            cause: cause.into(),
+        }])
+    }
+
+    pub(crate) fn program(action: String, ran: &Captured) -> Self {
+        let output = format!("{}{}", ran.stdout, ran.stderr);
         Self::Program {
             action,
-            output: repack_http::redact(text.trim_end()),
+            output: repack_http::redact(output.trim_end()),
         }
     }
 }
 
-impl repack_error::Hint for Error {
+impl Hint for Error {
     fn hint(&self) -> Option<String> {
-        match self {
-Self::Mismatch { .. } => Some("nothing was unpacked; if the vendor replaced the file, check it and update the recipe".into()),
-Self::Unverified(_) => Some("add its `sha256` (does a selector drop that line?), or pass --allow-unverified".into()),Self::Io(error) => error.hint(),
-_ => None,
-        }
+        let hint = match self {
+            Self::Mismatch { .. } => {
+                "nothing was unpacked; if the vendor replaced the file, check it and update the recipe"
+            }
+            Self::Unverified(_) => {
+                "add its `sha256` (does a selector drop that line?), or pass --allow-unverified"
+            }
+            Self::Patch { .. } => "refresh it against these sources",
+            Self::Io(error) => return error.hint(),
+            Self::Unreachable(_) | Self::Archive { .. } | Self::Program { .. } => return None,
+        };
+        Some(hint.into())
     }
 }

@@ -6,24 +6,11 @@ use repack_http::redact;
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
-use crate::Error;
 use crate::cache::{Entry, key_digest};
 use crate::digest::{Expected, Hasher, sha256_of};
 use crate::download::{Download, Failure};
-
-/// Told the bytes done so far and, if known, the total.
-pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
-
-/// A file whose digests have been checked.
-#[derive(Debug, Clone)]
-pub struct Fetched {
-    /// Where it is. It must not be changed.
-    pub path: PathBuf,
-    /// Its own name, whose suffix tells its format.
-    pub name: String,
-    /// In lower-case hexadecimal.
-    pub sha256: String,
-}
+use crate::error::Error;
+use crate::fetched::{Fetched, Progress};
 
 /// Fetches sources. Needs a multi-threaded tokio runtime.
 #[derive(Debug, Clone)]
@@ -108,7 +95,7 @@ impl Fetcher {
         expected: Expected<'_>,
         progress: Progress<'_>,
     ) -> Result<Fetched, Error> {
-        let unreachable = |cause: &str| Error::Unreachable(vec![(redact(url), cause.to_owned())]);
+        let unreachable = |cause: &str| Error::unreachable(redact(url), cause);
         if !url.starts_with("http://") && !url.starts_with("https://") {
             return Err(unreachable(
                 "repack reads http, https and file URLs; map this one to them with --mirror",
@@ -130,19 +117,17 @@ impl Fetcher {
         }
         loop {
             let resumed = partial.metadata().is_ok_and(|held| held.len() > 0);
-            let verdict = match (Download {
+            let download = Download {
                 client: &self.client,
                 url,
                 partial: &partial,
                 expected,
                 progress,
-            })
-            .run()
-            .await
-            {
+            };
+            let verdict = match download.run().await {
                 Ok(hasher) => hasher.verify(url),
                 Err(Failure::Disk(error)) => return Err(error.into()),
-                Err(Failure::Refused(cause) | Failure::Passing(cause, _)) => {
+                Err(Failure::Refused(cause) | Failure::Transient { cause, .. }) => {
                     return Err(unreachable(&cause));
                 }
             };
@@ -182,7 +167,7 @@ fn file_name(url: &str) -> String {
 fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
     let place = path.display().to_string();
     if !path.is_file() {
-        return Err(Error::Unreachable(vec![(place, "no such file".into())]));
+        return Err(Error::unreachable(place, "no such file"));
     }
     let sha256 = tokio::task::block_in_place(|| Hasher::of_file(path, expected))?.verify(&place)?;
     Ok(Fetched {

@@ -1,146 +1,187 @@
 //! Git sources: a mirror in the cache, and a checkout of it in the work folder.
 
-use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Output;
 
 use repack_http::{public_url, redact};
-use tokio::process::Command;
+use repack_process::{Captured, Inherit, Process, Runner};
 
 use crate::cache::Entry;
 use crate::digest::sha256_of;
-use crate::fetch::NOT_CACHED;
-use crate::{Error, Fetcher};
+use crate::error::Error;
+use crate::fetch::{Fetcher, NOT_CACHED};
 
-async fn git<S: AsRef<OsStr>>(
-    program: &Path,
-    folder: &Path,
-    args: impl IntoIterator<Item = S>,
-    offline: bool,
-) -> std::io::Result<Output> {
-    let mut command = Command::new(program);
-    // Inside a hook, these would point git at the user's own repository.
-    for name in [
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_COMMON_DIR",
-    ] {
-        command.env_remove(name);
-    }
-    command
-        .envs(offline.then_some(("GIT_ALLOW_PROTOCOL", "file")))
-        .current_dir(folder)
-        .args(args)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .kill_on_drop(true)
-        .output()
-        .await
+/// Where a mirror keeps the remote's `HEAD`.
+const DEFAULT_BRANCH: &str = "refs/repack/head";
+
+/// A revision to check out.
+#[derive(Debug, Clone, Copy)]
+pub struct Checkout<'a> {
+    /// The git program.
+    pub git: &'a Path,
+    /// A URL or a path.
+    pub url: &'a str,
+    pub revision: Option<&'a str>,
+    pub destination: &'a Path,
 }
 
-impl Fetcher {
-    /// Checks `revision` out into `destination`, and returns its commit. `program` is git.
-    pub async fn checkout(
-        &self,
-        program: &Path,
-        url: &str,
-        revision: Option<&str>,
-        destination: &Path,
-    ) -> Result<String, Error> {
-        let revision = revision.filter(|revision| *revision != "HEAD");
+impl Checkout<'_> {
+    /// Returns the commit.
+    pub async fn run(self, fetcher: &Fetcher, runner: &Runner) -> Result<String, Error> {
         // git runs in the cache, where a relative path would lead elsewhere.
-        let url = &if url.contains(':') {
-            url.to_owned()
+        let url = if self.url.contains(':') {
+            self.url.to_owned()
         } else {
-            std::path::absolute(url)?.display().to_string()
+            std::path::absolute(self.url)?.display().to_string()
         };
-        let entry = Entry::lock(&self.cache, &format!("git-{}", sha256_of(url))).await?;
-        let (mirror, url) = (entry.folder.as_path(), self.mirrored(url));
-        let run = async |folder: &Path, args: &[&str]| {
-            let output = git(program, folder, args, self.offline).await?;
-            match output.status.success() {
-                true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-                false => Err(Error::program(
-                    format!("`git {}` failed for {}", args[0], redact(&url)),
-                    &output,
-                )),
-            }
+        let mirror = Entry::lock(&fetcher.cache, &format!("git-{}", sha256_of(&url))).await?;
+        let remote = Remote {
+            runner,
+            git: self.git,
+            url: fetcher.mirrored(&url),
+            offline: fetcher.offline,
         };
-        run(mirror, &["init", "--quiet", "--bare"]).await?;
-        let wanted = format!("{}^{{commit}}", revision.unwrap_or("refs/repack/head"));
-        let resolve = [
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &wanted,
-        ];
+        let revision = self.revision.filter(|revision| *revision != "HEAD");
+        let commit = remote.update_mirror(&mirror.folder, revision).await?;
+        remote
+            .check_out(&mirror.folder, &commit, self.destination)
+            .await?;
+        Ok(commit)
+    }
+}
+
+struct Remote<'a> {
+    runner: &'a Runner,
+    git: &'a Path,
+    url: String,
+    offline: bool,
+}
+
+impl Remote<'_> {
+    /// Fetches unless the revision is a commit that the mirror has. Returns the revision's commit.
+    async fn update_mirror(&self, mirror: &Path, revision: Option<&str>) -> Result<String, Error> {
+        self.run(mirror, &["init", "--quiet", "--bare"]).await?;
         let is_commit = revision.is_some_and(|revision| {
             revision.len() == 40 && revision.chars().all(|c| c.is_ascii_hexdigit())
         });
-        let may_fetch = !self.offline || !url.contains(':') || url.starts_with("file:");
-        let is_cached = run(mirror, &resolve).await.is_ok();
-        if !may_fetch && !is_cached {
-            return Err(Error::Unreachable(vec![(redact(&url), NOT_CACHED.into())]));
+        let may_fetch = !self.offline || !self.url.contains(':') || self.url.starts_with("file:");
+        match self.commit_of(mirror, revision).await? {
+            Some(commit) if is_commit || !may_fetch => return Ok(commit),
+            None if !may_fetch => return Err(Error::unreachable(redact(&self.url), NOT_CACHED)),
+            _ => {}
         }
-        if may_fetch && !(is_commit && is_cached) {
-            // The URL is an argument, never configuration, so that its credentials stay off the disk.
-            let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-                .into_iter()
-                .chain(revision.is_none().then_some("+HEAD:refs/repack/head"));
-            let fetched = git(
-                program,
+        // The URL is an argument, never configuration, so that its credentials stay off the disk.
+        let mut fetch = vec![
+            "fetch",
+            "--quiet",
+            "--no-write-fetch-head",
+            "--",
+            &self.url,
+            "+refs/heads/*:refs/heads/*",
+            "+refs/tags/*:refs/tags/*",
+        ];
+        let head = format!("+HEAD:{DEFAULT_BRANCH}");
+        if revision.is_none() {
+            fetch.push(&head);
+        }
+        let fetched = self.capture(mirror, &fetch).await?;
+        if !fetched.status.success() {
+            return Err(Error::unreachable(
+                redact(&self.url),
+                redact(fetched.stderr.trim()),
+            ));
+        }
+        self.commit_of(mirror, revision)
+            .await?
+            .ok_or_else(|| Error::Program {
+                action: format!("cannot check out {}", redact(&self.url)),
+                output: format!(
+                    "it has no branch, tag or commit `{}`",
+                    revision.unwrap_or("HEAD")
+                ),
+            })
+    }
+
+    async fn commit_of(
+        &self,
+        mirror: &Path,
+        revision: Option<&str>,
+    ) -> Result<Option<String>, Error> {
+        let wanted = format!("{}^{{commit}}", revision.unwrap_or(DEFAULT_BRANCH));
+        let parsed = self
+            .capture(
                 mirror,
-                ["fetch", "--quiet", "--no-write-fetch-head", "--", &url]
-                    .into_iter()
-                    .chain(refs),
-                self.offline,
+                &[
+                    "rev-parse",
+                    "--verify",
+                    "--quiet",
+                    "--end-of-options",
+                    &wanted,
+                ],
             )
             .await?;
-            if !fetched.status.success() {
-                return Err(Error::Unreachable(vec![(
-                    redact(&url),
-                    redact(String::from_utf8_lossy(&fetched.stderr).trim()),
-                )]));
-            }
-        }
-        let missing = |_| Error::Program {
-            action: format!("cannot check out {}", redact(&url)),
-            output: format!(
-                "it has no branch, tag or commit `{}`",
-                revision.unwrap_or("HEAD")
-            ),
-        };
-        let commit = run(mirror, &resolve).await.map_err(missing)?;
+        Ok(parsed
+            .status
+            .success()
+            .then(|| parsed.stdout.trim().to_owned()))
+    }
+
+    async fn check_out(
+        &self,
+        mirror: &Path,
+        commit: &str,
+        destination: &Path,
+    ) -> Result<(), Error> {
         fs_err::create_dir_all(destination)?;
-        run(destination, &["init", "--quiet"]).await?;
-        run(
-            destination,
-            &[
-                "fetch",
-                "--quiet",
-                "--tags",
-                &mirror.to_string_lossy(),
-                "+refs/heads/*:refs/remotes/origin/*",
-                "+refs/repack/*:refs/repack/*",
-            ],
-        )
-        .await?;
-        run(destination, &["checkout", "--quiet", "--detach", &commit]).await?;
+        self.run(destination, &["init", "--quiet"]).await?;
+        let mirror = mirror.to_string_lossy();
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--tags",
+            &mirror,
+            "+refs/heads/*:refs/remotes/origin/*",
+            "+refs/repack/*:refs/repack/*",
+        ];
+        self.run(destination, &fetch).await?;
+        self.run(destination, &["checkout", "--quiet", "--detach", commit])
+            .await?;
         if destination.join(".gitmodules").exists() {
-            let origin = if url.starts_with("http") {
-                public_url(&url)
+            // A submodule's URL may be relative to the origin's.
+            let origin = if self.url.starts_with("http") {
+                public_url(&self.url)
             } else {
-                url.clone()
+                self.url.clone()
             };
-            run(destination, &["remote", "add", "origin", &origin]).await?;
-            run(
+            self.run(destination, &["remote", "add", "origin", &origin])
+                .await?;
+            self.run(
                 destination,
                 &["submodule", "update", "--init", "--recursive"],
             )
             .await?;
         }
-        Ok(commit)
+        Ok(())
+    }
+
+    async fn run(&self, folder: &Path, args: &[&str]) -> Result<(), Error> {
+        let ran = self.capture(folder, args).await?;
+        if ran.status.success() {
+            return Ok(());
+        }
+        Err(Error::program(
+            format!("`git {}` failed for {}", args[0], redact(&self.url)),
+            &ran,
+        ))
+    }
+
+    async fn capture(&self, folder: &Path, args: &[&str]) -> std::io::Result<Captured> {
+        let mut git = Process::new(self.git, Inherit::Credentials)
+            .args(args)
+            .in_folder(folder)
+            .variable("GIT_TERMINAL_PROMPT", "0");
+        if self.offline {
+            git = git.variable("GIT_ALLOW_PROTOCOL", "file");
+        }
+        self.runner.capture(&git).await
     }
 }

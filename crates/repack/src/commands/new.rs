@@ -137,7 +137,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 sha256: "",
                 platform: platform.as_str(),
                 python: PYTHON,
-                impatient: false,
+                retry_policy: repack_source::RetryPolicy::Retry,
             };
             let (version, sha256) = workshop.look_up_wheel(wanted)?;
             let file = workshop.wait(workshop.fetch_wheel(Wheel {

@@ -68,7 +68,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 sha256: "",
                 platform: platform.as_str(),
                 python,
-                impatient: true,
+                retry_policy: repack_source::RetryPolicy::FailFast,
             });
             found.map_err(|error| output::joined(error.to_string().lines().map(str::trim), ": "))
         })?;

@@ -1,0 +1,17 @@
+//! What fetching gives, and what it reports on the way.
+
+use std::path::PathBuf;
+
+/// Told the bytes done so far and, if known, the total.
+pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+
+/// A file whose digests have been checked.
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    /// It must not be changed.
+    pub path: PathBuf,
+    /// Its own name, whose suffix tells its format.
+    pub name: String,
+    /// In lower-case hexadecimal.
+    pub sha256: String,
+}
