@@ -222,6 +222,7 @@ impl Workshop {
                 name,
                 unpack: source.unpack,
                 hoist: source.hoist,
+                threads: std::thread::available_parallelism().map_or(1, usize::from),
             },
             &progress,
         )?))

@@ -223,9 +223,10 @@ impl Workshop {
                 name: &name,
                 unpack: source.unpack,
                 hoist: source.hoist,
+                threads: std::thread::available_parallelism().map_or(1, usize::from),
             };
             let progress = |done, total| self.reporter.progress(done, total);
-            (inventory, lease) = block_in_place(|| {
+            repack_source::Placed { inventory, lease } = block_in_place(|| {
                 repack_source::place_file_through(
                     &self.access.cache.part("unpacked"),
                     &file,

@@ -62,6 +62,10 @@ impl<'a> Hasher<'a> {
         Ok(hasher)
     }
 
+    pub fn sha256(self) -> String {
+        hex::encode(self.sha256.finalize())
+    }
+
     /// The sha256, if every expected digest matches.
     pub fn verify(self, place: &str) -> Result<String, Error> {
         let sha256 = hex::encode(self.sha256.finalize());

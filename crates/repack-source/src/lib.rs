@@ -16,5 +16,8 @@ pub use fetch::Fetcher;
 pub use fetched::{Fetched, Progress};
 pub use git::Checkout;
 pub use patch::apply_patch;
-pub use unpack::{Inventory, Lease, Placement, copy_folder, place_file, place_file_through};
+pub use unpack::{
+    Inventory, Lease, Placed, Placement, XZ_BYTES_PER_THREAD, copy_folder, place_file,
+    place_file_through,
+};
 pub use wheel::{Offer, RetryPolicy, Wheel};

@@ -5,19 +5,23 @@ use std::io::{self, BufRead, Read};
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::{MtStreamBuilder, Stream};
 
-/// Above this, xz decodes on fewer threads.
-const XZ_THREADING_BYTES: u64 = 400 << 20;
+/// Where blocks need more than this, xz decodes on fewer threads.
+pub const XZ_BYTES_PER_THREAD: u64 = 200 << 20;
 const XZ_MAX_BYTES: u64 = 2 << 30;
 
 pub(super) fn decoder<'a>(
     suffix: &str,
     input: impl BufRead + 'a,
+    threads: usize,
 ) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match suffix {
         "tar" | "none" => Box::new(input),
         "gz" | "tgz" | "gzip" => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         "bz2" | "tbz2" | "tbz" | "bzip2" => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        "xz" | "txz" => Box::new(ThreadedXz(Some(xz_stream(input)?))),
+        "xz" | "txz" => Box::new(ThreadedXz {
+            decoder: Some(xz_stream(input, threads)?),
+            threads,
+        }),
         "lzma" => Box::new(XzDecoder::new_stream(
             input,
             Stream::new_lzma_decoder(XZ_MAX_BYTES)?,
@@ -35,25 +39,27 @@ pub(super) fn decoder<'a>(
     })
 }
 
-fn xz_stream<R: BufRead>(input: R) -> io::Result<XzDecoder<R>> {
-    let threads = std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+fn xz_stream<R: BufRead>(input: R, threads: usize) -> io::Result<XzDecoder<R>> {
     let stream = MtStreamBuilder::new()
-        .threads(threads)
-        .memlimit_threading(XZ_THREADING_BYTES)
+        .threads(threads as u32)
+        .memlimit_threading(threads as u64 * XZ_BYTES_PER_THREAD)
         .memlimit_stop(XZ_MAX_BYTES)
         .decoder()?;
     Ok(XzDecoder::new_stream(input, stream))
 }
 
 /// liblzma's threaded decoder stops after one stream, so each further one gets a new decoder.
-struct ThreadedXz<R: BufRead>(Option<XzDecoder<R>>);
+struct ThreadedXz<R: BufRead> {
+    decoder: Option<XzDecoder<R>>,
+    threads: usize,
+}
 
 impl<R: BufRead> Read for ThreadedXz<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(mut decoder) = self.0.take() {
+        while let Some(mut decoder) = self.decoder.take() {
             let length = decoder.read(buffer)?;
             if length > 0 || buffer.is_empty() {
-                self.0 = Some(decoder);
+                self.decoder = Some(decoder);
                 return Ok(length);
             }
             let mut input = decoder.into_inner();
@@ -62,7 +68,7 @@ impl<R: BufRead> Read for ThreadedXz<R> {
                 input.consume(1);
             }
             if !input.fill_buf()?.is_empty() {
-                self.0 = Some(xz_stream(input)?);
+                self.decoder = Some(xz_stream(input, self.threads)?);
             }
         }
         Ok(0)

@@ -7,25 +7,51 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
+use rattler_digest::{HashingWriter, Sha256};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
-use super::Inventory;
-
+pub(super) const CHUNK_BYTES: usize = 1 << 18;
+const MAX_LINK_BYTES: u64 = 4096;
 const MAX_ENTRIES: u64 = 1_000_000;
 /// Real libraries expand less than ten times.
 const MAX_EXPANSION: u64 = 200;
 const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
 
-pub(super) struct Tree<'a> {
+/// The sha256 of each regular file that a source brought, by its path under the source's folder.
+pub type Inventory = BTreeMap<String, String>;
+
+/// The regular files by path.
+pub(super) type Files = BTreeMap<String, FileDigests>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct FileDigests {
+    pub sha256: String,
+    /// Shows an accidental change, at several times the speed of the sha256.
+    pub xxh3: u128,
+}
+
+pub(super) fn inventory_of(files: Files) -> Inventory {
+    files
+        .into_iter()
+        .map(|(path, digests)| (path, digests.sha256))
+        .collect()
+}
+
+pub(crate) struct Tree<'a> {
     root: &'a Path,
     byte_limit: u64,
     bytes: AtomicU64,
     entries: AtomicU64,
-    inventory: Mutex<Inventory>,
+    files: Mutex<Files>,
     links: Mutex<BTreeMap<PathBuf, PathBuf>>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn refuse(entry: &Path, cause: &str) -> io::Error {
@@ -49,7 +75,7 @@ impl<'a> Tree<'a> {
             byte_limit,
             bytes: 0.into(),
             entries: 0.into(),
-            inventory: Mutex::default(),
+            files: Mutex::default(),
             links: Mutex::default(),
         }
     }
@@ -85,84 +111,75 @@ impl<'a> Tree<'a> {
         mut contents: impl Read,
     ) -> io::Result<()> {
         let relative = self.admit(entry)?;
-        let mut file = fs_err::File::create(self.vacate(&relative)?)?;
-        let (mut digest, mut buffer) = (Sha256::new(), vec![0; 1 << 18]);
-        loop {
-            let length = contents.read(&mut buffer)?;
-            if length == 0 {
-                break;
-            }
+        let mut file =
+            HashingWriter::<_, Sha256>::new(fs_err::File::create(self.vacate(&relative)?)?);
+        let mut xxh3 = Xxh3::new();
+        let mut chunk = vec![0; CHUNK_BYTES];
+        while let length @ 1.. = contents.read(&mut chunk)? {
             if self.bytes.fetch_add(length as u64, Ordering::Relaxed) > self.byte_limit {
-                return Err(refuse(
-                    entry,
-                    &format!(
-                        "expands the archive past the limit of {MAX_EXPANSION} times its size, or 256 MiB"
-                    ),
-                ));
+                let cause = format!(
+                    "expands the archive past the limit of {MAX_EXPANSION} times its size, or 256 MiB"
+                );
+                return Err(refuse(entry, &cause));
             }
-            digest.update(&buffer[..length]);
-            file.write_all(&buffer[..length])?;
+            xxh3.update(&chunk[..length]);
+            file.write_all(&chunk[..length])?;
         }
-        file.set_permissions(PermissionsExt::from_mode(if mode & 0o111 == 0 {
-            0o644
-        } else {
-            0o755
-        }))?;
+        let (file, sha256) = file.finalize();
+        let mode = if mode & 0o111 == 0 { 0o644 } else { 0o755 };
+        file.set_permissions(PermissionsExt::from_mode(mode))?;
         // make decides what to regenerate by these times.
-        if let Some(time) = modified
-            .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)))
-        {
+        let since_epoch = modified.map(Duration::from_secs);
+        if let Some(time) = since_epoch.and_then(|age| SystemTime::UNIX_EPOCH.checked_add(age)) {
             file.file().set_modified(time)?;
         }
-        self.record(&relative, hex::encode(digest.finalize()));
+        self.record(
+            &relative,
+            FileDigests {
+                sha256: hex::encode(sha256),
+                xxh3: xxh3.digest128(),
+            },
+        );
         Ok(())
     }
 
-    fn record(&self, relative: &Path, sha256: String) {
-        self.inventory
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(relative.to_string_lossy().into_owned(), sha256);
+    fn record(&self, relative: &Path, digests: FileDigests) {
+        locked(&self.files).insert(relative.to_string_lossy().into_owned(), digests);
     }
 
     pub fn hard_link(&self, entry: &Path, original: &Path) -> io::Result<()> {
-        let (relative, original) = (
-            self.admit(entry)?,
-            inside(original).map_err(|_| refuse(entry, "links to a file outside the folder"))?,
-        );
-        let known = self
-            .inventory
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        let relative = self.admit(entry)?;
+        let original =
+            inside(original).map_err(|_| refuse(entry, "links to a file outside the folder"))?;
+        let known = locked(&self.files)
             .get(&*original.to_string_lossy())
             .cloned();
-        let sha256 =
+        let digests =
             known.ok_or_else(|| refuse(entry, "links to a file that the archive lacks"))?;
         if relative != original {
             fs_err::hard_link(self.root.join(original), self.vacate(&relative)?)?;
         }
-        self.record(&relative, sha256);
+        self.record(&relative, digests);
         Ok(())
     }
 
     pub fn symlink(&self, entry: &Path, target: &Path) -> io::Result<()> {
         let relative = self.admit(entry)?;
-        self.links
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(relative, target.to_owned());
+        locked(&self.links).insert(relative, target.to_owned());
         Ok(())
     }
 
-    pub fn finish(self) -> io::Result<Inventory> {
-        let links = std::mem::take(&mut *self.links.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut inventory = std::mem::take(
-            &mut *self
-                .inventory
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
-        for entry in inventory
+    /// For formats that store a link's target as its contents.
+    pub fn symlink_from(&self, entry: &Path, contents: impl Read) -> io::Result<()> {
+        let target = io::read_to_string(contents.take(MAX_LINK_BYTES))?;
+        self.symlink(entry, target.as_ref())
+    }
+
+    /// Makes the links.
+    pub(super) fn finish(self) -> io::Result<Files> {
+        let links = std::mem::take(&mut *locked(&self.links));
+        let mut files = std::mem::take(&mut *locked(&self.files));
+        for entry in files
             .keys()
             .map(Path::new)
             .chain(links.keys().map(PathBuf::as_path))
@@ -172,16 +189,14 @@ impl<'a> Tree<'a> {
                 .skip(1)
                 .find(|folder| links.contains_key(*folder))
             {
-                return Err(refuse(
-                    entry,
-                    &format!("leaves the folder through the link `{}`", link.display()),
-                ));
+                let cause = format!("leaves the folder through the link `{}`", link.display());
+                return Err(refuse(entry, &cause));
             }
         }
         for (link, target) in &links {
-            inventory.remove(&*link.to_string_lossy());
+            files.remove(&*link.to_string_lossy());
             fs_err::os::unix::fs::symlink(target, self.vacate(link)?)?;
         }
-        Ok(inventory)
+        Ok(files)
     }
 }

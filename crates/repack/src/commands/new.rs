@@ -206,6 +206,7 @@ fn from_archive(
                 name: &file.name,
                 unpack: true,
                 hoist: true,
+                threads: std::thread::available_parallelism().map_or(1, usize::from),
             },
             &|_, _| {},
         )?;
