@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::Error;
+use crate::error::Error;
 use crate::read::{MAX_PAYLOAD_BYTES, each_entry};
 
 /// Unpacks `info/` and, with `payload`, the files. Nothing is written outside `destination`.

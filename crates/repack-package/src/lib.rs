@@ -1,6 +1,7 @@
 //! Writes `.conda` packages as a stream, and reads anyone's.
 
 mod compression;
+mod digests;
 mod error;
 mod extract;
 mod output;
@@ -14,12 +15,13 @@ mod verify;
 mod write;
 
 pub use compression::Compression;
+pub use digests::{Digests, sha256_of, sha256_of_bytes};
 pub use error::Error;
 pub use extract::extract;
 pub use payload::{FileMode, PackedFile, PayloadFile, Replace, padded_prefix};
 pub use provenance::{
     AllowedLint, FileOrigin, FileStatus, LockedPackage, Provenance, SourceRecord,
 };
-pub use read::{Digests, Info};
-pub use verify::{sha256_of, verify};
+pub use read::Info;
+pub use verify::verify;
 pub use write::{InfoFile, Payload, Writer};

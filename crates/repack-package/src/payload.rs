@@ -7,8 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
+use rattler_digest::Sha256;
+use rattler_digest::digest::Digest;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use crate::scan::{Needles, Scanner};
 
@@ -207,7 +208,7 @@ fn describe_link_targets(prefix: &Path, packed: &mut [PackedFile]) -> io::Result
         if !known.contains_key(&target) {
             known.insert(
                 target.clone(),
-                crate::verify::sha256_and_size(fs_err::File::open(&target)?)?,
+                (crate::sha256_of(&target)?, fs_err::metadata(&target)?.len()),
             );
         }
         (link.sha256, link.size_in_bytes) = known[&target].clone();

@@ -4,55 +4,17 @@ use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use md5::Md5;
 use rattler_conda_types::package::IndexJson;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
-use crate::{Error, Provenance, provenance};
+use crate::error::Error;
+use crate::provenance::{self, Provenance};
 
 /// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
 const MAX_INFO_BYTES: u64 = 128 << 20;
 /// A `.conda` whose `info` expands past this is not read through.
 const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
-
-/// What repodata says about a package's file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Digests {
-    /// In lower-case hexadecimal.
-    pub sha256: String,
-    /// In lower-case hexadecimal.
-    pub md5: String,
-    /// In bytes.
-    pub size: u64,
-}
-
-impl Digests {
-    /// Reads the file once.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        const CHUNK_BYTES: u64 = 2 << 20;
-        let (mut file, mut chunk) = (fs_err::File::open(path)?, Vec::new());
-        let (mut sha256, mut md5, mut size) = (Sha256::new(), Md5::new(), 0);
-        loop {
-            chunk.clear();
-            let length = (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? as u64;
-            size += length;
-            if length < CHUNK_BYTES {
-                let (sha256, md5) = (
-                    sha256.chain_update(&chunk).finalize(),
-                    md5.chain_update(&chunk).finalize(),
-                );
-                return Ok(Self {
-                    sha256: hex::encode(sha256),
-                    md5: hex::encode(md5),
-                    size,
-                });
-            }
-            rayon::join(|| sha256.update(&chunk), || md5.update(&chunk));
-        }
-    }
-}
 
 /// Calls `visit` for each entry of the package's `info` archive and, with `payload`, of its files.
 pub(crate) fn each_entry(

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
+use rattler_digest::Sha256;
+use rattler_digest::digest::Digest;
 
 use crate::payload::{self, PackedFile};
 use crate::{Error, Info, Payload};

@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 
 use memchr::memmem::Finder;
-use sha2::{Digest, Sha256};
+use rattler_digest::Sha256;
+use rattler_digest::digest::Digest;
 
 const CHUNK_BYTES: usize = 1 << 18;
 

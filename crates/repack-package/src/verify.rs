@@ -1,44 +1,34 @@
 //! Checking a package's payload against its own list of files.
 
-use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use rattler_conda_types::package::{PathType, PathsJson};
-use sha2::{Digest, Sha256};
+use rattler_conda_types::package::{PathType, PathsEntry, PathsJson};
+use rattler_digest::Sha256;
 
-use crate::read::{MAX_PAYLOAD_BYTES, each_entry};
-use crate::{Error, Info};
+use crate::digests::{Hashed, digest_of};
+use crate::error::Error;
+use crate::read::{Info, MAX_PAYLOAD_BYTES, each_entry};
 
 const MAX_ENTRIES: usize = 1_000_000;
 
-pub(crate) fn sha256_and_size(input: impl Read) -> io::Result<(String, u64)> {
-    let (mut input, mut digest, mut size) =
-        (BufReader::with_capacity(1 << 18, input), Sha256::new(), 0);
-    while let chunk @ [_, ..] = input.fill_buf()? {
-        let length = chunk.len();
-        digest.update(chunk);
-        size += length as u64;
-        input.consume(length);
-    }
-    Ok((hex::encode(digest.finalize()), size))
-}
-
-/// A file's sha256, in lower-case hexadecimal.
-pub fn sha256_of(path: &Path) -> io::Result<String> {
-    Ok(sha256_and_size(fs_err::File::open(path)?)?.0)
+enum Found {
+    File(Hashed),
+    Link,
 }
 
 /// Decompresses the whole package and compares each file with `info/paths.json`.
 pub fn verify(package: &Path) -> Result<Info, Error> {
-    let (mut info, mut found, mut total) = (Info::default(), HashMap::new(), 0u64);
+    let mut info = Info::default();
+    let mut found = BTreeMap::new();
+    let mut total_bytes = 0u64;
     each_entry(package, true, |name, entry| {
-        total = total.saturating_add(entry.size());
+        total_bytes = total_bytes.saturating_add(entry.size());
         if name.starts_with('/') || name.split('/').any(|part| part == "..") {
             return Err(Error::Invalid(format!(
                 "its entry `{name}` leaves the prefix"
             )));
-        } else if total > MAX_PAYLOAD_BYTES || found.len() >= MAX_ENTRIES {
+        } else if total_bytes > MAX_PAYLOAD_BYTES || found.len() >= MAX_ENTRIES {
             return Err(Error::Invalid(format!(
                 "it is over the limit of 256 GiB or {MAX_ENTRIES} files"
             )));
@@ -46,19 +36,22 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
             return info.keep(name, entry);
         }
         let kind = entry.header().entry_type();
-        if !kind.is_dir() {
-            found.insert(
-                name.to_owned(),
-                kind.is_file().then(|| sha256_and_size(entry)).transpose()?,
-            );
+        if kind.is_file() {
+            found.insert(name.to_owned(), Found::File(digest_of::<Sha256>(entry)?));
+        } else if !kind.is_dir() {
+            found.insert(name.to_owned(), Found::Link);
         }
         Ok(())
     })?;
     info.index()?;
     // The oldest packages list no hashes.
-    let Some(listing) = info.json::<PathsJson>("paths.json")? else {
-        return Ok(info);
-    };
+    if let Some(listing) = info.json::<PathsJson>("paths.json")? {
+        compare(&listing, found).map_err(Error::Invalid)?;
+    }
+    Ok(info)
+}
+
+fn compare(listing: &PathsJson, mut found: BTreeMap<String, Found>) -> Result<(), String> {
     for listed in listing
         .paths
         .iter()
@@ -67,26 +60,23 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
         let path = listed.relative_path.to_string_lossy();
         match found.remove(&*path) {
             None if !path.starts_with("info/") => {
-                return Err(Error::Invalid(format!(
-                    "it lists {path}, but does not contain it"
-                )));
+                return Err(format!("it lists {path}, but does not contain it"));
             }
-            Some(Some((sha256, size)))
-                if listed
-                    .sha256
-                    .is_some_and(|hash| hex::encode(hash) != sha256)
-                    || listed.size_in_bytes.is_some_and(|bytes| bytes != size) =>
-            {
-                return Err(Error::Invalid(format!(
-                    "{path} differs from its entry in info/paths.json"
-                )));
+            Some(Found::File(actual)) if !describes(listed, &actual) => {
+                return Err(format!("{path} differs from its entry in info/paths.json"));
             }
             _ => {}
         }
     }
-    found.into_keys().min().map_or(Ok(info), |path| {
-        Err(Error::Invalid(format!(
-            "it contains {path}, but does not list it"
-        )))
-    })
+    match found.keys().next() {
+        Some(path) => Err(format!("it contains {path}, but does not list it")),
+        None => Ok(()),
+    }
+}
+
+fn describes(listed: &PathsEntry, actual: &Hashed) -> bool {
+    listed
+        .sha256
+        .is_none_or(|sha256| hex::encode(sha256) == actual.hex)
+        && listed.size_in_bytes.is_none_or(|size| size == actual.size)
 }
