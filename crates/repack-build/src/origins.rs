@@ -116,6 +116,7 @@ impl Workshop {
             .collect::<Result<HashMap<_, _>>>()?;
         if let Some((sha256, path)) = given.iter().find(|(sha256, _)| {
             !provenance
+                .lock
                 .sources
                 .iter()
                 .any(|source| source.sha256.as_ref() == Some(sha256))
@@ -129,6 +130,7 @@ impl Workshop {
         }
         let folder = |index: usize| scratch.path.join(format!("source-{index}"));
         let inventories = provenance
+            .lock
             .sources
             .iter()
             .enumerate()
@@ -209,7 +211,7 @@ impl Workshop {
             _ if urls.is_empty() => return Ok(None),
             _ => self.wait(self.fetcher.file(&urls, &[("sha256", sha256)], &progress))?,
         };
-        let name = if source.kind == "wheel" {
+        let name = if source.kind == repack_package::SourceKind::Wheel {
             "wheel.whl"
         } else {
             name_of(&source.name)

@@ -220,19 +220,24 @@ impl Site<'_> {
         let provenance = Provenance {
             format: Provenance::FORMAT,
             builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
-            inputs_sha256: inputs_digest(self, resolved, &materials),
-            alternative: self.plan.alternative.clone(),
-            sources: materials
-                .sources
-                .iter()
-                .map(|source| source.record.clone())
-                .collect(),
-            environments: output
-                .stage
-                .iter()
-                .flat_map(|stage| resolution.stages[*stage].locked(STAGE))
-                .chain(resolved.solved.locked(""))
-                .collect(),
+            compression: Some(options.compression),
+            lock: repack_package::Lock {
+                recipe_files: None,
+                variables_sha256: None,
+                inputs_sha256: inputs_digest(self, resolved, &materials),
+                alternative: self.plan.alternative.clone(),
+                sources: materials
+                    .sources
+                    .iter()
+                    .map(|source| source.record.clone())
+                    .collect(),
+                environments: output
+                    .stage
+                    .iter()
+                    .flat_map(|stage| resolution.stages[*stage].locked(STAGE))
+                    .chain(resolved.solved.locked(""))
+                    .collect(),
+            },
             files: origins::trace(&files, &rewrites, materials.sources),
             gpu_targets: with_gpu_code
                 .map(|(path, binary)| {

@@ -30,7 +30,7 @@ fn essence(package: &Path) -> Option<(String, [Option<Value>; 4])> {
     let mut files = ["paths.json", "index.json", "about.json", "run_exports.json"]
         .map(|name| info.json::<Value>(name).ok().flatten());
     files[1].as_mut()?.as_object_mut()?.remove("timestamp");
-    Some((info.provenance().ok()??.inputs_sha256, files))
+    Some((info.provenance().ok()??.lock.inputs_sha256, files))
 }
 
 impl Builder<'_> {

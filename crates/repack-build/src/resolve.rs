@@ -233,7 +233,7 @@ impl Resolver<'_> {
                 .filter(|(name, _)| *name == output.step.name)
         };
         candidates()
-            .find(|(_, record)| record.alternative == self.plan.alternative)
+            .find(|(_, record)| record.lock.alternative == self.plan.alternative)
             .or(candidates().next())
             .map(|(_, record)| record)
     }
@@ -246,7 +246,7 @@ impl Resolver<'_> {
         lock: Option<(&Provenance, &str)>,
     ) -> Result<Solved> {
         let recorded = |name: &str| {
-            lock.and_then(|(record, label)| record.environments.get(&format!("{label}{name}")))
+            lock.and_then(|(record, label)| record.lock.environments.get(&format!("{label}{name}")))
                 .map_or(&[][..], Vec::as_slice)
         };
         let specs = step

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use repack_env::Tool;
-use repack_package::SourceRecord;
+use repack_package::{SourceKind, SourceRecord};
 use repack_recipe::{Origin, Plan, Source};
 use repack_source::{Checkout, Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel};
 use tokio::task::block_in_place;
@@ -210,7 +210,6 @@ impl Workshop {
                 .into_owned()
         };
         let mut record = SourceRecord {
-            kind: "path".into(),
             patches: source.patches.iter().map(|patch| name_of(patch)).collect(),
             ..SourceRecord::default()
         };
@@ -250,11 +249,10 @@ impl Workshop {
                     .map(|url| repack_http::public_url(url))
                     .collect();
                 record.kind = if record.urls.is_empty() {
-                    "path"
+                    SourceKind::Path
                 } else {
-                    "url"
-                }
-                .into();
+                    SourceKind::Url
+                };
             }
             Origin::Wheel {
                 project,
@@ -267,7 +265,7 @@ impl Workshop {
                     Some(plan.target.to_string()),
                 );
                 record = SourceRecord {
-                    kind: "wheel".into(),
+                    kind: SourceKind::Wheel,
                     name: project.clone(),
                     version,
                     python,
@@ -287,7 +285,7 @@ impl Workshop {
                 let commit = checkout.run(&self.fetcher, &self.runner).await?;
                 let urls = Vec::from_iter(url.contains(':').then(|| repack_http::public_url(url)));
                 record = SourceRecord {
-                    kind: "git".into(),
+                    kind: SourceKind::Git,
                     name: name_of(urls.first().map_or("repository", String::as_str).as_ref()),
                     urls,
                     version: Some(commit),

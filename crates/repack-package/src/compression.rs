@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use zstd::stream::raw::CParameter;
 
 /// Clients refuse a frame whose window is larger.
@@ -13,7 +14,8 @@ const SMALL_BYTES: u64 = 4 << 20;
 const MAX_WORKERS: usize = 6;
 
 /// How hard to compress.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Compression {
     /// For trying a recipe out.
     Fast,

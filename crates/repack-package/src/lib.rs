@@ -1,9 +1,11 @@
 //! Writes `.conda` packages as a stream, and reads anyone's.
 
+mod compare;
 mod compression;
 mod digests;
 mod error;
 mod extract;
+mod lock;
 mod output;
 mod payload;
 mod provenance;
@@ -14,14 +16,14 @@ mod scan;
 mod verify;
 mod write;
 
+pub use compare::differences;
 pub use compression::Compression;
 pub use digests::{Digests, sha256_of, sha256_of_bytes};
 pub use error::Error;
 pub use extract::extract;
+pub use lock::{Lock, LockedPackage, STAGE_LABEL, SourceKind, SourceRecord};
 pub use payload::{FileMode, PackedFile, PayloadFile, Replace, padded_prefix};
-pub use provenance::{
-    AllowedLint, FileOrigin, FileStatus, LockedPackage, Provenance, SourceRecord,
-};
-pub use read::Info;
+pub use provenance::{AllowedLint, FileOrigin, FileStatus, Provenance};
+pub use read::{Info, payload_date};
 pub use verify::verify;
 pub use write::{InfoFile, Payload, Writer};

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::compression::Compression;
+use crate::lock::Lock;
+
 pub(crate) const PATH: &str = "repack/provenance.json";
 
 /// The record of one build.
@@ -14,14 +17,11 @@ pub struct Provenance {
     pub format: u32,
     /// The program and its version.
     pub builder: String,
-    /// A digest of the recipe, the variant and the sources. Equal for rebuilds of an unchanged recipe.
-    pub inputs_sha256: String,
-    /// The chosen value of each key that lists alternatives.
-    pub alternative: BTreeMap<String, String>,
-    /// In the recipe's order.
-    pub sources: Vec<SourceRecord>,
-    /// The solved environments by name.
-    pub environments: BTreeMap<String, Vec<LockedPackage>>,
+    #[serde(flatten)]
+    pub lock: Lock,
+    /// The first release did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
     /// The regular files by path.
     pub files: BTreeMap<String, FileOrigin>,
     /// The GPU targets of each library, by SONAME or else by path.
@@ -37,47 +37,6 @@ pub struct Provenance {
 impl Provenance {
     /// The version of the format.
     pub const FORMAT: u32 = 1;
-}
-
-/// One source, with what it takes to fetch and unpack it again.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SourceRecord {
-    /// `url`, `wheel`, `git` or `path`.
-    pub kind: String,
-    /// Without credentials. Empty for wheels and paths.
-    pub urls: Vec<String>,
-    /// The file's name, or a wheel's project.
-    pub name: String,
-    /// A wheel's version or a git commit.
-    pub version: Option<String>,
-    /// The Python version that a wheel was chosen for.
-    pub python: Option<String>,
-    /// The platform that a wheel was chosen for.
-    pub platform: Option<String>,
-    /// Of the fetched file.
-    pub sha256: Option<String>,
-    /// Whether the file was unpacked.
-    pub unpack: bool,
-    /// Whether its only top-level folder was dissolved.
-    pub hoist: bool,
-    /// The names of the patches applied to it.
-    pub patches: Vec<String>,
-}
-
-/// A package of a solved environment.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LockedPackage {
-    /// Its name.
-    pub name: String,
-    /// Its version.
-    pub version: String,
-    /// Its build string.
-    pub build: String,
-    /// Without credentials. Absent for a local package.
-    pub url: Option<String>,
-    /// Absent for a sibling output.
-    pub sha256: Option<String>,
 }
 
 /// How a file relates to the vendor's.
@@ -99,7 +58,7 @@ pub enum FileStatus {
 pub struct FileOrigin {
     /// How it relates to the vendor's file.
     pub status: FileStatus,
-    /// An index into [`Provenance::sources`].
+    /// An index into [`Lock::sources`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<usize>,
     /// The vendor's file in the unpacked source.

@@ -16,48 +16,85 @@ const MAX_INFO_BYTES: u64 = 128 << 20;
 /// A `.conda` whose `info` expands past this is not read through.
 const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
 
+pub(crate) type Conda = zip::ZipArchive<BufReader<fs_err::File>>;
+type Entry<'a, 'b> = tar::Entry<'a, repack_tar::Rationed<'b>>;
+
+fn open(path: &Path) -> io::Result<BufReader<fs_err::File>> {
+    Ok(BufReader::with_capacity(1 << 16, fs_err::File::open(path)?))
+}
+
+pub(crate) fn open_conda(path: &Path) -> Result<Conda, Error> {
+    Ok(zip::ZipArchive::new(open(path)?)?)
+}
+
+/// The position of the `info-` or the `pkg-` member.
+fn member_index(zip: &Conda, kind: &str) -> Result<usize, Error> {
+    let is_wanted = |name: &str| name.starts_with(kind) && name.ends_with(".tar.zst");
+    let found = zip
+        .file_names()
+        .position(|name| name.is_ok_and(|name| is_wanted(&name)));
+    found.ok_or_else(|| Error::Invalid(format!("it has no {kind}*.tar.zst")))
+}
+
+pub(crate) fn payload_member(
+    zip: &mut Conda,
+) -> Result<zip::read::ZipFile<'_, BufReader<fs_err::File>>, Error> {
+    Ok(zip.by_index(member_index(zip, "pkg-")?)?)
+}
+
+/// The date of a `.conda`'s files in Unix seconds, if it has any. A reused payload is older than its package.
+pub fn payload_date(package: &Path) -> Result<Option<u64>, Error> {
+    let mut zip = open_conda(package)?;
+    let mut tar =
+        tar::Archive::new(zstd::Decoder::new(payload_member(&mut zip)?)?.take(MAX_INFO_BYTES));
+    let first = tar.entries()?.next().transpose()?;
+    Ok(first.map(|entry| entry.header().mtime()).transpose()?)
+}
+
 /// Calls `visit` for each entry of the package's `info` archive and, with `payload`, of its files.
 pub(crate) fn each_entry(
     path: &Path,
     payload: bool,
-    mut visit: impl FnMut(&str, &mut tar::Entry<repack_tar::Rationed>) -> Result<(), Error>,
+    mut visit: impl FnMut(&str, &mut Entry) -> Result<(), Error>,
+) -> Result<(), Error> {
+    if path.to_string_lossy().ends_with(".tar.bz2") {
+        let decoder = bzip2::bufread::MultiBzDecoder::new(open(path)?);
+        return walk(decoder.take(MAX_PAYLOAD_BYTES), &mut visit);
+    }
+    let mut zip = open_conda(path)?;
+    let info_index = member_index(&zip, "info-")?;
+    let payload_index = member_index(&zip, "pkg-")?;
+    let decoder = zstd::Decoder::new(zip.by_index(info_index)?)?;
+    walk(decoder.take(MAX_INFO_ARCHIVE_BYTES), &mut visit)?;
+    if payload {
+        let decoder = zstd::Decoder::new(zip.by_index(payload_index)?)?;
+        walk(decoder.take(MAX_PAYLOAD_BYTES), &mut visit)?;
+    }
+    Ok(())
+}
+
+fn walk(
+    mut input: impl Read,
+    visit: &mut impl FnMut(&str, &mut Entry) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let damaged =
         |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
-    let mut walk = |input: &mut dyn Read| {
-        let walked = repack_tar::each_entry(input, |entry| {
-            let name = String::from_utf8_lossy(&entry.path_bytes())
-                .trim_start_matches("./")
-                .to_owned();
-            visit(&name, entry)?;
-            Ok(io::copy(entry, &mut io::sink()).map(drop)?)
-        });
-        walked.map_err(|error| match error {
-            Error::Io(error) if error.kind() != io::ErrorKind::StorageFull => damaged(error),
-            other => other,
-        })?;
-        // The checksums come after the last entry.
-        io::copy(input, &mut io::sink()).map(drop).map_err(damaged)
-    };
-    let file = BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
-    if path.to_string_lossy().ends_with(".tar.bz2") {
-        return walk(&mut bzip2::bufread::MultiBzDecoder::new(file).take(MAX_PAYLOAD_BYTES));
-    }
-    let mut zip = zip::ZipArchive::new(file)?;
-    for kind in ["info-", "pkg-"] {
-        let found = zip.file_names().position(|name| {
-            name.is_ok_and(|name| name.starts_with(kind) && name.ends_with(".tar.zst"))
-        });
-        let member = found.ok_or_else(|| Error::Invalid(format!("it has no {kind}*.tar.zst")))?;
-        if kind == "info-" || payload {
-            let limit = if kind == "info-" {
-                MAX_INFO_ARCHIVE_BYTES
-            } else {
-                MAX_PAYLOAD_BYTES
-            };
-            walk(&mut zstd::Decoder::new(zip.by_index(member)?)?.take(limit))?;
+    let walked = repack_tar::each_entry(&mut input, |entry| {
+        let name = String::from_utf8_lossy(&entry.path_bytes())
+            .trim_start_matches("./")
+            .to_owned();
+        visit(&name, entry)?;
+        io::copy(entry, &mut io::sink())?;
+        Ok(())
+    });
+    match walked {
+        Err(Error::Io(error)) if error.kind() != io::ErrorKind::StorageFull => {
+            return Err(damaged(error));
         }
+        other => other?,
     }
+    // The checksums come after the last entry.
+    io::copy(&mut input, &mut io::sink()).map_err(damaged)?;
     Ok(())
 }
 

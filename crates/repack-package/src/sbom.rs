@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{PackedFile, Provenance, SourceRecord};
+use crate::{PackedFile, Provenance, SourceKind, SourceRecord};
 
 pub(crate) const PATH: &str = "repack/sbom.cdx.json";
 
@@ -14,7 +14,7 @@ fn hashes(sha256: Option<&String>) -> Value {
 }
 
 fn source(index: usize, source: &SourceRecord) -> Value {
-    let kind = if source.kind == "git" {
+    let kind = if source.kind == SourceKind::Git {
         "vcs"
     } else {
         "distribution"
@@ -29,7 +29,7 @@ fn source(index: usize, source: &SourceRecord) -> Value {
     if let Some(version) = &source.version {
         component["version"] = version.as_str().into();
     }
-    if let ("wheel", Some(version)) = (source.kind.as_str(), &source.version) {
+    if let (SourceKind::Wheel, Some(version)) = (source.kind, &source.version) {
         component["purl"] = format!(
             "pkg:pypi/{}@{}",
             source.name.to_lowercase().replace('_', "-"),
@@ -75,7 +75,7 @@ pub(crate) fn describe(index: &Value, provenance: &Provenance, files: &[PackedFi
                 "name": field("name"),
                 "version": field("version"),
                 "licenses": index["license"].as_str().iter().map(|name| json!({ "license": { "name": name } })).collect::<Value>(),
-                "pedigree": { "ancestors": provenance.sources.iter().enumerate().map(|(index, record)| source(index, record)).collect::<Value>() },
+                "pedigree": { "ancestors": provenance.lock.sources.iter().enumerate().map(|(index, record)| source(index, record)).collect::<Value>() },
                 "properties": depends.map(|spec| json!({ "name": "conda:depends", "value": spec })).collect::<Value>(),
             },
         },
