@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use repack_audit::{Binary, Finding, Lint, code_digest};
-use repack_package::{FileOrigin, FileStatus, PackedFile, Provenance, SourceRecord, sha256_of};
+use repack_package::{FileOrigin, FileStatus, Provenance, SourceRecord, sha256_of};
 use repack_source::{Placement, Wheel};
 
 use crate::error::{Error, Result};
+use crate::pack::PackedFile;
 use crate::prefix::name_of;
 use crate::relocate::Rewrite;
 use crate::sources::Unpacked;
@@ -59,11 +60,7 @@ pub(crate) fn trace(
             },
         )
     };
-    files
-        .iter()
-        .filter(|file| !file.is_link())
-        .map(origin)
-        .collect()
+    files.iter().map(origin).collect()
 }
 
 /// The shared libraries of `source` whose name and contents are in no package.

@@ -1,9 +1,10 @@
 //! From the chosen files of one output to its package.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use rattler_conda_types::package::FileMode;
 use repack_audit::{Contents, Finding, Format, Lint};
-use repack_package::{FileMode, PackedFile, Payload, PayloadFile, Provenance, Replace, Writer};
+use repack_package::{Content, Package, Payload, PayloadFile, Provenance, Replace, Scan, Scanner};
 use repack_recipe::Output;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -19,6 +20,11 @@ use crate::{audit, findings, origins, script};
 
 /// Smaller payloads compress faster than they can be compared.
 const WORTH_REUSING_BYTES: u64 = 4 << 20;
+
+pub(crate) struct PackedFile {
+    pub path: String,
+    pub sha256: String,
+}
 
 /// A package that is written and not yet tested.
 pub(crate) struct Packed {
@@ -36,7 +42,7 @@ pub(crate) struct Materials<'a> {
     pub recipe: &'a InfoFiles,
 }
 
-fn payload_file(output: &Output, path: &str) -> PayloadFile {
+fn payload_file<'a>(output: &Output, path: &'a str, content: &'a Content) -> PayloadFile<'a> {
     let rules = &output.placeholders;
     let replace = match () {
         () if rules.ignore.matches(path) => Replace::Never,
@@ -46,7 +52,8 @@ fn payload_file(output: &Output, path: &str) -> PayloadFile {
         () => Replace::InText,
     };
     PayloadFile {
-        path: path.to_owned(),
+        path,
+        content,
         replace,
         no_link: rules.no_link.matches(path),
     }
@@ -181,31 +188,58 @@ impl Site<'_> {
 
         reporter.phase("pack", &resolved.record.identifier.to_string());
         let file = self.scratch.join("out").join(resolved.key());
-        let files: Vec<_> = paths
+        let scanner = Scanner::new(&self.prefix);
+        let read = |path: &String| match self.prefix.join(path).read_link() {
+            Ok(target) => Ok(Content::Link(target)),
+            Err(_) => scanner.scan(&self.prefix.join(path)).map(Content::File),
+        };
+        let scanned = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let entries: Vec<_> = paths
             .iter()
-            .map(|path| payload_file(output, path))
+            .zip(&scanned)
+            .map(|(path, content)| payload_file(output, path, content))
             .collect();
         let payload = Payload {
-            prefix: &self.prefix,
-            files: &files,
+            root: &self.prefix,
+            scanner: &scanner,
+            files: &entries,
             compression: options.compression,
             mtime: options.timestamp,
         };
-        let (writer, remembered) =
-            self.write_payload(&file, &payload, options.is_timestamp_fixed)?;
-        let files = writer.files.clone();
-        let leaks = files
+        let scans: Vec<(&PayloadFile, &Scan)> = entries
             .iter()
-            .filter(|file| file.leaks_build_path)
-            .map(|file| {
+            .filter_map(|file| {
+                if let Content::File(scan) = file.content {
+                    Some((file, scan))
+                } else {
+                    None
+                }
+            })
+            .collect();
+        let files: Vec<_> = scans
+            .iter()
+            .map(|(file, scan)| PackedFile {
+                path: file.path.into(),
+                sha256: scan.sha256.clone(),
+            })
+            .collect();
+        let leaks = scans
+            .iter()
+            .filter(|(_, scan)| scan.found.build_path)
+            .map(|(file, _)| {
                 Lint::BuildPath.at(
-                    &file.path,
+                    file.path,
                     "holds the path of the work folder or the build environment",
                 )
             });
-        let stuck = files.iter().filter(|file| file.keeps_prefix).map(|file| {
-            Lint::PrefixInBinary.at(&file.path, "is a binary that holds the build prefix")
-        });
+        let stuck = scans
+            .iter()
+            .filter(|(file, scan)| {
+                scan.found.prefix && file.replace == Replace::InText && scan.found.nul
+            })
+            .map(|(file, _)| {
+                Lint::PrefixInBinary.at(file.path, "is a binary that holds the build prefix")
+            });
         found.extend(findings::judge(leaks.chain(stuck), &output.binaries));
 
         let with_gpu_code = contents
@@ -251,13 +285,44 @@ impl Site<'_> {
             relocated: relocated.map(|(path, _)| path.clone()).collect(),
             left_to_machine: audited.left_to_machine,
         };
-        writer
-            .finish(
-                &index_json(output, resolved, options.timestamp),
-                &provenance,
-                info,
+        let index = serde_json::from_value(index_json(output, resolved, options.timestamp))
+            .map_err(std::io::Error::from)?;
+        let package = Package {
+            payload,
+            index: &index,
+            provenance: &provenance,
+            info: &info,
+        };
+        fs_err::create_dir_all(file.parent().unwrap_or(self.scratch))?;
+        // Unless the date is fixed, files that have not changed may as well keep their earlier one.
+        let remembered = format!(
+            "{}-{}.conda",
+            payload.fingerprint(),
+            if options.is_timestamp_fixed {
+                payload.mtime
+            } else {
+                0
+            }
+        );
+        if package
+            .write_reusing(
+                &file,
+                &self
+                    .workshop
+                    .access
+                    .cache
+                    .part("payloads")
+                    .join(&remembered),
             )
-            .map_err(Error::package(&file))?;
+            .is_err()
+        {
+            let threads = std::thread::available_parallelism().map_or(1, usize::from);
+            package
+                .write(&file, threads, &|done, total| {
+                    reporter.progress(done, total)
+                })
+                .map_err(Error::package(&file))?;
+        }
         if fs_err::metadata(&file)?.len() > WORTH_REUSING_BYTES {
             // Only a later rebuild's speed depends on this.
             let _ = crate::prefix::bring(
@@ -273,33 +338,5 @@ impl Site<'_> {
             findings: found,
             supplied: audited.supplied,
         })
-    }
-
-    /// Also gives the name under which the cache remembers such a payload.
-    fn write_payload(
-        &self,
-        file: &Path,
-        payload: &Payload,
-        is_date_fixed: bool,
-    ) -> Result<(Writer, String)> {
-        fs_err::create_dir_all(file.parent().unwrap_or(self.scratch))?;
-        // Unless the date is fixed, files that have not changed may as well keep their earlier one.
-        let name = format!(
-            "{}-{}.conda",
-            payload.shape()?,
-            if is_date_fixed { payload.mtime } else { 0 }
-        );
-        let earlier = self.workshop.access.cache.part("payloads").join(&name);
-        let writer = match earlier
-            .exists()
-            .then(|| Writer::start_from(file, payload, &earlier))
-        {
-            Some(Ok(writer)) => writer,
-            _ => Writer::start(file, payload, &|done, total| {
-                self.workshop.reporter.progress(done, total)
-            })
-            .map_err(Error::package(file))?,
-        };
-        Ok((writer, name))
     }
 }

@@ -10,8 +10,6 @@ use zstd::stream::raw::CParameter;
 const MAX_WINDOW_LOG: u32 = 27;
 /// Up to here, even the slowest level takes only a second or two.
 const SMALL_BYTES: u64 = 4 << 20;
-/// Each worker adds a job's buffers to the memory in use.
-const MAX_WORKERS: usize = 6;
 
 /// How hard to compress.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
@@ -40,33 +38,43 @@ impl FromStr for Compression {
 }
 
 impl Compression {
+    /// The most threads that `bytes` of input can keep busy.
+    pub fn useful_threads(self, bytes: u64) -> usize {
+        bytes.div_ceil(self.job_bytes().into()).max(1) as usize
+    }
+
+    /// About what an encoder with that many threads holds: the window, and each thread's input, output and tables.
+    pub fn memory_bytes(self, bytes: u64, threads: usize) -> u64 {
+        let in_flight = (threads as u64 + 2) * u64::from(self.job_bytes());
+        bytes.min(1 << MAX_WINDOW_LOG) + 2 * bytes.min(in_flight)
+    }
+
     /// An encoder for about `bytes` of input.
     pub(crate) fn encoder<W: Write>(
         self,
         output: W,
         bytes: u64,
+        threads: usize,
     ) -> io::Result<zstd::Encoder<'static, W>> {
         let is_small = bytes <= SMALL_BYTES;
-        let mut encoder = zstd::Encoder::new(
-            output,
-            if is_small && self != Self::Fast {
-                19
-            } else {
-                self.level()
-            },
-        )?;
+        let level = if is_small && self != Self::Fast {
+            19
+        } else {
+            self.level()
+        };
+        let mut encoder = zstd::Encoder::new(output, level)?;
         encoder.window_log(bytes.next_power_of_two().ilog2().clamp(17, MAX_WINDOW_LOG))?;
         encoder.include_checksum(true)?;
-        if !is_small {
-            // GPU code repeats itself for each architecture, far apart.
-            encoder.long_distance_matching(true)?;
-            encoder.multithread(
-                std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS))
-                    as u32,
-            )?;
-            self.tuning()
-                .iter()
-                .try_for_each(|parameter| encoder.set_parameter(*parameter))?;
+        if is_small {
+            return Ok(encoder);
+        }
+        // GPU code repeats itself for each architecture, far apart.
+        encoder.long_distance_matching(true)?;
+        // With no workers at all, zstd would cut the input differently.
+        encoder.multithread(threads.max(1) as u32)?;
+        encoder.set_parameter(CParameter::JobSize(self.job_bytes()))?;
+        for parameter in self.tuning() {
+            encoder.set_parameter(*parameter)?;
         }
         Ok(encoder)
     }
@@ -79,20 +87,26 @@ impl Compression {
         }
     }
 
-    /// A fixed job size keeps the bytes the same for any number of workers.
-    fn tuning(self) -> &'static [CParameter] {
-        use CParameter::{HashLog, JobSize, LdmHashLog, LdmHashRateLog, LdmMinMatch};
+    /// A fixed job size keeps the bytes the same for any number of workers, and a small one saves memory.
+    fn job_bytes(self) -> u32 {
         match self {
-            Self::Fast => &[JobSize(16 << 20), LdmHashRateLog(8)],
-            // Larger tables gain more for their time than a higher level does, and small jobs save memory.
+            Self::Fast | Self::Default => 16 << 20,
+            Self::Max => 256 << 20,
+        }
+    }
+
+    fn tuning(self) -> &'static [CParameter] {
+        use CParameter::{HashLog, LdmHashLog, LdmHashRateLog, LdmMinMatch};
+        match self {
+            Self::Fast => &[LdmHashRateLog(8)],
+            // Larger tables gain more for their time than a higher level does.
             Self::Default => &[
-                JobSize(16 << 20),
                 HashLog(21),
                 LdmMinMatch(32),
                 LdmHashRateLog(6),
                 LdmHashLog(21),
             ],
-            Self::Max => &[JobSize(256 << 20), HashLog(25)],
+            Self::Max => &[HashLog(25)],
         }
     }
 }

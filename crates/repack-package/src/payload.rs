@@ -1,103 +1,36 @@
-//! The tar stream of a prefix's files, and what is learnt about each as it passes.
+//! The tar stream of a package's files.
 
-use std::collections::HashMap;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Write};
+use std::path::Path;
 
-use memchr::memmem::Finder;
-use rattler_digest::Sha256;
-use rattler_digest::digest::Digest;
-use serde::Serialize;
+use tar::{EntryType, Header};
 
-use crate::scan::{Needles, Scanner};
+use crate::compression::Compression;
+use crate::digests::sha256_of_bytes;
+use crate::paths::{Content, PayloadFile};
+use crate::scan::{Scan, Scanner};
 
-const PREFIX_BYTES: usize = 255;
-const LEGACY_PLACEHOLDER: &str = "/opt/anaconda1anaconda2anaconda3";
+/// Room for a tar header, a long name and padding.
+pub(crate) const ENTRY_OVERHEAD: u64 = 2048;
 
-fn padded(start: &str, length: usize) -> String {
-    let padding = "_placehold"
-        .chars()
-        .cycle()
-        .take(length.saturating_sub(start.len()));
-    start.chars().chain(padding).collect()
+/// The files of a package, and how to pack them.
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    /// The folder that holds the files.
+    pub root: &'a Path,
+    /// The one that scanned them.
+    pub scanner: &'a Scanner,
+    /// Sorted by path.
+    pub files: &'a [PayloadFile<'a>],
+    pub compression: Compression,
+    /// The date of every entry, in Unix seconds.
+    pub mtime: u64,
 }
 
-/// The host prefix under `scratch`. It is long because a path inside a binary can only shrink.
-pub fn padded_prefix(scratch: &Path) -> PathBuf {
-    padded(&scratch.join("host").to_string_lossy(), PREFIX_BYTES).into()
-}
-
-/// How installers treat a placeholder.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FileMode {
-    /// Replaced freely.
-    Text,
-    /// Replaced within its C string.
-    Binary,
-}
-
-/// When the build prefix in a file is replaced on installation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Replace {
-    /// Not at all.
-    Never,
-    /// Only if the file is text.
-    InText,
-    /// In the mode that its contents suggest.
-    Always,
-    /// In this mode.
-    As(FileMode),
-}
-
-/// A file to pack.
-#[derive(Debug, Clone)]
-pub struct PayloadFile {
-    /// Relative to the prefix.
-    pub path: String,
-    /// When the build prefix in it is replaced.
-    pub replace: Replace,
-    /// Whether installers must copy it.
-    pub no_link: bool,
-}
-
-/// A packed file. Serialized, it is an entry of `info/paths.json`.
-#[derive(Debug, Clone, Serialize)]
-pub struct PackedFile {
-    /// Relative to the prefix.
-    #[serde(rename = "_path")]
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) file_mode: Option<FileMode>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    no_link: bool,
-    path_type: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) prefix_placeholder: Option<String>,
-    /// For a link, its target's.
-    pub sha256: String,
-    size_in_bytes: u64,
-    /// Whether it holds the build prefix and will keep it when installed.
-    #[serde(skip)]
-    pub keeps_prefix: bool,
-    /// Whether it holds the path of the work folder or the build environment.
-    #[serde(skip)]
-    pub leaks_build_path: bool,
-}
-
-impl PackedFile {
-    /// Whether it is a symbolic link.
-    pub fn is_link(&self) -> bool {
-        self.path_type == "softlink"
-    }
-}
-
-pub(crate) fn header(kind: tar::EntryType, executable: bool, size: u64, mtime: u64) -> tar::Header {
-    let mut header = tar::Header::new_gnu();
+pub(crate) fn header(kind: EntryType, is_executable: bool, size: u64, mtime: u64) -> Header {
+    let mut header = Header::new_gnu();
     header.set_entry_type(kind);
-    header.set_mode(if executable { 0o775 } else { 0o664 });
+    header.set_mode(if is_executable { 0o775 } else { 0o664 });
     header.set_size(size);
     header.set_mtime(mtime);
     header.set_uid(0);
@@ -105,113 +38,86 @@ pub(crate) fn header(kind: tar::EntryType, executable: bool, size: u64, mtime: u
     header
 }
 
-/// Writes `files` of `prefix`, which must lie directly in the build's scratch folder.
-pub(crate) fn write(
-    output: impl Write,
-    prefix: &Path,
-    files: &[PayloadFile],
-    mtime: u64,
-) -> io::Result<Vec<PackedFile>> {
-    // The same stand-in whatever the folder, so that a package does not depend on where it was built.
-    let placeholder = padded("/opt/repack/host", prefix.as_os_str().len());
-    let finder = |path: &Path| Finder::new(path.as_os_str().as_bytes()).into_owned();
-    let needles = Needles {
-        prefix: (finder(prefix), placeholder.clone().into_bytes()),
-        scratch: finder(prefix.parent().unwrap_or(prefix)),
-        legacy: finder(LEGACY_PLACEHOLDER.as_ref()),
-    };
-    let mut tar = tar::Builder::new(output);
-    let mut packed = Vec::with_capacity(files.len());
-    for file in files {
-        let source = prefix.join(&file.path);
-        let metadata = fs_err::symlink_metadata(&source)?;
-        let mut entry = PackedFile {
-            path: file.path.clone(),
-            file_mode: None,
-            no_link: file.no_link,
-            path_type: if metadata.is_symlink() {
-                "softlink"
-            } else {
-                "hardlink"
-            },
-            prefix_placeholder: None,
-            sha256: hex::encode(Sha256::digest([])),
-            size_in_bytes: 0,
-            keeps_prefix: false,
-            leaks_build_path: false,
+impl Payload<'_> {
+    /// A bound on the size of the tar stream.
+    pub fn size(&self) -> u64 {
+        let size_of = |file: &PayloadFile| match file.content {
+            Content::File(scan) => scan.size,
+            Content::Link(target) => target.as_os_str().len() as u64,
         };
-        if metadata.is_symlink() {
-            tar.append_link(
-                &mut header(tar::EntryType::Symlink, true, 0, mtime),
-                &file.path,
-                fs_err::read_link(&source)?,
-            )?;
-        } else {
-            let mut scanner = Scanner::new(fs_err::File::open(&source)?, &needles);
-            let executable = metadata.permissions().mode() & 0o100 != 0;
-            tar.append_data(
-                &mut header(tar::EntryType::Regular, executable, metadata.len(), mtime),
-                &file.path,
-                &mut scanner,
-            )?;
-            let seen = scanner.seen;
-            if seen.bytes != metadata.len() {
-                return Err(io::Error::other(format!(
-                    "{} changed while it was being packed",
-                    file.path
-                )));
-            }
-            let mode = match file.replace {
-                Replace::As(mode) => Some(mode),
-                Replace::InText | Replace::Always if !seen.nul => Some(FileMode::Text),
-                Replace::Always if seen.prefix => Some(FileMode::Binary),
-                _ => None,
-            };
-            let found = seen
-                .prefix
-                .then_some(placeholder.as_str())
-                .or(seen.legacy.then_some(LEGACY_PLACEHOLDER));
-            (entry.file_mode, entry.prefix_placeholder) =
-                mode.zip(found.map(str::to_owned)).unzip();
-            (entry.sha256, entry.size_in_bytes) = (hex::encode(seen.digest.finalize()), seen.bytes);
-            entry.keeps_prefix = seen.prefix && mode.is_none() && file.replace != Replace::Never;
-            entry.leaks_build_path = seen.scratch;
-        }
-        packed.push(entry);
+        self.files
+            .iter()
+            .map(|file| size_of(file) + ENTRY_OVERHEAD)
+            .sum::<u64>()
+            + ENTRY_OVERHEAD
     }
-    tar.finish()?;
-    describe_link_targets(prefix, &mut packed)?;
-    Ok(packed)
-}
 
-/// A link is listed with its target's hash and size; one that dangles, as an empty file.
-fn describe_link_targets(prefix: &Path, packed: &mut [PackedFile]) -> io::Result<()> {
-    let root = fs_err::canonicalize(prefix)?;
-    let files = packed.iter().filter(|file| !file.is_link());
-    let mut known: HashMap<_, _> = files
-        .map(|file| {
-            (
-                root.join(&file.path),
-                (file.sha256.clone(), file.size_in_bytes),
-            )
-        })
-        .collect();
-    for link in packed.iter_mut().filter(|file| file.is_link()) {
-        let Some(target) = root
-            .join(&link.path)
-            .canonicalize()
-            .ok()
-            .filter(|target| target.starts_with(&root) && target.is_file())
-        else {
-            continue;
-        };
-        if !known.contains_key(&target) {
-            known.insert(
-                target.clone(),
-                (crate::sha256_of(&target)?, fs_err::metadata(&target)?.len()),
-            );
+    /// A digest of all that decides the compressed bytes, except the date.
+    pub fn fingerprint(&self) -> String {
+        let version = env!("CARGO_PKG_VERSION");
+        let mut text = format!(
+            "{version} {} {:?}\n",
+            zstd::zstd_safe::version_number(),
+            self.compression
+        );
+        for file in self.files {
+            text += &match file.content {
+                Content::File(scan) => {
+                    format!("{:?} {} {}\n", file.path, scan.sha256, scan.is_executable)
+                }
+                Content::Link(target) => format!("{:?} {target:?}\n", file.path),
+            };
         }
-        (link.sha256, link.size_in_bytes) = known[&target].clone();
+        sha256_of_bytes(text)
     }
-    Ok(())
+
+    pub(crate) fn write_tar(&self, output: impl Write) -> io::Result<()> {
+        let mut tar = tar::Builder::new(output);
+        for file in self.files {
+            match file.content {
+                Content::File(scan) => self.append_file(&mut tar, file.path, scan)?,
+                Content::Link(target) => {
+                    tar.append_link(
+                        &mut header(EntryType::Symlink, true, 0, self.mtime),
+                        file.path,
+                        target,
+                    )?;
+                }
+            }
+        }
+        tar.finish()
+    }
+
+    fn append_file(
+        &self,
+        tar: &mut tar::Builder<impl Write>,
+        path: &str,
+        scan: &Scan,
+    ) -> io::Result<()> {
+        let file = fs_err::File::open(self.root.join(path))?;
+        let mut header = header(
+            EntryType::Regular,
+            scan.is_executable,
+            scan.size,
+            self.mtime,
+        );
+        let contents = (&file).take(scan.size);
+        if scan.found.prefix {
+            tar.append_data(&mut header, path, self.scanner.reader(contents))?;
+        } else {
+            tar.append_data(
+                &mut header,
+                path,
+                io::BufReader::with_capacity(1 << 18, contents),
+            )?;
+        }
+        // The listed hash is from the scan, and a daemon that a script left may have written since.
+        let now = file.metadata()?;
+        if now.len() != scan.size || now.modified()? != scan.modified {
+            return Err(io::Error::other(format!(
+                "{path} changed while it was being packed"
+            )));
+        }
+        Ok(())
+    }
 }

@@ -53,6 +53,18 @@ pub enum FileStatus {
     Generated,
 }
 
+impl FileStatus {
+    /// As it is stored.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Vendor => "vendor",
+            Self::Relocated => "relocated",
+            Self::Modified => "modified",
+            Self::Generated => "generated",
+        }
+    }
+}
+
 /// Where one file came from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileOrigin {

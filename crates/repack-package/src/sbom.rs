@@ -1,84 +1,201 @@
 //! A CycloneDX 1.6 bill of materials.
 
-use serde_json::{Value, json};
+use rattler_conda_types::package::IndexJson;
+use serde::Serialize;
 
-use crate::{PackedFile, Provenance, SourceKind, SourceRecord};
+use crate::lock::{SourceKind, SourceRecord};
+use crate::paths::{Listed, Listing};
+use crate::provenance::Provenance;
 
 pub(crate) const PATH: &str = "repack/sbom.cdx.json";
 
-fn hashes(sha256: Option<&String>) -> Value {
-    sha256
-        .iter()
-        .map(|hex| json!({ "alg": "SHA-256", "content": hex }))
-        .collect()
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Sbom {
+    bom_format: &'static str,
+    spec_version: &'static str,
+    version: u32,
+    metadata: Metadata,
+    components: Vec<Component>,
 }
 
-fn source(index: usize, source: &SourceRecord) -> Value {
-    let kind = if source.kind == SourceKind::Git {
+#[derive(Serialize)]
+struct Metadata {
+    tools: Tools,
+    component: Component,
+}
+
+#[derive(Serialize)]
+struct Tools {
+    components: Vec<Component>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Component {
+    r#type: &'static str,
+    #[serde(rename = "bom-ref", skip_serializing_if = "Option::is_none")]
+    reference: Option<String>,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purl: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hashes: Option<Vec<Hash>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    licenses: Option<Vec<LicenseChoice>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_references: Option<Vec<Reference>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pedigree: Option<Pedigree>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    properties: Option<Vec<Property>>,
+}
+
+#[derive(Serialize)]
+struct Hash {
+    alg: &'static str,
+    content: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum LicenseChoice {
+    License { name: String },
+}
+
+#[derive(Serialize)]
+struct Reference {
+    r#type: &'static str,
+    url: String,
+}
+
+#[derive(Serialize)]
+struct Pedigree {
+    ancestors: Vec<Component>,
+}
+
+#[derive(Serialize)]
+struct Property {
+    name: &'static str,
+    value: String,
+}
+
+impl Sbom {
+    pub fn new(index: &IndexJson, provenance: &Provenance, listing: &Listing) -> Self {
+        let repack = Component {
+            r#type: "application",
+            name: "repack".into(),
+            version: Some(env!("CARGO_PKG_VERSION").into()),
+            ..Component::default()
+        };
+        Self {
+            bom_format: "CycloneDX",
+            spec_version: "1.6",
+            version: 1,
+            metadata: Metadata {
+                tools: Tools {
+                    components: vec![repack],
+                },
+                component: package(index, &provenance.lock.sources),
+            },
+            components: listing
+                .paths
+                .iter()
+                .filter_map(|listed| file(listed, provenance))
+                .collect(),
+        }
+    }
+}
+
+fn package(index: &IndexJson, sources: &[SourceRecord]) -> Component {
+    let name = index.name.as_normalized();
+    let version = index.version.to_string();
+    let subdir = index.subdir.as_deref().unwrap_or_default();
+    let purl = format!(
+        "pkg:conda/{name}@{}?build={}&subdir={subdir}&type=conda",
+        escape(&version),
+        escape(index.build.as_str())
+    );
+    let licenses = index
+        .license
+        .iter()
+        .map(|name| LicenseChoice::License { name: name.clone() });
+    let ancestors = sources
+        .iter()
+        .enumerate()
+        .map(|(position, record)| source(position, record));
+    let depends = index.depends.iter().map(|spec| Property {
+        name: "conda:depends",
+        value: spec.clone(),
+    });
+    Component {
+        r#type: "library",
+        reference: Some(purl.clone()),
+        name: name.to_owned(),
+        version: Some(version),
+        purl: Some(purl),
+        licenses: Some(licenses.collect()),
+        pedigree: Some(Pedigree {
+            ancestors: ancestors.collect(),
+        }),
+        properties: Some(depends.collect()),
+        ..Component::default()
+    }
+}
+
+fn source(position: usize, source: &SourceRecord) -> Component {
+    let r#type = if source.kind == SourceKind::Git {
         "vcs"
     } else {
         "distribution"
     };
-    let mut component = json!({
-        "type": "library",
-        "bom-ref": format!("source-{index}"),
-        "name": source.name,
-        "hashes": hashes(source.sha256.as_ref()),
-        "externalReferences": source.urls.iter().map(|url| json!({ "type": kind, "url": url })).collect::<Value>(),
+    let references = source.urls.iter().map(|url| Reference {
+        r#type,
+        url: url.clone(),
     });
-    if let Some(version) = &source.version {
-        component["version"] = version.as_str().into();
+    let wheel_version = source
+        .version
+        .as_ref()
+        .filter(|_| source.kind == SourceKind::Wheel);
+    let project = source.name.to_lowercase().replace('_', "-");
+    Component {
+        r#type: "library",
+        reference: Some(format!("source-{position}")),
+        name: source.name.clone(),
+        version: source.version.clone(),
+        purl: wheel_version.map(|version| format!("pkg:pypi/{project}@{}", escape(version))),
+        hashes: Some(source.sha256.as_deref().map(sha256).into_iter().collect()),
+        external_references: Some(references.collect()),
+        ..Component::default()
     }
-    if let (SourceKind::Wheel, Some(version)) = (source.kind, &source.version) {
-        component["purl"] = format!(
-            "pkg:pypi/{}@{}",
-            source.name.to_lowercase().replace('_', "-"),
-            escape(version)
-        )
-        .into();
+}
+
+/// `None` for a link, which has no origin.
+fn file(listed: &Listed, provenance: &Provenance) -> Option<Component> {
+    let status = provenance.files.get(&listed.path)?.status;
+    Some(Component {
+        r#type: "file",
+        reference: Some(format!("file:{}", listed.path)),
+        name: listed.path.clone(),
+        hashes: Some(vec![sha256(&listed.sha256)]),
+        properties: Some(vec![Property {
+            name: "repack:status",
+            value: status.name().into(),
+        }]),
+        ..Component::default()
+    })
+}
+
+fn sha256(hex: &str) -> Hash {
+    Hash {
+        alg: "SHA-256",
+        content: hex.to_owned(),
     }
-    component
 }
 
 /// Versions and build strings hold no other characters that a package URL reserves.
 fn escape(text: &str) -> String {
     text.replace('+', "%2B").replace('!', "%21")
-}
-
-pub(crate) fn describe(index: &Value, provenance: &Provenance, files: &[PackedFile]) -> Value {
-    let field = |key: &str| index[key].as_str().unwrap_or_default();
-    let purl = format!(
-        "pkg:conda/{}@{}?build={}&subdir={}&type=conda",
-        field("name"),
-        escape(field("version")),
-        escape(field("build")),
-        field("subdir")
-    );
-    let file = |file: &PackedFile| {
-        let origin = provenance.files.get(&file.path)?;
-        let properties = [json!({ "name": "repack:status", "value": origin.status })];
-        Some(
-            json!({ "type": "file", "bom-ref": format!("file:{}", file.path), "name": file.path, "hashes": hashes(Some(&file.sha256)), "properties": properties }),
-        )
-    };
-    let depends = index["depends"].as_array().into_iter().flatten();
-    json!({
-        "bomFormat": "CycloneDX",
-        "specVersion": "1.6",
-        "version": 1,
-        "metadata": {
-            "tools": { "components": [{ "type": "application", "name": "repack", "version": env!("CARGO_PKG_VERSION") }] },
-            "component": {
-                "type": "library",
-                "bom-ref": purl,
-                "purl": purl,
-                "name": field("name"),
-                "version": field("version"),
-                "licenses": index["license"].as_str().iter().map(|name| json!({ "license": { "name": name } })).collect::<Value>(),
-                "pedigree": { "ancestors": provenance.lock.sources.iter().enumerate().map(|(index, record)| source(index, record)).collect::<Value>() },
-                "properties": depends.map(|spec| json!({ "name": "conda:depends", "value": spec })).collect::<Value>(),
-            },
-        },
-        "components": files.iter().filter_map(file).collect::<Value>(),
-    })
 }

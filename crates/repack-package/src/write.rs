@@ -1,27 +1,33 @@
 //! The `.conda` container: the payload first, then the `info/` that describes it.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::Path;
 
-use serde_json::json;
+use rattler_conda_types::package::IndexJson;
+use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
+use crate::compression::Compression;
+use crate::error::Error;
 use crate::output::Output;
-use crate::payload::{self, FileMode, PackedFile, PayloadFile};
-use crate::{Compression, Error, Provenance, provenance, sbom};
+use crate::paths::Listing;
+use crate::payload::{self, ENTRY_OVERHEAD, Payload};
+use crate::provenance::{self, Provenance};
+use crate::read::{Info, open_conda, payload_member};
+use crate::sbom::{self, Sbom};
 
-/// Room for a tar header, a long name and padding.
-const ENTRY_OVERHEAD: u64 = 2048;
+const BUFFER_BYTES: usize = 1 << 20;
 
 /// A file under `info/`.
 #[derive(Debug, Clone)]
 pub struct InfoFile {
-    /// Its contents.
     pub bytes: Vec<u8>,
-    /// Whether it can be run.
     pub executable: bool,
 }
+
+/// By path under `info/`.
+pub type InfoFiles = BTreeMap<String, InfoFile>;
 
 impl InfoFile {
     /// A file that cannot be run.
@@ -38,168 +44,148 @@ impl InfoFile {
     }
 }
 
-/// The files of a package, and how to pack them.
-#[derive(Debug, Clone, Copy)]
-pub struct Payload<'a> {
-    /// It must lie directly in the build's scratch folder.
-    pub prefix: &'a Path,
-    /// Sorted by path.
-    pub files: &'a [PayloadFile],
-    /// How hard to compress.
-    pub compression: Compression,
-    /// The date of every entry, in Unix seconds.
-    pub mtime: u64,
+/// Everything that goes into a package.
+#[derive(Clone, Copy)]
+pub struct Package<'a> {
+    pub payload: Payload<'a>,
+    pub index: &'a IndexJson,
+    pub provenance: &'a Provenance,
+    /// The file lists, the index and the provenance are added to these.
+    pub info: &'a InfoFiles,
 }
 
-/// A package whose payload has been written and whose `info/` has not.
-pub struct Writer {
-    zip: zip::ZipWriter<BufWriter<Output>>,
-    stem: String,
-    mtime: u64,
-    /// What went into the payload, in order.
-    pub files: Vec<PackedFile>,
-}
+type Zip = ZipWriter<BufWriter<Output>>;
 
-fn member() -> SimpleFileOptions {
+fn stored() -> SimpleFileOptions {
     SimpleFileOptions::default()
         .compression_method(zip::CompressionMethod::Stored)
         .last_modified_time(zip::DateTime::default())
 }
 
-impl Writer {
-    /// Creates `path` and streams the payload into it.
-    pub fn start(
+fn stem(path: &Path) -> String {
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+impl Package<'_> {
+    /// The bytes do not depend on `threads`. Progress counts the payload's bytes before compression.
+    pub fn write(
+        &self,
         path: &Path,
-        payload: &Payload,
+        threads: usize,
         progress: &dyn Fn(u64, Option<u64>),
-    ) -> Result<Self, Error> {
-        let (mut writer, total) = Self::create(path, payload)?;
-        let counted = Counted {
-            inner: payload.compression.encoder(&mut writer.zip, total)?,
-            done: 0,
-            total,
-            progress,
-        };
-        let mut buffered = BufWriter::with_capacity(1 << 20, counted);
-        writer.files = payload::write(&mut buffered, payload.prefix, payload.files, payload.mtime)?;
-        buffered
+    ) -> Result<(), Error> {
+        let listing = self.listing()?;
+        let total = self.payload.size();
+        let mut zip = self.start(path)?;
+        let encoder = self.payload.compression.encoder(&mut zip, total, threads)?;
+        let mut buffered = BufWriter::with_capacity(
+            BUFFER_BYTES,
+            Counted {
+                inner: encoder,
+                done: 0,
+                total,
+                progress,
+            },
+        );
+        self.payload.write_tar(&mut buffered)?;
+        let counted = buffered
             .into_inner()
-            .map_err(io::IntoInnerError::into_error)?
-            .inner
-            .finish()?;
-        Ok(writer)
+            .map_err(io::IntoInnerError::into_error)?;
+        counted.inner.finish()?;
+        self.finish(zip, path, &listing)
     }
 
-    /// Like [`Writer::start`], with the compressed payload of `earlier`, a package of the same
-    /// [`Payload::shape`]. Fails if any file differs.
-    pub fn start_from(path: &Path, payload: &Payload, earlier: &Path) -> Result<Self, Error> {
-        let (mut writer, _) = Self::create(path, payload)?;
-        writer.files = payload.copy_from(earlier, &mut writer.zip)?;
-        Ok(writer)
+    /// Takes the compressed payload of `earlier`, a package with the same [`Payload::fingerprint`].
+    /// Fails if that has been damaged or overwritten since.
+    pub fn write_reusing(&self, path: &Path, earlier: &Path) -> Result<(), Error> {
+        let listing = self.listing()?;
+        if Info::read(earlier)?.json::<Listing>("paths.json")?.as_ref() != Some(&listing) {
+            return Err(Error::Invalid("its files differ".into()));
+        }
+        let mut zip = self.start(path)?;
+        let mut earlier = open_conda(earlier)?;
+        // Reading the member through checks its CRC.
+        io::copy(
+            &mut BufReader::with_capacity(BUFFER_BYTES, payload_member(&mut earlier)?),
+            &mut zip,
+        )?;
+        self.finish(zip, path, &listing)
     }
 
-    /// A package with its payload member begun, and a bound on that member's uncompressed size.
-    fn create(path: &Path, payload: &Payload) -> Result<(Self, u64), Error> {
-        let stem = path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let sizes = payload.files.iter().map(|file| {
-            Ok(fs_err::symlink_metadata(payload.prefix.join(&file.path))?.len() + ENTRY_OVERHEAD)
-        });
-        let total = sizes.sum::<io::Result<u64>>()? + ENTRY_OVERHEAD;
-        let mut zip = zip::ZipWriter::new(BufWriter::with_capacity(1 << 20, Output::create(path)?));
-        zip.start_file("metadata.json", member())?;
+    fn listing(&self) -> io::Result<Listing> {
+        let Payload {
+            root,
+            files,
+            scanner,
+            ..
+        } = self.payload;
+        Listing::new(root, files, &scanner.placeholder)
+    }
+
+    /// Creates the file, and begins its payload member.
+    fn start(&self, path: &Path) -> Result<Zip, Error> {
+        let mut zip = ZipWriter::new(BufWriter::with_capacity(
+            BUFFER_BYTES,
+            Output::create(path)?,
+        ));
+        zip.start_file("metadata.json", stored())?;
         zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
         // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
+        let size = self.payload.size();
+        let is_large = size + size / 128 >= u64::from(u32::MAX);
         zip.start_file(
-            format!("pkg-{stem}.tar.zst"),
-            member().large_file(total + total / 128 >= u64::from(u32::MAX)),
+            format!("pkg-{}.tar.zst", stem(path)),
+            stored().large_file(is_large),
         )?;
-        Ok((
-            Self {
-                zip,
-                stem,
-                mtime: payload.mtime,
-                files: Vec::new(),
-            },
-            total,
-        ))
+        Ok(zip)
     }
 
-    /// Adds `info`, keyed by path under `info/`, with the file lists and the provenance, and closes the package.
-    pub fn finish(
-        mut self,
-        index: &serde_json::Value,
-        provenance: &Provenance,
-        mut info: BTreeMap<String, InfoFile>,
-    ) -> Result<(), Error> {
-        info.insert("index.json".into(), InfoFile::json(index)?);
-        info.insert(provenance::PATH.into(), InfoFile::json(provenance)?);
-        info.insert(
-            sbom::PATH.into(),
-            InfoFile::json(&sbom::describe(index, provenance, &self.files))?,
-        );
-        info.insert(
-            "paths.json".into(),
-            InfoFile::json(&json!({ "paths": self.files, "paths_version": 1 }))?,
-        );
-        info.insert(
-            "files".into(),
-            InfoFile::new(
-                self.files
-                    .iter()
-                    .flat_map(|file| [&file.path, "\n"])
-                    .collect::<String>(),
-            ),
-        );
-        let has_prefix: String = self.files.iter().filter_map(has_prefix_line).collect();
-        info.extend(
-            (!has_prefix.is_empty()).then(|| ("has_prefix".into(), InfoFile::new(has_prefix))),
-        );
-
-        self.zip
-            .start_file(format!("info-{}.tar.zst", self.stem), member())?;
-        let total = info
+    fn finish(&self, mut zip: Zip, path: &Path, listing: &Listing) -> Result<(), Error> {
+        let info = self.all_info(listing)?;
+        let mtime = self
+            .index
+            .timestamp
+            .map_or(0, |date| date.timestamp().unsigned_abs());
+        let size = info
             .values()
             .map(|file| file.bytes.len() as u64 + ENTRY_OVERHEAD)
             .sum();
-        let mut tar = tar::Builder::new(Compression::Default.encoder(&mut self.zip, total)?);
+        zip.start_file(format!("info-{}.tar.zst", stem(path)), stored())?;
+        let mut tar = tar::Builder::new(Compression::Default.encoder(&mut zip, size, 1)?);
         for (path, file) in &info {
             let mut header = payload::header(
                 tar::EntryType::Regular,
                 file.executable,
                 file.bytes.len() as u64,
-                self.mtime,
+                mtime,
             );
             tar.append_data(&mut header, format!("info/{path}"), file.bytes.as_slice())?;
         }
         tar.into_inner()?.finish()?;
-        Ok(self
-            .zip
+        let output = zip
             .finish()?
             .into_inner()
-            .map_err(io::IntoInnerError::into_error)?
-            .close()?)
+            .map_err(io::IntoInnerError::into_error)?;
+        Ok(output.close()?)
     }
-}
 
-fn has_prefix_line(file: &PackedFile) -> Option<String> {
-    let mode = if file.file_mode? == FileMode::Text {
-        "text"
-    } else {
-        "binary"
-    };
-    let path = if file.path.contains(' ') {
-        format!("\"{}\"", file.path)
-    } else {
-        file.path.clone()
-    };
-    Some(format!(
-        "{} {mode} {path}\n",
-        file.prefix_placeholder.as_ref()?
-    ))
+    fn all_info(&self, listing: &Listing) -> io::Result<InfoFiles> {
+        let sbom = Sbom::new(self.index, self.provenance, listing);
+        let mut info = self.info.clone();
+        info.insert("index.json".into(), InfoFile::json(self.index)?);
+        info.insert(provenance::PATH.into(), InfoFile::json(self.provenance)?);
+        info.insert(sbom::PATH.into(), InfoFile::json(&sbom)?);
+        info.insert("paths.json".into(), InfoFile::json(listing)?);
+        info.insert("files".into(), InfoFile::new(listing.names()));
+        let placeholders = listing.placeholders();
+        if !placeholders.is_empty() {
+            info.insert("has_prefix".into(), InfoFile::new(placeholders));
+        }
+        Ok(info)
+    }
 }
 
 struct Counted<'a, W> {
