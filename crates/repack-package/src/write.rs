@@ -175,7 +175,7 @@ impl Package<'_> {
     fn all_info(&self, listing: &Listing) -> io::Result<InfoFiles> {
         let sbom = Sbom::new(self.index, self.provenance, listing);
         let mut info = self.info.clone();
-        info.insert("index.json".into(), InfoFile::json(self.index)?);
+        info.insert("index.json".into(), index_json(self.index)?);
         info.insert(provenance::PATH.into(), InfoFile::json(self.provenance)?);
         info.insert(sbom::PATH.into(), InfoFile::json(&sbom)?);
         info.insert("paths.json".into(), InfoFile::json(listing)?);
@@ -186,6 +186,16 @@ impl Package<'_> {
         }
         Ok(info)
     }
+}
+
+/// rattler leaves out what is unset, but conda-build writes a noarch package's `arch` and `platform` as null.
+fn index_json(index: &IndexJson) -> io::Result<InfoFile> {
+    let mut fields: BTreeMap<String, serde_json::Value> =
+        serde_json::from_value(serde_json::to_value(index)?)?;
+    for field in ["arch", "platform"] {
+        fields.entry(field.to_owned()).or_default();
+    }
+    InfoFile::json(&fields)
 }
 
 struct Counted<'a, W> {
