@@ -4,6 +4,9 @@ pub enum Error {
     /// The file is not a whole, consistent package.
     #[error("{0}")]
     Invalid(String),
+    /// Installing it could touch files outside the prefix.
+    #[error("{0}")]
+    Unsafe(String),
     /// The disk failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -22,6 +25,7 @@ impl repack_error::Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {
             Self::Invalid(_) => None,
+            Self::Unsafe(_) => Some("do not install it, and tell whoever made it".into()),
             Self::Io(error) => error.hint(),
         }
     }

@@ -8,19 +8,23 @@ use rattler_conda_types::package::IndexJson;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
+use crate::json::{MAX_METADATA_BYTES, parse_metadata, too_much_metadata};
 use crate::provenance::{self, Provenance};
 
 /// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
-const MAX_INFO_BYTES: u64 = 128 << 20;
 /// A `.conda` whose `info` expands past this is not read through.
 const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
 
 pub(crate) type Conda = zip::ZipArchive<BufReader<fs_err::File>>;
-type Entry<'a, 'b> = tar::Entry<'a, repack_tar::Rationed<'b>>;
+pub(crate) type Entry<'a, 'b> = tar::Entry<'a, repack_tar::Rationed<'b>>;
 
 fn open(path: &Path) -> io::Result<BufReader<fs_err::File>> {
     Ok(BufReader::with_capacity(1 << 16, fs_err::File::open(path)?))
+}
+
+pub(crate) fn is_tar_bz2(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(".tar.bz2")
 }
 
 pub(crate) fn open_conda(path: &Path) -> Result<Conda, Error> {
@@ -46,7 +50,7 @@ pub(crate) fn payload_member(
 pub fn payload_date(package: &Path) -> Result<Option<u64>, Error> {
     let mut zip = open_conda(package)?;
     let mut tar =
-        tar::Archive::new(zstd::Decoder::new(payload_member(&mut zip)?)?.take(MAX_INFO_BYTES));
+        tar::Archive::new(zstd::Decoder::new(payload_member(&mut zip)?)?.take(MAX_METADATA_BYTES));
     let first = tar.entries()?.next().transpose()?;
     Ok(first.map(|entry| entry.header().mtime()).transpose()?)
 }
@@ -57,13 +61,18 @@ pub(crate) fn each_entry(
     payload: bool,
     mut visit: impl FnMut(&str, &mut Entry) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    if path.to_string_lossy().ends_with(".tar.bz2") {
+    if is_tar_bz2(path) {
         let decoder = bzip2::bufread::MultiBzDecoder::new(open(path)?);
         return walk(decoder.take(MAX_PAYLOAD_BYTES), &mut visit);
     }
     let mut zip = open_conda(path)?;
     let info_index = member_index(&zip, "info-")?;
     let payload_index = member_index(&zip, "pkg-")?;
+    // rattler unpacks every such member, so a third would be installed unchecked.
+    let names = zip.file_names().flatten();
+    if names.filter(|name| name.ends_with(".tar.zst")).count() > 2 {
+        return Err(Error::Invalid("it has more than two *.tar.zst".into()));
+    }
     let decoder = zstd::Decoder::new(zip.by_index(info_index)?)?;
     walk(decoder.take(MAX_INFO_ARCHIVE_BYTES), &mut visit)?;
     if payload {
@@ -83,7 +92,9 @@ fn walk(
         let name = String::from_utf8_lossy(&entry.path_bytes())
             .trim_start_matches("./")
             .to_owned();
-        visit(&name, entry)?;
+        if !entry.header().entry_type().is_pax_global_extensions() {
+            visit(&name, entry)?;
+        }
         io::copy(entry, &mut io::sink())?;
         Ok(())
     });
@@ -124,25 +135,35 @@ impl Info {
         let Some(name) = name.strip_prefix("info/").filter(is_metadata) else {
             return Ok(());
         };
-        self.bytes = self.bytes.saturating_add(entry.size());
-        if self.bytes > MAX_INFO_BYTES {
-            return Err(Error::Invalid(
-                "its metadata is over the limit of 128 MiB".into(),
-            ));
+        self.insert(name, entry.size(), entry)
+    }
+
+    pub(crate) fn insert(
+        &mut self,
+        name: &str,
+        size: u64,
+        mut contents: impl Read,
+    ) -> Result<(), Error> {
+        // An empty file costs memory too.
+        let cost = size.saturating_add(name.len() as u64 + 128);
+        self.bytes = self.bytes.saturating_add(cost);
+        if self.bytes > MAX_METADATA_BYTES {
+            return Err(too_much_metadata());
         }
-        let mut bytes = Vec::new();
-        entry.read_to_end(&mut bytes)?;
+        let mut bytes = Vec::with_capacity(size as usize);
+        contents.read_to_end(&mut bytes)?;
+        // Installers differ in which of two they keep.
+        if self.files.get(name).is_some_and(|first| *first != bytes) {
+            return Err(Error::Invalid(format!("it has two different info/{name}")));
+        }
         self.files.insert(name.to_owned(), bytes);
         Ok(())
     }
 
     /// The file `name` under `info/`, if the package has it.
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
-        let parse = |bytes: &Vec<u8>| {
-            serde_json::from_slice(bytes)
-                .map_err(|error| Error::Invalid(format!("its info/{name} is invalid: {error}")))
-        };
-        self.files.get(name).map(parse).transpose()
+        let text = self.files.get(name);
+        text.map(|text| parse_metadata(name, text)).transpose()
     }
 
     /// `index.json`, which every package has.

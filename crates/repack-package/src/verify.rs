@@ -8,32 +8,20 @@ use rattler_digest::Sha256;
 
 use crate::digests::{Hashed, digest_of};
 use crate::error::Error;
-use crate::read::{Info, MAX_PAYLOAD_BYTES, each_entry};
-
-const MAX_ENTRIES: usize = 1_000_000;
+use crate::read::Info;
+use crate::safety::walk_checked;
 
 enum Found {
     File(Hashed),
     Link,
 }
 
-/// Decompresses the whole package and compares each file with `info/paths.json`.
+/// Decompresses the whole package, checks its paths and links, and compares each file with `info/paths.json`.
 pub fn verify(package: &Path) -> Result<Info, Error> {
-    let mut info = Info::default();
     let mut found = BTreeMap::new();
-    let mut total_bytes = 0u64;
-    each_entry(package, true, |name, entry| {
-        total_bytes = total_bytes.saturating_add(entry.size());
-        if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-            return Err(Error::Invalid(format!(
-                "its entry `{name}` leaves the prefix"
-            )));
-        } else if total_bytes > MAX_PAYLOAD_BYTES || found.len() >= MAX_ENTRIES {
-            return Err(Error::Invalid(format!(
-                "it is over the limit of 256 GiB or {MAX_ENTRIES} files"
-            )));
-        } else if name.starts_with("info/") {
-            return info.keep(name, entry);
+    let info = walk_checked(package, true, |name, entry| {
+        if name.starts_with("info/") {
+            return Ok(());
         }
         let kind = entry.header().entry_type();
         if kind.is_file() {
@@ -43,7 +31,6 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
         }
         Ok(())
     })?;
-    info.index()?;
     // The oldest packages list no hashes.
     if let Some(listing) = info.json::<PathsJson>("paths.json")? {
         compare(&listing, found).map_err(Error::Invalid)?;
