@@ -34,7 +34,7 @@ pub enum Outcome {
 /// How much of a package is read.
 #[derive(Clone, Copy)]
 pub(crate) enum Check {
-    Metadata,
+    PathsAndLinks,
     EveryFile,
 }
 
@@ -62,21 +62,27 @@ impl Package {
         Self::read(path, file, Check::EveryFile, Transfer::MayMove)
     }
 
-    /// Checks only the metadata, for a package whose checksum has been verified.
+    /// Checks only the paths and links, for a package whose checksum has been verified.
     pub fn intact(path: &Path) -> Result<Self> {
-        Self::read(path, &file_name(path), Check::Metadata, Transfer::Copy)
+        Self::read(path, &file_name(path), Check::PathsAndLinks, Transfer::Copy)
     }
 
     /// Like [`Package::intact`], for a file that publishing may move.
     pub fn disposable(path: &Path) -> Result<Self> {
-        Self::read(path, &file_name(path), Check::Metadata, Transfer::MayMove)
+        Self::read(
+            path,
+            &file_name(path),
+            Check::PathsAndLinks,
+            Transfer::MayMove,
+        )
     }
 
-    /// Reads only the metadata of a file that the caller has hashed and synced. Publishing may move it.
+    /// Checks, as an index would, a file that the caller has hashed and synced. Publishing may move it.
     pub fn built(path: &Path, digests: Digests) -> Result<Self> {
         let file = file_name(path);
         check_suffix(&file)?;
-        let info = Info::read(path).map_err(|error| Error::of_package(&file, error))?;
+        let info = repack_package::check_for_listing(path)
+            .map_err(|error| Error::of_package(&file, error))?;
         Self::new(path, &file, &info, digests, Transfer::MayMove)
     }
 
@@ -84,7 +90,7 @@ impl Package {
     pub(crate) fn read(path: &Path, file: &str, check: Check, transfer: Transfer) -> Result<Self> {
         check_suffix(file)?;
         let read_info = || match check {
-            Check::Metadata => Info::read(path),
+            Check::PathsAndLinks => repack_package::check(path),
             Check::EveryFile => repack_package::verify(path),
         };
         let (info, digests) = std::thread::scope(|threads| {

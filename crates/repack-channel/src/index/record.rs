@@ -88,7 +88,7 @@ impl Record {
     /// Reads the package that lies in `subdir` as `file`.
     pub fn read(path: &Path, subdir: &str, file: &str) -> Result<Self> {
         let of_package = |error| Error::of_package(file, error);
-        let info = Info::read(path).map_err(of_package)?;
+        let info = repack_package::check_for_listing(path).map_err(of_package)?;
         let index = info.index().map_err(of_package)?;
         let record = Self::new(file, &index, &info, Digests::of(path)?)?;
         if let Some(named) = index.subdir
