@@ -12,6 +12,11 @@ pub enum Error {
     },
     #[error("cannot read the channels: {0}")]
     Channels(String),
+    #[error("refusing to install {name}: {error}")]
+    Refused {
+        name: String,
+        error: repack_package::Error,
+    },
     #[error("the post-link script of {package} failed: {message}")]
     LinkScript { package: String, message: String },
     #[error("cannot install the helper {name} from the channels: {error}")]
@@ -33,6 +38,7 @@ impl Hint for Error {
                 "check the names and versions, or add the channel that has them with -c".into(),
             ),
             Self::Channels(_) => Some("check the channels, or name a mirror with -c".into()),
+            Self::Refused { error, .. } => error.hint(),
             Self::Tool { error, .. } => error.hint(),
             Self::Io(error) => error.hint(),
             Self::LinkScript { .. } | Self::Failed { .. } => None,

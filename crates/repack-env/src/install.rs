@@ -10,6 +10,7 @@ use repack_http::Secrets;
 use repack_process::Runner;
 use reqwest_middleware::ClientWithMiddleware;
 
+use crate::checked::Checker;
 use crate::error::{Error, failed};
 use crate::script::{Shell, quoted};
 use crate::solve::Channels;
@@ -60,20 +61,26 @@ impl Installer {
             .filter(|record| !is_unpublished(record))
             .cloned()
             .collect();
+        // The shared cache must not hold an untested package, nor a spare copy of its payload.
+        let own_cache = PackageCache::new(temporary.path());
+        let unpublished = request
+            .records
+            .iter()
+            .filter(|record| is_unpublished(record));
+        let mut checker = Checker::new(&self.client, request.records, request.platform);
+        checker.add(&self.packages, &published).await?;
+        checker.add(&own_cache, unpublished).await?;
+        checker.finish()?;
+
         if !published.is_empty() {
-            self.link(
-                Install {
-                    records: &published,
-                    ..request
-                },
-                None,
-            )
-            .await?;
+            let from_channels = Install {
+                records: &published,
+                ..request
+            };
+            self.link(from_channels, None).await?;
         }
         if published.len() < request.records.len() {
-            // The shared cache must not hold an untested package, nor a spare copy of its payload.
-            self.link(request, Some(PackageCache::new(temporary.path())))
-                .await?;
+            self.link(request, Some(own_cache)).await?;
         }
         if Some(request.platform) == Subdir::current() {
             let packages = request.records.iter().map(|record| &record.package_record);

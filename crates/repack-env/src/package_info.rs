@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
-use rattler_package_streaming::ExtractError;
 use rattler_package_streaming::reqwest::fetch::fetch_file_from_remote_url;
-use rattler_package_streaming::seek::read_package_file;
+use repack_package::{Info, parse_metadata};
 use reqwest_middleware::ClientWithMiddleware;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, failed};
 use crate::solve::Channels;
@@ -44,13 +44,16 @@ impl PackageInfo {
     }
 
     /// A remote file is read by range requests, and kept. An empty copy says that the package lacks it.
-    async fn read<F: PackageFile>(&self, record: &RepoDataRecord) -> Result<Option<F>, Error> {
+    async fn read<F: PackageFile + DeserializeOwned>(
+        &self,
+        record: &RepoDataRecord,
+    ) -> Result<Option<F>, Error> {
         let action = format!("cannot read {}", record.url);
+        let name = F::package_path().file_name().unwrap_or_default();
+        let name = name.to_string_lossy();
         if let Ok(path) = record.url.to_file_path() {
-            return match read_package_file(path) {
-                Err(ExtractError::MissingComponent) => Ok(None),
-                other => other.map(Some).map_err(failed(&action)),
-            };
+            let info = Info::read(&path).map_err(failed(&action))?;
+            return info.json(&name).map_err(failed(&action));
         }
         let package = &record.package_record;
         let digest = package
@@ -72,11 +75,13 @@ impl PackageInfo {
             let bytes = fetch.await.map_err(failed(&action))?;
             self.keep(&copy, &bytes.unwrap_or_default())?;
         }
-        let text = fs_err::read_to_string(&copy)?;
+        let text = fs_err::read(&copy)?;
         if text.is_empty() {
             return Ok(None);
         }
-        Ok(Some(F::from_str(&text)?))
+        parse_metadata(&name, &text)
+            .map(Some)
+            .map_err(failed(&action))
     }
 
     fn keep(&self, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
