@@ -31,6 +31,19 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
+impl Error {
+    /// The start of the message, without the tree that the solver draws.
+    pub fn on_one_line(&self) -> String {
+        let text = self.to_string();
+        let words: Vec<_> = text
+            .split_whitespace()
+            .filter(|word| word.is_ascii())
+            .take(45)
+            .collect();
+        words.join(" ")
+    }
+}
+
 impl Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {

@@ -68,6 +68,18 @@ pub enum SourceKind {
     Path,
 }
 
+impl SourceKind {
+    /// As it is stored.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Url => "url",
+            Self::Wheel => "wheel",
+            Self::Git => "git",
+            Self::Path => "path",
+        }
+    }
+}
+
 /// A package of a solved environment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LockedPackage {

@@ -271,7 +271,7 @@ impl Output {
     }
 
     /// `SUBDIR/NAME-VERSION-BUILD`, as far as it is known without a solve.
-    pub(crate) fn unsolved_file_name(&self) -> String {
+    pub fn unsolved_file_name(&self) -> String {
         let Step { name, version, .. } = &self.step;
         format!(
             "{}/{name}-{version}-{}",

@@ -23,7 +23,7 @@ pub enum BuildString {
 }
 
 impl BuildString {
-    pub(crate) fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
+    pub fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
         match self {
             Self::Explicit(text) => text.replace(HASH_MARK, &hash(hash_input)),
             Self::Default { prefix } if !hash_input.is_empty() => {

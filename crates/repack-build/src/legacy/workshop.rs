@@ -12,8 +12,8 @@ use repack_source::Fetcher;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use crate::cache::{self, Cache, Scratch};
-use crate::error::{Error, Result};
+use crate::legacy::cache::{self, Cache, Scratch};
+use crate::legacy::error::{Error, Result};
 
 /// Told what is going on.
 pub trait Reporter: Send + Sync {

@@ -8,8 +8,8 @@ use repack_recipe::{Origin, Plan, Source};
 use repack_source::{Checkout, Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel};
 use tokio::task::block_in_place;
 
-use crate::error::{Error, Result};
-use crate::workshop::Workshop;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::workshop::Workshop;
 
 /// A source in its work folder.
 #[derive(Debug)]

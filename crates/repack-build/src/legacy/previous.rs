@@ -8,9 +8,9 @@ use repack_audit::{Finding, Lint, Subject};
 use repack_package::Info;
 use repack_recipe::Output;
 
-use crate::audit::{cuda_major, spec_name};
-use crate::resolve::Resolved;
-use crate::run::Site;
+use crate::legacy::audit::{cuda_major, spec_name};
+use crate::legacy::resolve::Resolved;
+use crate::legacy::run::Site;
 
 fn exported_names(exports: &RunExportsJson) -> Vec<&str> {
     let kinds = [

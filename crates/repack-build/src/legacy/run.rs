@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use repack_env::Install;
 use repack_recipe::{Finalized, Language, Plan, Step};
 
-use crate::error::{Error, Result};
-use crate::install::Installer;
-use crate::resolve::Solved;
-use crate::script::{Invocation, Variables, python_version};
-use crate::workshop::{Workshop, this_platform};
-use crate::{cache, prefix};
+use crate::legacy::error::{Error, Result};
+use crate::legacy::install::Installer;
+use crate::legacy::resolve::Solved;
+use crate::legacy::script::{Invocation, Variables, python_version};
+use crate::legacy::workshop::{Workshop, this_platform};
+use crate::legacy::{cache, prefix};
 
 /// One plan being built.
 pub(crate) struct Site<'a> {

@@ -9,14 +9,14 @@ use repack_recipe::Output;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::builder::Options;
-use crate::error::{Error, Result};
-use crate::info::InfoFiles;
-use crate::resolve::{Resolution, Resolved, STAGE};
-use crate::run::Site;
-use crate::select::Staged;
-use crate::sources::{Unpacked, work_folder_of};
-use crate::{audit, findings, origins, script};
+use crate::legacy::builder::Options;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::info::InfoFiles;
+use crate::legacy::resolve::{Resolution, Resolved, STAGE};
+use crate::legacy::run::Site;
+use crate::legacy::select::Staged;
+use crate::legacy::sources::{Unpacked, work_folder_of};
+use crate::legacy::{audit, findings, origins, script};
 
 /// Smaller payloads compress faster than they can be compared.
 const WORTH_REUSING_BYTES: u64 = 4 << 20;
@@ -325,7 +325,7 @@ impl Site<'_> {
         }
         if fs_err::metadata(&file)?.len() > WORTH_REUSING_BYTES {
             // Only a later rebuild's speed depends on this.
-            let _ = crate::prefix::bring(
+            let _ = crate::legacy::prefix::bring(
                 &file,
                 &self.workshop.access.cache.part("payloads"),
                 &remembered,

@@ -6,8 +6,8 @@ use std::path::Path;
 use repack_audit::Binary;
 use repack_recipe::{Globs, InstallRule};
 
-use crate::error::{Error, Result};
-use crate::prefix::{self, folder_of, name_of};
+use crate::legacy::error::{Error, Result};
+use crate::legacy::prefix::{self, folder_of, name_of};
 
 pub(crate) struct Installer<'a> {
     pub recipe: &'a Path,

@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Failure, Result};
+use crate::legacy::error::{Error, Failure, Result};
 
 const LOCK: &str = ".lock";
 const KEPT: &str = ".kept";

@@ -8,16 +8,16 @@ use repack_channel::Channel;
 use repack_package::{Compression, Provenance, padded_prefix};
 use repack_recipe::{Finalized, Job, Plan};
 
-use crate::audit::Supplied;
-use crate::error::{Error, Failure, Result};
-use crate::pack::{Materials, Packed};
-use crate::publish::Placed;
-use crate::resolve::{Resolution, Resolver};
-use crate::run::{Site, refuse_batch_scripts};
-use crate::sources::{Sources, work_folder, work_folder_of};
-use crate::testing::{Tested, Trial};
-use crate::workshop::Workshop;
-use crate::{findings, origins, prefix};
+use crate::legacy::audit::Supplied;
+use crate::legacy::error::{Error, Failure, Result};
+use crate::legacy::pack::{Materials, Packed};
+use crate::legacy::publish::Placed;
+use crate::legacy::resolve::{Resolution, Resolver};
+use crate::legacy::run::{Site, refuse_batch_scripts};
+use crate::legacy::sources::{Sources, work_folder, work_folder_of};
+use crate::legacy::testing::{Tested, Trial};
+use crate::legacy::workshop::Workshop;
+use crate::legacy::{findings, origins, prefix};
 
 /// How to build.
 #[derive(Debug, Clone)]

@@ -7,8 +7,8 @@ use repack_env::{Solve, parse_specs};
 use repack_package::{LockedPackage, Provenance};
 use repack_recipe::{Finalized, Output, Plan, Siblings, Step};
 
-use crate::error::{Error, Result};
-use crate::workshop::{Environments, this_platform};
+use crate::legacy::error::{Error, Result};
+use crate::legacy::workshop::{Environments, this_platform};
 
 /// The environments of one step.
 #[derive(Debug, Clone, Default)]

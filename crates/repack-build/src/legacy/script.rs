@@ -7,8 +7,8 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_env::{Finished, Shell};
 use repack_recipe::Step;
 
-use crate::error::{Error, Result};
-use crate::workshop::{Workshop, this_platform};
+use crate::legacy::error::{Error, Result};
+use crate::legacy::workshop::{Workshop, this_platform};
 
 const PASSED_THROUGH: [&str; 17] = [
     "PATH",

@@ -14,12 +14,12 @@ use repack_env::{Install, Solve, parse_specs};
 use repack_package::Info;
 use repack_recipe::Step;
 
-use crate::audit::{brief, spec_name};
-use crate::error::{Error, Failure, Result};
-use crate::resolve::local_record;
-use crate::script::{Invocation, Variables};
-use crate::workshop::{Workshop, this_platform};
-use crate::{cache, findings};
+use crate::legacy::audit::{brief, spec_name};
+use crate::legacy::error::{Error, Failure, Result};
+use crate::legacy::resolve::local_record;
+use crate::legacy::script::{Invocation, Variables};
+use crate::legacy::workshop::{Workshop, this_platform};
+use crate::legacy::{cache, findings};
 
 pub use load::LOADED;
 

@@ -14,10 +14,10 @@ use repack_package::{Info, Provenance};
 use tokio::process::Command;
 
 use super::{Tested, Trial, Verdict};
-use crate::error::{Error, Result};
-use crate::findings::reason_for;
-use crate::prefix::name_of;
-use crate::workshop::{Workshop, this_platform};
+use crate::legacy::error::{Error, Result};
+use crate::legacy::findings::reason_for;
+use crate::legacy::prefix::name_of;
+use crate::legacy::workshop::{Workshop, this_platform};
 
 const DEFAULT_SECONDS: u64 = 30;
 /// What the load command prints on success. A status cannot tell: an initializer may call `exit(0)`.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use repack_audit::{Finding, Lint};
 use repack_recipe::{FileScope, Output, Step};
 
-use crate::error::{Error, Result};
-use crate::prefix;
-use crate::resolve::{Resolved, Solved};
-use crate::run::Site;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::prefix;
+use crate::legacy::resolve::{Resolved, Solved};
+use crate::legacy::run::Site;
 
 /// The files that a stage made, set aside for its outputs.
 pub(crate) struct Staged {

@@ -7,12 +7,12 @@ use repack_audit::{Binary, Finding, Lint, code_digest};
 use repack_package::{FileOrigin, FileStatus, Provenance, SourceRecord, sha256_of};
 use repack_source::{Placement, Wheel};
 
-use crate::error::{Error, Result};
-use crate::pack::PackedFile;
-use crate::prefix::name_of;
-use crate::relocate::Rewrite;
-use crate::sources::Unpacked;
-use crate::workshop::Workshop;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::pack::PackedFile;
+use crate::legacy::prefix::name_of;
+use crate::legacy::relocate::Rewrite;
+use crate::legacy::sources::Unpacked;
+use crate::legacy::workshop::Workshop;
 
 pub(crate) fn trace(
     files: &[PackedFile],
@@ -136,7 +136,7 @@ impl Workshop {
         self.reporter
             .phase("verify", &package.display().to_string());
         repack_package::extract(package, true, &ours).map_err(Error::package(package))?;
-        for path in crate::prefix::list(&ours)?
+        for path in crate::legacy::prefix::list(&ours)?
             .into_iter()
             .filter(|path| !path.starts_with("info/") && !ours.join(path).is_symlink())
         {

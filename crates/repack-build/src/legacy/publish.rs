@@ -6,10 +6,10 @@ use repack_channel::{Channel, Package};
 use repack_package::Info;
 use serde_json::Value;
 
-use crate::builder::Builder;
-use crate::error::{Error, Result};
-use crate::pack::Packed;
-use crate::resolve::Resolution;
+use crate::legacy::builder::Builder;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::pack::Packed;
+use crate::legacy::resolve::Resolution;
 
 /// What became of a package.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

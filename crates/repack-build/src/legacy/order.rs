@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use repack_recipe::Job;
 
-use crate::error::{Error, Result};
+use crate::legacy::error::{Error, Result};
 
 fn needs(job: &Job, other: &Job) -> bool {
     let (plan, own) = (

@@ -9,11 +9,11 @@ use repack_env::{Solve, parse_specs};
 use repack_package::AllowedLint;
 use repack_recipe::Output;
 
-use crate::error::Result;
-use crate::findings;
-use crate::resolve::Resolved;
-use crate::run::Site;
-use crate::workshop::{Workshop, this_platform};
+use crate::legacy::error::Result;
+use crate::legacy::findings;
+use crate::legacy::resolve::Resolved;
+use crate::legacy::run::Site;
+use crate::legacy::workshop::{Workshop, this_platform};
 
 /// The needed libraries that each dependency supplies.
 pub type Supplied = std::collections::BTreeMap<String, BTreeSet<String>>;
@@ -121,7 +121,7 @@ impl Workshop {
             .cloned()
             .collect();
         let solve = async {
-            Ok::<_, crate::Error>(
+            Ok::<_, crate::legacy::Error>(
                 self.environments
                     .solver
                     .solve(Solve {
@@ -257,7 +257,7 @@ impl Site<'_> {
                     .iter()
                     .flatten()
                     .filter(|path| path.contains("/sysroot/"))
-                    .map(|path| crate::prefix::name_of(path)),
+                    .map(|path| crate::legacy::prefix::name_of(path)),
             );
             found.retain(|finding| {
                 finding.lint != Lint::MissingLibrary || !in_sysroot.contains(finding.about.as_str())

@@ -8,11 +8,11 @@ use repack_package::InfoFile;
 use repack_recipe::{Globs, Language, Output};
 use serde_json::json;
 
-use crate::error::{Error, Result};
-use crate::prefix::{self, name_of};
-use crate::resolve::Resolved;
-use crate::run::Site;
-use crate::script;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::prefix::{self, name_of};
+use crate::legacy::resolve::Resolved;
+use crate::legacy::run::Site;
+use crate::legacy::script;
 
 /// Larger files beside a recipe are sources or packages, which have no place in `info/`.
 const MAX_RECIPE_FILE_BYTES: u64 = 1 << 20;

@@ -8,8 +8,8 @@ use repack_audit::{Contents, Lint, RelocateError, Relocation, RelocationRequest}
 use repack_env::Tool;
 use repack_recipe::Output;
 
-use crate::error::{Error, Result};
-use crate::run::Site;
+use crate::legacy::error::{Error, Result};
+use crate::legacy::run::Site;
 
 /// What relocation did to one file.
 pub(crate) struct Rewrite {

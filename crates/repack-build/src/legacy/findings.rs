@@ -4,7 +4,7 @@ use repack_audit::{Finding, Lint, Severity};
 use repack_package::AllowedLint;
 use repack_recipe::{Binaries, Globs};
 
-use crate::error::{Error, Result};
+use crate::legacy::error::{Error, Result};
 
 pub(crate) fn allowances(settings: &Binaries) -> Vec<AllowedLint> {
     settings
