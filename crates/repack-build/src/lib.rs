@@ -3,6 +3,9 @@
 // Until the commands use the phases.
 #![allow(dead_code, unused_imports)]
 
+mod error;
+mod files;
 mod legacy;
+mod task;
 
 pub use legacy::*;

@@ -1,0 +1,91 @@
+//! Listing, placing and removing the files of a prefix or a work folder.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use repack_audit::{folder_of, relative_path};
+
+/// The files and links under `root`, as relative paths.
+pub(crate) fn list(root: &Path) -> io::Result<BTreeSet<String>> {
+    let mut paths = BTreeSet::new();
+    for entry in walkdir::WalkDir::new(root).min_depth(1) {
+        let entry = entry?;
+        if !entry.file_type().is_file() && !entry.file_type().is_symlink() {
+            continue;
+        }
+        let relative = entry.path().strip_prefix(root).ok().and_then(Path::to_str);
+        let Some(path) = relative.filter(|path| !path.contains('\n')) else {
+            return Err(io::Error::other(format!(
+                "{:?} has a name that a package cannot hold; rename it",
+                entry.path()
+            )));
+        };
+        paths.insert(path.to_owned());
+    }
+    Ok(paths)
+}
+
+/// Also removes what a script made read-only.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    let Ok(metadata) = path.symlink_metadata() else {
+        return Ok(());
+    };
+    if !metadata.is_dir() {
+        return fs_err::remove_file(path);
+    } else if fs_err::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    for entry in walkdir::WalkDir::new(path).into_iter().flatten() {
+        if entry.file_type().is_dir() {
+            fs_err::set_permissions(entry.path(), PermissionsExt::from_mode(0o700))?;
+        }
+    }
+    fs_err::remove_dir_all(path)
+}
+
+/// Makes room for a new file at `path`. An old one is unlinked, since its inode may be the cache's.
+pub(crate) fn vacate(root: &Path, path: &str) -> io::Result<PathBuf> {
+    let place = root.join(path);
+    let folder = place.parent().unwrap_or(root);
+    let real = folder
+        .ancestors()
+        .find_map(|existing| existing.canonicalize().ok());
+    if root.exists() && real.is_none_or(|real| !real.starts_with(root)) {
+        return Err(io::Error::other(format!(
+            "{path} leaves the prefix through a link"
+        )));
+    }
+    fs_err::create_dir_all(folder)?;
+    if place.symlink_metadata().is_ok() {
+        fs_err::remove_file(&place)?;
+    }
+    Ok(place)
+}
+
+/// How a file gets its second name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    HardLink,
+    /// For a file that a script may write to.
+    Copy,
+}
+
+/// Gives `path` under `root` the contents of `from`. A symbolic link stays one.
+pub(crate) fn bring(from: &Path, root: &Path, path: &str, transfer: Transfer) -> io::Result<()> {
+    let to = vacate(root, path)?;
+    match (from.read_link(), transfer) {
+        (Ok(target), _) => fs_err::os::unix::fs::symlink(target, to),
+        (Err(_), Transfer::Copy) => fs_err::copy(from, to).map(drop),
+        (Err(_), Transfer::HardLink) => fs_err::hard_link(from, to),
+    }
+}
+
+/// Makes `link` point at `target`; both are relative to the prefix.
+pub(crate) fn link(prefix: &Path, link: &str, target: &str) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(
+        relative_path(folder_of(link), target),
+        vacate(prefix, link)?,
+    )
+}

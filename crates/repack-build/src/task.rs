@@ -1,0 +1,150 @@
+//! A job's tie to the outside: where it reports, and how it is stopped.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+
+/// Told what a job is doing. Several of its activities may run at once.
+pub trait Reporter: Send + Sync {
+    fn begin(&self, phase: &'static str, subject: &str) -> Box<dyn Activity>;
+    /// Something that the user should know.
+    fn notice(&self, text: &str);
+}
+
+/// One piece of work, which ends when this is dropped.
+pub trait Activity: Send + Sync {
+    /// The bytes that it has got through, and their total if known.
+    fn progress(&self, done: u64, total: Option<u64>);
+    /// A line that a script printed.
+    fn script_line(&self, line: &str);
+}
+
+/// How long a job has spent on one kind of activity.
+#[derive(Debug, Clone, Copy)]
+pub struct PhaseTime {
+    pub phase: &'static str,
+    pub spent: Duration,
+}
+
+#[derive(Clone)]
+pub struct Task {
+    runtime: Handle,
+    reporter: Arc<dyn Reporter>,
+    cancellation: CancellationToken,
+    times: Arc<Mutex<Vec<PhaseTime>>>,
+}
+
+impl Task {
+    /// `runtime` must be a multi-threaded one.
+    pub fn new(runtime: Handle, reporter: Arc<dyn Reporter>) -> Self {
+        Self {
+            runtime,
+            reporter,
+            cancellation: CancellationToken::new(),
+            times: Arc::default(),
+        }
+    }
+
+    /// A part of this task, which can be cancelled alone.
+    pub(crate) fn part(&self) -> Self {
+        Self {
+            cancellation: self.cancellation.child_token(),
+            ..self.clone()
+        }
+    }
+
+    /// A part with a report and times of its own.
+    pub(crate) fn job(&self, reporter: Arc<dyn Reporter>) -> Self {
+        Self {
+            reporter,
+            times: Arc::default(),
+            ..self.part()
+        }
+    }
+
+    /// Makes every [`Task::wait`] of this task and of its parts fail, which ends their child processes.
+    pub fn cancel(&self) {
+        self.cancellation.cancel();
+    }
+
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
+        if self.cancellation.is_cancelled() {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Blocks until `work` ends or the task is cancelled.
+    pub fn wait<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = self.cancellation.cancelled() => Err(Error::Cancelled),
+                outcome = work => outcome.map_err(Into::into),
+            }
+        })
+    }
+
+    #[must_use = "the phase ends when this is dropped"]
+    pub fn begin(&self, phase: &'static str, subject: &str) -> Phase<'_> {
+        Phase {
+            task: self,
+            phase,
+            start: Instant::now(),
+            activity: self.reporter.begin(phase, subject),
+        }
+    }
+
+    pub fn notice(&self, text: &str) {
+        self.reporter.notice(text);
+    }
+
+    /// In the order in which each phase first ended. Phases overlap, so their sum can exceed the job's time.
+    pub(crate) fn times(&self) -> Vec<PhaseTime> {
+        self.times
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+/// An activity that is being timed.
+pub struct Phase<'a> {
+    task: &'a Task,
+    phase: &'static str,
+    start: Instant,
+    activity: Box<dyn Activity>,
+}
+
+impl Phase<'_> {
+    pub fn progress(&self) -> impl Fn(u64, Option<u64>) + Sync {
+        |done, total| self.activity.progress(done, total)
+    }
+
+    pub(crate) fn script_line(&self, line: &str) {
+        self.activity.script_line(line);
+    }
+}
+
+impl Drop for Phase<'_> {
+    fn drop(&mut self) {
+        let spent = self.start.elapsed();
+        let mut times = self
+            .task
+            .times
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        match times.iter_mut().find(|time| time.phase == self.phase) {
+            Some(time) => time.spent += spent,
+            None => times.push(PhaseTime {
+                phase: self.phase,
+                spent,
+            }),
+        }
+    }
+}
