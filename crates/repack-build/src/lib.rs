@@ -3,9 +3,11 @@
 // Until the commands use the phases.
 #![allow(dead_code, unused_imports)]
 
+mod budget;
 mod error;
 mod files;
 mod legacy;
+mod parallel;
 mod task;
 
 pub use legacy::*;

@@ -1,0 +1,167 @@
+//! The threads and memory that all jobs of one command share.
+
+use std::num::NonZeroUsize;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+pub struct Budget {
+    total: Amount,
+    state: Mutex<State>,
+    released: Condvar,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Amount {
+    threads: usize,
+    memory: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct State {
+    used: Amount,
+    running_jobs: usize,
+}
+
+/// A part of the budget, returned when this is dropped. Nobody may wait for a second while holding one.
+pub(crate) struct Allowance<'a> {
+    budget: &'a Budget,
+    amount: Amount,
+}
+
+impl Budget {
+    pub fn new(threads: NonZeroUsize, memory_bytes: u64) -> Self {
+        let state = State {
+            used: Amount {
+                threads: 0,
+                memory: 0,
+            },
+            running_jobs: 0,
+        };
+        Self {
+            total: Amount {
+                threads: threads.get(),
+                memory: memory_bytes,
+            },
+            state: Mutex::new(state),
+            released: Condvar::new(),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.total.threads
+    }
+
+    /// For work whose use of threads repack cannot see, such as a script's.
+    pub(crate) fn threads_per_job(&self) -> usize {
+        self.state().threads_per_job(self.total)
+    }
+
+    pub(crate) fn set_running_jobs(&self, count: usize) {
+        self.state().running_jobs = count;
+        self.released.notify_all();
+    }
+
+    /// Waits for a fair share, and takes up to `wanted` threads. `memory` tells what so many threads need.
+    pub(crate) fn take(&self, wanted: usize, memory: impl Fn(usize) -> u64) -> Allowance<'_> {
+        let mut state = self.state();
+        loop {
+            if let Some(amount) = state.grant(self.total, wanted, &memory) {
+                state.used.threads += amount.threads;
+                state.used.memory += amount.memory;
+                return Allowance {
+                    budget: self,
+                    amount,
+                };
+            }
+            state = self
+                .released
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn threads_per_job(&self, total: Amount) -> usize {
+        (total.threads / self.running_jobs.max(1)).max(1)
+    }
+
+    /// An encoder keeps the number of threads that it starts with, so it is better to wait than to start with too few.
+    fn grant(&self, total: Amount, wanted: usize, memory: impl Fn(usize) -> u64) -> Option<Amount> {
+        let wanted = wanted.max(1);
+        let free_threads = total.threads - self.used.threads;
+        if free_threads < wanted.min(self.threads_per_job(total)) {
+            return None;
+        }
+        let free_memory = total.memory.saturating_sub(self.used.memory);
+        let fitting = (1..=wanted.min(free_threads))
+            .rev()
+            .find(|threads| memory(*threads) <= free_memory);
+        // Work that exceeds the whole budget runs alone.
+        let threads = fitting.or((self.used.threads == 0).then_some(1))?;
+        Some(Amount {
+            threads,
+            memory: memory(threads),
+        })
+    }
+}
+
+impl Allowance<'_> {
+    pub fn threads(&self) -> usize {
+        self.amount.threads
+    }
+}
+
+impl Drop for Allowance<'_> {
+    fn drop(&mut self) {
+        let mut state = self.budget.state();
+        state.used.threads -= self.amount.threads;
+        state.used.memory -= self.amount.memory;
+        self.budget.released.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_gets_what_is_free_once_that_is_its_fair_share() {
+        let total = Amount {
+            threads: 16,
+            memory: 1000,
+        };
+        for (case, running_jobs, used_threads, used_memory, wanted, memory_per_thread, expected) in [
+            ("alone", 1, 0, 0, 64, 10, Some(16)),
+            ("small work", 1, 0, 0, 3, 10, Some(3)),
+            ("more than the share is free", 4, 6, 60, 16, 10, Some(10)),
+            ("less than the share is free", 4, 13, 130, 16, 10, None),
+            (
+                "small work needs no whole share",
+                4,
+                15,
+                150,
+                1,
+                10,
+                Some(1),
+            ),
+            ("no thread is free", 32, 16, 160, 1, 10, None),
+            ("memory allows fewer threads", 1, 0, 0, 16, 300, Some(3)),
+            ("no memory is free", 2, 1, 900, 4, 300, None),
+            ("larger than the budget", 1, 0, 0, 4, 5000, Some(1)),
+        ] {
+            let state = State {
+                used: Amount {
+                    threads: used_threads,
+                    memory: used_memory,
+                },
+                running_jobs,
+            };
+            let granted = state.grant(total, wanted, |threads| threads as u64 * memory_per_thread);
+            assert_eq!(granted.map(|amount| amount.threads), expected, "{case}");
+        }
+    }
+}
