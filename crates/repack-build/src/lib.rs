@@ -4,10 +4,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod budget;
+mod cache;
+mod dirs;
 mod error;
 mod files;
 mod legacy;
 mod parallel;
+mod scratch;
 mod task;
 
 pub use legacy::*;

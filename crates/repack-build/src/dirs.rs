@@ -1,0 +1,63 @@
+//! The layout of one job's scratch folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::cache::LOCK;
+use crate::files::remove;
+
+const PACKAGES: &str = "packages";
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BuildDirs<'a> {
+    pub root: &'a Path,
+}
+
+impl BuildDirs<'_> {
+    /// Every step gets this same path, so that what one writes into a file holds for the next.
+    pub fn prefix(&self) -> PathBuf {
+        repack_package::padded_prefix(self.root)
+    }
+
+    pub fn build_environment(&self) -> PathBuf {
+        self.root.join("build_env")
+    }
+
+    /// The work folders are numbered as they are made.
+    pub fn work(&self, number: usize) -> PathBuf {
+        match number {
+            0 => self.root.join("work"),
+            _ => self.root.join(format!("work-{number}")),
+        }
+    }
+
+    /// Where the files of a stage wait for its outputs.
+    pub fn stage(&self, name: &str) -> PathBuf {
+        self.root.join(format!("stage-{name}"))
+    }
+
+    /// Where an output's prefix goes once it is filled. `key` is `SUBDIR/FILE`.
+    pub fn staged(&self, key: &str) -> PathBuf {
+        self.root.join("staged").join(key)
+    }
+
+    /// The finished packages, laid out as a channel.
+    pub fn packages(&self) -> PathBuf {
+        self.root.join(PACKAGES)
+    }
+
+    pub fn test(&self, key: &str) -> PathBuf {
+        self.root.join("test").join(key)
+    }
+
+    /// Frees the disk while the packages wait for their turn to be published.
+    pub fn remove_all_but_packages(&self) -> io::Result<()> {
+        for entry in fs_err::read_dir(self.root)? {
+            let entry = entry?;
+            if entry.file_name() != PACKAGES && entry.file_name() != LOCK {
+                remove(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}
