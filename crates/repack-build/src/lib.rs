@@ -6,11 +6,14 @@
 mod budget;
 mod cache;
 mod dirs;
+mod downloads;
 mod error;
 mod files;
 mod legacy;
 mod parallel;
 mod scratch;
+mod secrets;
+mod services;
 mod task;
 
 pub use legacy::*;

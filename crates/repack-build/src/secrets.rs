@@ -1,0 +1,189 @@
+//! Which of a recipe's values are secret, and where each is masked.
+
+use std::collections::BTreeMap;
+
+use repack_http::{MIN_DISTINCT_BYTES, Secrets};
+use repack_recipe::{Origin, Plan, Step};
+
+const SECRET_WORDS: [&str; 5] = ["KEY", "AUTH", "CREDENTIAL", "PASSWD", "PAT"];
+/// These also count at the end of a longer word, as in `GHTOKEN`.
+const SECRET_ENDINGS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "APIKEY", "ACCESSKEY"];
+/// No word or version is this long.
+const UNMISTAKABLE_BYTES: usize = 16;
+
+/// How sure it is that a script's variable is secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Secrecy {
+    /// It is listed under `secrets`.
+    Declared,
+    /// The caller supplies it, under a name that says so. `meta.yaml` has no other way to declare one.
+    Named,
+    /// It has such a name, but the recipe states its value, which may be an ordinary word.
+    Stated,
+    /// The caller supplies it under another name, so only the caller knows.
+    Unknown,
+    Public,
+}
+
+/// One variable of `script_env` or `secrets` that has a value.
+#[derive(Clone)]
+pub(crate) struct ScriptVariable {
+    pub name: String,
+    pub value: String,
+    pub secrecy: Secrecy,
+}
+
+impl Secrecy {
+    fn of(name: &str, is_declared: bool, is_stated: bool) -> Self {
+        let is_secret_word = |word: &str| {
+            let word = word.strip_suffix('S').unwrap_or(word);
+            SECRET_WORDS.contains(&word)
+                || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+        };
+        match (
+            name.to_uppercase().split('_').any(is_secret_word),
+            is_stated,
+        ) {
+            _ if is_declared => Self::Declared,
+            (true, false) => Self::Named,
+            (true, true) => Self::Stated,
+            (false, false) => Self::Unknown,
+            (false, true) => Self::Public,
+        }
+    }
+}
+
+/// The variables that `step` passes to its scripts.
+pub(crate) fn script_variables(
+    step: &Step,
+    environ: &BTreeMap<String, String>,
+) -> Vec<ScriptVariable> {
+    let mut entries = step.script_env.clone();
+    // A test may declare secrets that the build script does not have.
+    for name in &step.secrets {
+        if !entries.iter().any(|(known, _)| known == name) {
+            entries.push((name.clone(), None));
+        }
+    }
+    let mut variables = Vec::new();
+    for (name, stated) in entries {
+        let secrecy = Secrecy::of(&name, step.secrets.contains(&name), stated.is_some());
+        if let Some(value) = stated.or(environ.get(&name).cloned()) {
+            variables.push(ScriptVariable {
+                name,
+                value,
+                secrecy,
+            });
+        }
+    }
+    variables
+}
+
+/// The secrets of one plan.
+#[derive(Clone, Default)]
+pub struct PlanSecrets {
+    /// For what scripts print.
+    pub(crate) in_logs: Secrets,
+    /// For a package's metadata, and for messages. A variable's value becomes `${NAME}`, so a test that uses it still runs.
+    pub in_metadata: Secrets,
+    /// Those that no packaged file may hold.
+    pub(crate) in_files: Vec<ScriptVariable>,
+}
+
+impl PlanSecrets {
+    /// `known` are the credentials that the user gave repack itself.
+    pub fn new(plan: &Plan, environ: &BTreeMap<String, String>, known: &Secrets) -> Self {
+        let mut credentials = known.clone();
+        for source in plan.steps().flat_map(|step| &step.sources) {
+            match &source.origin {
+                Origin::Urls(urls) => urls.iter().for_each(|url| credentials.add_url(url)),
+                Origin::Git { url, .. } => credentials.add_url(url),
+                Origin::Path(_) | Origin::Wheel { .. } => {}
+            }
+        }
+        let mut secrets = Self {
+            in_logs: credentials.clone(),
+            in_metadata: credentials,
+            in_files: Vec::new(),
+        };
+        for variable in plan
+            .steps()
+            .flat_map(|step| script_variables(step, environ))
+        {
+            secrets.add(variable);
+        }
+        secrets
+    }
+
+    fn add(&mut self, variable: ScriptVariable) {
+        let ScriptVariable {
+            name,
+            value,
+            secrecy,
+        } = &variable;
+        let reference = format!("${{{name}}}");
+        // A value as short as `false` is a switch, unless the recipe says otherwise.
+        let is_distinct = value.len() >= MIN_DISTINCT_BYTES;
+        match secrecy {
+            Secrecy::Public => {}
+            Secrecy::Named | Secrecy::Stated | Secrecy::Unknown if !is_distinct => {}
+            Secrecy::Unknown => self.in_logs.add(value, &reference),
+            Secrecy::Stated if value.len() < UNMISTAKABLE_BYTES => {
+                self.in_logs.add(value, "***");
+                for assignment in ["=", ": ", ": \"", ": '"] {
+                    self.in_metadata.add(
+                        &format!("{name}{assignment}{value}"),
+                        &format!("{name}{assignment}{reference}"),
+                    );
+                }
+            }
+            Secrecy::Declared | Secrecy::Named | Secrecy::Stated => {
+                self.in_logs.add(value, "***");
+                self.in_metadata.add(value, &reference);
+                if is_distinct {
+                    self.in_files.push(variable);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_suggests_a_secret_only_by_whole_words() {
+        for (name, expected) in [
+            ("NGC_API_KEY", Secrecy::Named),
+            ("vendor_tokens", Secrecy::Named),
+            ("GHTOKEN", Secrecy::Named),
+            ("MONKEY", Secrecy::Unknown),
+            ("AUTHOR", Secrecy::Unknown),
+            ("CUDA_PATH", Secrecy::Unknown),
+        ] {
+            assert_eq!(Secrecy::of(name, false, false), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_package_is_rewritten_only_for_what_is_surely_secret() {
+        let text = "NAME=release release";
+        for (secrecy, in_log, in_metadata) in [
+            (Secrecy::Declared, "NAME=*** ***", "NAME=${NAME} ${NAME}"),
+            (Secrecy::Named, "NAME=*** ***", "NAME=${NAME} ${NAME}"),
+            (Secrecy::Stated, "NAME=*** ***", "NAME=${NAME} release"),
+            (Secrecy::Unknown, "NAME=${NAME} ${NAME}", text),
+            (Secrecy::Public, text, text),
+        ] {
+            let mut secrets = PlanSecrets::default();
+            secrets.add(ScriptVariable {
+                name: "NAME".into(),
+                value: "release".into(),
+                secrecy,
+            });
+            assert_eq!(secrets.in_logs.mask_log(text), in_log, "{secrecy:?}");
+            assert_eq!(secrets.in_metadata.mask(text), in_metadata, "{secrecy:?}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a command sets up once, and its phases borrow from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rattler_conda_types::Subdir;
+use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
+use repack_process::Runner;
+use repack_source::Fetcher;
+
+use crate::cache::{Cache, Part};
+use crate::downloads::Downloads;
+use crate::error::Result;
+use crate::scratch::ScratchSpace;
+
+/// Where things come from.
+pub struct Access {
+    pub cache: Cache,
+    /// The channels for dependencies, by rank.
+    pub channels: Vec<String>,
+    /// A folder that, once it is a channel, ranks above them.
+    pub local_channel: Option<PathBuf>,
+    /// URL prefixes and their replacements.
+    pub mirrors: Vec<(String, String)>,
+    pub offline: bool,
+    /// Whether a download needs no checksum.
+    pub allow_unverified: bool,
+    /// The caller's environment variables.
+    pub environ: BTreeMap<String, String>,
+}
+
+/// All that it takes to fetch. It reads no channel unless a helper program is missing.
+pub struct Services {
+    pub cache: Cache,
+    pub scratch: ScratchSpace,
+    pub downloads: Downloads,
+    pub(crate) runner: Runner,
+    pub(crate) tools: Tools,
+    pub(crate) channels: Channels,
+}
+
+impl Services {
+    pub fn new(access: Access) -> Result<Self> {
+        let client = repack_http::client(access.offline)?
+            .with(repack_channel::S3Middleware)
+            .build();
+        let runner = Runner::new(access.environ);
+        let channels = Channels {
+            client: client.clone(),
+            cache: access.cache.root.clone(),
+            names: access.channels,
+            local: access.local_channel,
+            offline: access.offline,
+        };
+        let tools = Tools::new(channels.clone(), runner.clone());
+        let fetcher = Fetcher {
+            client,
+            cache: access.cache.folder(Part::SOURCES),
+            mirrors: access.mirrors,
+            offline: access.offline,
+            allow_unverified: access.allow_unverified,
+        };
+        Ok(Self {
+            scratch: ScratchSpace::open(&access.cache)?,
+            cache: access.cache,
+            downloads: Downloads {
+                fetcher,
+                tools: tools.clone(),
+                runner: runner.clone(),
+            },
+            runner,
+            tools,
+            channels,
+        })
+    }
+
+    /// For the commands that solve.
+    pub fn environments(&self) -> Result<Environments> {
+        Ok(Environments {
+            solver: Solver::new(&self.channels)?,
+            installer: Installer::new(&self.channels, self.runner.clone()),
+            info: PackageInfo::new(&self.channels),
+        })
+    }
+}
+
+/// All that it takes to make conda environments.
+pub struct Environments {
+    pub(crate) solver: Solver,
+    pub(crate) installer: Installer,
+    pub(crate) info: PackageInfo,
+}
+
+pub(crate) fn this_platform() -> Subdir {
+    Subdir::current().unwrap_or(Subdir::NoArch)
+}
+
+/// The platform whose environments a package of this subdir goes into.
+pub(crate) fn platform_for(subdir: Option<&str>) -> Subdir {
+    let named = subdir.and_then(|subdir| subdir.parse().ok());
+    named
+        .filter(|subdir| *subdir != Subdir::NoArch)
+        .unwrap_or(this_platform())
+}
