@@ -9,11 +9,14 @@ mod dirs;
 mod downloads;
 mod error;
 mod files;
+mod findings;
 mod legacy;
 mod parallel;
 mod scratch;
+mod script;
 mod secrets;
 mod services;
 mod task;
+mod variables;
 
 pub use legacy::*;
