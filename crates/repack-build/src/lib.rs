@@ -11,6 +11,8 @@ mod error;
 mod files;
 mod findings;
 mod legacy;
+mod manifest;
+mod package_files;
 mod parallel;
 mod scratch;
 mod script;
