@@ -14,6 +14,7 @@ mod legacy;
 mod manifest;
 mod package_files;
 mod parallel;
+mod phases;
 mod scratch;
 mod script;
 mod secrets;

@@ -1,0 +1,3 @@
+//! The phases of a job, each a function from one value to the next.
+
+pub(crate) mod lock;
