@@ -1,0 +1,126 @@
+//! A plan with its environments solved, and with them each output's name and dependencies.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rattler_conda_types::package::IndexJson;
+use rattler_conda_types::{PackageRecord, RepoDataRecord};
+use repack_package::LockedPackage;
+use repack_recipe::{FileScope, Finalized, Output, Step};
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Default)]
+pub(crate) struct SolvedPlan {
+    pub stages: Vec<Arc<SolvedStep>>,
+    /// In build order.
+    pub outputs: Vec<SolvedOutput>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SolvedStep {
+    pub step: Step,
+    pub build: Vec<RepoDataRecord>,
+    pub host: Vec<RepoDataRecord>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SolvedOutput {
+    pub output: Output,
+    pub own: Arc<SolvedStep>,
+    pub stage: Option<Arc<SolvedStep>>,
+    pub finalized: Finalized,
+    /// Without the date, and without what the audit derives from the binaries.
+    pub index: IndexJson,
+    /// Points at the file that the build will write.
+    pub record: RepoDataRecord,
+    /// The outputs of the same variant, this one among them.
+    pub siblings: Vec<RepoDataRecord>,
+}
+
+impl SolvedPlan {
+    pub fn first_step(&self) -> Option<&Arc<SolvedStep>> {
+        self.stages
+            .first()
+            .or(self.outputs.first().map(|output| &output.own))
+    }
+}
+
+impl SolvedStep {
+    /// What the host prefix holds.
+    pub fn in_prefix(&self) -> &[RepoDataRecord] {
+        if self.step.merges_build_and_host {
+            &self.build
+        } else {
+            &self.host
+        }
+    }
+
+    /// Both environments as a package records them, with `label` before their names.
+    pub fn locked_environments(&self, label: &str) -> [(String, Vec<LockedPackage>); 2] {
+        [
+            (
+                format!("{label}build"),
+                self.build.iter().map(locked_package).collect(),
+            ),
+            (
+                format!("{label}host"),
+                self.host.iter().map(locked_package).collect(),
+            ),
+        ]
+    }
+}
+
+fn locked_package(record: &RepoDataRecord) -> LockedPackage {
+    let package = &record.package_record;
+    LockedPackage {
+        name: package.name.as_normalized().to_owned(),
+        version: package.version.to_string(),
+        build: package.build.to_string(),
+        url: (record.url.scheme() != "file").then(|| repack_http::public_url(record.url.as_str())),
+        sha256: package.sha256.map(hex::encode),
+    }
+}
+
+impl SolvedOutput {
+    pub fn name(&self) -> &str {
+        &self.output.step.name
+    }
+
+    /// Whether any file of its stage can reach its package.
+    pub fn reads_stage(&self) -> bool {
+        self.stage.is_some()
+            && (self.output.scope != FileScope::Own || self.output.step.makes_files())
+    }
+
+    /// `SUBDIR/FILE`.
+    pub fn key(&self) -> String {
+        format!(
+            "{}/{}",
+            self.record.package_record.subdir, self.record.identifier
+        )
+    }
+}
+
+/// The record of a package file that is in no channel.
+pub(crate) fn local_record(index: IndexJson, file: &Path) -> Result<RepoDataRecord> {
+    let package_record = PackageRecord::from_index_json(index, None, None, None)
+        .map_err(|error| Error::recipe(file, error))?;
+    let misnamed = || {
+        Error::recipe(
+            file,
+            "a package's file must be called NAME-VERSION-BUILD.conda",
+        )
+    };
+    let identifier = file
+        .file_name()
+        .and_then(|name| name.to_str()?.parse().ok())
+        .ok_or_else(misnamed)?;
+    let url = url::Url::from_file_path(std::path::absolute(file)?).map_err(|()| misnamed())?;
+    Ok(RepoDataRecord {
+        package_record,
+        identifier,
+        url,
+        channel: None,
+    })
+}
