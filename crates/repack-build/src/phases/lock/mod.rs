@@ -1,12 +1,16 @@
 //! `Plan ► LockedPlan`: making every choice. Solving and fetching do not need each other, and run side by side.
 
+mod locked;
 mod recipe_files;
 mod repeat;
 mod solve;
 mod solved;
+mod sources;
 
+pub(crate) use locked::{LockedOutput, LockedPlan, LockedStage};
 pub(crate) use recipe_files::recipe_files;
 pub use repeat::Recorded;
 pub(crate) use repeat::{Pins, only_recorded_variants};
 pub(crate) use solve::{SolveRequest, solve};
 pub(crate) use solved::{SolvedOutput, SolvedPlan, SolvedStep, local_record};
+pub(crate) use sources::{LockedSource, SourceRequest, place_sources};

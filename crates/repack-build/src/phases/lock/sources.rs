@@ -1,0 +1,343 @@
+//! Fetching a plan's sources, and putting them into its work folders.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use repack_http::public_url;
+use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
+use repack_recipe::{Origin, Output, Plan, Source, Step};
+use repack_source::{
+    Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
+};
+
+use super::repeat::Pins;
+use crate::budget::Budget;
+use crate::dirs::BuildDirs;
+use crate::downloads::Downloads;
+use crate::error::{Error, Result};
+use crate::parallel;
+use crate::task::Task;
+
+const DOWNLOADS_AT_ONCE: usize = 4;
+/// An archive gets a thread for each this many of its bytes.
+const BYTES_PER_THREAD: u64 = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) struct SourceRequest<'a> {
+    pub plan: &'a Plan,
+    pub pins: Pins<'a>,
+    pub dirs: BuildDirs<'a>,
+    pub retry_policy: RetryPolicy,
+    /// Where large archives stay unpacked.
+    pub unpacked_cache: &'a Path,
+    /// The cache and the output channel, which are no part of a source folder that holds them.
+    pub own_folders: &'a [&'a Path],
+}
+
+/// A source in its work folder.
+#[derive(Debug)]
+pub(crate) struct LockedSource {
+    pub record: SourceRecord,
+    /// Before any patch.
+    pub inventory: Inventory,
+    pub folder: PathBuf,
+}
+
+/// A step's work folder, with the sources that are in it by the time that the step runs.
+#[derive(Debug, Clone)]
+pub(crate) struct WorkFolder {
+    pub path: PathBuf,
+    pub sources: Vec<Arc<LockedSource>>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Sources {
+    stages: BTreeMap<String, WorkFolder>,
+    outputs: BTreeMap<String, WorkFolder>,
+    pub leases: Vec<Lease>,
+}
+
+impl Sources {
+    pub fn of_stage(&self, stage: &Step) -> &WorkFolder {
+        &self.stages[&stage.name]
+    }
+
+    pub fn of_output(&self, output: &Output) -> &WorkFolder {
+        &self.outputs[&output.unsolved_file_name()]
+    }
+}
+
+/// Nothing is unpacked until every file has arrived and has been verified.
+pub(crate) fn place_sources(
+    request: SourceRequest,
+    downloads: &Downloads,
+    budget: &Budget,
+    task: &Task,
+) -> Result<Sources> {
+    let plan = request.plan;
+    let all = plan.steps().flat_map(|step| &step.sources);
+    let files = parallel::map(all, DOWNLOADS_AT_ONCE, |source| {
+        let file = fetch(source, request, downloads, task).map_err(located(source))?;
+        Ok(file.map(|file| (source, file)))
+    })?;
+    let mut placer = Placer {
+        request,
+        downloads,
+        budget,
+        task,
+        files: files.into_iter().flatten().collect(),
+        leases: Vec::new(),
+    };
+
+    let mut sources = Sources::default();
+    let mut folders = (0..).map(|number| WorkFolder {
+        path: request.dirs.work(number),
+        sources: Vec::new(),
+    });
+    let mut new_folder = || folders.next().expect("the numbers do not end");
+    for stage in &plan.stages {
+        sources
+            .stages
+            .insert(stage.name.clone(), placer.fill(new_folder(), stage)?);
+    }
+    for output in &plan.outputs {
+        // The outputs of a stage share its work folder.
+        let shared = output
+            .stage
+            .map(|position| sources.of_stage(&plan.stages[position]).clone());
+        let folder = placer.fill(shared.unwrap_or_else(&mut new_folder), &output.step)?;
+        sources.outputs.insert(output.unsolved_file_name(), folder);
+    }
+    sources.leases = placer.leases;
+    Ok(sources)
+}
+
+fn located(source: &Source) -> impl Fn(Error) -> Error {
+    |error| match error {
+        Error::Source { error, .. } => Error::Source {
+            place: source.location.clone(),
+            error,
+        },
+        other => other,
+    }
+}
+
+/// `None` for a source that is no single file.
+fn fetch(
+    source: &Source,
+    request: SourceRequest,
+    downloads: &Downloads,
+    task: &Task,
+) -> Result<Option<Fetched>> {
+    let expected: Vec<_> = source
+        .checksums
+        .iter()
+        .map(|checksum| (checksum.algorithm, checksum.hex.as_str()))
+        .collect();
+    let file = match &source.origin {
+        Origin::Urls(urls) => downloads.file(urls, &expected, task)?,
+        Origin::Path(path) if !path.is_dir() => {
+            downloads.file(&[path.display().to_string()], &expected, task)?
+        }
+        Origin::Wheel {
+            project,
+            version,
+            python,
+        } => {
+            let sha256 = source
+                .checksums
+                .iter()
+                .find(|checksum| checksum.algorithm == "sha256");
+            let wheel = Wheel {
+                project,
+                version,
+                sha256: sha256.map_or("", |checksum| &checksum.hex),
+                platform: request.plan.target.as_str(),
+                python,
+                retry_policy: request.retry_policy,
+            };
+            downloads.wheel(wheel, task)?
+        }
+        Origin::Path(_) | Origin::Git { .. } => return Ok(None),
+    };
+    Ok(Some(file))
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+struct Placer<'a> {
+    request: SourceRequest<'a>,
+    downloads: &'a Downloads,
+    budget: &'a Budget,
+    task: &'a Task,
+    files: Vec<(&'a Source, Fetched)>,
+    leases: Vec<Lease>,
+}
+
+impl Placer<'_> {
+    /// In the recipe's order, since a later source may overwrite an earlier one's files.
+    fn fill(&mut self, mut work: WorkFolder, step: &Step) -> Result<WorkFolder> {
+        fs_err::create_dir_all(&work.path)?;
+        for source in &step.sources {
+            let placed = self.place(source, &work.path).map_err(located(source))?;
+            work.sources.push(Arc::new(placed));
+        }
+        Ok(work)
+    }
+
+    fn place(&mut self, source: &Source, work: &Path) -> Result<LockedSource> {
+        let folder = work.join(&source.folder);
+        // An earlier source may have put a link where this one's folder is.
+        if folder
+            .ancestors()
+            .take_while(|step| *step != work)
+            .any(Path::is_symlink)
+        {
+            let cause = format!(
+                "the folder `{}` is a link from another source",
+                source.folder
+            );
+            return Err(
+                Error::recipe(source.location.as_ref(), cause).with_hint("choose another `folder`")
+            );
+        }
+        let file = self
+            .files
+            .iter()
+            .find(|(known, _)| *known == source)
+            .map(|(_, file)| file.clone());
+        let mut placed = match (&source.origin, file) {
+            (_, Some(file)) => self.place_file(source, &file, folder)?,
+            (Origin::Git { url, revision }, None) => {
+                let pinned = self.request.pins.commit_of(self.request.plan, source);
+                self.check_out(url, pinned.or(revision.as_deref()), folder)?
+            }
+            (Origin::Path(path), None) => self.copy_folder(path, folder)?,
+            (Origin::Urls(_) | Origin::Wheel { .. }, None) => {
+                unreachable!("every file has been fetched")
+            }
+        };
+        for patch in &source.patches {
+            self.downloads
+                .apply_patch(patch, &placed.folder, self.task)?;
+            placed.record.patches.push(file_name(patch));
+            placed.record.patch_sha256.push(sha256_of(patch)?);
+        }
+        Ok(placed)
+    }
+
+    fn place_file(
+        &mut self,
+        source: &Source,
+        file: &Fetched,
+        folder: PathBuf,
+    ) -> Result<LockedSource> {
+        let name = source.file_name.as_ref().unwrap_or(&file.name);
+        let useful_threads = fs_err::metadata(&file.path)?
+            .len()
+            .div_ceil(BYTES_PER_THREAD);
+        let allowance = self.budget.take(useful_threads as usize, |threads| {
+            threads as u64 * XZ_BYTES_PER_THREAD
+        });
+        self.task.check_cancelled()?;
+        let phase = self.task.begin("unpack", name);
+        let placement = Placement {
+            destination: &folder,
+            name,
+            unpack: source.unpack,
+            hoist: source.hoist,
+            threads: allowance.threads(),
+        };
+        let placed = repack_source::place_file_through(
+            self.request.unpacked_cache,
+            file,
+            placement,
+            &phase.progress(),
+        )?;
+        self.leases.extend(placed.lease);
+
+        let mut record = SourceRecord {
+            name: name.clone(),
+            sha256: Some(file.sha256.clone()),
+            unpack: source.unpack,
+            hoist: source.hoist,
+            ..SourceRecord::default()
+        };
+        match &source.origin {
+            Origin::Urls(urls) if urls.iter().any(|url| url.contains(':')) => {
+                record.kind = SourceKind::Url;
+                record.urls = urls
+                    .iter()
+                    .filter(|url| url.contains(':'))
+                    .map(|url| public_url(url))
+                    .collect();
+            }
+            Origin::Wheel {
+                project,
+                version,
+                python,
+            } => {
+                record.kind = SourceKind::Wheel;
+                record.name = project.clone();
+                record.version = Some(version.clone());
+                record.python = Some(python.clone());
+                record.platform = Some(self.request.plan.target.to_string());
+            }
+            _ => record.kind = SourceKind::Path,
+        }
+        Ok(LockedSource {
+            record,
+            inventory: placed.inventory,
+            folder,
+        })
+    }
+
+    fn check_out(
+        &self,
+        url: &str,
+        revision: Option<&str>,
+        folder: PathBuf,
+    ) -> Result<LockedSource> {
+        let commit = self
+            .downloads
+            .check_out(url, revision, &folder, self.task)?;
+        // A path on this machine means nothing to the package's users.
+        let public = url.contains(':').then(|| public_url(url));
+        let record = SourceRecord {
+            kind: SourceKind::Git,
+            name: file_name(public.as_deref().unwrap_or("repository").as_ref()),
+            urls: public.into_iter().collect(),
+            version: Some(commit),
+            ..SourceRecord::default()
+        };
+        Ok(LockedSource {
+            record,
+            inventory: Inventory::new(),
+            folder,
+        })
+    }
+
+    fn copy_folder(&self, from: &Path, folder: PathBuf) -> Result<LockedSource> {
+        let use_gitignore = self.request.plan.recipe.ends_with("recipe.yaml");
+        let inventory =
+            repack_source::copy_folder(from, &folder, self.request.own_folders, use_gitignore)?;
+        let listing = serde_json::to_vec(&inventory).map_err(std::io::Error::from)?;
+        let record = SourceRecord {
+            kind: SourceKind::Path,
+            name: "folder".into(),
+            contents_sha256: Some(sha256_of_bytes(listing)),
+            ..SourceRecord::default()
+        };
+        Ok(LockedSource {
+            record,
+            inventory,
+            folder,
+        })
+    }
+}
