@@ -1,3 +1,4 @@
 //! The phases of a job, each a function from one value to the next.
 
 pub(crate) mod lock;
+pub(crate) mod stage;

@@ -1,0 +1,7 @@
+//! `LockedPlan ► StagedOutput`: filling the prefix, and choosing an output's files from it.
+//!
+//! All steps of a job use one prefix, so this phase takes them one at a time.
+
+mod from_work;
+mod install_rules;
+mod select;
