@@ -4,4 +4,9 @@
 
 mod from_work;
 mod install_rules;
+mod prefix;
 mod select;
+mod staged;
+
+pub(crate) use prefix::{Prefix, Prepared};
+pub(crate) use staged::{StagedOutput, needs_host, run_stage, stage};

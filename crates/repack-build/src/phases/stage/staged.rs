@@ -1,0 +1,188 @@
+//! From a prepared prefix to the files of a stage, or of one output.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use repack_audit::Finding;
+use repack_package::{InfoFiles, Scanner};
+use repack_recipe::{FileScope, Output};
+
+use super::from_work;
+use super::prefix::{Prefix, Prepared, transfer_for};
+use super::select::{Earlier, Selection, check_paths, select};
+use crate::error::{Error, Result};
+use crate::files::{self, Transfer};
+use crate::manifest::Manifest;
+use crate::package_files::PackageFiles;
+use crate::phases::lock::{LockedOutput, LockedStage, SolvedOutput};
+
+/// The files that a stage made, set aside for its outputs.
+pub(crate) struct StageFiles {
+    folder: PathBuf,
+    paths: BTreeSet<String>,
+}
+
+pub(crate) struct StagedOutput {
+    pub locked: Arc<LockedOutput>,
+    /// Its prefix, moved out of the next step's way.
+    pub root: PathBuf,
+    pub manifest: Manifest,
+    /// Its licences and test files.
+    pub info: InfoFiles,
+    pub findings: Vec<Finding>,
+}
+
+impl StagedOutput {
+    /// Whether a script could still change one of its files, through another hard link.
+    pub fn shares_files(&self) -> bool {
+        self.manifest.scans().any(|(path, _)| {
+            self.root
+                .join(path)
+                .metadata()
+                .is_ok_and(|file| file.nlink() > 1)
+        })
+    }
+}
+
+pub(crate) fn run_stage(
+    stage: &LockedStage,
+    prepared: Prepared,
+    prefix: &Prefix,
+) -> Result<StageFiles> {
+    prefix.run(&prepared.solved, None, &stage.work)?;
+    let root = prefix.dirs.prefix();
+    let made = StageFiles {
+        folder: prefix.dirs.stage(&stage.solved.step.name),
+        paths: &files::list(&root)? - &prepared.installed,
+    };
+    for path in &made.paths {
+        files::bring(&root.join(path), &made.folder, path, Transfer::HardLink)?;
+    }
+    Ok(made)
+}
+
+/// Installing the host environment can take longer than the build, so it is left out if it cannot matter.
+pub(crate) fn needs_host(
+    solved: &SolvedOutput,
+    prefix: &Prefix,
+    package_files: &PackageFiles,
+) -> Result<bool> {
+    let output = &solved.output;
+    if output.step.script.is_some()
+        || prefix.has_python(&solved.own)
+        || !output.always_include.is_empty()
+    {
+        return Ok(true);
+    } else if output.scope != FileScope::Prefix {
+        return Ok(false);
+    }
+    let lists = package_files.of(solved.own.in_prefix(), prefix.task)?;
+    Ok(lists
+        .iter()
+        .flat_map(|(_, paths)| paths)
+        .any(|path| output.files.matches(path)))
+}
+
+pub(crate) fn stage(
+    locked: &Arc<LockedOutput>,
+    from_stage: Option<&StageFiles>,
+    prepared: Prepared,
+    prefix: &Prefix,
+    scanner: &Scanner,
+) -> Result<StagedOutput> {
+    let SolvedOutput {
+        output, finalized, ..
+    } = &locked.solved;
+    let root = prefix.dirs.prefix();
+    let mut inherited = &BTreeSet::new();
+    if let Some(stage) = from_stage.filter(|_| locked.solved.reads_stage()) {
+        for path in &stage.paths {
+            files::bring(
+                &stage.folder.join(path),
+                &root,
+                path,
+                transfer_for(&output.step),
+            )?;
+        }
+        inherited = &stage.paths;
+    }
+    prefix.run(&prepared.solved, Some(finalized), &locked.work)?;
+
+    let earlier = Earlier {
+        installed: &prepared.installed,
+        inherited,
+    };
+    let Selection {
+        mut paths,
+        findings,
+    } = select(output, files::list(&root)?, &earlier);
+    paths.extend(write_link_scripts(output, &root)?);
+    let modules = python_modules(output, &paths);
+    if !modules.is_empty() && prefix.has_python(&prepared.solved) {
+        paths.extend(prefix.compile_python(&modules)?);
+    }
+    let paths: Vec<_> = paths.into_iter().collect();
+    check_paths(output, &paths, &prefix.plan.recipe)?;
+    make_links_relative(&paths, prefix)?;
+    let info = from_work::read(prefix.plan, output, &locked.work, &root)?;
+
+    let _phase = prefix.task.begin("scan", locked.solved.name());
+    let sources: Vec<_> = locked
+        .sources
+        .iter()
+        .map(|source| &source.inventory)
+        .collect();
+    let manifest = Manifest::read(&root, paths, scanner, &sources)?;
+    let moved = prefix.dirs.staged(&locked.solved.key());
+    fs_err::create_dir_all(moved.with_file_name(""))?;
+    fs_err::rename(&root, &moved)?;
+    Ok(StagedOutput {
+        locked: locked.clone(),
+        root: moved,
+        manifest,
+        info,
+        findings,
+    })
+}
+
+fn write_link_scripts(output: &Output, root: &Path) -> Result<Vec<String>> {
+    for (path, text) in &output.link_scripts {
+        let place = files::vacate(root, path)?;
+        fs_err::write(&place, text)?;
+        fs_err::set_permissions(place, PermissionsExt::from_mode(0o755))?;
+    }
+    Ok(output.link_scripts.keys().cloned().collect())
+}
+
+/// The files that get byte code.
+fn python_modules<'a>(output: &Output, paths: &'a BTreeSet<String>) -> Vec<&'a str> {
+    let is_module = |path: &&str| {
+        path.ends_with(".py")
+            && !path.starts_with("bin/")
+            && !output.placeholders.skip_pyc.matches(path)
+    };
+    if output.is_noarch() {
+        return Vec::new();
+    }
+    paths.iter().map(String::as_str).filter(is_module).collect()
+}
+
+/// A link to an absolute path in the prefix would dangle in any other prefix.
+fn make_links_relative(paths: &[String], prefix: &Prefix) -> Result<()> {
+    let root = prefix.dirs.prefix();
+    for path in paths {
+        let Ok(target) = root.join(path).read_link() else {
+            continue;
+        };
+        if let Ok(inside) = target.strip_prefix(&root) {
+            files::link(&root, path, &inside.to_string_lossy())?;
+        } else if target.starts_with(prefix.dirs.root) {
+            let cause = format!("{path} is a link into the work folder, which users will not have");
+            return Err(Error::recipe(&prefix.plan.recipe, cause)
+                .with_hint("copy its target into the prefix"));
+        }
+    }
+    Ok(())
+}
