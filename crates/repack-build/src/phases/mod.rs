@@ -1,4 +1,5 @@
 //! The phases of a job, each a function from one value to the next.
 
+pub(crate) mod audit;
 pub(crate) mod lock;
 pub(crate) mod stage;

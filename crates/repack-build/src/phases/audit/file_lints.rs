@@ -1,0 +1,65 @@
+//! The lints that need only the recipe and what the scan found.
+
+use rattler_conda_types::package::FileMode;
+use repack_audit::{Finding, Lint, Severity};
+use repack_package::Replace;
+use repack_recipe::{Output, Placeholders};
+
+use crate::manifest::Manifest;
+use crate::secrets::{ScriptVariable, Secrecy};
+
+/// What the recipe wants done with the build prefix in the file at `path`.
+pub(crate) fn replacement(rules: &Placeholders, path: &str) -> Replace {
+    if rules.ignore.matches(path) {
+        Replace::Never
+    } else if rules.text.matches(path) {
+        Replace::As(FileMode::Text)
+    } else if rules.binary.matches(path) {
+        Replace::As(FileMode::Binary)
+    } else if rules.all_binaries {
+        Replace::Always
+    } else {
+        Replace::InText
+    }
+}
+
+pub(super) fn check(
+    output: &Output,
+    manifest: &Manifest,
+    secrets: &[ScriptVariable],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let has_licence =
+        !output.about.license_files.is_empty() && output.about.fields.contains_key("license");
+    if !has_licence && !manifest.entries.is_empty() {
+        findings.push(Lint::MissingLicense.at(
+            &output.step.name,
+            "names no licence, or ships no licence file",
+        ));
+    }
+    for (path, scan) in manifest.scans() {
+        let found = &scan.found;
+        if found.build_path {
+            findings.push(Lint::BuildPath.at(
+                path,
+                "holds the path of the work folder or the build environment",
+            ));
+        }
+        if found.prefix && found.nul && replacement(&output.placeholders, path) == Replace::InText {
+            findings.push(Lint::PrefixInBinary.at(path, "is a binary that holds the build prefix"));
+        }
+        for secret in secrets
+            .iter()
+            .filter(|secret| found.secrets.contains(&secret.name))
+        {
+            let finding =
+                Lint::SecretInFile.at(path, format!("holds the value of {}", secret.name));
+            findings.push(if secret.secrecy == Secrecy::Declared {
+                finding
+            } else {
+                finding.rated(Severity::Warning)
+            });
+        }
+    }
+    findings
+}

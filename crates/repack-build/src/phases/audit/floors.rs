@@ -1,0 +1,47 @@
+//! The virtual packages that a recipe wants read from its binaries.
+
+use std::collections::BTreeMap;
+
+use rattler_conda_types::package::IndexJson;
+use repack_audit::{Binary, Contents, GpuTarget};
+use repack_recipe::Binaries;
+
+use super::suppliers::names_in;
+
+pub(super) fn cuda_major(variant: &BTreeMap<String, String>) -> Option<u32> {
+    variant
+        .get("cuda_compiler_version")?
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
+}
+
+/// A bound that the recipe states wins.
+pub(super) fn with_derived_floors(
+    mut index: IndexJson,
+    settings: &Binaries,
+    contents: &Contents,
+) -> IndexJson {
+    if settings.derive_glibc
+        && !names_in(&index.depends).contains("__glibc")
+        && let Some(need) = contents.binaries.values().filter_map(Binary::glibc).max()
+    {
+        index
+            .depends
+            .push(format!("__glibc >={},<3.0.a0", need.release));
+        index.depends.sort();
+    }
+    let targets = repack_audit::gpu_targets(contents.binaries.values());
+    if settings.derive_cuda_arch
+        && !names_in(&index.constrains).contains("__cuda_arch")
+        && let Some(oldest) = targets.iter().filter_map(GpuTarget::capability).min()
+    {
+        let floor = settings.gpu_floor.unwrap_or(oldest);
+        index
+            .constrains
+            .push(format!("__cuda_arch >={}.{}", floor / 10, floor % 10));
+        index.constrains.sort();
+    }
+    index
+}
