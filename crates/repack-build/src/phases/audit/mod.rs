@@ -1,10 +1,15 @@
 //! `StagedOutput ► AuditedOutput`: relocation, the static checks and the final dependencies.
 
+mod audited;
 mod file_lints;
 mod floors;
 mod previous;
+mod relocate;
 mod suppliers;
 mod unclaimed;
 
+pub(crate) use audited::{AuditedOutput, Auditor, audit};
+pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
+pub(crate) use relocate::Relocator;
 pub(crate) use unclaimed::unclaimed_libraries;

@@ -1,0 +1,196 @@
+//! Running the static checks, on a staged output or on anyone's package.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rattler_conda_types::Subdir;
+use rattler_conda_types::package::IndexJson;
+use repack_audit::{Contents, Finding, Lint, Severity, Subject, name_of};
+use repack_env::Solver;
+use repack_package::{AllowedLint, InfoFiles};
+
+use super::floors::{cuda_major, with_derived_floors};
+use super::relocate::Relocator;
+use super::suppliers::{RunEnvironment, Suppliers, names_in};
+use super::{file_lints, previous};
+use crate::error::Result;
+use crate::findings;
+use crate::manifest::Manifest;
+use crate::package_files::PackageFiles;
+use crate::phases::lock::{LockedOutput, SolvedOutput};
+use crate::phases::stage::StagedOutput;
+use crate::secrets::ScriptVariable;
+use crate::services::{Environments, platform_for};
+use crate::task::Task;
+
+/// The needed libraries that each dependency supplies.
+pub type Supplied = BTreeMap<String, BTreeSet<String>>;
+
+/// What the static checks made of a package.
+#[derive(Debug, Default)]
+pub struct Verdicts {
+    pub findings: Vec<Finding>,
+    pub supplied: Supplied,
+}
+
+pub(crate) struct AuditedOutput {
+    pub locked: Arc<LockedOutput>,
+    pub root: PathBuf,
+    /// After relocation.
+    pub manifest: Manifest,
+    /// Its licences and test files.
+    pub info: InfoFiles,
+    /// With the final dependencies, and without a date.
+    pub index: IndexJson,
+    /// None of the findings is an error.
+    pub verdicts: Verdicts,
+    /// Libraries that nothing supplies, and that the recipe lets pass.
+    pub left_to_machine: Vec<String>,
+}
+
+pub(crate) struct Auditor<'a> {
+    /// The platform that the run dependencies are solved for, even for a noarch output.
+    pub target: Subdir,
+    /// Where the builds before this one are.
+    pub channel: &'a Path,
+    pub secrets: &'a [ScriptVariable],
+    pub relocator: Relocator<'a>,
+    pub solver: &'a Solver,
+    pub package_files: &'a PackageFiles<'a>,
+}
+
+pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Result<AuditedOutput> {
+    let StagedOutput {
+        locked,
+        root,
+        manifest,
+        info,
+        findings: mut found,
+    } = staged;
+    let solved = &locked.solved;
+    let output = &solved.output;
+    let manifest = auditor.relocator.relocate(output, &root, manifest, task)?;
+
+    let _phase = task.begin("audit", solved.name());
+    let contents = manifest.contents();
+    let index = with_derived_floors(solved.index.clone(), &output.binaries, &contents);
+    let run_environment = RunEnvironment {
+        depends: &index.depends,
+        platform: auditor.target,
+        siblings: &solved.siblings,
+        exported: &exported_names(solved),
+    };
+    let suppliers = if contents.binaries.is_empty() && contents.links.is_empty() {
+        Suppliers::Known(Vec::new())
+    } else {
+        run_environment.suppliers(auditor.solver, auditor.package_files, task)?
+    };
+    let subject = Subject {
+        name: solved.name(),
+        target: output.subdir,
+        contents: &contents,
+        depends: &index.depends,
+        suppliers: suppliers.as_result(),
+        // Variant files define the key for recipes that have nothing to do with it.
+        cuda_major: cuda_major(&output.hashed_variant),
+        gpu_floor: output.binaries.gpu_floor,
+    };
+    found.extend(repack_audit::check(&subject));
+    found.extend(previous::compare(&subject, solved, auditor.channel));
+    found.extend(file_lints::check(output, &manifest, auditor.secrets));
+
+    let is_missing = |finding: &&Finding| {
+        finding.lint == Lint::MissingLibrary && finding.severity != Severity::Skipped
+    };
+    let left_to_machine: BTreeSet<_> = found
+        .iter()
+        .filter(is_missing)
+        .map(|finding| finding.about.clone())
+        .collect();
+    if !left_to_machine.is_empty() {
+        let in_sysroot = sysroot_libraries(solved, auditor.package_files, task)?;
+        found.retain(|finding| {
+            finding.lint != Lint::MissingLibrary || !in_sysroot.contains(&finding.about)
+        });
+    }
+    let verdicts = Verdicts {
+        findings: findings::passing(solved.name(), findings::judge(found, &output.binaries))?,
+        supplied: repack_audit::linked_packages(&subject),
+    };
+    Ok(AuditedOutput {
+        locked,
+        root,
+        manifest,
+        info,
+        index,
+        verdicts,
+        left_to_machine: left_to_machine.into_iter().collect(),
+    })
+}
+
+/// The dependencies that the host environment's run exports name.
+fn exported_names(solved: &SolvedOutput) -> BTreeSet<String> {
+    let exports = solved
+        .own
+        .host
+        .iter()
+        .filter_map(|record| record.package_record.run_exports.as_ref());
+    let specs = exports.flat_map(|exports| exports.weak.iter().chain(&exports.strong));
+    let mut names = names_in(specs);
+    names.retain(|name| !solved.output.step.ignores_export(name));
+    names
+}
+
+/// What a recipe builds against in the sysroot, as with `cdt()`, it expects of the machine.
+fn sysroot_libraries(
+    solved: &SolvedOutput,
+    package_files: &PackageFiles,
+    task: &Task,
+) -> Result<BTreeSet<String>> {
+    let lists = package_files.of(solved.own.build.iter().chain(&solved.own.host), task)?;
+    let paths = lists.iter().flat_map(|(_, paths)| paths);
+    Ok(paths
+        .filter(|path| path.contains("/sysroot/"))
+        .map(|path| name_of(path).to_owned())
+        .collect())
+}
+
+/// Runs the static checks on anyone's package, against what its dependencies solve to today.
+pub fn audit_package(
+    index: &IndexJson,
+    contents: &Contents,
+    allowed: &[AllowedLint],
+    environments: &Environments,
+    task: &Task,
+) -> Result<Verdicts> {
+    let subdir = index.subdir.as_deref();
+    let run_environment = RunEnvironment {
+        depends: &index.depends,
+        platform: platform_for(subdir),
+        siblings: &[],
+        exported: &BTreeSet::new(),
+    };
+    let suppliers = run_environment.suppliers(
+        &environments.solver,
+        &PackageFiles::new(&environments.info, None),
+        task,
+    )?;
+    let subject = Subject {
+        name: index.name.as_normalized(),
+        target: subdir
+            .and_then(|subdir| subdir.parse().ok())
+            .unwrap_or(Subdir::NoArch),
+        contents,
+        depends: &index.depends,
+        suppliers: suppliers.as_result(),
+        cuda_major: None,
+        gpu_floor: None,
+    };
+    let mut found = repack_audit::check(&subject);
+    found.retain(|finding| findings::reason_for(allowed, finding.lint, &finding.path).is_none());
+    Ok(Verdicts {
+        findings: found,
+        supplied: repack_audit::linked_packages(&subject),
+    })
+}
