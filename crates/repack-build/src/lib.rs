@@ -12,6 +12,7 @@ mod files;
 mod findings;
 mod legacy;
 mod manifest;
+mod options;
 mod package_files;
 mod parallel;
 mod phases;

@@ -2,4 +2,5 @@
 
 pub(crate) mod audit;
 pub(crate) mod lock;
+pub(crate) mod pack;
 pub(crate) mod stage;

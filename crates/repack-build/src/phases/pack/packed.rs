@@ -1,0 +1,166 @@
+//! Compressing an output, or taking its payload from an earlier build.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use rattler_conda_types::RepoDataRecord;
+use rattler_conda_types::package::IndexJson;
+use rattler_conda_types::utils::TimestampMs;
+use repack_http::Secrets;
+use repack_package::{Compression, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner};
+use repack_recipe::Plan;
+
+use super::info::info_files;
+use super::provenance::provenance;
+use crate::budget::Budget;
+use crate::dirs::BuildDirs;
+use crate::error::{Error, Result};
+use crate::files::{self, Transfer};
+use crate::manifest::Manifest;
+use crate::parallel::joined;
+use crate::phases::audit::{AuditedOutput, Verdicts, replacement};
+use crate::phases::lock::LockedOutput;
+use crate::task::Task;
+
+/// A smaller package is not worth one of the few places in the cache.
+const WORTH_REUSING_BYTES: u64 = 4 << 20;
+
+/// In Unix seconds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Dates {
+    pub package: u64,
+    /// `None` if any will do, so that files which have not changed can keep their earlier one.
+    pub payload: Option<u64>,
+}
+
+pub(crate) struct Packer<'a> {
+    pub plan: &'a Plan,
+    pub recipe_files: &'a InfoFiles,
+    pub dirs: BuildDirs<'a>,
+    pub scanner: &'a Scanner,
+    pub secrets: &'a Secrets,
+    pub compression: Compression,
+    pub dates: Dates,
+    /// Where recent packages are kept, by their payload's fingerprint.
+    pub payload_cache: &'a Path,
+    pub budget: &'a Budget,
+    /// This output's share of the threads, beside the others that are being packed.
+    pub wanted_threads: usize,
+}
+
+/// A package that is written and not yet tested.
+pub(crate) struct PackedOutput {
+    pub locked: Arc<LockedOutput>,
+    pub file: PathBuf,
+    /// With the final dependencies.
+    pub record: RepoDataRecord,
+    pub manifest: Manifest,
+    pub verdicts: Verdicts,
+    pub digests: PendingDigests,
+}
+
+/// A zip member's header holds its size and CRC, and precedes it, so a package can be hashed only once it is whole.
+/// That happens, as does the wait for the disk, while the job goes on.
+pub(crate) struct PendingDigests(JoinHandle<io::Result<Digests>>);
+
+impl PendingDigests {
+    fn start(file: PathBuf) -> Self {
+        Self(std::thread::spawn(move || {
+            std::thread::scope(|scope| {
+                let syncing = scope.spawn(|| fs_err::File::open(&file)?.sync_all());
+                let digests = Digests::of(&file);
+                joined(syncing.join()).and(digests)
+            })
+        }))
+    }
+
+    pub fn wait(self) -> io::Result<Digests> {
+        joined(self.0.join())
+    }
+}
+
+pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Result<PackedOutput> {
+    let solved = &audited.locked.solved;
+    let rules = &solved.output.placeholders;
+    let entries = audited.manifest.entries.iter();
+    let files: Vec<_> = entries
+        .map(|(path, entry)| PayloadFile {
+            path,
+            content: &entry.content,
+            replace: replacement(rules, path),
+            no_link: rules.no_link.matches(path),
+        })
+        .collect();
+    let date =
+        jiff::Timestamp::from_second(packer.dates.package as i64).map_err(io::Error::other)?;
+    let package = Package {
+        payload: Payload {
+            root: &audited.root,
+            scanner: packer.scanner,
+            files: &files,
+            compression: packer.compression,
+            mtime: packer.dates.payload.unwrap_or(packer.dates.package),
+        },
+        index: &IndexJson {
+            timestamp: Some(TimestampMs::from_timestamp_millis(date)),
+            ..audited.index.clone()
+        },
+        provenance: &provenance(&audited, packer.compression),
+        info: &info_files(&audited, packer.plan, packer.recipe_files, packer.secrets)?,
+    };
+    let file = packer.dirs.packages().join(solved.key());
+    write(&package, &file, packer, task)?;
+    let digests = PendingDigests::start(file.clone());
+    files::remove(&audited.root)?;
+
+    let mut record = solved.record.clone();
+    record.package_record.depends = audited.index.depends;
+    record.package_record.constrains = audited.index.constrains;
+    Ok(PackedOutput {
+        locked: audited.locked,
+        file,
+        record,
+        manifest: audited.manifest,
+        verdicts: audited.verdicts,
+        digests,
+    })
+}
+
+fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result<()> {
+    fs_err::create_dir_all(file.with_file_name(""))?;
+    let subject = file.file_name().unwrap_or_default().to_string_lossy();
+    let date = packer
+        .dates
+        .payload
+        .map_or("any".into(), |date| date.to_string());
+    let cached_name = format!("{}-{date}.conda", package.payload.fingerprint());
+    let cached = packer.payload_cache.join(&cached_name);
+    let is_reused = cached.exists() && {
+        let _phase = task.begin(
+            "pack",
+            &format!("{subject}, with the payload of an earlier build"),
+        );
+        package.write_reusing(file, &cached).is_ok()
+    };
+    if !is_reused {
+        let size = package.payload.size();
+        let wanted = packer
+            .wanted_threads
+            .min(packer.compression.useful_threads(size));
+        let allowance = packer.budget.take(wanted, |threads| {
+            packer.compression.memory_bytes(size, threads)
+        });
+        task.check_cancelled()?;
+        let phase = task.begin("pack", &subject);
+        package
+            .write(file, allowance.threads(), &phase.progress())
+            .map_err(Error::package(file))?;
+    }
+    if fs_err::metadata(file)?.len() > WORTH_REUSING_BYTES {
+        // Only a later rebuild's speed depends on this.
+        let _ = files::bring(file, packer.payload_cache, &cached_name, Transfer::HardLink);
+    }
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! What a package records about its build.
+
+use std::collections::BTreeMap;
+
+use repack_audit::Format;
+use repack_package::{Compression, Provenance};
+
+use crate::findings;
+use crate::phases::audit::AuditedOutput;
+
+pub(super) fn provenance(audited: &AuditedOutput, compression: Compression) -> Provenance {
+    let settings = &audited.locked.solved.output.binaries;
+    let mut gpu_targets = BTreeMap::new();
+    let mut relocated = Vec::new();
+    for (path, binary) in audited.manifest.binaries() {
+        if !binary.gpu_targets.is_empty() {
+            let name = binary.soname.as_ref().unwrap_or(path);
+            gpu_targets.insert(
+                name.clone(),
+                binary.gpu_targets.iter().map(ToString::to_string).collect(),
+            );
+        }
+        if binary.format == Format::Elf && binary.is_library && settings.relocate.matches(path) {
+            relocated.push(path.clone());
+        }
+    }
+    let origins = audited
+        .manifest
+        .entries
+        .iter()
+        .filter_map(|(path, entry)| Some((path.clone(), entry.origin.clone()?)));
+    Provenance {
+        format: Provenance::FORMAT,
+        builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
+        lock: audited.locked.lock.clone(),
+        compression: Some(compression),
+        files: origins.collect(),
+        gpu_targets,
+        allowed: findings::allowances(settings),
+        relocated,
+        left_to_machine: audited.left_to_machine.clone(),
+    }
+}
