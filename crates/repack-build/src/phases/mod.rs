@@ -4,3 +4,4 @@ pub(crate) mod audit;
 pub(crate) mod lock;
 pub(crate) mod pack;
 pub(crate) mod stage;
+pub(crate) mod test;
