@@ -1,0 +1,103 @@
+//! Solving a test's environment, on a machine that may be too old for it.
+
+use rattler_conda_types::{MatchSpec, Matches, PackageRecord, RepoDataRecord, Subdir};
+use repack_env::{Solve, Solver, parse_specs};
+
+use crate::error::{Error, Result};
+use crate::services::this_platform;
+use crate::task::Task;
+
+pub(super) struct TestEnvironment {
+    pub records: Vec<RepoDataRecord>,
+    /// Why a failure here may say nothing about the package.
+    pub shortfall: Option<String>,
+}
+
+/// A virtual package that a package needs and this machine lacks.
+pub(super) struct Unmet {
+    pub name: String,
+    pub reason: String,
+}
+
+pub(super) fn unmet_virtual_packages(
+    package: &PackageRecord,
+    platform: Subdir,
+    solver: &Solver,
+) -> Result<Vec<Unmet>> {
+    let offered = solver.virtual_packages(platform, false)?;
+    let mut unmet = Vec::new();
+    for (text, spec) in package.depends.iter().zip(parse_specs(&package.depends)?) {
+        let Some(name) = spec
+            .name
+            .as_exact()
+            .filter(|name| name.as_normalized().starts_with("__"))
+        else {
+            continue;
+        };
+        if !offered.iter().any(|offer| spec.matches(offer)) {
+            let offer = offered.iter().find(|offer| offer.name == *name);
+            let version = offer.map_or("none".into(), |offer| offer.version.to_string());
+            unmet.push(Unmet {
+                name: name.as_normalized().to_owned(),
+                reason: format!("the package needs {text}, and this machine has {version}"),
+            });
+        }
+    }
+    Ok(unmet)
+}
+
+impl TestEnvironment {
+    /// `request` holds what the tests need beside the package of `record`.
+    pub fn solve(
+        record: &RepoDataRecord,
+        request: Solve,
+        solver: &Solver,
+        task: &Task,
+    ) -> Result<Self> {
+        let package = &record.package_record;
+        let name = package.name.as_normalized();
+        let itself = format!("{name} =={} {}", package.version, package.build);
+        let specs: Vec<MatchSpec> = [request.specs, &parse_specs([&itself])?].concat();
+        let request = Solve {
+            specs: &specs,
+            ..request
+        };
+        let error = match task.wait(solver.solve(request)) {
+            Err(Error::Environment(error @ repack_env::Error::Unsolvable { .. })) => error,
+            other => {
+                return Ok(Self {
+                    records: other?,
+                    shortfall: None,
+                });
+            }
+        };
+        match task.wait(solver.solve(Solve {
+            for_any_machine: true,
+            ..request
+        })) {
+            Ok(records) => {
+                let unmet = unmet_virtual_packages(package, request.platform, solver)?
+                    .into_iter()
+                    .next();
+                let reason = unmet.map_or(
+                    "its dependencies need a newer glibc than this machine has".into(),
+                    |unmet| unmet.reason,
+                );
+                Ok(Self {
+                    records,
+                    shortfall: Some(reason),
+                })
+            }
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            // Another platform's libraries may well load without dependencies that are not to be had.
+            Err(_) if request.platform != this_platform() => Ok(Self {
+                records: vec![record.clone()],
+                shortfall: Some(error.on_one_line()),
+            }),
+            Err(_) => Err(Error::Requirements {
+                place: format!("the test of {name}"),
+                error,
+            }),
+        }
+    }
+}
