@@ -16,6 +16,7 @@ mod options;
 mod package_files;
 mod parallel;
 mod phases;
+mod proof;
 mod scratch;
 mod script;
 mod secrets;

@@ -3,5 +3,6 @@
 pub(crate) mod audit;
 pub(crate) mod lock;
 pub(crate) mod pack;
+pub(crate) mod publish;
 pub(crate) mod stage;
 pub(crate) mod test;

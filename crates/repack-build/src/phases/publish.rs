@@ -1,0 +1,155 @@
+//! `TestedOutput ► channel`: adding a job's packages, where a rebuild finds its own earlier result.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use repack_channel::{Channel, Package};
+use repack_package::Info;
+
+use super::audit::Supplied;
+use super::lock::LockedOutput;
+use super::test::{Tested, TestedOutput};
+use crate::error::{Error, Result};
+use crate::task::Task;
+
+/// What became of a package.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Placed {
+    Published,
+    /// The channel keeps an earlier build of the same inputs, with the same contents.
+    Unchanged,
+    /// The channel has it, so it was not built, or this build of it was not needed.
+    Skipped,
+}
+
+/// One package of a finished job.
+#[derive(Debug)]
+pub struct BuiltPackage {
+    pub name: String,
+    /// Its file in the channel.
+    pub file: PathBuf,
+    pub placed: Placed,
+    /// `None` if it was not tested.
+    pub tested: Option<Tested>,
+    pub supplied: Supplied,
+}
+
+/// Adds the packages of one command's jobs to a channel, a job at a time.
+pub(crate) struct Publisher<'a> {
+    pub channel: &'a Path,
+    pub force: bool,
+    pub skip_existing: bool,
+    /// The keys of the earlier jobs' packages.
+    pub done: BTreeSet<String>,
+}
+
+/// A package that is on its way into the channel.
+struct Candidate {
+    locked: Arc<LockedOutput>,
+    file: PathBuf,
+    built: BuiltPackage,
+}
+
+impl Publisher<'_> {
+    /// Adds nothing if any of `outputs` conflicts with what the channel has.
+    pub fn publish(
+        &mut self,
+        outputs: Vec<TestedOutput>,
+        task: &Task,
+    ) -> Result<Vec<BuiltPackage>> {
+        let _phase = task.begin("publish", &self.channel.display().to_string());
+        let mut candidates = Vec::new();
+        let mut new = Vec::new();
+        for TestedOutput { packed, tested } in outputs {
+            let key = packed.locked.solved.key();
+            let built = BuiltPackage {
+                name: packed.locked.solved.name().to_owned(),
+                file: self.channel.join(&key),
+                placed: Placed::Published,
+                tested,
+                supplied: packed.verdicts.supplied,
+            };
+            let mut candidate = Candidate {
+                locked: packed.locked,
+                file: packed.file,
+                built,
+            };
+            let may_replace = self.force && !self.done.contains(&key);
+            if may_replace || !candidate.built.file.exists() {
+                new.push(Package::built(&candidate.file, packed.digests.wait()?)?);
+            } else {
+                candidate.built.placed = self.keep_existing(&candidate)?;
+            }
+            candidates.push(candidate);
+        }
+        task.check_cancelled()?;
+
+        let (outcomes, indexed) = Channel::open(self.channel)?.publish(&new, self.force)?;
+        let sent = candidates
+            .iter_mut()
+            .filter(|candidate| candidate.built.placed == Placed::Published);
+        for (candidate, outcome) in sent.zip(outcomes) {
+            match outcome {
+                Ok(_) => {}
+                // Another process got there first.
+                Err(repack_channel::Error::Taken(_)) => {
+                    candidate.built.placed = self.keep_existing(candidate)?
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        for (key, cause) in &indexed.rejected {
+            task.notice(&format!("{key} is left out of the index: {cause}"));
+        }
+        self.done.extend(
+            candidates
+                .iter()
+                .map(|candidate| candidate.locked.solved.key()),
+        );
+        Ok(candidates
+            .into_iter()
+            .map(|candidate| candidate.built)
+            .collect())
+    }
+
+    /// Fails unless the channel's package can stand for this build's.
+    fn keep_existing(&self, candidate: &Candidate) -> Result<Placed> {
+        let key = candidate.locked.solved.key();
+        let existing = &candidate.built.file;
+        let mut differences = Vec::new();
+        // Variants may have an output in common, which each makes from inputs of its own.
+        let is_shared = self.done.contains(&key);
+        if !is_shared && !self.skip_existing {
+            differences = input_differences(existing, &candidate.locked)?;
+        }
+        differences.extend(
+            repack_package::differences(existing, &candidate.file)
+                .map_err(Error::package(existing))?,
+        );
+        if !differences.is_empty() {
+            return Err(Error::Changed { key, differences });
+        }
+        Ok(if is_shared || self.skip_existing {
+            Placed::Skipped
+        } else {
+            Placed::Unchanged
+        })
+    }
+}
+
+fn input_differences(existing: &Path, locked: &LockedOutput) -> Result<Vec<String>> {
+    let provenance = Info::read(existing)
+        .and_then(|info| info.provenance())
+        .map_err(Error::package(existing))?;
+    let Some(provenance) = provenance else {
+        return Ok(vec!["another tool built it".into()]);
+    };
+    if locked.solved.stage.is_some() && !locked.solved.reads_stage() {
+        return Ok(provenance
+            .lock
+            .without_stage()
+            .differences(&locked.lock.without_stage()));
+    }
+    Ok(provenance.lock.differences(&locked.lock))
+}

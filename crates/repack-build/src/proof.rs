@@ -1,0 +1,213 @@
+//! Proving from the sources that a package's files are the vendor's.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rattler_digest::{Sha256, parse_digest_from_hex};
+use repack_audit::{code_digest, name_of};
+use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord, sha256_of};
+use repack_source::{Fetched, Inventory, Placement, RetryPolicy, Wheel};
+
+use crate::downloads::Downloads;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::task::Task;
+
+/// How a package compares with its sources.
+#[derive(Debug, Default)]
+pub struct Proof {
+    /// The number of files that are byte for byte the vendor's.
+    pub identical: usize,
+    /// The number of binaries whose code and data are the vendor's.
+    pub relocated: usize,
+    /// The files that the recipe made or changed, which no source can prove.
+    pub own: Vec<String>,
+    /// The files whose source is a folder or a repository.
+    pub skipped: Vec<String>,
+    /// The files that are not what the package says, each with the cause.
+    pub faults: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ProofRequest<'a> {
+    pub package: &'a Path,
+    pub provenance: &'a Provenance,
+    /// Sources that the user has at hand. The others are fetched again.
+    pub archives: &'a [PathBuf],
+    /// An empty folder.
+    pub scratch: &'a Path,
+    pub threads: usize,
+}
+
+enum Source {
+    Unpacked {
+        folder: PathBuf,
+        inventory: Inventory,
+    },
+    /// A folder, a repository, or a local file that was not given.
+    Unavailable,
+}
+
+enum VendorFile<'a> {
+    Found {
+        file: PathBuf,
+        sha256: &'a str,
+    },
+    /// Its source is [`Source::Unavailable`].
+    Unknown,
+    Absent,
+}
+
+pub fn prove(request: ProofRequest, downloads: &Downloads, task: &Task) -> Result<Proof> {
+    let records = &request.provenance.lock.sources;
+    let given = by_sha256(request.archives, records)?;
+    let mut sources = Vec::new();
+    for (number, record) in records.iter().enumerate() {
+        let Some(file) = fetch_again(record, &given, downloads, task)? else {
+            sources.push(Source::Unavailable);
+            continue;
+        };
+        let folder = request.scratch.join(format!("source-{number}"));
+        let name = if record.kind == SourceKind::Wheel {
+            "wheel.whl"
+        } else {
+            name_of(&record.name)
+        };
+        let placement = Placement {
+            destination: &folder,
+            name,
+            unpack: record.unpack,
+            hoist: record.hoist,
+            threads: request.threads,
+        };
+        let inventory = repack_source::place_file(
+            &file,
+            placement,
+            &task.begin("unpack", &record.name).progress(),
+        )?;
+        sources.push(Source::Unpacked { folder, inventory });
+    }
+
+    let _phase = task.begin("verify", &request.package.display().to_string());
+    let extracted = request.scratch.join("package");
+    repack_package::extract(request.package, true, &extracted)
+        .map_err(Error::package(request.package))?;
+    let mut proof = Proof::default();
+    for path in files::list(&extracted)? {
+        let file = extracted.join(&path);
+        if path.starts_with("info/") || file.is_symlink() {
+            continue;
+        }
+        match request.provenance.files.get(&path) {
+            Some(origin) => proof.add(path, &file, origin, &sources)?,
+            None => proof
+                .faults
+                .push(format!("{path}: the package records no origin for it")),
+        }
+    }
+    Ok(proof)
+}
+
+impl Proof {
+    fn add(
+        &mut self,
+        path: String,
+        ours: &Path,
+        origin: &FileOrigin,
+        sources: &[Source],
+    ) -> Result<()> {
+        match (origin.status, vendor_file(origin, sources)) {
+            (FileStatus::Generated | FileStatus::Modified, _) => self.own.push(path),
+            (_, VendorFile::Unknown) => self.skipped.push(path),
+            (FileStatus::Vendor, VendorFile::Found { sha256, .. })
+                if sha256 == sha256_of(ours)? =>
+            {
+                self.identical += 1
+            }
+            (FileStatus::Relocated, VendorFile::Found { file, .. })
+                if code_digest(ours)? == code_digest(&file)? =>
+            {
+                self.relocated += 1
+            }
+            _ => {
+                let vendors = origin.source_path.as_deref().unwrap_or_default();
+                self.faults
+                    .push(format!("{path}: it differs from the vendor's {vendors}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn vendor_file<'a>(origin: &FileOrigin, sources: &'a [Source]) -> VendorFile<'a> {
+    let path = origin.source_path.as_deref().unwrap_or_default();
+    match origin.source.and_then(|number| sources.get(number)) {
+        Some(Source::Unavailable) => VendorFile::Unknown,
+        Some(Source::Unpacked { folder, inventory }) if let Some(sha256) = inventory.get(path) => {
+            VendorFile::Found {
+                file: folder.join(path),
+                sha256,
+            }
+        }
+        _ => VendorFile::Absent,
+    }
+}
+
+/// Fails on a file that is none of the sources.
+fn by_sha256<'a>(
+    archives: &'a [PathBuf],
+    records: &[SourceRecord],
+) -> Result<BTreeMap<String, &'a Path>> {
+    let mut given = BTreeMap::new();
+    for path in archives {
+        let sha256 = sha256_of(path)?;
+        if !records
+            .iter()
+            .any(|record| record.sha256.as_ref() == Some(&sha256))
+        {
+            let cause = format!("this is not one of the package's sources; its sha256 is {sha256}");
+            return Err(Error::recipe(path, cause)
+                .with_hint("`repack inspect` shows the sources and their hashes"));
+        }
+        given.insert(sha256, path.as_path());
+    }
+    Ok(given)
+}
+
+/// `None` if there is nothing to fetch it by.
+fn fetch_again(
+    record: &SourceRecord,
+    given: &BTreeMap<String, &Path>,
+    downloads: &Downloads,
+    task: &Task,
+) -> Result<Option<Fetched>> {
+    // The package is anyone's, and the digest will name a folder of the cache.
+    let sha256 = record
+        .sha256
+        .as_deref()
+        .filter(|sha256| parse_digest_from_hex::<Sha256>(sha256).is_some());
+    let Some(sha256) = sha256 else {
+        return Ok(None);
+    };
+    let urls = match given.get(sha256) {
+        Some(path) => vec![path.display().to_string()],
+        None => record.urls.clone(),
+    };
+    if !urls.is_empty() {
+        return downloads.file(&urls, &[("sha256", sha256)], task).map(Some);
+    }
+    let (Some(version), Some(platform), Some(python)) =
+        (&record.version, &record.platform, &record.python)
+    else {
+        return Ok(None);
+    };
+    let wheel = Wheel {
+        project: &record.name,
+        version,
+        sha256,
+        platform,
+        python,
+        retry_policy: RetryPolicy::Retry,
+    };
+    downloads.wheel(wheel, task).map(Some)
+}
