@@ -1,0 +1,361 @@
+//! One plan's way through the phases: what runs side by side, and what each phase is handed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use repack_audit::Finding;
+use repack_http::Secrets;
+use repack_package::Scanner;
+use repack_recipe::Plan;
+use repack_source::RetryPolicy;
+
+use crate::budget::Budget;
+use crate::cache::Part;
+use crate::dirs::BuildDirs;
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::package_files::PackageFiles;
+use crate::parallel;
+use crate::phases::audit::{Auditor, Relocator, audit, unclaimed_libraries};
+use crate::phases::lock::{
+    LockedPlan, Pins, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
+    place_sources, recipe_files, solve,
+};
+use crate::phases::pack::{PackedOutput, Packer, pack};
+use crate::phases::stage::{Prefix, Prepared, StagedOutput, needs_host, run_stage, stage};
+use crate::phases::test::{LoadCommand, TestRequest, TestedOutput, Tester};
+use crate::secrets::PlanSecrets;
+use crate::services::{Environments, Services};
+use crate::task::Task;
+
+/// What all jobs of one command share.
+#[derive(Clone, Copy)]
+pub struct Builder<'a> {
+    pub services: &'a Services,
+    pub environments: &'a Environments,
+    pub budget: &'a Budget,
+    pub load_command: &'a LoadCommand,
+    /// Those that the user gave repack itself, as in a channel's URL.
+    pub credentials: &'a Secrets,
+    pub options: &'a Options,
+}
+
+pub(crate) struct Pipeline<'a> {
+    pub builder: Builder<'a>,
+    pub plan: &'a Plan,
+    pub dirs: BuildDirs<'a>,
+    pub secrets: &'a PlanSecrets,
+    pub task: &'a Task,
+}
+
+pub(crate) struct Locked {
+    plan: LockedPlan,
+    /// The first step's environments, if it has a script.
+    first_prepared: Option<Prepared>,
+}
+
+pub(crate) struct Outputs {
+    pub outputs: Vec<TestedOutput>,
+    /// None of them is an error.
+    pub findings: Vec<Finding>,
+}
+
+impl Pipeline<'_> {
+    /// Fetches and unpacks on one thread, while another solves and installs.
+    pub fn lock(&self, retry_policy: RetryPolicy) -> Result<Locked> {
+        let Builder {
+            services,
+            budget,
+            options,
+            ..
+        } = self.builder;
+        let own_folders: [&Path; 2] = [&services.cache.root, &options.output];
+        let request = SourceRequest {
+            plan: self.plan,
+            pins: self.pins(),
+            dirs: self.dirs,
+            retry_policy,
+            unpacked_cache: &services.cache.folder(Part::UNPACKED),
+            own_folders: &own_folders,
+        };
+        let fetching = self.task.part();
+        let solving = self.task.part();
+        let (sources, solved) = std::thread::scope(|scope| {
+            let solver = scope.spawn(|| {
+                let solved = self.solve_and_install(&solving);
+                // With another alternative to come, it matters whether these sources can be reached at all.
+                if solved.is_err() && retry_policy == RetryPolicy::Retry {
+                    fetching.cancel();
+                }
+                solved
+            });
+            let sources = place_sources(request, &services.downloads, budget, &fetching);
+            if sources.is_err() {
+                solving.cancel();
+            }
+            (sources, parallel::joined(solver.join()))
+        });
+        let (sources, (solved, first_prepared)) = match (sources, solved) {
+            (Err(Error::Cancelled), Err(cause)) => return Err(cause),
+            (sources, solved) => (sources?, solved?),
+        };
+        let recipe_files = recipe_files(self.plan, &own_folders, &self.secrets.in_metadata)?;
+        let plan = LockedPlan::new(
+            self.plan,
+            solved,
+            sources,
+            recipe_files,
+            services.runner.environ(),
+        )?;
+        for output in &plan.outputs {
+            if let Some(recorded) = self.recorded(&output.solved) {
+                recorded.require_none(recorded.provenance.lock.differences(&output.lock))?;
+            }
+        }
+        Ok(Locked {
+            plan,
+            first_prepared,
+        })
+    }
+
+    fn solve_and_install(&self, task: &Task) -> Result<(SolvedPlan, Option<Prepared>)> {
+        let request = SolveRequest {
+            plan: self.plan,
+            pins: self.pins(),
+            packages: &self.dirs.packages(),
+        };
+        let solved = solve(request, self.builder.environments, task)?;
+        let first = solved
+            .first_step()
+            .filter(|first| first.step.script.is_some());
+        let prepared = first
+            .map(|first| self.prefix(task).prepare(first, true))
+            .transpose()?;
+        Ok((solved, prepared))
+    }
+
+    /// Leaves only the packages in the job's folder.
+    pub fn build(&self, locked: Locked) -> Result<Outputs> {
+        let packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
+        for output in &packed {
+            if let Some(recorded) = self.recorded(&output.locked.solved) {
+                let differences = repack_package::differences(&recorded.path, &output.file);
+                recorded.require_none(differences.map_err(Error::package(&recorded.path))?)?;
+            }
+        }
+        let mut findings =
+            unclaimed_libraries(&locked.plan, packed.iter().map(|output| &output.manifest));
+        let outputs = self.test(packed)?;
+        for output in &outputs {
+            findings.extend(output.packed.verdicts.findings.iter().cloned());
+            findings.extend(
+                output
+                    .tested
+                    .iter()
+                    .flat_map(|tested| tested.findings.clone()),
+            );
+        }
+        findings.sort();
+        findings.dedup();
+        self.dirs.remove_all_but_packages()?;
+        Ok(Outputs { outputs, findings })
+    }
+
+    /// Outputs are staged in turn, and wait to be packed together until a later step depends on that.
+    fn stage_audit_and_pack(
+        &self,
+        locked: &LockedPlan,
+        mut first_prepared: Option<Prepared>,
+    ) -> Result<Vec<PackedOutput>> {
+        let prefix = self.prefix(self.task);
+        let mut prepare = |solved, with_host| {
+            first_prepared
+                .take()
+                .map_or_else(|| prefix.prepare(solved, with_host), Ok)
+        };
+        let mut stage_files = BTreeMap::new();
+        for stage in &locked.stages {
+            let step = &stage.solved.step;
+            let prepared = prepare(&stage.solved, step.script.is_some())?;
+            stage_files.insert(&step.name, run_stage(stage, prepared, &prefix)?);
+        }
+
+        let mut scanner = Scanner::new(&self.dirs.prefix());
+        for secret in &self.secrets.in_files {
+            scanner.look_for_secret(&secret.name, &secret.value);
+        }
+        let packages_folder = self.dirs.packages();
+        let mut package_files =
+            PackageFiles::new(&self.builder.environments.info, Some(&packages_folder));
+        let mut waiting = Vec::new();
+        let mut packed = Vec::new();
+        for output in &locked.outputs {
+            let solved = &output.solved;
+            let with_host = needs_host(solved, &prefix, &package_files)?;
+            if waiting
+                .iter()
+                .any(|earlier| must_be_packed_before(earlier, solved, with_host))
+            {
+                packed.extend(self.audit_and_pack(
+                    std::mem::take(&mut waiting),
+                    locked,
+                    &scanner,
+                    &package_files,
+                )?);
+            }
+            let from_stage = solved
+                .stage
+                .as_ref()
+                .map(|stage| &stage_files[&stage.step.name]);
+            let staged = stage(
+                output,
+                from_stage,
+                prepare(&solved.own, with_host)?,
+                &prefix,
+                &scanner,
+            )?;
+            package_files.add_staged(
+                &solved.record,
+                staged.manifest.entries.keys().cloned().collect(),
+            );
+            waiting.push(staged);
+        }
+        packed.extend(self.audit_and_pack(waiting, locked, &scanner, &package_files)?);
+        packed.sort_by_key(|packed| {
+            locked
+                .outputs
+                .iter()
+                .position(|output| std::sync::Arc::ptr_eq(output, &packed.locked))
+        });
+        Ok(packed)
+    }
+
+    /// Every audit comes first, so that a fault shows before anything is compressed.
+    fn audit_and_pack(
+        &self,
+        staged: Vec<StagedOutput>,
+        locked: &LockedPlan,
+        scanner: &Scanner,
+        package_files: &PackageFiles,
+    ) -> Result<Vec<PackedOutput>> {
+        let Builder {
+            services,
+            environments,
+            budget,
+            options,
+            ..
+        } = self.builder;
+        let auditor = Auditor {
+            target: self.plan.target,
+            channel: &options.output,
+            secrets: &self.secrets.in_files,
+            relocator: Relocator {
+                build_prefix: &self.dirs.prefix(),
+                scanner,
+                tools: &services.tools,
+                runner: &services.runner,
+                budget,
+            },
+            solver: &environments.solver,
+            package_files,
+        };
+        let mut audited = parallel::map(staged, budget.threads(), |staged| {
+            audit(staged, &auditor, self.task)
+        })?;
+
+        // The largest starts first and gets the most threads, so that all end at about the same time.
+        audited.sort_by_cached_key(|output| std::cmp::Reverse(output.manifest.size()));
+        let total_size: u64 = audited.iter().map(|output| output.manifest.size()).sum();
+        parallel::map(audited, budget.threads(), |audited| {
+            let recorded = self.recorded(&audited.locked.solved);
+            let packer = Packer {
+                plan: self.plan,
+                recipe_files: &locked.recipe_files,
+                dirs: self.dirs,
+                scanner,
+                secrets: &self.secrets.in_metadata,
+                compression: options.compression_for(recorded),
+                dates: options.dates_for(recorded),
+                payload_cache: &services.cache.folder(Part::PAYLOADS),
+                budget,
+                wanted_threads: (budget.threads() as u64 * audited.manifest.size())
+                    .div_ceil(total_size.max(1)) as usize,
+            };
+            pack(audited, &packer, self.task)
+        })
+    }
+
+    /// An output's test installs its siblings, so all must be packed.
+    fn test(&self, packed: Vec<PackedOutput>) -> Result<Vec<TestedOutput>> {
+        let Builder {
+            services,
+            environments,
+            budget,
+            load_command,
+            options,
+            ..
+        } = self.builder;
+        let tester = Tester::new(services, environments, load_command, budget);
+        let records: Vec<_> = packed.iter().map(|output| output.record.clone()).collect();
+        parallel::map(packed, budget.threads_per_job(), |packed| {
+            let solved = &packed.locked.solved;
+            let mut siblings = records.clone();
+            siblings.retain(|record| {
+                solved
+                    .siblings
+                    .iter()
+                    .any(|sibling| sibling.url == record.url)
+            });
+            let request = TestRequest {
+                file: &packed.file,
+                record: &packed.record,
+                siblings: &siblings,
+                platform: self.plan.target,
+                scratch: self.dirs.root,
+                folder: &self.dirs.test(&solved.key()),
+                step: Some(&solved.output.step),
+                log_secrets: &self.secrets.in_logs,
+            };
+            let tested = options
+                .test
+                .then(|| tester.test(request, self.task))
+                .transpose()?;
+            Ok(TestedOutput { packed, tested })
+        })
+    }
+
+    fn prefix<'t>(&'t self, task: &'t Task) -> Prefix<'t> {
+        Prefix {
+            plan: self.plan,
+            dirs: self.dirs,
+            installer: &self.builder.environments.installer,
+            runner: &self.builder.services.runner,
+            budget: self.builder.budget,
+            log_secrets: &self.secrets.in_logs,
+            task,
+        }
+    }
+
+    fn pins(&self) -> Pins<'_> {
+        Pins {
+            recorded: &self.builder.options.locked,
+        }
+    }
+
+    fn recorded(&self, solved: &SolvedOutput) -> Option<&Recorded> {
+        self.pins().package_of(self.plan, &solved.output)
+    }
+}
+
+/// Whether the step of `next` installs the earlier output, or has a script that could change its files.
+fn must_be_packed_before(earlier: &StagedOutput, next: &SolvedOutput, with_host: bool) -> bool {
+    let url = &earlier.locked.solved.record.url;
+    let is_installed = with_host
+        && next
+            .own
+            .build
+            .iter()
+            .chain(&next.own.host)
+            .any(|record| record.url == *url);
+    is_installed || (next.output.step.script.is_some() && earlier.shares_files())
+}
