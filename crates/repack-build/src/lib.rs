@@ -19,6 +19,7 @@ mod parallel;
 mod phases;
 mod pipeline;
 mod proof;
+mod schedule;
 mod scratch;
 mod script;
 mod secrets;
