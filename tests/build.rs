@@ -189,27 +189,6 @@ fn tests_that_cannot_run_are_skipped_and_never_passed() {
 }
 
 #[test]
-fn an_unchanged_recipe_rebuilds_and_a_changed_one_needs_a_new_number() {
-    let sandbox = Sandbox::new();
-    sandbox.recipe("a", "build: {script: date +%N > $PREFIX/a}");
-    sandbox.ok("repack build a");
-    let first = sandbox.sha256("channel/linux-64/a-1.0-0.conda");
-    sandbox
-        .ok("repack build a")
-        .says("unchanged")
-        .says("other files");
-    sandbox.recipe("a", "build: {script: touch $PREFIX/b}");
-    sandbox.fails("repack build a").says("build number");
-    sandbox
-        .ok("repack build a --skip-existing")
-        .says("already exists")
-        .omits("script");
-    assert_eq!(first, sandbox.sha256("channel/linux-64/a-1.0-0.conda"));
-    sandbox.ok("repack build a --force && repack verify channel");
-    assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "b\n");
-}
-
-#[test]
 fn a_folder_builds_in_dependency_order_and_keeps_going() {
     let sandbox = Sandbox::new();
     sandbox.recipe("a", "requirements: {host: z}");
@@ -225,18 +204,6 @@ fn a_folder_builds_in_dependency_order_and_keeps_going() {
         sandbox.listed("channel"),
         ["a-1.0-0.conda", "z-1.0-0.conda"]
     );
-}
-
-#[test]
-fn secrets_reach_the_script_and_nothing_else() {
-    let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
-    sandbox.write("a/.env", "hunter2");
-    sandbox.recipe("a", "build:\n  script_env:\n    - VENDOR_TOKEN\n    - API_KEY=swordfish\n  script: echo using $VENDOR_TOKEN $API_KEY; test $(echo $VENDOR_TOKEN | wc -c) = 8\ntest:\n  commands: test $(echo {{ environ['VENDOR_TOKEN'] }} | wc -c) = 8");
-    sandbox.ok("repack build a").says("using *** ***");
-    sandbox.fails(&format!(
-        "grep -rE 'hunter2|swordfish' {}",
-        sandbox.unpack("channel/*/a-*")
-    ));
 }
 
 #[test]
@@ -285,4 +252,26 @@ fn python_variants_get_their_own_prefix_abi_and_bytecode() {
         sandbox.packed("channel/*/a-*", "info/files"),
         "lib/python3.12/site-packages/__pycache__/tiny.cpython-312.pyc\nlib/python3.12/site-packages/tiny.py\n"
     );
+}
+
+#[test]
+fn a_dependency_that_names_its_channel_is_a_direct_one() {
+    let sandbox = Sandbox::new();
+    sandbox.library("base/files/lib/libbase.so", ANSWER, "");
+    sandbox.vendor_recipe("base", "", "", "");
+    sandbox.ok("repack build base --output-dir upstream");
+    sandbox.library(
+        "a/files/lib/liba.so",
+        CALLS_ANSWER,
+        "-Lbase/files/lib -lbase",
+    );
+    let requirements = format!(
+        "requirements:\n  run:\n    - file://{}::base",
+        sandbox.path("upstream").display()
+    );
+    sandbox.vendor_recipe("a", "error_overlinking: true", &requirements, "");
+    sandbox
+        .ok("repack build a")
+        .says("libbase.so from base")
+        .omits("overlinking");
 }

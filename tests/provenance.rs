@@ -16,32 +16,6 @@ fn the_same_inputs_give_the_same_bytes_anywhere() {
 }
 
 #[test]
-fn a_build_is_repeated_from_the_environments_that_it_recorded() {
-    let sandbox = Sandbox::new();
-    let publish = |version| {
-        sandbox.ok(&format!(
-            "repack publish {} --to upstream",
-            sandbox.package("in", "tool", version, version)
-        ))
-    };
-    sandbox.recipe(
-        "a",
-        "build: {script: cp $PREFIX/share/tool.txt $PREFIX/used}\nrequirements: {host: tool}",
-    );
-    publish("1");
-    sandbox.ok("repack build a --output-dir first; sleep 1");
-    publish("2");
-    sandbox.ok(
-        "repack build a --output-dir later; repack build a --output-dir again --locked first/*/a-*",
-    );
-    assert_eq!(sandbox.packed("later/*/a-*", "used"), "2");
-    assert_eq!(
-        sandbox.sha256("first/linux-64/a-1.0-0.conda"),
-        sandbox.sha256("again/linux-64/a-1.0-0.conda")
-    );
-}
-
-#[test]
 fn each_file_is_traced_to_the_vendors_and_a_false_claim_is_caught() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -1,7 +1,11 @@
 //! From plans to tested packages in a channel.
-
-// Until the commands use the phases.
-#![allow(dead_code, unused_imports)]
+//!
+//! ```text
+//! Plan ► LockedPlan ► StagedOutput ► AuditedOutput ► PackedOutput ► TestedOutput ► channel
+//! ```
+//!
+//! `phases` has a module for each arrow, `pipeline` takes one plan through them, `job` tries a
+//! recipe's alternatives, and `schedule` runs jobs side by side.
 
 mod budget;
 mod cache;
@@ -11,7 +15,6 @@ mod error;
 mod files;
 mod findings;
 mod job;
-mod legacy;
 mod manifest;
 mod options;
 mod package_files;
@@ -27,4 +30,20 @@ mod services;
 mod task;
 mod variables;
 
-pub use legacy::*;
+pub use budget::Budget;
+pub use cache::{Cache, Part, Usage};
+pub use downloads::Downloads;
+pub use error::{Error, Failure};
+pub use job::finalize;
+pub use options::Options;
+pub use phases::audit::{Supplied, Verdicts, audit_package};
+pub use phases::lock::Recorded;
+pub use phases::publish::{BuiltPackage, Placed};
+pub use phases::test::{LOADED, LoadCommand, Tested, Tester, Verdict};
+pub use pipeline::Builder;
+pub use proof::{Proof, ProofRequest, prove};
+pub use schedule::{Built, Observer, Outcome, build_all, in_dependency_order};
+pub use scratch::{Scratch, ScratchSpace};
+pub use secrets::PlanSecrets;
+pub use services::{Access, Environments, Services};
+pub use task::{Activity, Phase, PhaseTime, Reporter, Task};

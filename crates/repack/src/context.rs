@@ -1,21 +1,32 @@
 //! The process's surroundings, read once, and the options that several commands share.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use repack_build::{Access, Cache, Workshop};
+use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
+use repack_http::Secrets;
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::catalog::Catalog;
-use crate::output;
 use crate::progress::Progress;
 use crate::settings::Settings;
+use crate::{machine, output};
 
 /// What a shell reports for a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
+/// The variables that hold a URL which may carry credentials.
+const URL_VARIABLES: [&str; 5] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "PIP_INDEX_URL",
+];
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Network")]
@@ -35,15 +46,14 @@ pub struct Network {
 }
 
 fn mirror(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .filter(|(from, to)| !from.is_empty() && !to.is_empty())
-        .map(|(from, to)| (from.into(), to.into()))
-        .ok_or("expected FROM=TO")
+    match text.split_once('=') {
+        Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok((from.into(), to.into())),
+        _ => Err("expected FROM=TO"),
+    }
 }
 
 pub struct Context {
     pub environ: BTreeMap<String, String>,
-    pub progress: Arc<Progress>,
     pub catalog: Catalog,
     pub runtime: Handle,
     settings: Settings,
@@ -51,14 +61,22 @@ pub struct Context {
     cleaning_up: Arc<Mutex<()>>,
 }
 
+/// What a command that fetches or builds works with.
+pub struct Session {
+    pub services: Arc<Services>,
+    pub task: Task,
+    /// Those in the URLs of the channels, the mirrors and the proxies.
+    pub credentials: Secrets,
+}
+
 impl Context {
     pub fn new(config: Option<&Path>, runtime: Handle) -> Result<Self> {
-        let environ = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-            .collect();
+        let variables =
+            std::env::vars_os().map(|(name, value)| (name.into_string(), value.into_string()));
         Ok(Self {
-            environ,
-            progress: Arc::default(),
+            environ: variables
+                .filter_map(|(name, value)| name.ok().zip(value.ok()))
+                .collect(),
             catalog: Catalog::default(),
             runtime,
             settings: Settings::load(config)?,
@@ -66,10 +84,9 @@ impl Context {
         })
     }
 
-    /// Clears the progress bar. After an interruption it never returns, and the clean-up ends the process.
-    pub fn finish(&self) {
+    /// After an interruption this never returns, and the clean-up ends the process.
+    pub fn stop_if_interrupted(&self) {
         drop(self.cleaning_up.lock());
-        self.progress.finish();
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
@@ -84,29 +101,29 @@ impl Context {
             .variable("REPACK_CACHE_DIR")
             .map(PathBuf::from)
             .or(self.settings.cache.clone());
+        let default = dirs::cache_dir().map(|folder| folder.join("repack"));
         let folder = chosen
-            .or(dirs::cache_dir().map(|folder| folder.join("repack")))
+            .or(default)
             .context("there is no home folder; set REPACK_CACHE_DIR")?;
-        Ok(Cache(std::path::absolute(folder)?))
+        Ok(Cache {
+            root: std::path::absolute(folder)?,
+        })
     }
 
     /// Completes when the user or the system asks the process to stop.
     pub fn stop_signal(&self) -> Result<impl Future<Output = ()> + use<>> {
-        let (mut interrupt, mut terminate) = (
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        );
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         Ok(async move {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
         })
     }
 
-    /// From here on, Ctrl-C ends child processes and removes the scratch folder.
-    pub fn workshop(
-        &self,
-        network: &Network,
-        local_channel: Option<&Path>,
-    ) -> Result<Arc<Workshop>> {
+    /// From here on, Ctrl-C ends child processes and removes the scratch folders.
+    pub fn session(&self, network: &Network, local_channel: Option<&Path>) -> Result<Session> {
         let channels = [&network.channels, &self.settings.channels]
             .into_iter()
             .find(|channels| !channels.is_empty());
@@ -118,20 +135,72 @@ impl Context {
             offline: network.offline,
             allow_unverified: network.allow_unverified,
             environ: self.environ.clone(),
-            load_command: vec![std::env::current_exe()?, "load-library".into()],
         };
-        let workshop = Arc::new(Workshop::new(access, self.progress.clone())?);
-        let (stop, running, progress) =
-            (self.stop_signal()?, workshop.clone(), self.progress.clone());
+        let credentials = self.credentials(&access);
+        output::mask_from_now_on(&credentials);
+        let session = Session {
+            services: Arc::new(Services::new(access)?),
+            task: Task::new(self.runtime.clone(), Arc::new(Progress::default())),
+            credentials,
+        };
+        self.clean_up_when_stopped(&session)?;
+        Ok(session)
+    }
+
+    fn credentials(&self, access: &Access) -> Secrets {
+        let mut credentials = Secrets::new();
+        for channel in &access.channels {
+            credentials.add_channel(channel);
+        }
+        for (_, replacement) in &access.mirrors {
+            credentials.add_url(replacement);
+        }
+        for url in URL_VARIABLES.iter().filter_map(|name| self.variable(name)) {
+            credentials.add_url(url);
+        }
+        if let Some(token) = self.variable("REPACK_TOKEN") {
+            credentials.add(token.trim(), "***");
+        }
+        credentials
+    }
+
+    fn clean_up_when_stopped(&self, session: &Session) -> Result<()> {
+        let stop = self.stop_signal()?;
+        let services = session.services.clone();
+        let task = session.task.clone();
         let cleaning_up = self.cleaning_up.clone();
-        self.runtime.spawn(async move {
-            stop.await;
+        let clean_up = move || {
             let _held = cleaning_up.lock();
-            running.interrupt();
-            progress.finish();
+            task.cancel();
+            // A phase that is busy with the disk takes no notice, and may write into a folder while it goes.
+            for _ in 0..2 {
+                std::thread::sleep(Duration::from_millis(150));
+                services.scratch.remove_all();
+            }
+            output::hide_progress();
             output::message("interrupted");
             std::process::exit(INTERRUPTED);
+        };
+        self.runtime.spawn(async {
+            stop.await;
+            std::thread::spawn(clean_up);
         });
-        Ok(workshop)
+        Ok(())
     }
+}
+
+/// By default every core. Scripts and the page cache need memory too, so repack's own work gets half.
+pub fn budget(threads: Option<NonZeroUsize>) -> Budget {
+    Budget::new(
+        threads.unwrap_or_else(machine::cores),
+        machine::memory_bytes() / 2,
+    )
+}
+
+/// repack is its own load harness.
+pub fn load_command() -> Result<LoadCommand> {
+    Ok(LoadCommand {
+        program: std::env::current_exe()?,
+        args: vec!["load-library".into()],
+    })
 }

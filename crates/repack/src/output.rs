@@ -3,16 +3,53 @@
 use std::error::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use console::style;
+use indicatif::{MultiProgress, ProgressDrawTarget};
 use repack_error::{Hint, Hinted, with_hint};
+use repack_http::Secrets;
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+/// Every message passes through this module, so this is the one place that must know them.
+static SECRETS: RwLock<Secrets> = RwLock::new(Secrets::new());
+
+pub fn mask_from_now_on(secrets: &Secrets) {
+    SECRETS
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(secrets);
+}
+
+/// `text` without the values that are known to be secret.
+pub fn masked(text: &str) -> String {
+    SECRETS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .mask(text)
+}
 
 /// Packages and scripts supply much of the text, and must not control the terminal.
-pub fn printable(text: impl Display) -> String {
+fn printable(text: impl Display) -> String {
     text.to_string().replace(
         |c: char| c.is_control() && c != '\n' && c != '\t',
         "\u{fffd}",
     )
+}
+
+/// `text` as it may appear on standard error.
+pub fn for_message(text: impl Display) -> String {
+    printable(repack_http::redact(&masked(&text.to_string())))
+}
+
+/// `None` unless standard error is a terminal.
+pub fn progress_bars() -> Option<&'static MultiProgress> {
+    Some(&*BARS).filter(|bars| !bars.is_hidden())
+}
+
+pub fn hide_progress() {
+    let _ = BARS.clear();
+    BARS.set_draw_target(ProgressDrawTarget::hidden());
 }
 
 pub fn data(text: impl Display) -> io::Result<()> {
@@ -26,15 +63,20 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 /// Aligns the tab-separated cells of each row.
 pub fn table(rows: impl IntoIterator<Item = String>) -> io::Result<()> {
     let mut table = tabwriter::TabWriter::new(io::stdout());
-    rows.into_iter()
-        .try_for_each(|row| writeln!(table, "{}", printable(row)))?;
+    for row in rows {
+        writeln!(table, "{}", printable(row))?;
+    }
     table.flush()
 }
 
 /// A closed standard error is no reason to fail a job.
 pub fn labelled(label: impl Display, text: impl Display) {
-    let _ = io::stderr()
-        .write_all(format!("{label}{}\n", repack_http::redact(&printable(text))).as_bytes());
+    let line = format!("{label}{}\n", for_message(text));
+    let print = || io::stderr().write_all(line.as_bytes());
+    let _ = match progress_bars() {
+        Some(bars) => bars.suspend(print),
+        None => print(),
+    };
 }
 
 pub fn message(text: impl Display) {

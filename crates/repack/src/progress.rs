@@ -1,95 +1,84 @@
-//! A progress bar on a terminal and plain lines elsewhere, with the time that each phase takes.
+//! A progress bar for each activity on a terminal, and plain lines elsewhere.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use repack_build::Reporter;
+use repack_build::{Activity, Reporter};
 
 use crate::output;
 
-#[derive(Default)]
-pub struct Progress(Mutex<Clock>);
+const SPINNER: &str = "{prefix:.green.bold} {spinner} {wide_msg}";
+const BAR: &str =
+    "{prefix:.green.bold} [{bar:25}] {decimal_bytes}/{decimal_total_bytes} {wide_msg}";
 
 #[derive(Default)]
-struct Clock {
-    current: Option<(&'static str, Instant)>,
-    spent: Vec<(&'static str, Duration)>,
-    /// Only on a terminal.
-    bar: Option<ProgressBar>,
+pub struct Progress {
+    /// Starts each line, to tell this job's from those of the jobs beside it.
+    pub label: String,
+}
+
+struct Bar(ProgressBar);
+
+struct Lines {
+    label: String,
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template)
-        .unwrap_or(ProgressStyle::default_spinner())
-        .progress_chars("=> ")
-}
-
-impl Clock {
-    fn stop(&mut self) {
-        self.bar.take().inspect(|bar| bar.finish_and_clear());
-        let Some((name, start)) = self.current.take() else {
-            return;
-        };
-        match self.spent.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, total)) => *total += start.elapsed(),
-            None => self.spent.push((name, start.elapsed())),
-        }
-    }
-}
-
-impl Progress {
-    fn clock(&self) -> std::sync::MutexGuard<'_, Clock> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Clears the bar, and gives the time of each phase since the last call.
-    pub fn finish(&self) -> Vec<(&'static str, Duration)> {
-        let mut clock = self.clock();
-        clock.stop();
-        std::mem::take(&mut clock.spent)
-    }
+    let style = ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_spinner());
+    style.progress_chars("=> ")
 }
 
 impl Reporter for Progress {
-    fn phase(&self, name: &'static str, subject: &str) {
-        let mut clock = self.clock();
-        clock.stop();
-        clock.current = Some((name, Instant::now()));
+    fn begin(&self, phase: &'static str, subject: &str) -> Box<dyn Activity> {
+        let heading = format!("{}{phase:>9}", self.label);
+        let Some(bars) = output::progress_bars() else {
+            output::message(format!("{heading} {subject}"));
+            return Box::new(Lines {
+                label: self.label.clone(),
+            });
+        };
         let bar = ProgressBar::no_length()
-            .with_style(style("{prefix:>9.green.bold} {spinner} {wide_msg}"))
-            .with_prefix(name)
-            .with_message(output::printable(subject));
-        if bar.is_hidden() {
-            return output::message(format!("{name:>9} {subject}"));
-        }
+            .with_style(style(SPINNER))
+            .with_prefix(heading)
+            .with_message(output::for_message(subject));
+        let bar = bars.add(bar);
         bar.enable_steady_tick(Duration::from_millis(100));
-        clock.bar = Some(bar);
-    }
-
-    fn progress(&self, done: u64, total: Option<u64>) {
-        let Some(bar) = &self.clock().bar else { return };
-        if let (None, Some(total)) = (bar.length(), total) {
-            bar.set_length(total);
-            bar.set_style(style("{prefix:>9.green.bold} [{bar:25}] {decimal_bytes}/{decimal_total_bytes} {wide_msg}"));
-        }
-        bar.set_position(done);
-    }
-
-    fn script_line(&self, line: &str) {
-        match &self.clock().bar {
-            Some(bar) => bar.set_message(output::printable(line)),
-            // The trace of each command stays in the log, and in the message if the script fails.
-            None if line.starts_with('+') => {}
-            None => output::message(format!("{:>9} {line}", "|")),
-        }
+        Box::new(Bar(bar))
     }
 
     fn notice(&self, text: &str) {
-        let print = || output::labelled(console::style("note: ").for_stderr().bold(), text);
-        self.clock()
-            .bar
-            .as_ref()
-            .map_or_else(print, |bar| bar.suspend(print));
+        let note = console::style("note: ").for_stderr().bold();
+        output::labelled(format!("{}{note}", self.label), text);
+    }
+}
+
+impl Activity for Bar {
+    fn progress(&self, done: u64, total: Option<u64>) {
+        if let (None, Some(total)) = (self.0.length(), total) {
+            self.0.set_length(total);
+            self.0.set_style(style(BAR));
+        }
+        self.0.set_position(done);
+    }
+
+    fn script_line(&self, line: &str) {
+        self.0.set_message(output::for_message(line));
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+impl Activity for Lines {
+    fn progress(&self, _: u64, _: Option<u64>) {}
+
+    fn script_line(&self, line: &str) {
+        // The trace of each command stays in the log, and in the message if the script fails.
+        if !line.starts_with('+') {
+            output::message(format!("{}{:>9} {line}", self.label, "|"));
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! `repack cache`.
 
 use anyhow::Result;
+use repack_build::Usage;
 
 use crate::context::Context;
 use crate::output::{self, size};
@@ -25,23 +26,22 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let cache = context.cache()?;
-    let total = |parts: &[repack_build::Part]| parts.iter().map(|part| part.bytes).sum::<u64>();
-    let parts = cache.parts();
+    let before = cache.usage();
+    let root = cache.root.display();
     if let Some(Action::Prune { all }) = args.action {
         cache.prune(all)?;
-        output::message(format!(
-            "removed {} from {}",
-            size(total(&parts).saturating_sub(total(&cache.parts()))),
-            cache.0.display()
-        ));
+        let removed = total(&before).saturating_sub(total(&cache.usage()));
+        output::message(format!("removed {} from {root}", size(removed)));
         return Ok(());
     }
-    let rows = parts
-        .iter()
-        .map(|part| format!("{}\t{}\t{}", part.name, size(part.bytes), part.holds));
-    Ok(output::table(rows.chain([format!(
-        "total\t{}\t{}",
-        size(total(&parts)),
-        cache.0.display()
-    )]))?)
+    let mut rows = Vec::new();
+    for Usage { part, bytes } in &before {
+        rows.push(format!("{}\t{}\t{}", part.name, size(*bytes), part.holds));
+    }
+    rows.push(format!("total\t{}\t{root}", size(total(&before))));
+    Ok(output::table(rows)?)
+}
+
+fn total(usage: &[Usage]) -> u64 {
+    usage.iter().map(|usage| usage.bytes).sum()
 }

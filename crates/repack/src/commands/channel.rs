@@ -116,7 +116,7 @@ impl Destination {
                 Err(error) => errors.push(error),
             }
         }
-        context.progress.finish();
+
         let outcomes = self.send(&good, context)?;
         for (package, outcome) in good.iter().zip(outcomes) {
             let key = &package.key;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use futures::StreamExt;
-use repack_build::Reporter;
+
 use repack_channel::{Locked, Package};
 use repack_source::Fetcher;
 
@@ -47,20 +47,20 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let (mut wanted, foreign) = repack_channel::read_lock_file(&args.lock_file)?;
     wanted.sort_by(|a, b| a.location.cmp(&b.location));
     wanted.dedup_by(|a, b| a.location == b.location);
-    foreign.iter().for_each(|location| {
+    for location in foreign {
         output::warning(format!(
             "{location} is not a conda package, so a channel cannot hold it"
-        ))
-    });
-    let workshop = context.workshop(&args.network, None)?;
-    context
-        .progress
-        .phase("fetch", &output::count(wanted.len(), "package"));
-    let packages: Vec<_> = context.runtime.block_on(
-        futures::stream::iter(&wanted)
-            .map(|locked| fetch(&workshop.fetcher, locked))
-            .buffered(DOWNLOADS_AT_ONCE)
-            .collect(),
-    );
+        ));
+    }
+    let session = context.session(&args.network, None)?;
+    let fetcher = &session.services.downloads.fetcher;
+    let fetches = futures::stream::iter(&wanted).map(|locked| fetch(fetcher, locked));
+    let phase = session
+        .task
+        .begin("fetch", &output::count(wanted.len(), "package"));
+    let packages: Vec<_> = context
+        .runtime
+        .block_on(fetches.buffered(DOWNLOADS_AT_ONCE).collect());
+    drop(phase);
     args.destination.publish(packages.into_iter(), context)
 }

@@ -31,7 +31,7 @@ pub fn run(cli: Cli) -> Result<()> {
         let _entered = runtime.enter();
         let context = Context::new(cli.config.as_deref(), runtime.handle().clone())?;
         let outcome = dispatch(cli.command, &context);
-        context.finish();
+        context.stop_if_interrupted();
         outcome
     };
     // A solve that is no longer wanted may still be running.

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::Subdir;
 use repack_audit::Lint;
-use repack_recipe::{Job, RenderRequest, VariantFilter};
+use repack_build::PlanSecrets;
+use repack_http::Secrets;
+use repack_recipe::{Job, Problem, RenderRequest, VariantFilter};
 
 use crate::context::Context;
 use crate::output;
@@ -46,14 +48,12 @@ pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderReque
 }
 
 impl Selection {
-    /// The jobs in build order, each with the positions of those that it needs.
-    pub fn jobs(&self, context: &Context) -> Result<Vec<(Job, Vec<usize>)>> {
-        let recipes = self
-            .recipes
-            .iter()
-            .map(|argument| context.catalog.find(argument))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
+    /// In the order of the arguments. Their secrets are masked in every later message.
+    pub fn jobs(&self, context: &Context) -> Result<Vec<Job>> {
+        let mut recipes = Vec::new();
+        for argument in &self.recipes {
+            recipes.extend(context.catalog.find(argument)?);
+        }
         let config_folders: Vec<_> = dirs::home_dir()
             .into_iter()
             .chain([PathBuf::new()])
@@ -68,24 +68,37 @@ impl Selection {
                 target: self.target_platform,
                 ..request(recipe, context)?
             })?;
-            let warnings: Vec<_> = rendered
-                .warnings
-                .iter()
-                .map(|problem| output::explained(problem))
-                .collect();
-            if self.strict && !warnings.is_empty() {
-                bail!("{}\n  --strict makes that an error", warnings.join("\n"));
+            for job in &rendered.jobs {
+                for plan in [&job.preferred].into_iter().chain(&job.fallbacks) {
+                    output::mask_from_now_on(
+                        &PlanSecrets::new(plan, &context.environ, &Secrets::new()).in_metadata,
+                    );
+                }
             }
-            warnings.iter().for_each(output::warning);
+            self.warn(&rendered.warnings)?;
             if rendered.jobs.is_empty() {
+                let recipe = context.catalog.argument_for(recipe);
                 output::message(format!(
-                    "skipped: {} has nothing to build for this platform and these variants",
-                    context.catalog.argument_for(recipe)
+                    "skipped: {recipe} has nothing to build for this platform and these variants"
                 ));
             }
             jobs.extend(rendered.jobs);
         }
-        Ok(repack_build::in_dependency_order(jobs)?)
+        Ok(jobs)
+    }
+
+    fn warn(&self, problems: &[Problem]) -> Result<()> {
+        let warnings: Vec<_> = problems
+            .iter()
+            .map(|problem| output::explained(problem))
+            .collect();
+        if self.strict && !warnings.is_empty() {
+            bail!("{}\n  --strict makes that an error", warnings.join("\n"));
+        }
+        for warning in warnings {
+            output::warning(warning);
+        }
+        Ok(())
     }
 }
 

@@ -1,15 +1,18 @@
 //! `repack render`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rattler_conda_types::Subdir;
+use rattler_conda_types::package::RunExportsJson;
 use repack_http::redact;
 use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::recipes::{Selection, pairs};
 use crate::context::{Context, Network};
-use crate::output::{self, joined};
+use crate::output::{self, masked};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,203 +31,294 @@ pub struct Args {
     network: Network,
 }
 
-struct Row<'a> {
-    job: &'a Job,
-    output: &'a Output,
-    solved: Option<Finalized>,
+/// One output of one job. This and the types below are the JSON that other programs read.
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    version: String,
+    subdir: Subdir,
+    build_number: u64,
+    build: String,
+    variant: BTreeMap<String, String>,
+    sources: Vec<ShownSource>,
+    test_commands: Vec<String>,
+    fallbacks: Vec<Fallback>,
+    recipe: String,
+    target_platform: Subdir,
+    variant_args: Vec<String>,
+    #[serde(flatten)]
+    solved: Option<Dependencies>,
+}
+
+#[derive(Serialize)]
+struct Fallback {
+    alternative: BTreeMap<String, String>,
+    sources: Vec<ShownSource>,
+}
+
+#[derive(Serialize)]
+struct ShownSource {
+    urls: Vec<String>,
+    #[serde(flatten)]
+    other: Option<OtherOrigin>,
+    sha256: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OtherOrigin {
+    Path {
+        path: String,
+    },
+    Git {
+        git: String,
+        revision: Option<String>,
+    },
+    Wheel {
+        wheel: String,
+        version: String,
+    },
+}
+
+#[derive(Serialize)]
+struct Dependencies {
+    depends: Vec<String>,
+    constrains: Vec<String>,
+    run_exports: RunExportsJson,
+}
+
+struct Rendered {
+    job: Job,
+    rows: Vec<Row>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let jobs = args.selection.jobs(context)?;
-    let workshop = args
-        .solve
-        .then(|| context.workshop(&args.network, Some(&args.output_dir)))
-        .transpose()?;
-    let mut rows = Vec::new();
-    for (job, _) in &jobs {
-        let mut solved = workshop
-            .as_ref()
-            .map(|workshop| workshop.finalize(&job.preferred))
-            .transpose()?
-            .into_iter()
-            .flatten();
-        rows.extend(job.preferred.outputs.iter().map(|output| Row {
-            job,
-            output,
-            solved: solved.next(),
-        }));
+    let jobs = repack_build::in_dependency_order(args.selection.jobs(context)?)?;
+    let mut solver = None;
+    if args.solve {
+        let session = context.session(&args.network, Some(&args.output_dir))?;
+        solver = Some((session.services.environments()?, session));
     }
+    let mut rendered = Vec::new();
+    for job in jobs {
+        let mut finalized = Vec::new();
+        if let Some((environments, session)) = &solver {
+            finalized = repack_build::finalize(
+                &job.preferred,
+                &session.services,
+                environments,
+                &session.task,
+            )?;
+        }
+        let mut finalized = finalized.into_iter();
+        let rows = job
+            .preferred
+            .outputs
+            .iter()
+            .map(|output| Row::new(&job, output, finalized.next(), context))
+            .collect();
+        rendered.push(Rendered { job, rows });
+    }
+    let rows: Vec<_> = rendered.iter().flat_map(|job| &job.rows).collect();
     if args.json {
-        return Ok(output::json(&Vec::from_iter(
-            rows.iter().map(|row| row.json(context)),
-        ))?);
+        return Ok(output::json(&rows)?);
     }
     let header = (!rows.is_empty()).then(|| "NAME\tVERSION\tBUILD\tSUBDIR\tVARIANT".to_owned());
-    output::table(header.into_iter().chain(rows.iter().map(Row::line)))?;
-    for (job, _) in &jobs {
-        output::data(format!(
-            "\n{} {}",
-            job.preferred.name,
-            pairs(&job.preferred.selection)
-        ))?;
-        for (index, plan) in [&job.preferred]
+    output::table(
+        header
             .into_iter()
-            .chain(&job.fallbacks)
-            .enumerate()
-        {
-            let label = if index == 0 {
-                "source".into()
-            } else {
-                format!("or with {}", pairs(&plan.alternative))
-            };
-            plan.steps()
-                .flat_map(|step| &step.sources)
-                .try_for_each(|source| output::data(format!("  {label}: {}", place(source))))?;
-        }
-        rows.iter()
-            .filter(|row| std::ptr::eq(row.job, job))
-            .flat_map(Row::dependencies)
-            .try_for_each(output::data)?;
+            .chain(rows.iter().map(|row| row.table_line())),
+    )?;
+    for line in rendered.iter().flat_map(Rendered::details) {
+        output::data(line)?;
     }
     Ok(())
 }
 
-fn place(source: &Source) -> String {
-    match &source.origin {
-        Origin::Urls(urls) => redact(&urls.join(" or ")),
+impl Rendered {
+    fn details(&self) -> Vec<String> {
+        let Job {
+            preferred,
+            fallbacks,
+        } = &self.job;
+        let mut lines = vec![format!(
+            "\n{} {}",
+            preferred.name,
+            pairs(&preferred.selection)
+        )];
+        lines.extend(source_lines("source", preferred));
+        for plan in fallbacks {
+            lines.extend(source_lines(
+                &format!("or with {}", pairs(&plan.alternative)),
+                plan,
+            ));
+        }
+        lines.extend(self.rows.iter().flat_map(Row::dependency_lines));
+        lines
+    }
+}
+
+fn source_lines(label: &str, plan: &Plan) -> Vec<String> {
+    let place = |source: &Source| match &source.origin {
+        Origin::Urls(urls) => urls.join(" or "),
         Origin::Path(path) => path.display().to_string(),
-        Origin::Git { url, revision } => format!(
-            "{} at {}",
-            redact(url),
-            revision.as_deref().unwrap_or("HEAD")
-        ),
+        Origin::Git { url, revision } => {
+            format!("{url} at {}", revision.as_deref().unwrap_or("HEAD"))
+        }
         Origin::Wheel {
             project, version, ..
         } => format!("the wheel {project}=={version}"),
-    }
+    };
+    let sources = plan.steps().flat_map(|step| &step.sources);
+    sources
+        .map(|source| format!("  {label}: {}", public(&place(source))))
+        .collect()
 }
 
-fn sources_json(plan: &Plan, output: &Output) -> Vec<Value> {
-    let describe = |source: &Source| {
-        let mut described = match &source.origin {
-            Origin::Urls(urls) => {
-                json!({ "urls": Vec::from_iter(urls.iter().map(|url| redact(url))) })
+fn public(text: &str) -> String {
+    redact(&masked(text))
+}
+
+impl ShownSource {
+    fn all(plan: &Plan, output: &Output) -> Vec<Self> {
+        plan.sources_of(output).map(Self::new).collect()
+    }
+
+    fn new(source: &Source) -> Self {
+        let sha256 = source
+            .checksums
+            .iter()
+            .find(|checksum| checksum.algorithm == "sha256");
+        let mut shown = Self {
+            urls: Vec::new(),
+            other: None,
+            sha256: sha256.map(|checksum| checksum.hex.clone()),
+        };
+        match source.origin.clone() {
+            Origin::Urls(urls) => shown.urls = urls.iter().map(|url| public(url)).collect(),
+            Origin::Path(path) => {
+                shown.other = Some(OtherOrigin::Path {
+                    path: path.display().to_string(),
+                })
             }
-            Origin::Path(path) => json!({ "urls": [], "path": path.to_string_lossy() }),
             Origin::Git { url, revision } => {
-                json!({ "urls": [], "git": redact(url), "revision": revision })
+                shown.other = Some(OtherOrigin::Git {
+                    git: public(&url),
+                    revision,
+                })
             }
             Origin::Wheel {
                 project, version, ..
-            } => json!({ "urls": [], "wheel": project, "version": version }),
-        };
-        described["sha256"] = json!(
-            source
-                .checksums
-                .iter()
-                .find(|checksum| checksum.algorithm == "sha256")
-                .map(|checksum| &checksum.hex)
-        );
-        described
-    };
-    plan.sources_of(output).map(describe).collect()
+            } => {
+                shown.other = Some(OtherOrigin::Wheel {
+                    wheel: project,
+                    version,
+                })
+            }
+        }
+        shown
+    }
 }
 
-impl Row<'_> {
-    fn build(&self) -> String {
-        self.solved.as_ref().map_or_else(
-            || self.output.unsolved_build_string(),
-            |solved| solved.build.clone(),
-        )
-    }
-
-    fn line(&self) -> String {
-        let (step, variant) = (
-            &self.output.step,
-            self.output
-                .hashed_variant
-                .iter()
-                .filter(|(key, _)| *key != "target_platform"),
-        );
-        format!(
-            "{}\t{}\t{}\t{}\t{}",
-            step.name,
-            step.version,
-            self.build(),
-            self.output.subdir,
-            redact(&pairs(variant))
-        )
-    }
-
-    fn dependencies(&self) -> Vec<String> {
-        let Some(Finalized {
-            depends,
-            constrains,
-            run_exports: exports,
-            ..
-        }) = &self.solved
-        else {
-            return Vec::new();
-        };
-        let exported = [
-            &exports.weak,
-            &exports.strong,
-            &exports.noarch,
-            &exports.weak_constrains,
-            &exports.strong_constrains,
-        ]
-        .map(Vec::as_slice)
-        .concat();
-        let lists = [
-            ("depends on", depends),
-            ("constrains", constrains),
-            ("exports", &exported),
-        ];
-        lists
-            .iter()
-            .filter(|(_, specs)| !specs.is_empty())
-            .map(|(verb, specs)| {
-                format!(
-                    "  {} {verb}: {}",
-                    self.output.step.name,
-                    joined(*specs, "; ")
-                )
-            })
-            .collect()
-    }
-
-    fn json(&self, context: &Context) -> Value {
-        let (plan, output) = (&self.job.preferred, self.output);
+impl Row {
+    fn new(job: &Job, output: &Output, finalized: Option<Finalized>, context: &Context) -> Self {
+        let plan = &job.preferred;
         let fallback = |plan: &Plan| {
             let same = plan
                 .outputs
                 .iter()
                 .find(|other| other.step.name == output.step.name)?;
-            Some(json!({ "alternative": plan.alternative, "sources": sources_json(plan, same) }))
+            Some(Fallback {
+                alternative: plan.alternative.clone(),
+                sources: ShownSource::all(plan, same),
+            })
         };
-        let variant = self
-            .solved
+        let variant = finalized
             .as_ref()
-            .map_or(&output.hashed_variant, |solved| &solved.hash_input);
-        let mut described = json!({
-            "name": output.step.name,
-            "version": output.step.version,
-            "subdir": output.subdir,
-            "build_number": output.step.build_number,
-            "build": self.build(),
-            "variant": serde_json::Map::from_iter(variant.iter().map(|(key, value)| (key.clone(), redact(value).into()))),
-            "sources": sources_json(plan, output),
-            "test_commands": output.test.commands,
-            "fallbacks": Vec::from_iter(self.job.fallbacks.iter().filter_map(fallback)),
-            "recipe": context.catalog.argument_for(&plan.recipe),
-            "target_platform": plan.target,
-            "variant_args": Vec::from_iter(plan.selection.iter().map(|(key, value)| format!("--variant={key}={value}"))),
-        });
-        if let Some(solved) = &self.solved {
-            described["depends"] = json!(solved.depends);
-            described["constrains"] = json!(solved.constrains);
-            described["run_exports"] = json!(solved.run_exports);
+            .map_or(&output.hashed_variant, |finalized| &finalized.hash_input);
+        Self {
+            name: output.step.name.clone(),
+            version: output.step.version.clone(),
+            subdir: output.subdir,
+            build_number: output.step.build_number,
+            build: finalized.as_ref().map_or_else(
+                || output.unsolved_build_string(),
+                |finalized| finalized.build.clone(),
+            ),
+            variant: variant
+                .iter()
+                .map(|(key, value)| (key.clone(), public(value)))
+                .collect(),
+            sources: ShownSource::all(plan, output),
+            test_commands: output
+                .test
+                .commands
+                .iter()
+                .map(|command| masked(command))
+                .collect(),
+            fallbacks: job.fallbacks.iter().filter_map(fallback).collect(),
+            recipe: context.catalog.argument_for(&plan.recipe),
+            target_platform: plan.target,
+            variant_args: plan
+                .selection
+                .iter()
+                .map(|(key, value)| format!("--variant={key}={value}"))
+                .collect(),
+            solved: finalized.map(
+                |Finalized {
+                     depends,
+                     constrains,
+                     run_exports,
+                     ..
+                 }| Dependencies {
+                    depends,
+                    constrains,
+                    run_exports,
+                },
+            ),
         }
-        described
+    }
+
+    fn table_line(&self) -> String {
+        let Self {
+            name,
+            version,
+            build,
+            subdir,
+            ..
+        } = self;
+        let is_shown = |key: &str| key != "target_platform" && !key.starts_with("__");
+        let variant = pairs(self.variant.iter().filter(|(key, _)| is_shown(key)));
+        format!("{name}\t{version}\t{build}\t{subdir}\t{variant}")
+    }
+
+    fn dependency_lines(&self) -> Vec<String> {
+        let Some(Dependencies {
+            depends,
+            constrains,
+            run_exports,
+        }) = &self.solved
+        else {
+            return Vec::new();
+        };
+        let RunExportsJson {
+            weak,
+            strong,
+            noarch,
+            weak_constrains,
+            strong_constrains,
+        } = run_exports.clone();
+        let exports = [weak, strong, noarch, weak_constrains, strong_constrains].concat();
+        let mut lines = Vec::new();
+        for (verb, specs) in [
+            ("depends on", depends),
+            ("constrains", constrains),
+            ("exports", &exports),
+        ] {
+            if !specs.is_empty() {
+                lines.push(format!("  {} {verb}: {}", self.name, specs.join("; ")));
+            }
+        }
+        lines
     }
 }

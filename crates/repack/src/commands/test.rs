@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use repack_build::Tester;
 
-use crate::context::{Context, Network};
+use crate::context::{self, Context, Network};
 use crate::{findings, output};
 
 #[derive(clap::Args)]
@@ -25,10 +26,17 @@ pub fn channel_of(package: &Path) -> Option<PathBuf> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let outcome = context
-        .workshop(&args.network, channel_of(&args.package).as_deref())?
-        .test(&args.package);
-    context.progress.finish();
+    let session = context.session(&args.network, channel_of(&args.package).as_deref())?;
+    let environments = session.services.environments()?;
+    let load_command = context::load_command()?;
+    let budget = context::budget(None);
+    let tester = Tester::new(&session.services, &environments, &load_command, &budget);
+    let outcome = tester.test_file(
+        &args.package,
+        &session.services.scratch,
+        &session.credentials,
+        &session.task,
+    );
     let tested = outcome.map_err(findings::explain)?;
     findings::print(&tested.findings);
     output::message(format!(

@@ -1,12 +1,12 @@
 //! `repack update`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use repack_error::Hinted;
 use repack_recipe::RenderRequest;
 use repack_scaffold::{Identity, Release};
-use repack_source::Wheel;
+use repack_source::{RetryPolicy, Wheel};
 
 use super::new::Input;
 use crate::context::{Context, Network};
@@ -29,61 +29,64 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let recipes = context.catalog.find(&args.recipe)?;
-    let ([recipe], true) = (
-        &recipes[..],
-        args.check
-            || !recipes
-                .iter()
-                .any(|recipe| context.catalog.is_built_in(recipe)),
-    ) else {
-        bail!(Hinted::new(
+    let recipe = match &context.catalog.find(&args.recipe)?[..] {
+        [recipe] if args.check || !context.catalog.is_built_in(recipe) => recipe.clone(),
+        _ => bail!(Hinted::new(
             format!("{} is not one recipe of your own", args.recipe.display()),
             "give the path of a recipe's folder"
-        ));
+        )),
     };
-    let workshop = context.workshop(&args.network, None)?;
+    let session = context.session(&args.network, None)?;
     let input = args
         .source
         .as_deref()
-        .map(|source| Input::read(source, &workshop, context))
+        .map(|source| Input::read(source, &session))
         .transpose()?;
     let release = match &input {
         Some(Input::Manifest(manifest)) => Release::Manifest(manifest),
         Some(Input::Project(project)) => Release::Project(project),
-        Some(Input::File(file, location)) => {
+        Some(Input::File { file, location }) => {
             Release::File(&Identity::of(&file.name), location, &file.sha256)
         }
         None => Release::Newest,
     };
     let request = RenderRequest {
         variant_files: &args.variant_files,
-        ..super::recipes::request(recipe, context)?
+        ..super::recipes::request(&recipe, context)?
     };
     let updated =
         repack_scaffold::update(&request, release, &|project, version, platform, python| {
-            let found = workshop.look_up_wheel(Wheel {
+            let wheel = Wheel {
                 project,
                 version,
                 sha256: "",
                 platform: platform.as_str(),
                 python,
-                retry_policy: repack_source::RetryPolicy::FailFast,
-            });
-            found.map_err(|error| output::joined(error.to_string().lines().map(str::trim), ": "))
+                retry_policy: RetryPolicy::FailFast,
+            };
+            match session
+                .services
+                .downloads
+                .look_up_wheel(wheel, &session.task)
+            {
+                Ok(offer) => Ok((offer.version, offer.sha256)),
+                Err(error) => Err(output::joined(
+                    error.to_string().lines().map(str::trim),
+                    ": ",
+                )),
+            }
         })?;
-    context.progress.finish();
 
-    let (old, shown) = (fs_err::read_to_string(recipe)?, recipe.display());
-    for ((before, after), number) in old
-        .lines()
-        .zip(updated.text.lines())
-        .zip(1..)
-        .filter(|((before, after), _)| before != after)
-    {
-        output::data(format!("{shown}:{number}\n- {before}\n+ {after}"))?;
+    let old = fs_err::read_to_string(&recipe)?;
+    let shown = recipe.display();
+    for (index, (before, after)) in old.lines().zip(updated.text.lines()).enumerate() {
+        if before != after {
+            output::data(format!("{shown}:{}\n- {before}\n+ {after}", index + 1))?;
+        }
     }
-    updated.notes.iter().for_each(output::warning);
+    for note in &updated.notes {
+        output::warning(note);
+    }
     if updated.text == old {
         output::message(format!("{shown} is up to date"));
     } else if args.check {
@@ -92,12 +95,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "run the command without --check"
         ));
     } else {
-        let real = fs_err::canonicalize(recipe)?;
-        let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
-        fs_err::write(&partial, &updated.text)?;
-        fs_err::set_permissions(&partial, fs_err::metadata(&real)?.permissions())?;
-        partial.persist(real)?;
+        replace(&recipe, &updated.text)?;
         output::message(format!("Updated {shown}"));
     }
+    Ok(())
+}
+
+/// Keeps the file's mode, and a link that leads to it.
+fn replace(recipe: &Path, text: &str) -> Result<()> {
+    let real = fs_err::canonicalize(recipe)?;
+    let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
+    fs_err::write(&partial, text)?;
+    fs_err::set_permissions(&partial, fs_err::metadata(&real)?.permissions())?;
+    partial.persist(real)?;
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! `repack verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
+use repack_build::ProofRequest;
 use repack_error::Hinted;
 
 use super::channel::open_existing;
 use crate::context::{Context, Network};
+use crate::machine;
 use crate::output::{self, count, joined};
+
+const SHOWN_PATHS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,22 +31,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         if args.source.is_some() {
             bail!("--source needs a package, and {shown} is not one");
         }
-        let verified = open_existing(&args.target)?.verify()?;
-        if !verified.faults.is_empty() {
-            bail!(Hinted::new(
-                format!(
-                    "{shown} has {}\n  {}",
-                    count(verified.faults.len(), "fault"),
-                    joined(&verified.faults, "\n  ")
-                ),
-                "restore or remove the damaged packages, then run `repack index`"
-            ));
-        }
-        output::message(format!(
-            "{shown}: {} and the index agree",
-            count(verified.packages, "package")
-        ));
-        return Ok(());
+        return verify_channel(&args.target);
     }
     let info = repack_package::verify(&args.target).with_context(|| shown.to_string())?;
     output::message(format!(
@@ -54,36 +43,69 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let provenance = info
         .provenance()?
         .with_context(|| format!("{shown} records no sources, since repack did not build it"))?;
-    let proof =
-        context
-            .workshop(&args.network, None)?
-            .prove(&args.target, &provenance, archives)?;
-    context.progress.finish();
+    let session = context.session(&args.network, None)?;
+    let scratch = session.services.scratch.folder("verify")?;
+    let request = ProofRequest {
+        package: &args.target,
+        provenance: &provenance,
+        archives,
+        scratch: scratch.path(),
+        threads: machine::cores().get(),
+    };
+    let proof = repack_build::prove(request, &session.services.downloads, &session.task)?;
     if !proof.faults.is_empty() {
         bail!(
             "{shown} does not match its sources\n  {}",
-            joined(&proof.faults, "\n  ")
+            proof.faults.join("\n  ")
         );
     }
     output::message(format!(
-        "byte for byte the vendor's: {}\nrelocated, with the vendor's code and data: {}",
-        count(proof.identical, "file"),
+        "byte for byte the vendor's: {}",
+        count(proof.identical, "file")
+    ));
+    output::message(format!(
+        "relocated, with the vendor's code and data: {}",
         count(proof.relocated, "file")
     ));
-    for (label, paths) in [
-        ("made or changed by the recipe", &proof.own),
-        (
-            "skipped, since the source is a folder, a repository or a local file that was not given",
-            &proof.skipped,
-        ),
-    ] {
-        if !paths.is_empty() {
-            output::message(format!(
-                "{label}: {}{}",
-                joined(paths.iter().take(20), ", "),
-                if paths.len() > 20 { " and more" } else { "" }
-            ));
-        }
-    }
+    list("made or changed by the recipe", &proof.own);
+    list(
+        "skipped, since the source is a folder, a repository or a local file that was not given",
+        &proof.skipped,
+    );
     Ok(())
+}
+
+fn verify_channel(location: &Path) -> Result<()> {
+    let shown = location.display();
+    let verified = open_existing(location)?.verify()?;
+    if !verified.faults.is_empty() {
+        let cause = format!(
+            "{shown} has {}\n  {}",
+            count(verified.faults.len(), "fault"),
+            verified.faults.join("\n  ")
+        );
+        bail!(Hinted::new(
+            cause,
+            "restore or remove the damaged packages, then run `repack index`"
+        ));
+    }
+    output::message(format!(
+        "{shown}: {} and the index agree",
+        count(verified.packages, "package")
+    ));
+    Ok(())
+}
+
+fn list(label: &str, paths: &[String]) {
+    if !paths.is_empty() {
+        let more = if paths.len() > SHOWN_PATHS {
+            " and more"
+        } else {
+            ""
+        };
+        output::message(format!(
+            "{label}: {}{more}",
+            joined(paths.iter().take(SHOWN_PATHS), ", ")
+        ));
+    }
 }

@@ -1,0 +1,101 @@
+//! `repack inspect`.
+
+mod description;
+mod table;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use repack_audit::{Binary, Contents, Severity};
+use repack_error::Hinted;
+use repack_package::Info;
+
+use crate::context::{Context, Network};
+use crate::{findings, output};
+use description::{BinaryDescription, PackageDescription};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .conda or .tar.bz2 package, or an ELF or PE file
+    #[arg(value_name = "PACKAGE|FILE")]
+    path: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Solve the package's dependencies and run the static checks; exit 1 on an error
+    #[arg(long)]
+    audit: bool,
+    #[command(flatten)]
+    network: Network,
+}
+
+pub fn is_package(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    name.ends_with(".conda") || name.ends_with(".tar.bz2")
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let shown = args.path.display().to_string();
+    if is_package(&args.path) {
+        return inspect_package(&args, context).context(shown);
+    }
+    let not_a_package = |rest| {
+        Hinted::new(
+            format!("{shown} is not a package, {rest}"),
+            "give a .conda or .tar.bz2 file",
+        )
+    };
+    let binary = Binary::read(&args.path).with_context(|| shown.clone())?;
+    if args.audit {
+        bail!(not_a_package("which --audit needs"));
+    }
+    let binary = binary.ok_or_else(|| not_a_package("a shared library or a program"))?;
+    let description = BinaryDescription::new(&shown, &binary);
+    if args.json {
+        output::json(&description)?;
+    } else {
+        output::table(table::of_binary(&description))?;
+    }
+    Ok(())
+}
+
+fn inspect_package(args: &Args, context: &Context) -> Result<()> {
+    let info = Info::read(&args.path)?;
+    let index = info.index()?;
+    let session = context.session(
+        &args.network,
+        super::test::channel_of(&args.path).as_deref(),
+    )?;
+    let scratch = session.services.scratch.folder("inspect")?;
+    let folder = scratch.path().join("files");
+    repack_package::extract(&args.path, true, &folder)?;
+    let contents = Contents::read_all(&folder, |path| !path.starts_with("info/"))?;
+
+    let mut description = PackageDescription::new(&args.path, &info, &contents)?;
+    let mut found = Vec::new();
+    if args.audit {
+        let allowed = description
+            .provenance
+            .as_ref()
+            .map_or(&[][..], |provenance| &provenance.allowed);
+        let environments = session.services.environments()?;
+        let verdicts =
+            repack_build::audit_package(&index, &contents, allowed, &environments, &session.task)?;
+        description.add_audit(&verdicts);
+        found = verdicts.findings;
+    }
+    if args.json {
+        output::json(&description)?;
+    } else {
+        output::table(table::of_package(&index, &description))?;
+    }
+    findings::print(&found);
+    match found
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error)
+        .count()
+    {
+        0 => Ok(()),
+        errors => bail!("the audit found {}", output::count(errors, "error")),
+    }
+}

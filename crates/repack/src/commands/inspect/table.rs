@@ -1,0 +1,115 @@
+//! The descriptions as rows for people.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use rattler_conda_types::package::IndexJson;
+use repack_package::Provenance;
+
+use super::description::{BinaryDescription, PackageDescription};
+use crate::findings;
+use crate::output::{self, joined};
+
+#[derive(Default)]
+struct Table {
+    rows: Vec<String>,
+    indent: &'static str,
+}
+
+impl Table {
+    /// A row with nothing to say is left out.
+    fn add(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+        let text = joined(values, ", ");
+        if !text.is_empty() {
+            self.rows.push(format!("{}{label}\t{text}", self.indent));
+        }
+    }
+
+    fn add_binary(&mut self, binary: &BinaryDescription) {
+        self.add("machine", [&binary.machine]);
+        self.add("soname", &binary.soname);
+        self.add("needed", &binary.needed);
+        self.add("rpath", &binary.rpath);
+        self.add("runpath", &binary.runpath);
+        self.add("glibc", &binary.glibc);
+        self.add("libstdcxx", &binary.libstdcxx);
+        self.add("GPU targets", &binary.gpu_targets);
+        self.add("GPU problem", binary.gpu_problem);
+    }
+
+    fn add_provenance(&mut self, provenance: &Provenance) {
+        self.add("builder", [&provenance.builder]);
+        self.add(
+            "alternative",
+            provenance
+                .lock
+                .alternative
+                .iter()
+                .map(|(key, value)| format!("{key}={value}")),
+        );
+        for source in &provenance.lock.sources {
+            self.add("source", [&source.name]);
+            self.add("  kind", [source.kind.name()]);
+            self.add("  version", &source.version);
+            self.add("  urls", &source.urls);
+            self.add("  sha256", &source.sha256);
+            self.add("  patches", &source.patches);
+        }
+        let mut by_status: BTreeMap<&str, usize> = BTreeMap::new();
+        for origin in provenance.files.values() {
+            *by_status.entry(origin.status.name()).or_default() += 1;
+        }
+        self.add(
+            "origin of files",
+            by_status
+                .iter()
+                .map(|(status, count)| format!("{count} {status}")),
+        );
+    }
+}
+
+pub(super) fn of_binary(binary: &BinaryDescription) -> Vec<String> {
+    let mut table = Table::default();
+    table.add_binary(binary);
+    table.rows
+}
+
+pub(super) fn of_package(index: &IndexJson, package: &PackageDescription) -> Vec<String> {
+    let mut table = Table::default();
+    table.add("name", [index.name.as_source()]);
+    table.add("version", [&index.version]);
+    table.add("build", [&index.build]);
+    table.add("subdir", &index.subdir);
+    table.add("license", &index.license);
+    table.add("size", [output::size(package.size)]);
+    table.add("files", [package.files]);
+    table.add("depends", &index.depends);
+    table.add("constrains", &index.constrains);
+    table.add("run exports", &package.run_exports);
+    table.add(
+        "needs",
+        package
+            .audit
+            .as_ref()
+            .map(|audit| findings::supplied_summary(&audit.supplied)),
+    );
+    table.add("glibc", &package.glibc);
+    table.add("GPU targets", &package.gpu_targets);
+    if let Some(provenance) = &package.provenance {
+        table.add_provenance(provenance);
+    }
+    table.indent = "  ";
+    for binary in &package.binaries {
+        table.rows.push(format!("\n{}", binary.path));
+        table.add_binary(binary);
+        if let Some(origin) = package
+            .provenance
+            .as_ref()
+            .and_then(|provenance| provenance.files.get(&binary.path))
+        {
+            table.add("status", [origin.status.name()]);
+            table.add("change", &origin.change);
+        }
+    }
+    table.rows
+}
