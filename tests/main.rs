@@ -12,6 +12,7 @@ mod outputs;
 mod parsers;
 mod properties;
 mod provenance;
+mod rebuild;
 mod recipes;
 mod released;
 mod reuse;
