@@ -8,6 +8,7 @@ mod clients;
 mod compression;
 mod conformance;
 mod faults;
+mod locked;
 mod outputs;
 mod parsers;
 mod properties;
