@@ -11,6 +11,7 @@ mod faults;
 mod locked;
 mod outputs;
 mod parsers;
+mod processes;
 mod properties;
 mod provenance;
 mod rebuild;

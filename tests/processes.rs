@@ -1,0 +1,87 @@
+//! What child processes see, and what they can leave behind.
+
+use crate::support::Sandbox;
+use crate::support::fixtures::ANSWER;
+
+/// Its daemon waits for the file `release`, which the test makes only after the build has ended.
+const DAEMON: &str = "setsid bash -c 'for i in $(seq 3000); do test -e $0/release && exit; sleep 0.1; done; touch $0/waited' $HOME &\nsleep 0.2\n";
+
+#[test]
+fn no_script_holds_the_build_with_a_daemon() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "");
+    for script in ["build.sh", "post-link.sh", "run_test.sh"] {
+        sandbox.write(&format!("a/{script}"), DAEMON);
+    }
+    sandbox.ok("repack build a").says("test scripts passed");
+    assert!(!sandbox.path("home/waited").exists());
+    sandbox.write("home/release", "");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+}
+
+#[test]
+fn a_link_script_gets_a_chosen_environment_and_explains_its_failure() {
+    let sandbox = Sandbox::new().with("PRIVATE", "leak");
+    sandbox.recipe(
+        "a",
+        "test: {commands: 'test \"$(cat $PREFIX/seen)\" = \"a 1.0 0 clean\"'}",
+    );
+    sandbox.write(
+        "a/post-link.sh",
+        "false\necho $PKG_NAME $PKG_VERSION $PKG_BUILDNUM ${PRIVATE:-clean} > $PREFIX/seen",
+    );
+    sandbox.ok("repack build a").says("test scripts passed");
+    sandbox.write(
+        "a/post-link.sh",
+        "echo no licence server > $PREFIX/.messages.txt; exit 1",
+    );
+    sandbox
+        .fails("repack build a --force")
+        .says("post-link script of a failed: no licence server");
+}
+
+#[test]
+fn what_one_prefix_suffers_reaches_no_other() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!(
+        "repack publish {} --to upstream",
+        sandbox.package("in", "tool", "1", "clean")
+    ));
+    let damage = "echo damage >> $PREFIX/share/tool.txt";
+    sandbox.library("a/files/lib/liba.so", ANSWER, "");
+    sandbox.vendor_recipe("a", "", "requirements: {run: tool}", "");
+    sandbox.write("a/post-link.sh", damage);
+    sandbox.recipe(
+        "b",
+        &format!(
+            "outputs:
+  - name: first
+    build: {{script: echo clean > $PREFIX/first; {damage}}}
+    requirements: {{host: [tool]}}
+    test: {{commands: echo damage >> $PREFIX/first}}
+  - name: second
+    build: {{script: cat $PREFIX/share/tool.txt $PREFIX/first > $PREFIX/seen; echo damage >> $PREFIX/first}}
+    requirements: {{host: [tool, first], run: [first]}}
+    test: {{commands: test $(cat $PREFIX/first) = clean}}"
+        ),
+    );
+    sandbox.ok("repack build a b --jobs 1");
+    assert_eq!(sandbox.packed("channel/*/second-*", "seen"), "cleanclean\n");
+}
+
+#[test]
+fn a_later_script_cannot_change_an_earlier_outputs_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/files/f", "clean");
+    sandbox.recipe(
+        "a",
+        "source: {path: files}
+outputs:
+  - name: first
+    extra: {repack: {install: [{from: f, to: ./}]}}
+  - name: second
+    build: {script: echo damage >> f}",
+    );
+    sandbox.ok("repack build a && repack verify channel");
+    assert_eq!(sandbox.packed("channel/*/first-*", "f"), "clean");
+}
