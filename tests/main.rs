@@ -10,6 +10,7 @@ mod conformance;
 mod faults;
 mod locked;
 mod outputs;
+mod parallel;
 mod parsers;
 mod processes;
 mod properties;
