@@ -21,6 +21,7 @@ mod released;
 mod reuse;
 mod s3;
 mod scaffold;
+mod secrets;
 mod serve;
 mod slow;
 mod snapshots;

@@ -24,14 +24,15 @@ impl Secrets {
 
     /// Also covers each of the value's lines, and the value as JSON and bash's trace quote it.
     pub fn add(&mut self, value: &str, stand_in: &str) {
-        let json = serde_json::Value::from(value).to_string();
-        self.add_exactly(value, stand_in);
-        self.add_exactly(&json[1..json.len() - 1], stand_in);
-        self.add_exactly(&value.replace('\'', r"'\''"), stand_in);
-        for line in value.lines().map(str::trim) {
-            if line == value.trim() || line.len() >= MIN_DISTINCT_BYTES {
-                self.add_exactly(line, stand_in);
-            }
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|line| *line == value.trim() || line.len() >= MIN_DISTINCT_BYTES);
+        for part in lines.chain([value]) {
+            let json = serde_json::Value::from(part).to_string();
+            self.add_exactly(part, stand_in);
+            self.add_exactly(&json[1..json.len() - 1], stand_in);
+            self.add_exactly(&part.replace('\'', r"'\''"), stand_in);
         }
     }
 
