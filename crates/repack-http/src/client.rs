@@ -1,7 +1,12 @@
 use std::time::Duration;
 
 use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
+use reqwest::redirect::Policy;
 use reqwest_middleware::ClientBuilder;
+
+use crate::file_body::FileBodyMiddleware;
+use crate::retry::RetryMiddleware;
 
 /// Short, because a firewall that drops packets must not hold up the next alternative.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -19,9 +24,10 @@ pub enum Error {
     Credentials(#[from] rattler_networking::authentication_storage::AuthenticationStorageError),
 }
 
-/// A client with the system's roots and proxies, and the credentials that pixi would use.
+/// A client with the system's roots and proxies, the retry policy, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
-    let builder = finish(|| reqwest::Client::builder().read_timeout(READ_TIMEOUT))?;
+    let builder = retrying(|builder| builder.read_timeout(READ_TIMEOUT))?
+        .with(AuthenticationMiddleware::from_env_and_defaults()?);
     Ok(if offline {
         builder.with(OfflineMiddleware)
     } else {
@@ -29,17 +35,33 @@ pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
     })
 }
 
-/// Like [`client`], without the read time-out, which would also run while a request is being sent.
+/// Like [`client`], for requests that change a server. It can send a [`crate::FileBody`].
+///
+/// It has no read time-out, which would also run while a request is being sent. It follows no redirect, after
+/// which the success of another page would pass for that of the request.
 pub fn upload_client() -> Result<ClientBuilder, Error> {
-    finish(reqwest::Client::builder)
+    Ok(retrying(|builder| builder.redirect(Policy::none()))?
+        .with(AuthenticationMiddleware::from_env_and_defaults()?)
+        .with(FileBodyMiddleware))
 }
 
-fn finish(start: fn() -> reqwest::ClientBuilder) -> Result<ClientBuilder, Error> {
+/// For an object store, whose library signs the requests and times them out.
+pub fn store_client() -> Result<ClientBuilder, Error> {
+    retrying(|builder| builder)
+}
+
+fn retrying(
+    adjust: fn(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+) -> Result<ClientBuilder, Error> {
+    // A checksum is of the file as stored, and a server that compresses leaves out the length.
+    let unencoded = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
     let builder = || {
-        start()
+        adjust(reqwest::Client::builder())
             .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            // A checksum is of the file as stored, whatever Content-Encoding the server claims.
+            // A URL may hold a token, which is not for the host that it redirects to.
+            .referer(false)
+            .default_headers(HeaderMap::from_iter(unencoded.clone()))
             .no_gzip()
             .no_deflate()
     };
@@ -47,7 +69,7 @@ fn finish(start: fn() -> reqwest::ClientBuilder) -> Result<ClientBuilder, Error>
     let inner = builder()
         .build()
         .or_else(|_| builder().tls_certs_only([]).build())?;
-    Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
+    Ok(ClientBuilder::new(inner).with(RetryMiddleware::default()))
 }
 
 /// An error and its causes on one line, without credentials.

@@ -1,9 +1,13 @@
 //! The HTTP client that every part of repack shares, and the removal of credentials from text.
 
 mod client;
+mod file_body;
 mod redact;
+mod retry;
 mod secrets;
 
-pub use client::{CONNECT_TIMEOUT, Error, client, describe, upload_client};
+pub use client::{CONNECT_TIMEOUT, Error, client, describe, store_client, upload_client};
+pub use file_body::FileBody;
 pub use redact::{public_url, redact, without_passwords};
+pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, status_after};
 pub use secrets::{MIN_DISTINCT_BYTES, Secrets};
