@@ -41,7 +41,14 @@ impl Entry {
                 continue;
             }
             match tokio::task::block_in_place(|| Hasher::of_file(&path, expected))?.verify(&name) {
-                Ok(sha256) => return Ok(Some(Fetched { path, name, sha256 })),
+                Ok(sha256) => {
+                    return Ok(Some(Fetched {
+                        path,
+                        name,
+                        sha256,
+                        warnings: Vec::new(),
+                    }));
+                }
                 // The key is the first digest. If only another is wrong, so is the recipe.
                 Err(Error::Mismatch { algorithm, .. })
                     if algorithm == key_digest(expected).map_or("", |(name, _)| name) =>
@@ -64,6 +71,7 @@ impl Entry {
             path,
             name: name.to_owned(),
             sha256,
+            warnings: Vec::new(),
         })
     }
 }

@@ -2,36 +2,23 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
+use repack_http::{Backoff, GaveUp, MAX_DROPS};
 use reqwest::{Response, StatusCode, header};
 use reqwest_middleware::ClientWithMiddleware;
 
 use crate::digest::{Expected, Hasher};
 use crate::fetched::Progress;
 
-/// Attempts in a row that bring no new bytes.
-const MAX_STALLS: u32 = 4;
 const MAX_ATTEMPTS: u32 = 50;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub(crate) enum Failure {
     /// Trying again will not help.
     Refused(String),
-    Transient {
-        cause: String,
-        retry_after: Option<Duration>,
-    },
+    GaveUp(GaveUp),
+    /// The transfer ended early. The client itself repeats a request that fails before its body.
+    Cut(String),
     Disk(io::Error),
-}
-
-impl Failure {
-    fn transient(cause: String) -> Self {
-        Self::Transient {
-            cause,
-            retry_after: None,
-        }
-    }
 }
 
 impl From<io::Error> for Failure {
@@ -60,25 +47,31 @@ impl<'a> Download<'a> {
         let mut attempts = 0;
         let mut stalls = 0;
         let mut furthest = hasher.length;
+        let mut backoff = Backoff::default();
         loop {
-            let (cause, retry_after) = match self.attempt(&mut file, &mut hasher).await {
-                Err(Failure::Transient { cause, retry_after }) => (cause, retry_after),
-                outcome => return outcome.map(|()| hasher),
+            let failure = match self.attempt(&mut file, &mut hasher).await {
+                Ok(()) => return Ok(hasher),
+                Err(failure) => failure,
+            };
+            let Failure::Cut(cause) = failure else {
+                return Err(failure);
             };
             attempts += 1;
-            stalls = if hasher.length > furthest {
-                0
+            if hasher.length > furthest {
+                furthest = hasher.length;
+                stalls = 0;
+                backoff = Backoff::default();
             } else {
-                stalls + 1
-            };
-            furthest = furthest.max(hasher.length);
-            if stalls == MAX_STALLS || attempts == MAX_ATTEMPTS {
+                stalls += 1;
+            }
+            if stalls == MAX_DROPS || attempts == MAX_ATTEMPTS {
                 return Err(Failure::Refused(format!(
                     "{cause} (gave up after {attempts} attempts)"
                 )));
             }
-            let back_off = Duration::from_millis(100 << stalls);
-            tokio::time::sleep(retry_after.unwrap_or(back_off).min(MAX_RETRY_AFTER)).await;
+            if stalls > 0 {
+                backoff.wait(None).await;
+            }
         }
     }
 
@@ -103,21 +96,13 @@ impl<'a> Download<'a> {
             // The server disagrees about what we hold.
             status @ (StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE) => {
                 self.start_over(file, hasher)?;
-                return Err(Failure::transient(format!("HTTP {status}")));
-            }
-            status if matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504) => {
-                let seconds =
-                    header_text(&response, header::RETRY_AFTER).and_then(|text| text.parse().ok());
-                return Err(Failure::Transient {
-                    cause: format!("HTTP {status}"),
-                    retry_after: seconds.map(Duration::from_secs),
-                });
+                return Err(Failure::Cut(format!("HTTP {status}")));
             }
             status => return Err(Failure::Refused(format!("HTTP {status}"))),
         }
         let total = whole_size.or(response.content_length().map(|rest| rest + hasher.length));
         let cut = |error: reqwest::Error| {
-            Failure::transient(format!(
+            Failure::Cut(format!(
                 "the download was cut short: {}",
                 root_cause(&error)
             ))
@@ -128,10 +113,7 @@ impl<'a> Download<'a> {
             (self.progress)(hasher.length, total);
         }
         if total.is_some_and(|total| hasher.length < total) {
-            return Err(Failure::Transient {
-                cause: "the server sent only a part".into(),
-                retry_after: Some(Duration::ZERO),
-            });
+            return Err(Failure::Cut("the server sent only a part".into()));
         }
         Ok(())
     }
@@ -143,19 +125,23 @@ impl<'a> Download<'a> {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
         request.send().await.map_err(|error| {
+            if let Some(gave_up) = GaveUp::of(&error) {
+                return Failure::GaveUp(gave_up);
+            }
             let cause = root_cause(&error);
-            let reqwest_middleware::Error::Reqwest(error) = error else {
-                return Failure::Refused(cause);
-            };
-            // A server that has sent a part may only be restarting.
-            let was_reachable = offset > 0 || !error.is_connect();
-            if error.is_connect() && error.is_timeout() {
-                let seconds = repack_http::CONNECT_TIMEOUT.as_secs();
-                Failure::Refused(format!("no connection within {seconds} s"))
-            } else if error.is_request() && was_reachable && !error.is_timeout() {
-                Failure::transient(cause)
-            } else {
-                Failure::Refused(cause)
+            match error {
+                reqwest_middleware::Error::Reqwest(error) if error.is_connect() => {
+                    if error.is_timeout() {
+                        let seconds = repack_http::CONNECT_TIMEOUT.as_secs();
+                        Failure::Refused(format!("no connection within {seconds} s"))
+                    } else if offset > 0 {
+                        // A server that has sent a part may only be restarting.
+                        Failure::Cut(cause)
+                    } else {
+                        Failure::Refused(cause)
+                    }
+                }
+                _ => Failure::Refused(cause),
             }
         })
     }

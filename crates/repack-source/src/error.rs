@@ -11,6 +11,12 @@ pub enum Error {
     /// No place that has the file answered. Only this error lets a build move to an alternative.
     #[error("{}", .0.iter().map(Unreached::to_string).collect::<Vec<_>>().join("\n"))]
     Unreachable(Vec<Unreached>),
+    /// A place answered, and had no time. An alternative would make the package depend on that moment.
+    #[error("{place}: {cause}")]
+    Busy {
+        place: String,
+        cause: repack_http::GaveUp,
+    },
     /// The file is not the one that the recipe names.
     #[error("{place} has the wrong {algorithm}\n  expected {expected}\n  actual   {actual}")]
     Mismatch {
@@ -55,6 +61,15 @@ impl Error {
         }])
     }
 
+    /// For a server whose temporary failures outlasted the retry policy.
+    pub(crate) fn gave_up(place: String, cause: repack_http::GaveUp) -> Self {
+        if cause.is_busy() {
+            Self::Busy { place, cause }
+        } else {
+            Self::unreachable(place, cause.to_string())
+        }
+    }
+
     pub(crate) fn program(action: String, ran: &Captured) -> Self {
         let output = format!("{}{}", ran.stdout, ran.stderr);
         Self::Program {
@@ -72,6 +87,9 @@ impl Hint for Error {
             }
             Self::Unverified(_) => {
                 "add its `sha256` (does a selector drop that line?), or pass --allow-unverified"
+            }
+            Self::Busy { .. } => {
+                "try again later, name a mirror, or choose another alternative with --variant"
             }
             Self::Patch { .. } => "refresh it against these sources",
             Self::Io(error) => return error.hint(),

@@ -27,6 +27,7 @@ pub struct Fetcher {
     pub allow_unverified: bool,
 }
 
+const REMOTE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
 pub(crate) const NOT_CACHED: &str = "not in the cache, and --offline forbids downloads";
 
 impl Fetcher {
@@ -64,13 +65,9 @@ impl Fetcher {
             || format!("url-{}", sha256_of(first)),
             |(algorithm, hex)| format!("{algorithm}-{hex}"),
         );
-        if expected.is_empty()
-            && !self.allow_unverified
-            && urls.iter().any(|url| local_path(url).is_none())
-        {
-            return Err(Error::Unverified(redact(first)));
-        }
+        let warnings = Vec::from_iter(self.judge_lack_of_checksum(urls, expected)?);
         let mut tried = Vec::new();
+        let mut busy = None;
         for url in urls.iter().map(|url| self.mirrored(url)) {
             let outcome = match local_path(&url) {
                 Some(path) => local_file(&path, expected),
@@ -81,10 +78,37 @@ impl Fetcher {
             };
             match outcome {
                 Err(Error::Unreachable(places)) => tried.extend(places),
-                outcome => return outcome.map(|fetched| Fetched { name, ..fetched }),
+                // The other URLs give the same file.
+                Err(error @ Error::Busy { .. }) => busy = Some(error),
+                Err(error) => return Err(error),
+                Ok(fetched) => {
+                    return Ok(Fetched {
+                        name,
+                        warnings,
+                        ..fetched
+                    });
+                }
             }
         }
-        Err(Error::Unreachable(tried))
+        Err(busy.unwrap_or(Error::Unreachable(tried)))
+    }
+
+    /// An error for a download, and a warning for a `file://` URL. A plain path is the recipe's own file.
+    fn judge_lack_of_checksum(
+        &self,
+        urls: &[String],
+        expected: Expected<'_>,
+    ) -> Result<Option<String>, Error> {
+        if !expected.is_empty() || self.allow_unverified {
+            return Ok(None);
+        }
+        if urls.iter().any(|url| local_path(url).is_none()) {
+            return Err(Error::Unverified(redact(&urls[0])));
+        }
+        let file_url = urls.iter().find(|url| Url::parse(url).is_ok());
+        Ok(file_url.map(|url| {
+            format!("{url} has no checksum; add its `sha256` (does a selector drop that line?)")
+        }))
     }
 
     async fn remote_file(
@@ -96,9 +120,9 @@ impl Fetcher {
         progress: Progress<'_>,
     ) -> Result<Fetched, Error> {
         let unreachable = |cause: &str| Error::unreachable(redact(url), cause);
-        if !url.starts_with("http://") && !url.starts_with("https://") {
+        if !REMOTE_SCHEMES.iter().any(|scheme| url.starts_with(scheme)) {
             return Err(unreachable(
-                "repack reads http, https and file URLs; map this one to them with --mirror",
+                "repack reads http, https, s3 and file URLs; map this one to them with --mirror",
             ));
         }
         let entry = Entry::lock(&self.cache, key).await?;
@@ -127,7 +151,8 @@ impl Fetcher {
             let verdict = match download.run().await {
                 Ok(hasher) => hasher.verify(url),
                 Err(Failure::Disk(error)) => return Err(error.into()),
-                Err(Failure::Refused(cause) | Failure::Transient { cause, .. }) => {
+                Err(Failure::GaveUp(cause)) => return Err(Error::gave_up(redact(url), cause)),
+                Err(Failure::Refused(cause) | Failure::Cut(cause)) => {
                     return Err(unreachable(&cause));
                 }
             };
@@ -174,5 +199,6 @@ fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
         path: path.to_owned(),
         name: file_name(&place),
         sha256,
+        warnings: Vec::new(),
     })
 }

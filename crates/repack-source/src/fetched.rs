@@ -14,4 +14,6 @@ pub struct Fetched {
     pub name: String,
     /// In lower-case hexadecimal.
     pub sha256: String,
+    /// What the user should know about where it came from.
+    pub warnings: Vec<String>,
 }

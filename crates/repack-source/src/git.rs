@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use repack_http::{public_url, redact};
+use repack_http::{Backoff, GaveUp, is_temporary, public_url, redact, status_after};
 use repack_process::{Captured, Inherit, Process, Runner};
 
 use crate::cache::Entry;
@@ -83,13 +83,7 @@ impl Remote<'_> {
         if revision.is_none() {
             fetch.push(&head);
         }
-        let fetched = self.capture(mirror, &fetch).await?;
-        if !fetched.status.success() {
-            return Err(Error::unreachable(
-                redact(&self.url),
-                redact(fetched.stderr.trim()),
-            ));
-        }
+        self.fetch(mirror, &fetch).await?;
         self.commit_of(mirror, revision)
             .await?
             .ok_or_else(|| Error::Program {
@@ -99,6 +93,26 @@ impl Remote<'_> {
                     revision.unwrap_or("HEAD")
                 ),
             })
+    }
+
+    /// git makes one attempt, and only its message holds the server's status.
+    async fn fetch(&self, mirror: &Path, args: &[&str]) -> Result<(), Error> {
+        let mut backoff = Backoff::default();
+        loop {
+            let ran = self.capture(mirror, args).await?;
+            if ran.status.success() {
+                return Ok(());
+            }
+            let place = redact(&self.url);
+            let status = status_after("returned error: ", &ran.stderr);
+            let Some(status) = status.filter(|status| is_temporary(*status)) else {
+                return Err(Error::unreachable(place, redact(ran.stderr.trim())));
+            };
+            if !backoff.wait(None).await {
+                let asked = None;
+                return Err(Error::gave_up(place, GaveUp { status, asked }));
+            }
+        }
     }
 
     async fn commit_of(
