@@ -8,6 +8,7 @@ mod fetch;
 mod fetched;
 mod git;
 mod patch;
+mod pip_log;
 mod unpack;
 mod wheel;
 

@@ -3,15 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use repack_http::redact;
+use repack_http::{Backoff, GaveUp, is_temporary, redact};
 use repack_process::{Inherit, Process, Runner};
+use reqwest::StatusCode;
 use serde::Deserialize;
 
 use crate::cache::Entry;
-use crate::digest::Hasher;
+use crate::digest::{Expected, Hasher};
 use crate::error::Error;
 use crate::fetch::{Fetcher, NOT_CACHED};
 use crate::fetched::Fetched;
+use crate::pip_log::{PipLog, Rejection};
+
+/// They guard the user's own installs, and would stop a download. As variables they also overrule `pip.conf`.
+const INSTALL_SETTINGS: [&str; 3] = ["PIP_REQUIRE_VIRTUALENV", "PIP_REQUIRE_VENV", "PIP_USER"];
 
 /// A wheel in a Python index.
 #[derive(Debug, Clone, Copy)]
@@ -40,6 +45,13 @@ pub enum RetryPolicy {
 pub struct Offer {
     pub version: String,
     pub sha256: String,
+    pub warnings: Vec<String>,
+}
+
+/// What a run of pip that succeeded left.
+struct PipOutput {
+    stdout: String,
+    warnings: Vec<String>,
 }
 
 /// The part of pip's installation report that names the chosen file.
@@ -66,18 +78,8 @@ struct DownloadInfo {
 
 #[derive(Deserialize)]
 struct ArchiveInfo {
+    #[serde(default)]
     hashes: BTreeMap<String, String>,
-}
-
-impl Report {
-    fn into_offer(self) -> Option<Offer> {
-        let mut chosen = self.install.into_iter().next()?;
-        let sha256 = chosen.download_info.archive_info.hashes.remove("sha256")?;
-        Some(Offer {
-            version: chosen.metadata.version,
-            sha256,
-        })
-    }
 }
 
 impl Wheel<'_> {
@@ -111,20 +113,44 @@ impl Wheel<'_> {
         let scratch = tempfile::tempdir()?;
         let pip = self
             .pip(python, "install", scratch.path())
-            .args([
-                "--dry-run",
-                "--ignore-installed",
-                "--quiet",
-                "--report=-",
-                "--target",
-            ])
+            .args(["--dry-run", "--ignore-installed", "--quiet", "--report=-"])
+            .arg("--target")
             .arg(scratch.path())
             .arg(self.requirement()?);
-        let ran = runner.capture(&pip).await?;
-        let report = serde_json::from_str::<Report>(&ran.stdout).ok();
-        report
-            .and_then(Report::into_offer)
-            .ok_or_else(|| self.unreachable(&ran.stderr))
+        let output = self.run(runner, pip, scratch.path()).await?;
+        let report = serde_json::from_str::<Report>(&output.stdout).ok();
+        let Some(mut chosen) = report.and_then(|report| report.install.into_iter().next()) else {
+            return Err(self.pip_says(""));
+        };
+        let version = chosen.metadata.version;
+        let sha256 = match chosen.download_info.archive_info.hashes.remove("sha256") {
+            Some(sha256) => sha256,
+            None => {
+                let pinned = Wheel {
+                    version: &version,
+                    ..*self
+                };
+                pinned.hash_download(runner, python, scratch.path()).await?
+            }
+        };
+        Ok(Offer {
+            version,
+            sha256,
+            warnings: output.warnings,
+        })
+    }
+
+    /// For an index whose links carry another digest, such as `#md5=`. pip has checked the file against that one.
+    async fn hash_download(
+        &self,
+        runner: &Runner,
+        python: &Path,
+        scratch: &Path,
+    ) -> Result<String, Error> {
+        let pip = self.pip(python, "download", scratch);
+        let pip = pip.arg(self.requirement()?);
+        let fetched = self.save(runner, pip, scratch, &[]).await?;
+        Ok(fetched.sha256)
     }
 
     async fn download(
@@ -134,9 +160,8 @@ impl Wheel<'_> {
         scratch: &Path,
         entry: &Entry,
     ) -> Result<Fetched, Error> {
-        let destination = scratch.join("wheel");
         let requirements = scratch.join("wanted.txt");
-        fs_err::create_dir_all(&destination)?;
+        fs_err::create_dir_all(scratch)?;
         fs_err::write(
             &requirements,
             format!("{} --hash=sha256:{}\n", self.requirement()?, self.sha256),
@@ -144,48 +169,116 @@ impl Wheel<'_> {
         let pip = self
             .pip(python, "download", scratch)
             .args(["--require-hashes", "--requirement"])
-            .arg(&requirements)
-            .arg("--dest")
-            .arg(&destination);
-        let ran = runner.capture(&pip).await?;
-        let downloaded = fs_err::read_dir(destination)?.next().transpose()?;
-        let Some(file) = downloaded.filter(|_| ran.status.success()) else {
-            return Err(self.failure(&ran.stderr));
-        };
+            .arg(&requirements);
         let expected = [("sha256", self.sha256)];
-        let hasher = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), &expected))?;
-        let sha256 = hasher.verify(&self.place())?;
-        Ok(entry.commit(&file.path(), &file.file_name().to_string_lossy(), sha256)?)
+        let saved = self.save(runner, pip, scratch, &expected).await?;
+        Ok(Fetched {
+            warnings: saved.warnings,
+            ..entry.commit(&saved.path, &saved.name, saved.sha256)?
+        })
     }
 
-    /// pip has one exit status for every failure, so only what it prints can give the kind.
-    fn failure(&self, stderr: &str) -> Error {
-        if let Some(actual) = stderr
-            .lines()
-            .find_map(|line| line.trim().strip_prefix("Got "))
-        {
+    /// Runs a `pip download`, which leaves its file under `scratch`.
+    async fn save(
+        &self,
+        runner: &Runner,
+        pip: Process,
+        scratch: &Path,
+        expected: Expected<'_>,
+    ) -> Result<Fetched, Error> {
+        let destination = scratch.join("wheel");
+        fs_err::create_dir_all(&destination)?;
+        let pip = pip.arg("--dest").arg(&destination);
+        let output = self.run(runner, pip, scratch).await?;
+        let Some(file) = fs_err::read_dir(destination)?.next().transpose()? else {
+            return Err(self.pip_says(""));
+        };
+        let hasher = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), expected))?;
+        Ok(Fetched {
+            path: file.path(),
+            name: file.file_name().to_string_lossy().into_owned(),
+            sha256: hasher.verify(&self.place())?,
+            warnings: output.warnings,
+        })
+    }
+
+    /// Runs pip again for as long as the retry policy waits for an index with a temporary failure.
+    async fn run(&self, runner: &Runner, pip: Process, scratch: &Path) -> Result<PipOutput, Error> {
+        let log_file = scratch.join("pip.log");
+        let patient = pip.arg("--log").arg(&log_file);
+        let mut pip = patient.clone();
+        if self.retry_policy == RetryPolicy::FailFast {
+            pip = pip.args(["--timeout=8", "--retries=0"]);
+        }
+        let mut backoff = Backoff::default();
+        loop {
+            // pip appends.
+            fs_err::write(&log_file, "")?;
+            let ran = runner.capture(&pip).await?;
+            let text = String::from_utf8_lossy(&fs_err::read(&log_file)?).into_owned();
+            let log = PipLog { text };
+            if ran.status.success() {
+                return Ok(PipOutput {
+                    stdout: ran.stdout,
+                    warnings: Vec::from_iter(self.yank_warning(&log)),
+                });
+            }
+            let status = log.rejection().map(|rejection| rejection.status);
+            let Some(status) = status.filter(|status| is_temporary(*status)) else {
+                return Err(self.failure(&log, &ran.stderr));
+            };
+            if !backoff.wait(None).await {
+                let asked = None;
+                return Err(Error::gave_up(self.place(), GaveUp { status, asked }));
+            }
+            // The index is there, and only pip's own retries see its `Retry-After`.
+            pip = patient.clone();
+        }
+    }
+
+    fn yank_warning(&self, log: &PipLog) -> Option<String> {
+        let reason = redact(log.yank_reason()?);
+        let place = self.place();
+        Some(format!("{place} is yanked from its index: {reason}"))
+    }
+
+    fn failure(&self, log: &PipLog, stderr: &str) -> Error {
+        let place = self.place();
+        if let Some(actual) = log.wrong_sha256() {
             return Error::Mismatch {
-                place: self.place(),
+                place,
                 algorithm: "sha256".into(),
                 expected: self.sha256.to_owned(),
-                actual: actual.trim().to_owned(),
+                actual: actual.to_owned(),
             };
         }
+        // The log may have found no room either.
         if stderr.contains("[Errno 28]") {
-            let cause = format!(
-                "cannot fetch {}: no space is left on the device",
-                self.place()
-            );
+            let cause = format!("cannot fetch {place}: no space is left on the device");
             return std::io::Error::new(std::io::ErrorKind::StorageFull, cause).into();
         }
-        self.unreachable(stderr)
+        if let Some(Rejection { status, url }) = log.rejection() {
+            let mut cause = format!("{url} answered HTTP {status}");
+            if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status) {
+                cause.push_str("; give pip the index's credentials, in its URL or in ~/.netrc");
+            }
+            return Error::unreachable(place, cause);
+        }
+        if log.found_only_unsuitable_files(self.version) {
+            let cause = format!(
+                "the index has no wheel for this platform ({}, Python {})",
+                self.platform, self.python
+            );
+            return Error::unreachable(place, cause);
+        }
+        self.pip_says(stderr)
     }
 
     fn place(&self) -> String {
         format!("the wheel {}=={}", self.project, self.version)
     }
 
-    fn unreachable(&self, stderr: &str) -> Error {
+    fn pip_says(&self, stderr: &str) -> Error {
         let last_line = stderr.lines().rfind(|line| !line.trim().is_empty());
         let cause = last_line
             .unwrap_or("it gave no file")
@@ -220,11 +313,11 @@ impl Wheel<'_> {
             .args(["--disable-pip-version-check", "--ignore-requires-python"])
             .args(["--python-version", self.python])
             .variable("TMPDIR", scratch);
+        for name in INSTALL_SETTINGS {
+            pip = pip.variable(name, "0");
+        }
         for tag in platform_tags(self.platform) {
             pip = pip.args(["--platform", &tag]);
-        }
-        if self.retry_policy == RetryPolicy::FailFast {
-            pip = pip.args(["--timeout=8", "--retries=0"]);
         }
         pip
     }
