@@ -15,6 +15,6 @@ pub use error::Error;
 pub use index::{Corrections, Indexed};
 pub use lockfile::{Locked, read_lock_file};
 pub use package::{Outcome, Package};
-pub use remote::Remote;
+pub use remote::{Remote, SERVER_HEADER};
 pub use store::{Chunks, S3Middleware, StoredFile};
 pub use verify::Verified;

@@ -2,29 +2,53 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, StatusCode, header};
+use repack_http::FileBody;
+use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
+use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result, TAKEN_HINT};
-use crate::names::YANKED;
+use crate::names::{YANKED, file_name, is_package_key};
 use crate::package::{Outcome, Package};
+
+/// On every reply of `repack serve`, with its version. The first release does not send it.
+pub const SERVER_HEADER: &str = "repack-version";
 
 /// For requests without a body.
 const TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_REPLY_BYTES: usize = 4096;
 const MAX_REPLY_CHARS: usize = 1000;
+/// No channel has this file.
+const PROBE_PATH: &str = "noarch/repack-probe";
+const NOT_REPACK_HINT: &str = "give the URL of a `repack serve`; for another web server, use the folder or the bucket that it reads";
 
 /// A running `repack serve`.
 pub struct Remote {
-    /// Makes the requests. A reply comes only after the whole upload, so it must have no read time-out.
-    pub client: ClientWithMiddleware,
-    /// The channel's URL.
-    pub url: String,
-    /// Sent as a bearer token.
-    pub token: Option<String>,
+    client: ClientWithMiddleware,
+    url: String,
+    token: Option<String>,
+    identified: OnceCell<()>,
+}
+
+struct Reply {
+    status: StatusCode,
+    names_repack: bool,
+    /// Only its start.
+    body: Vec<u8>,
 }
 
 impl Remote {
-    /// Uploads one package.
+    /// `client` is a [`repack_http::upload_client`], and `url` the channel's. `token` is sent as a bearer token.
+    pub fn new(client: ClientWithMiddleware, url: String, token: Option<String>) -> Self {
+        Self {
+            client,
+            url,
+            token,
+            identified: OnceCell::new(),
+        }
+    }
+
+    /// Uploads one package. Succeeds only if the server then lists it with its sha256.
     pub async fn publish(&self, package: &Package, force: bool) -> Result<Outcome> {
         if !package.corrections.is_empty() {
             return Err(Error::unusable(
@@ -32,33 +56,71 @@ impl Remote {
                 "mirror to the folder or the bucket that the server reads",
             ));
         }
-        let file = fs_err::File::open(&package.path)?;
-        let size = file.metadata()?.len();
+        self.identified.get_or_try_init(|| self.identify()).await?;
+        let size = fs_err::metadata(&package.path)?.len();
         let mut path = format!("{}?sha256={}", package.key, package.sha256());
         if force {
             path.push_str("&force=true");
         }
         // A server that refuses in the middle of a large upload looks like a broken connection, so ask first.
-        let check = self.request(Method::PUT, &format!("{path}&check={size}"));
-        if self.send(check.timeout(TIMEOUT)).await? == "unchanged" {
+        if self.lists(&path, size).await? {
             return Ok(Outcome::Unchanged);
         }
         let upload = self
             .request(Method::PUT, &path)
-            .header(header::CONTENT_LENGTH, size)
-            .body(tokio::fs::File::from_std(file.into_file()));
-        Ok(match self.send(upload).await?.as_str() {
+            .with_extension(FileBody(package.path.clone()));
+        let outcome = match self.text_of(upload).await?.as_str() {
+            "added" => Outcome::Added,
             "unchanged" => Outcome::Unchanged,
             "replaced" => Outcome::Replaced,
-            _ => Outcome::Added,
-        })
+            _ => return Err(self.unconfirmed("the upload")),
+        };
+        if !self.lists(&path, size).await? {
+            return Err(self.unconfirmed("the package's sha256"));
+        }
+        Ok(outcome)
     }
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub async fn set_yanked(&self, package: &str, yanked: bool) -> Result<String> {
+        self.identified.get_or_try_init(|| self.identify()).await?;
         let method = if yanked { Method::PUT } else { Method::DELETE };
         let request = self.request(method, &format!("{package}{YANKED}"));
-        self.send(request.timeout(TIMEOUT)).await
+        let key = self.text_of(request.timeout(TIMEOUT)).await?;
+        if !is_package_key(&key) || file_name(&key) != file_name(package) {
+            return Err(self.unconfirmed("the change"));
+        }
+        Ok(key)
+    }
+
+    /// Only reads, because another kind of server would store an empty PUT over the package.
+    async fn identify(&self) -> Result<()> {
+        let absent = self.get(PROBE_PATH).await?;
+        if absent.names_repack {
+            return Ok(());
+        }
+        if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&absent.status) {
+            return Err(self.refusal(&absent));
+        }
+        // The first release is known by the exact words of two answers.
+        if absent.status == StatusCode::NOT_FOUND
+            && absent.body == b"not found\n"
+            && self.get("health").await?.body == b"ok\n"
+        {
+            return Ok(());
+        }
+        let cause = format!("{} is not a repack server, so nothing was sent", self.url);
+        Err(Error::unusable(cause, NOT_REPACK_HINT))
+    }
+
+    /// Whether the server's index has the sha256 in `path`. Fails if the server would refuse the upload.
+    async fn lists(&self, path: &str, size: u64) -> Result<bool> {
+        let check = self.request(Method::PUT, &format!("{path}&check={size}"));
+        match self.text_of(check.timeout(TIMEOUT)).await?.as_str() {
+            "unchanged" => Ok(true),
+            "wanted" => Ok(false),
+            _ => Err(self.unconfirmed("the package's sha256")),
+        }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -70,17 +132,62 @@ impl Remote {
         }
     }
 
+    async fn get(&self, path: &str) -> Result<Reply> {
+        let request = self.request(Method::GET, path);
+        self.send(request.timeout(TIMEOUT)).await
+    }
+
     /// The text of the reply, if its status is a success.
-    async fn send(&self, request: RequestBuilder) -> Result<String> {
-        let reply = request.send().await.map_err(no_reply)?;
-        let status = reply.status();
-        let text = printable(&reply.text().await.map_err(no_reply)?);
-        if status.is_success() {
-            return Ok(text);
+    async fn text_of(&self, request: RequestBuilder) -> Result<String> {
+        let reply = self.send(request).await?;
+        if !reply.status.is_success() {
+            return Err(self.refusal(&reply));
         }
+        Ok(printable(&reply.body))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        let mut response = request.send().await.map_err(no_reply)?;
+        if response.status().is_redirection() {
+            return Err(self.redirected(&response));
+        }
+        let mut body = Vec::new();
+        while body.len() < MAX_REPLY_BYTES
+            && let Some(chunk) = response.chunk().await.map_err(no_reply)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Reply {
+            status: response.status(),
+            names_repack: response.headers().contains_key(SERVER_HEADER),
+            body,
+        })
+    }
+
+    fn refusal(&self, reply: &Reply) -> Error {
+        let text = printable(&reply.body);
         let first_line = text.lines().next().unwrap_or_default();
-        let cause = format!("{} answered {status}: {first_line}", self.url);
-        Err(Error::unusable(cause, remedy(status)))
+        let cause = format!("{} answered {}: {first_line}", self.url, reply.status);
+        Error::unusable(cause, remedy(reply.status))
+    }
+
+    /// Leaves out the target's query, where a sign-in page keeps the address that was asked for.
+    fn redirected(&self, response: &Response) -> Error {
+        let location = response.headers().get(header::LOCATION);
+        let location = printable(location.map_or(b"nowhere", |location| location.as_bytes()));
+        let target = location.split('?').next().unwrap_or_default();
+        let status = response.status();
+        Error::unusable(
+            format!("{} answered {status}, a redirect to {target}", self.url),
+            "give the server's final URL; if that is a sign-in page, let repack's requests past the proxy",
+        )
+    }
+
+    fn unconfirmed(&self, what: &str) -> Error {
+        Error::unusable(
+            format!("{} did not confirm {what}", self.url),
+            "check that the proxy before the server passes PUT and DELETE on, with their queries",
+        )
     }
 }
 
@@ -92,8 +199,8 @@ fn no_reply(error: impl std::error::Error) -> Error {
 }
 
 /// The URL may be that of any server, whose reply must not fill or control the terminal.
-fn printable(reply: &str) -> String {
-    reply
+fn printable(reply: &[u8]) -> String {
+    String::from_utf8_lossy(reply)
         .trim()
         .chars()
         .filter(|c| !c.is_control() || *c == '\n')

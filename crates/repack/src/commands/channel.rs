@@ -62,11 +62,9 @@ fn remote(location: &Path, context: &Context) -> Result<Option<Remote>> {
         return Ok(None);
     }
     let token = context.variable("REPACK_TOKEN");
-    Ok(Some(Remote {
-        client: repack_http::upload_client()?.build(),
-        url,
-        token: token.map(|token| token.trim().to_owned()),
-    }))
+    let token = token.map(|token| token.trim().to_owned());
+    let client = repack_http::upload_client()?.build();
+    Ok(Some(Remote::new(client, url, token)))
 }
 
 pub fn warn_of_rejected(indexed: &Indexed) {
