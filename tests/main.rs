@@ -1,5 +1,6 @@
 //! Runs the `repack` binary as its users do.
 
+mod access;
 mod binaries;
 mod build;
 mod catalog;

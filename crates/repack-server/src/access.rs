@@ -1,28 +1,84 @@
 //! Who may do what.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use headers::authorization::{Basic, Bearer};
 use headers::{Authorization, HeaderMap, HeaderMapExt};
 use http::StatusCode;
 use jiff::Timestamp;
 
+use crate::error::Error;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
-use crate::tokens::{Scope, Token};
+use crate::tokens::{Scope, Token, Tokens};
 
-/// The name of the token that admits the request, or `None` if it needs none.
-pub(crate) fn admit(
-    options: &ServerOptions,
-    headers: &HeaderMap,
-    path_token: Option<&str>,
-    needed: Scope,
-) -> Result<Option<String>, Refusal> {
-    let tokens = options.tokens.list()?;
-    if tokens.is_empty() && needed == Scope::Read && options.may_be_open() {
-        return Ok(None);
+/// Who may read a server's channel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    Anyone,
+    TokenHolders,
+    /// The server needs a token, and has none yet.
+    Nobody,
+}
+
+pub(crate) struct Access {
+    tokens: Tokens,
+    /// Never unset, so that losing the token file cannot open the channel.
+    needs_token: AtomicBool,
+    allow_anonymous: bool,
+}
+
+impl Access {
+    pub fn new(options: &ServerOptions) -> Result<Self, Error> {
+        let has_tokens = !options.tokens.list()?.is_empty();
+        if !has_tokens && !options.allow_anonymous && !options.listen.ip().is_loopback() {
+            return Err(Error::Unprotected(options.listen));
+        }
+        Ok(Self {
+            tokens: options.tokens.clone(),
+            needs_token: AtomicBool::new(has_tokens),
+            allow_anonymous: options.allow_anonymous,
+        })
     }
-    let secrets = offered_secrets(headers, path_token);
-    let token = authorize(&tokens, &secrets, needed, Timestamp::now())?;
-    Ok(Some(token.name.clone()))
+
+    pub fn readers(&self) -> Result<Readers, Error> {
+        Ok(self.readers_with(&self.tokens.list()?))
+    }
+
+    fn readers_with(&self, tokens: &[Token]) -> Readers {
+        if !tokens.is_empty() {
+            self.needs_token.store(true, Ordering::SeqCst);
+            Readers::TokenHolders
+        } else if self.needs_token.load(Ordering::SeqCst) {
+            Readers::Nobody
+        } else if self.tokens.are_expected() && !self.allow_anonymous {
+            self.needs_token.store(true, Ordering::SeqCst);
+            Readers::Nobody
+        } else {
+            Readers::Anyone
+        }
+    }
+
+    /// The name of the token that admits the request, or `None` if it needs none.
+    pub fn admit(
+        &self,
+        headers: &HeaderMap,
+        path_token: Option<&str>,
+        needed: Scope,
+    ) -> Result<Option<String>, Refusal> {
+        let tokens = self.tokens.list()?;
+        match self.readers_with(&tokens) {
+            Readers::Anyone if needed == Scope::Read => return Ok(None),
+            Readers::Nobody => {
+                let cause = "this needs a token, and the server's token file is missing or empty";
+                return Err(Refusal::new(StatusCode::UNAUTHORIZED, cause));
+            }
+            _ => {}
+        }
+        let secrets = offered_secrets(headers, path_token);
+        let token = authorize(&tokens, &secrets, needed, Timestamp::now())?;
+        Ok(Some(token.name.clone()))
+    }
 }
 
 /// Clients differ in where they put a token, and some use the user name.

@@ -13,6 +13,7 @@ mod tls;
 mod tokens;
 mod upload;
 
+pub use access::Readers;
 pub use error::Error;
 pub use options::ServerOptions;
 pub use server::Server;

@@ -15,7 +15,7 @@ pub struct ServerOptions {
     pub listen: SocketAddr,
     /// Read again at every request.
     pub tokens: Tokens,
-    /// Whether anyone may read from beyond loopback while there are no tokens.
+    /// Whether anyone may read until the server sees a token, even from beyond loopback or where tokens are expected.
     pub allow_anonymous: bool,
     /// `None` serves plain HTTP.
     pub tls: Option<TlsFiles>,
@@ -25,11 +25,4 @@ pub struct ServerOptions {
     pub log_requests: bool,
     /// Told one line for each request.
     pub log: Box<dyn Fn(&str) + Send + Sync>,
-}
-
-impl ServerOptions {
-    /// Whether anyone may read while there are no tokens.
-    pub(crate) fn may_be_open(&self) -> bool {
-        self.allow_anonymous || self.listen.ip().is_loopback()
-    }
 }

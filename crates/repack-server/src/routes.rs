@@ -8,15 +8,22 @@ use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use repack_channel::Channel;
 use repack_channel::names::{FRONT_PAGE, YANKED};
+use repack_channel::{Channel, SERVER_HEADER};
 use tokio::task::block_in_place;
 
+use crate::access::Access;
 use crate::index_cache::IndexCache;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::tokens::Scope;
-use crate::{access, download, upload};
+use crate::{download, upload};
+
+const COMMON_HEADERS: [(&str, &str); 2] = [
+    (SERVER_HEADER, env!("CARGO_PKG_VERSION")),
+    // A page's address may hold a token, and its links lead to other hosts.
+    ("referrer-policy", "no-referrer"),
+];
 
 /// A request's path, which conda starts with `/t/TOKEN`.
 struct Target<'a> {
@@ -55,14 +62,16 @@ struct Handled {
 
 pub(crate) struct Router {
     channel: Channel,
+    pub access: Access,
     options: ServerOptions,
     cache: IndexCache,
 }
 
 impl Router {
-    pub fn new(channel: Channel, options: ServerOptions) -> Self {
+    pub fn new(channel: Channel, access: Access, options: ServerOptions) -> Self {
         Self {
             channel,
+            access,
             options,
             cache: IndexCache::default(),
         }
@@ -81,7 +90,7 @@ impl Router {
             Err(refusal) if refusal.status.is_server_error() => format!(" {:?}", refusal.cause),
             _ => String::new(),
         };
-        let response = outcome.into_response();
+        let response = (COMMON_HEADERS, outcome).into_response();
         if self.options.log_requests || !fault.is_empty() {
             self.log(&format!(
                 "{now:.3} {peer} {caller} {method} /{path} {status} {length}{fault}",
@@ -108,7 +117,7 @@ impl Router {
                 outcome: Ok("ok\n".into_response()),
             };
         }
-        match access::admit(&self.options, request.headers(), target.token, needed) {
+        match self.access.admit(request.headers(), target.token, needed) {
             Ok(caller) => Handled {
                 caller,
                 outcome: self.dispatch(target, request).await,

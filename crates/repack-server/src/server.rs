@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
+use crate::access::{Access, Readers};
 use crate::error::{Error, Result};
 use crate::options::{IDLE_TIMEOUT, ServerOptions};
 use crate::routes::Router;
@@ -36,9 +37,7 @@ impl Server {
     /// Checks the options and starts listening.
     pub async fn bind(channel: Channel, options: ServerOptions) -> Result<Self> {
         let address = options.listen;
-        if options.tokens.list()?.is_empty() && !options.may_be_open() {
-            return Err(Error::Unprotected(address));
-        }
+        let access = Access::new(&options)?;
         let tls = options.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
         let listener = TcpListener::bind(address)
             .await
@@ -46,7 +45,7 @@ impl Server {
         Ok(Self {
             listener,
             tls,
-            router: Arc::new(Router::new(channel, options)),
+            router: Arc::new(Router::new(channel, access, options)),
         })
     }
 
@@ -54,6 +53,11 @@ impl Server {
     pub fn url(&self) -> Result<String> {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         Ok(format!("{scheme}://{}", self.listener.local_addr()?))
+    }
+
+    /// As the token file is now.
+    pub fn readers(&self) -> Result<Readers> {
+        self.router.access.readers()
     }
 
     /// Serves until `stop`, then lets running requests finish.

@@ -100,9 +100,20 @@ struct Stored {
 #[derive(Debug, Clone)]
 pub struct Tokens {
     pub path: PathBuf,
+    /// Whether the user chose the path.
+    pub is_named: bool,
 }
 
 impl Tokens {
+    /// Whether an absent file is a fault. The lock file outlives a token file that was moved or deleted.
+    pub(crate) fn are_expected(&self) -> bool {
+        self.is_named || self.lock_file().exists()
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.path.with_added_extension("lock")
+    }
+
     /// Every token ever added.
     pub fn list(&self) -> Result<Vec<Token>> {
         let bytes = match fs_err::read(&self.path) {
@@ -148,10 +159,11 @@ impl Tokens {
 
     /// Takes effect at a server's next request.
     pub fn revoke(&self, name: &str) -> Result<()> {
+        // Checked before the edit, whose lock file would say that there have been tokens.
+        if !self.list()?.iter().any(|token| token.name == name) {
+            return Err(Error::UnknownToken(name.to_owned()));
+        }
         self.edit(|tokens| {
-            if !tokens.iter().any(|token| token.name == name) {
-                return Err(Error::UnknownToken(name.to_owned()));
-            }
             for token in tokens.iter_mut().filter(|token| token.name == name) {
                 token.revoked = true;
             }
@@ -164,7 +176,7 @@ impl Tokens {
         let path = std::path::absolute(&self.path)?;
         let folder = path.parent().unwrap_or(&path);
         fs_err::create_dir_all(folder)?;
-        let lock = fs_err::File::create(path.with_added_extension("lock"))?;
+        let lock = fs_err::File::create(self.lock_file())?;
         lock.file().lock()?;
         let mut stored = Stored {
             format: FORMAT,

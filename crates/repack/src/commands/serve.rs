@@ -4,8 +4,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use repack_error::Hinted;
-use repack_server::{Server, ServerOptions, TlsFiles};
+use repack_error::{Hinted, with_hint};
+use repack_server::{Readers, Server, ServerOptions, TlsFiles};
 
 use super::channel::{open_existing, warn_of_rejected};
 use super::token::TokenFile;
@@ -22,7 +22,7 @@ pub struct Args {
     listen: SocketAddr,
     #[command(flatten)]
     tokens: TokenFile,
-    /// Listen beyond loopback although there are no tokens, so that anyone can read
+    /// Let anyone read while there are no tokens, even beyond loopback or with a named token file
     #[arg(long)]
     allow_anonymous: bool,
     /// A PEM certificate chain, to serve HTTPS
@@ -56,7 +56,7 @@ fn real_path(path: &Path) -> std::io::Result<PathBuf> {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let channel = open_existing(&args.channel)?;
     let tokens = args.tokens.open()?;
-    let token_file = tokens.path.display();
+    let token_file = tokens.path.display().to_string();
     if real_path(&tokens.path)?.starts_with(real_path(&args.channel)?) {
         let cause = format!(
             "{token_file} lies in the channel, where a copy or another server could expose it"
@@ -67,11 +67,6 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.channel.is_dir() && !args.channel.join("noarch/repodata.json").exists() {
         warn_of_rejected(&channel.index()?);
     }
-    let access = if tokens.list()?.is_empty() {
-        "anyone who can connect may read".into()
-    } else {
-        format!("every request needs a token from {token_file}")
-    };
     let tls = args.tls_cert.zip(args.tls_key);
     let options = ServerOptions {
         listen: args.listen,
@@ -84,6 +79,20 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     let stop = context.stop_signal()?;
     let server = context.runtime.block_on(Server::bind(channel, options))?;
+    let access = match server.readers()? {
+        Readers::Anyone => "anyone who can connect may read".into(),
+        Readers::TokenHolders => format!("every request needs a token from {token_file}"),
+        Readers::Nobody => {
+            output::warning(with_hint(
+                format!("{token_file} has no tokens, so every request is refused"),
+                Some(
+                    "restore the file, run `repack token add NAME`, or pass --allow-anonymous"
+                        .into(),
+                ),
+            ));
+            "nobody may read yet".into()
+        }
+    };
     output::message(format!(
         "Serving {} at {} ({access})",
         args.channel.display(),

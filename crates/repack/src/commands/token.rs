@@ -21,7 +21,10 @@ impl TokenFile {
             Some(path) => path.clone(),
             None => settings::folder()?.join("tokens.json"),
         };
-        Ok(Tokens { path })
+        Ok(Tokens {
+            path,
+            is_named: self.tokens.is_some(),
+        })
     }
 }
 
