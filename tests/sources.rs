@@ -70,6 +70,23 @@ fn a_wrong_empty_or_missing_checksum_fails_before_anything_is_unpacked() {
 }
 
 #[test]
+fn a_file_url_without_a_checksum_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("archive.tar", archive());
+    let url = format!("file://{}", sandbox.path("archive.tar").display());
+    let sha256 = sandbox.sha256("archive.tar");
+    let build = |source: &str, options: &str| {
+        sandbox.recipe("a", &format!("source: {{{source}}}"));
+        sandbox.ok(&format!("repack build a --force {options}"))
+    };
+    let unverified = format!("url: '{url}'");
+    build(&unverified, "").says(&format!("warning: {url} has no checksum"));
+    build(&unverified, "--allow-unverified").omits("checksum");
+    build(&format!("{unverified}, sha256: {sha256}"), "").omits("checksum");
+    build("path: ../archive.tar", "").omits("checksum");
+}
+
+#[test]
 fn the_checksum_is_judged_before_the_contents() {
     let sandbox = Sandbox::new();
     sandbox.write("cut.tar", &archive()[..50_000]);

@@ -21,7 +21,9 @@ impl Downloads {
     /// The first of `urls` that answers. `expected` pairs algorithms with digests.
     pub fn file(&self, urls: &[String], expected: &[(&str, &str)], task: &Task) -> Result<Fetched> {
         let phase = task.begin("fetch", &redact(urls.first().map_or("", String::as_str)));
-        task.wait(self.fetcher.file(urls, expected, &phase.progress()))
+        let file = task.wait(self.fetcher.file(urls, expected, &phase.progress()))?;
+        task.warn_of(&file.warnings);
+        Ok(file)
     }
 
     pub fn wheel(&self, wheel: Wheel, task: &Task) -> Result<Fetched> {
@@ -30,13 +32,18 @@ impl Downloads {
             &format!("the wheel {}=={}", wheel.project, wheel.version),
         );
         let python = async { Result::Ok(self.tools.cached(Tool::PIP).await?) };
-        task.wait::<_, crate::error::Error>(wheel.fetch(&self.fetcher, &self.runner, python))
+        let fetch = wheel.fetch(&self.fetcher, &self.runner, python);
+        let file = task.wait::<_, crate::error::Error>(fetch)?;
+        task.warn_of(&file.warnings);
+        Ok(file)
     }
 
     /// Asks the index for a wheel's version and sha256. An empty version means the newest.
     pub fn look_up_wheel(&self, wheel: Wheel, task: &Task) -> Result<Offer> {
         let python = task.wait(self.tools.cached(Tool::PIP))?;
-        task.wait(wheel.look_up(&self.runner, &python))
+        let offer = task.wait(wheel.look_up(&self.runner, &python))?;
+        task.warn_of(&offer.warnings);
+        Ok(offer)
     }
 
     /// Returns the commit.

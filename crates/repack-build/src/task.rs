@@ -13,6 +13,8 @@ pub trait Reporter: Send + Sync {
     fn begin(&self, phase: &'static str, subject: &str) -> Box<dyn Activity>;
     /// Something that the user should know.
     fn notice(&self, text: &str);
+    /// Something that the user should mend.
+    fn warning(&self, text: &str);
 }
 
 /// One piece of work, which ends when this is dropped.
@@ -102,6 +104,12 @@ impl Task {
 
     pub fn notice(&self, text: &str) {
         self.reporter.notice(text);
+    }
+
+    pub(crate) fn warn_of(&self, warnings: &[String]) {
+        for warning in warnings {
+            self.reporter.warning(warning);
+        }
     }
 
     /// In the order in which each phase first ended. Phases overlap, so their sum can exceed the job's time.

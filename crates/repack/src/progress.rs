@@ -46,6 +46,10 @@ impl Reporter for Progress {
         Box::new(Bar(bar))
     }
 
+    fn warning(&self, text: &str) {
+        output::warning(format!("{}{text}", self.label));
+    }
+
     fn notice(&self, text: &str) {
         let note = console::style("note: ").for_stderr().bold();
         output::labelled(format!("{}{note}", self.label), text);
