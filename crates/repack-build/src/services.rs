@@ -42,7 +42,7 @@ pub struct Services {
 impl Services {
     pub fn new(access: Access) -> Result<Self> {
         let client = repack_http::client(access.offline)?
-            .with(repack_channel::S3Middleware)
+            .with(repack_channel::S3Middleware::default())
             .build();
         let runner = Runner::new(access.environ);
         let channels = Channels {

@@ -58,6 +58,11 @@ impl Channel {
         Ok((outcomes, indexed))
     }
 
+    /// For a process that is about to end: a bucket would keep the parts of its unfinished uploads.
+    pub fn abort_uploads(&self) {
+        self.store.abort_uploads();
+    }
+
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub fn set_yanked(&self, package: &str, yanked: bool) -> Result<String> {
         let key = self.find(package)?;

@@ -93,6 +93,8 @@ pub(crate) trait Store: Send + Sync {
     fn local(&self, key: &str) -> Result<LocalFile>;
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp>;
     fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp>;
+    /// Makes uploads fail from now on, and removes what the unfinished ones would leave for good.
+    fn abort_uploads(&self) {}
     fn delete(&self, key: &str) -> Result<()>;
     /// A place to receive the package `file`, with that name at the end of its own.
     fn incoming(&self, file: &str) -> Result<NamedTempFile>;

@@ -2,11 +2,10 @@
 
 mod folder;
 mod interface;
-mod presign;
 mod s3;
 
 pub(crate) use folder::Folder;
 pub use interface::{Chunks, StoredFile};
 pub(crate) use interface::{Exclusion, Expect, Stamp, Store, Transfer};
-pub use presign::S3Middleware;
 pub(crate) use s3::Bucket;
+pub use s3::S3Middleware;

@@ -3,27 +3,32 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt};
-use http::Method;
-use opendal::layers::{RetryLayer, TimeoutLayer};
-use opendal::options::{ReaderOptions, WriteOptions};
+use futures::TryStreamExt;
+use opendal::options::WriteOptions;
 use opendal::{ErrorKind, Metadata, Operator, Writer};
 use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
 
-use super::interface::{Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer};
+use super::if_match::{AcceptedForm, Form, PinnedObject};
+use super::operator::connect;
+use super::uploads::{Upload, Uploads};
 use crate::error::{Error, Result};
 use crate::names::{BOOKKEEPING, file_name, labels};
+use crate::store::interface::{
+    Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer,
+};
 
 /// S3 allows 10,000 parts, so a package can have 160 GiB.
 const PART_BYTES: usize = 16 << 20;
-const SIGNATURE_LIFETIME: Duration = Duration::from_secs(900);
 
 pub(crate) struct Bucket {
     operator: Operator,
     runtime: Handle,
+    uploads: Uploads,
+    /// Apart, since a store may parse `If-Match` differently in the two.
+    write_form: AcceptedForm,
+    read_form: AcceptedForm,
     has_probed_whole: AtomicBool,
     has_probed_multipart: AtomicBool,
 }
@@ -33,23 +38,6 @@ pub(crate) struct Bucket {
 enum WriteKind {
     Whole,
     Multipart,
-}
-
-impl From<opendal::Error> for Error {
-    fn from(error: opendal::Error) -> Self {
-        let mut cause = format!("S3 failed with {}: {}", error.kind(), error.message());
-        if let Some(source) = std::error::Error::source(&error) {
-            cause = format!("{cause}: {}", repack_http::describe(source));
-        }
-        Self::unusable(
-            cause,
-            "check the bucket's name, AWS_ENDPOINT_URL, AWS_REGION and the AWS credentials",
-        )
-    }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn stamp(metadata: &Metadata) -> Stamp {
@@ -66,12 +54,12 @@ fn found<T>(outcome: opendal::Result<T>) -> Result<Option<T>> {
 }
 
 /// The labels are stored with the object, for a CDN that serves the bucket directly.
-fn write_options(key: &str, expect: Expect) -> WriteOptions {
+fn write_options(key: &str, expect: Expect, form: Form) -> WriteOptions {
     let mut options = WriteOptions::default();
     match expect {
         Expect::Anything => {}
         Expect::Absent => options.if_not_exists = true,
-        Expect::Stamp(stamp) => options.if_match = Some(format!("\"{stamp}\"")),
+        Expect::Stamp(stamp) => options.if_match = Some(form.header(stamp)),
     }
     if let Some(labels) = labels(key) {
         options.content_type = Some(labels.content_type.into());
@@ -83,40 +71,16 @@ fn write_options(key: &str, expect: Expect) -> WriteOptions {
 impl Bucket {
     /// `place` is `BUCKET/PREFIX`. Needs a multi-threaded tokio runtime.
     pub fn open(place: &str) -> Result<Self> {
-        opendal::install_default();
-        let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-        let region = variable("AWS_REGION")
-            .or(variable("AWS_DEFAULT_REGION"))
-            .unwrap_or("us-east-1".into());
-        let mut service = opendal::services::S3::default()
-            .bucket(bucket)
-            .root(&format!("/{prefix}"))
-            .region(&region);
-        if variable("REPACK_S3_INSTANCE_CREDENTIALS").as_deref() != Some("1") {
-            service = service.disable_ec2_metadata();
-        }
-        let timeouts = TimeoutLayer::new()
-            .with_timeout(Duration::from_secs(60))
-            .with_io_timeout(Duration::from_secs(180));
-        let retries = RetryLayer::new()
-            .with_jitter()
-            .with_min_delay(Duration::from_millis(200));
+        let runtime = Handle::current();
         Ok(Self {
-            operator: Operator::new(service)?.layer(timeouts).layer(retries),
-            runtime: Handle::current(),
+            operator: tokio::task::block_in_place(|| runtime.block_on(connect(place)))?,
+            runtime,
+            uploads: Uploads::default(),
+            write_form: AcceptedForm::default(),
+            read_form: AcceptedForm::default(),
             has_probed_whole: AtomicBool::new(false),
             has_probed_multipart: AtomicBool::new(false),
         })
-    }
-
-    /// An HTTP URL that allows a HEAD, or else a GET, of `key` without credentials.
-    pub async fn presign(&self, method: &Method, key: &str) -> Result<String> {
-        let signed = if method == Method::HEAD {
-            self.operator.presign_stat(key, SIGNATURE_LIFETIME).await?
-        } else {
-            self.operator.presign_read(key, SIGNATURE_LIFETIME).await?
-        };
-        Ok(signed.uri().to_string())
     }
 
     fn block_on<T>(&self, request: impl Future<Output = T>) -> T {
@@ -149,15 +113,13 @@ impl Bucket {
         let key = format!("{BOOKKEEPING}/probe-{random:x}");
         let stamp = self.write(&key, b"1", Expect::Absent)?;
         let honours_conditions = match kind {
-            WriteKind::Whole => {
-                self.refuses(&key, 2, Expect::Absent)?
-                    && self.refuses(&key, 2, Expect::Stamp("0"))?
-                    && !self.refuses(&key, 2, Expect::Stamp(&stamp))?
+            WriteKind::Whole => self.learn_write_form(&key, &stamp),
+            WriteKind::Multipart => {
+                self.refuses(&key, 2 * PART_BYTES as u64, Expect::Absent, Form::Quoted)
             }
-            WriteKind::Multipart => self.refuses(&key, 2 * PART_BYTES as u64, Expect::Absent)?,
         };
         self.delete(&key)?;
-        if !honours_conditions {
+        if !honours_conditions? {
             return Err(Error::unusable(
                 "this S3 store ignores conditional writes, so publishers would overwrite each other",
                 "use a store that honours If-Match and If-None-Match, also on multipart uploads, or publish to a folder",
@@ -167,9 +129,27 @@ impl Bucket {
         Ok(())
     }
 
+    /// Finds the form of `If-Match` in which only the right ETag passes. False if there is none.
+    fn learn_write_form(&self, key: &str, stamp: &str) -> Result<bool> {
+        if !self.refuses(key, 2, Expect::Absent, Form::Quoted)? {
+            return Ok(false);
+        }
+        for form in [Form::Quoted, Form::Bare] {
+            if !self.refuses(key, 2, Expect::Stamp("0"), form)? {
+                return Ok(false);
+            }
+            if !self.refuses(key, 2, Expect::Stamp(stamp), form)? {
+                self.write_form.set(form);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether the store turns down a write of `size` bytes because of its condition.
-    fn refuses(&self, key: &str, size: u64, expect: Expect) -> Result<bool> {
-        match self.send(key, io::repeat(0).take(size), expect) {
+    fn refuses(&self, key: &str, size: u64, expect: Expect, form: Form) -> Result<bool> {
+        let options = write_options(key, expect, form);
+        match self.send(key, io::repeat(0).take(size), options) {
             Ok(_) => Ok(false),
             Err(Error::Raced(_)) => Ok(true),
             Err(error) => Err(error),
@@ -177,29 +157,36 @@ impl Bucket {
     }
 
     /// Streams `input` to `key`, in parts if it is larger than one.
-    fn send(&self, key: &str, input: impl Read, expect: Expect) -> Result<Stamp> {
+    fn send(&self, key: &str, input: impl Read, options: WriteOptions) -> Result<Stamp> {
         let options = WriteOptions {
             chunk: Some(PART_BYTES),
             concurrent: 2,
-            ..write_options(key, expect)
+            ..options
         };
+        let mut upload = self.uploads.begin();
         let mut writer = self.block_on(self.operator.writer_options(key, options))?;
-        let outcome = self.send_parts(key, input, &mut writer);
+        let outcome = self.send_parts(key, input, &mut writer, &mut upload);
         if outcome.is_err() {
-            // Parts of a failed upload are stored, and billed, until it is aborted.
             let _ = self.block_on(writer.abort());
         }
         outcome
     }
 
-    fn send_parts(&self, key: &str, mut input: impl Read, writer: &mut Writer) -> Result<Stamp> {
+    fn send_parts(
+        &self,
+        key: &str,
+        mut input: impl Read,
+        writer: &mut Writer,
+        upload: &mut Upload,
+    ) -> Result<Stamp> {
         loop {
             let mut part = Vec::new();
             let mut next = input.by_ref().take(PART_BYTES as u64);
             if next.read_to_end(&mut part)? == 0 {
-                return self.stamp_after_write(key, self.block_on(writer.close()));
+                let outcome = self.block_on(upload.step(writer.close()))?;
+                return self.stamp_after_write(key, outcome);
             }
-            self.block_on(writer.write(part))?;
+            self.block_on(upload.step(writer.write(part)))??;
         }
     }
 
@@ -254,7 +241,7 @@ impl Store for Bucket {
     }
 
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp> {
-        let options = write_options(key, expect);
+        let options = write_options(key, expect, self.write_form.get());
         let outcome = self.block_on(self.operator.write_options(key, bytes.to_vec(), options));
         self.stamp_after_write(key, outcome)
     }
@@ -263,7 +250,12 @@ impl Store for Bucket {
         if fs_err::metadata(file)?.len() > PART_BYTES as u64 {
             self.probe(WriteKind::Multipart)?;
         }
-        self.send(key, fs_err::File::open(file)?, expect)
+        let options = write_options(key, expect, self.write_form.get());
+        self.send(key, fs_err::File::open(file)?, options)
+    }
+
+    fn abort_uploads(&self) {
+        self.block_on(self.uploads.stop());
     }
 
     fn delete(&self, key: &str) -> Result<()> {
@@ -278,22 +270,16 @@ impl Store for Bucket {
         let Some(metadata) = found(self.operator.stat(key).await)? else {
             return Ok(None);
         };
-        // Pinned, so that the bytes are those whose length and ETag the reply gives.
-        let pinned = ReaderOptions {
-            if_match: metadata.etag().map(str::to_owned),
-            ..ReaderOptions::default()
-        };
-        let reader = self.operator.reader_options(key, pinned).await?;
-        let read = move |range| {
-            futures::stream::once(reader.into_bytes_stream(range))
-                .map_err(io::Error::from)
-                .try_flatten()
-                .boxed()
+        let object = PinnedObject {
+            operator: self.operator.clone(),
+            key: key.to_owned(),
+            stamp: stamp(&metadata),
+            accepted: self.read_form.clone(),
         };
         Ok(Some(StoredFile {
             size: metadata.content_length(),
             stamp: stamp(&metadata),
-            read: Box::new(read),
+            read: Box::new(|range| object.read(range)),
         }))
     }
 }

@@ -1,0 +1,14 @@
+//! S3, and the stores that speak its protocol.
+
+mod bucket;
+mod credentials;
+mod if_match;
+mod operator;
+mod presign;
+mod settings;
+mod shared_file;
+mod transport;
+mod uploads;
+
+pub(crate) use bucket::Bucket;
+pub use presign::S3Middleware;
