@@ -3,10 +3,13 @@
 use std::sync::{Mutex, Once, mpsc};
 use std::time::Duration;
 
+use rustix::process::Signal;
+use serde_json::json;
+
 use crate::channel::Place;
 use crate::support::http::{self, closed_port};
 use crate::support::tools::tool;
-use crate::support::{Running, Sandbox, eventually};
+use crate::support::{Running, Sandbox, eventually, fixtures};
 
 const LOCATION: &str = "s3://bucket/some/prefix";
 
@@ -15,6 +18,14 @@ fn with_credentials(sandbox: Sandbox, endpoint: &str) -> Sandbox {
         .with("AWS_ENDPOINT_URL", endpoint)
         .with("AWS_ACCESS_KEY_ID", "minioadmin")
         .with("AWS_SECRET_ACCESS_KEY", "minioadmin")
+}
+
+/// Ends with the bucket's URL.
+fn signed_curl(host: &str) -> String {
+    format!(
+        "{} -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u minioadmin:minioadmin http://{host}/bucket",
+        tool("curl")
+    )
 }
 
 /// The scenario also gets the server's `host:port`.
@@ -27,10 +38,7 @@ fn in_a_bucket(scenario: impl FnOnce(&Place, &str)) {
         "{} server --address {host} storage",
         tool("minio")
     ));
-    let curl = format!(
-        "{} -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u minioadmin:minioadmin http://{host}/bucket",
-        tool("curl")
-    );
+    let curl = signed_curl(&host);
     let create_bucket = format!("sleep 0.2; {curl} -X PUT");
     eventually(|| (sandbox.run(&create_bucket).code == Some(0)).then_some(()));
     let put = |file: &str, key: &str| {
@@ -68,11 +76,12 @@ fn eight_publishers_and_a_reader() {
     in_a_bucket(|place, _| place.eight_publishers_and_a_reader());
 }
 
-/// Publishes `b` through a proxy, and calls `meanwhile` while the first request that starts with
+/// Runs `publish` through a proxy, and calls `meanwhile` while the first request that starts with
 /// `request` is held up. Says whether the publisher succeeded.
-fn publish_held_at(
+fn held_at(
     place: &Place,
     host: &str,
+    publish: &str,
     request: &'static str,
     meanwhile: impl FnOnce(&mut Running),
 ) -> bool {
@@ -88,7 +97,6 @@ fn publish_held_at(
             });
         }
     });
-    let publish = place.publish_new("b", "1");
     let publish = format!("env AWS_ENDPOINT_URL={proxy} {publish}");
     let mut publisher = place.sandbox.start(&publish);
     on_arrival.recv_timeout(Duration::from_secs(120)).unwrap();
@@ -102,7 +110,8 @@ fn a_paused_publisher_loses_no_package() {
     in_a_bucket(|place, host| {
         place.sandbox.ok(&place.publish_new("a", "1"));
         let request = "PUT /bucket/some/prefix/linux-64/repodata";
-        let succeeded = publish_held_at(place, host, request, |_| {
+        let publish = place.publish_new("b", "1");
+        let succeeded = held_at(place, host, &publish, request, |_| {
             place.sandbox.ok(&place.publish_new("c", "1"));
         });
         assert!(succeeded);
@@ -115,7 +124,8 @@ fn a_kill_right_after_the_first_index_file_changes_is_repaired() {
     in_a_bucket(|place, host| {
         place.sandbox.ok(&place.publish_new("a", "1"));
         let request = "PUT /bucket/some/prefix/linux-64/repodata.json ";
-        let succeeded = publish_held_at(place, host, request, |publisher| {
+        let publish = place.publish_new("b", "1");
+        let succeeded = held_at(place, host, &publish, request, |publisher| {
             publisher.0.kill().unwrap();
         });
         assert!(!succeeded);
@@ -170,4 +180,142 @@ fn a_store_that_ignores_conditions_is_refused() {
     sandbox
         .fails(&format!("repack publish {package} --to {LOCATION}"))
         .says("ignores conditional writes");
+}
+
+/// Starts a command that has no AWS variable, and whose requests cannot leave this machine.
+fn without_variables() -> String {
+    format!(
+        "env -u AWS_ENDPOINT_URL -u AWS_ACCESS_KEY_ID -u AWS_SECRET_ACCESS_KEY HTTPS_PROXY=http://127.0.0.1:{}",
+        closed_port()
+    )
+}
+
+fn allow_anyone(place: &Place, host: &str, actions: &[&str]) {
+    let policy = json!({"Version": "2012-10-17", "Statement": [{
+        "Effect": "Allow",
+        "Principal": {"AWS": ["*"]},
+        "Action": actions,
+        "Resource": ["arn:aws:s3:::bucket", "arn:aws:s3:::bucket/*"],
+    }]});
+    let curl = signed_curl(host);
+    let set_policy = format!("{curl}?policy= -X PUT --data-binary '{policy}'");
+    place.sandbox.ok(&set_policy);
+}
+
+#[test]
+fn a_profile_gives_the_endpoint_the_region_and_a_credential_process() {
+    in_a_bucket(|place, host| {
+        let sandbox = place.sandbox;
+        let (seen, requests) = mpsc::channel();
+        let proxy = http::proxy(host.to_owned(), move |piece| {
+            seen.send(piece.to_owned()).unwrap();
+        });
+        sandbox.write(
+            "home/.aws/config",
+            format!("[profile work]\nendpoint_url = {proxy}\nregion = far-1\ncredential_process = sh 'my vault'"),
+        );
+        let printed =
+            json!({"Version": 1, "AccessKeyId": "minioadmin", "SecretAccessKey": "minioadmin"});
+        sandbox.write("my vault", format!("echo run >> runs; echo '{printed}'"));
+        let publish = place.publish_new("a", "1");
+        let publish = format!("{} AWS_PROFILE=work {publish}", without_variables());
+        sandbox.ok(&publish);
+        assert_eq!(place.listed(), ["a-1"]);
+        assert_eq!(sandbox.read("runs"), "run\n");
+        let head = requests.recv().unwrap();
+        assert!(head.contains("/far-1/s3/aws4_request"), "{head}");
+        assert_eq!(http::header(&head, "accept-encoding"), Some("identity"));
+
+        sandbox.write("my vault", "echo hunter2; exit 3");
+        sandbox
+            .fails(&publish)
+            .says("credential_process of the AWS profile work failed")
+            .omits("hunter2");
+    });
+}
+
+#[test]
+fn a_public_bucket_supplies_sources_dependencies_and_lock_files() {
+    in_a_bucket(|place, host| {
+        let sandbox = place.sandbox;
+        sandbox.ok(&place.publish_new("tool", "1"));
+        sandbox.write("vendor.tar", fixtures::tar(&[("top/data", b"x")]));
+        (place.put)("vendor.tar", "vendor.tar");
+        let sha256 = sandbox.sha256("vendor.tar");
+        sandbox.recipe(
+            "a",
+            &format!("source: {{url: '{LOCATION}/vendor.tar', sha256: {sha256}}}\nrequirements: {{host: tool}}\nbuild: {{script: cp data $PREFIX}}"),
+        );
+        let build = format!("repack build a -c {LOCATION}");
+        let anonymous = format!("{} AWS_ENDPOINT_URL_S3=http://{host}", without_variables());
+        sandbox.fails(&format!("{anonymous} {build}")).says("403");
+        sandbox.ok(&build);
+
+        allow_anyone(place, host, &["s3:GetObject", "s3:ListBucket"]);
+        sandbox.ok(&format!("rm -r channel home/.cache; {anonymous} {build}"));
+        assert_eq!(sandbox.packed("channel/*/a-*", "data"), "x");
+        sandbox.ok(&format!("{anonymous} repack verify {LOCATION}"));
+
+        let url = format!("{LOCATION}/linux-64/tool-1-0.conda");
+        let sha256 = sandbox.sha256("in/tool-1-0.conda");
+        let pixi = format!(
+            "version: 6\nenvironments: {{}}\npackages:\n- conda: {url}\n  sha256: {sha256}"
+        );
+        sandbox.write("pixi.lock", pixi);
+        sandbox.write("explicit.txt", format!("@EXPLICIT\n{url}#{sha256}"));
+        for lock_file in ["pixi.lock", "explicit.txt"] {
+            let mirror = format!("{anonymous} repack mirror {lock_file} --to copy");
+            sandbox.ok(&format!("rm -rf copy home/.cache; {mirror}"));
+            assert_eq!(sandbox.listed("copy"), ["tool-1-0.conda"]);
+        }
+    });
+}
+
+#[test]
+fn a_store_that_matches_only_unquoted_etags_is_written_and_served() {
+    in_a_bucket(|place, host| {
+        // Requests go unsigned, so that the proxy can spoil each quoted ETag.
+        allow_anyone(place, host, &["s3:*"]);
+        let proxy = http::editing_proxy(host.to_owned(), |piece| {
+            let quoted = b"if-match: \"";
+            if let Some(start) = piece.windows(quoted.len()).position(|text| text == quoted) {
+                piece[start + quoted.len()] = b'x';
+            }
+        });
+        for name in ["a", "b"] {
+            let publish = place.publish_new(name, "1");
+            let variables = without_variables();
+            let publish = format!("{variables} AWS_ENDPOINT_URL={proxy} {publish}");
+            place.sandbox.ok(&publish);
+        }
+        assert_eq!(place.listed(), ["a-1", "b-1"]);
+
+        let reader = Sandbox::new().with("AWS_ENDPOINT_URL", proxy);
+        let (_server, served) = reader.serve(LOCATION);
+        let package = http::get(&served, "/linux-64/a-1-0.conda", &[]);
+        let published = std::fs::read(place.sandbox.path("in/a-1-0.conda")).unwrap();
+        assert_eq!(package.body, published);
+    });
+}
+
+#[test]
+fn ctrl_c_aborts_a_multipart_upload() {
+    in_a_bucket(|place, host| {
+        let sandbox = place.sandbox;
+        let script = "build: {script: head -c 40000000 /dev/urandom > $PREFIX/noise}";
+        sandbox.recipe("large", script);
+        sandbox.ok("repack build large --no-test --output-dir staging");
+        let list_uploads = format!(
+            "{}'?prefix=some%2Fprefix%2Flinux-64%2Flarge-1.0-0.conda&uploads='",
+            signed_curl(host)
+        );
+        let publish = place.publish("staging/*/*.conda");
+        let request = "PUT /bucket/some/prefix/linux-64/large";
+        held_at(place, host, &publish, request, |publisher| {
+            sandbox.ok(&list_uploads).says("<UploadId>");
+            publisher.signal(Signal::INT);
+            assert_eq!(publisher.0.wait().unwrap().code(), Some(130));
+        });
+        sandbox.ok(&list_uploads).omits("<UploadId>");
+    });
 }

@@ -82,6 +82,11 @@ pub fn mock(answer: impl Fn(&str, usize) -> Vec<u8> + Send + 'static) -> String 
 
 /// Forwards to `host`. `before` sees each piece of a request first, and may hold it up.
 pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> String {
+    editing_proxy(host, move |piece| before(&String::from_utf8_lossy(piece)))
+}
+
+/// Like [`proxy`], and `before` may change the piece.
+pub fn editing_proxy(host: String, before: impl Fn(&mut [u8]) + Send + Sync + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let before = Arc::new(before);
@@ -98,10 +103,10 @@ pub fn proxy(host: String, before: impl Fn(&str) + Send + Sync + 'static) -> Str
     url
 }
 
-fn forward_requests(mut client: TcpStream, mut server: TcpStream, before: &impl Fn(&str)) {
+fn forward_requests(mut client: TcpStream, mut server: TcpStream, before: &impl Fn(&mut [u8])) {
     let mut piece = [0; 1 << 16];
     while let Ok(length @ 1..) = client.read(&mut piece) {
-        before(&String::from_utf8_lossy(&piece[..length]));
+        before(&mut piece[..length]);
         let _ = server.write_all(&piece[..length]);
     }
 }

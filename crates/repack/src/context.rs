@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -58,8 +58,10 @@ pub struct Context {
     pub runtime: Handle,
     settings: Settings,
     /// Held from an interruption until the process exits.
-    cleaning_up: Arc<Mutex<()>>,
+    clean_ups: Arc<Mutex<Vec<CleanUp>>>,
 }
+
+type CleanUp = Box<dyn Fn() + Send>;
 
 /// What a command that fetches or builds works with.
 pub struct Session {
@@ -80,13 +82,13 @@ impl Context {
             catalog: Catalog::default(),
             runtime,
             settings: Settings::load(config)?,
-            cleaning_up: Arc::default(),
+            clean_ups: Arc::default(),
         })
     }
 
     /// After an interruption this never returns, and the clean-up ends the process.
     pub fn stop_if_interrupted(&self) {
-        drop(self.cleaning_up.lock());
+        drop(self.clean_ups.lock());
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
@@ -165,28 +167,45 @@ impl Context {
     }
 
     fn clean_up_when_stopped(&self, session: &Session) -> Result<()> {
-        let stop = self.stop_signal()?;
         let services = session.services.clone();
         let task = session.task.clone();
-        let cleaning_up = self.cleaning_up.clone();
-        let clean_up = move || {
-            let _held = cleaning_up.lock();
+        self.when_interrupted(move || {
             task.cancel();
             // A phase that is busy with the disk takes no notice, and may write into a folder while it goes.
             for _ in 0..2 {
                 std::thread::sleep(Duration::from_millis(150));
                 services.scratch.remove_all();
             }
-            output::hide_progress();
-            output::message("interrupted");
-            std::process::exit(INTERRUPTED);
-        };
-        self.runtime.spawn(async {
-            stop.await;
-            std::thread::spawn(clean_up);
-        });
+        })
+    }
+
+    /// From here on, Ctrl-C runs `clean_up`, then those that were given earlier, and ends the process.
+    pub fn when_interrupted(&self, clean_up: impl Fn() + Send + 'static) -> Result<()> {
+        let mut clean_ups = self
+            .clean_ups
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if clean_ups.is_empty() {
+            let stop = self.stop_signal()?;
+            let shared = self.clean_ups.clone();
+            self.runtime.spawn(async {
+                stop.await;
+                std::thread::spawn(move || clean_up_and_exit(&shared));
+            });
+        }
+        clean_ups.push(Box::new(clean_up));
         Ok(())
     }
+}
+
+fn clean_up_and_exit(clean_ups: &Mutex<Vec<CleanUp>>) {
+    let clean_ups = clean_ups.lock().unwrap_or_else(PoisonError::into_inner);
+    for clean_up in clean_ups.iter().rev() {
+        clean_up();
+    }
+    output::hide_progress();
+    output::message("interrupted");
+    std::process::exit(INTERRUPTED);
 }
 
 /// By default every core. Scripts and the page cache need memory too, so repack's own work gets half.

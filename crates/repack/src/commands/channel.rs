@@ -154,7 +154,11 @@ impl Destination {
         if packages.is_empty() {
             return Ok(Vec::new());
         }
-        let (outcomes, indexed) = Channel::open(&self.to)?.publish(packages, self.force)?;
+        let channel = Channel::open(&self.to)?;
+        let interrupted = channel.clone();
+        context.when_interrupted(move || interrupted.abort_uploads())?;
+        let (outcomes, indexed) = channel.publish(packages, self.force)?;
+        context.stop_if_interrupted();
         warn_of_rejected(&indexed);
         Ok(outcomes)
     }

@@ -78,7 +78,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         log: Box::new(|line| output::message(line)),
     };
     let stop = context.stop_signal()?;
-    let server = context.runtime.block_on(Server::bind(channel, options))?;
+    let server = context
+        .runtime
+        .block_on(Server::bind(channel.clone(), options))?;
     let access = match server.readers()? {
         Readers::Anyone => "anyone who can connect may read".into(),
         Readers::TokenHolders => format!("every request needs a token from {token_file}"),
@@ -99,6 +101,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         server.url()?
     ));
     context.runtime.block_on(server.run(stop));
+    channel.abort_uploads();
     output::message("Stopped");
     Ok(())
 }
