@@ -259,7 +259,7 @@ fn a_public_bucket_supplies_sources_dependencies_and_lock_files() {
         let url = format!("{LOCATION}/linux-64/tool-1-0.conda");
         let sha256 = sandbox.sha256("in/tool-1-0.conda");
         let pixi = format!(
-            "version: 6\nenvironments: {{}}\npackages:\n- conda: {url}\n  sha256: {sha256}"
+            "version: 6\nenvironments: {{}}\npackages:\n- conda: {url}\n  subdir: linux-64\n  sha256: {sha256}"
         );
         sandbox.write("pixi.lock", pixi);
         sandbox.write("explicit.txt", format!("@EXPLICIT\n{url}#{sha256}"));

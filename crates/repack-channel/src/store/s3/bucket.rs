@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 
 use super::if_match::{AcceptedForm, Form, PinnedObject};
 use super::operator::connect;
-use super::uploads::{Upload, Uploads};
+use super::uploads::Uploads;
 use crate::error::{Error, Result};
 use crate::names::{BOOKKEEPING, file_name, labels};
 use crate::store::interface::{
@@ -72,10 +72,12 @@ impl Bucket {
     /// `place` is `BUCKET/PREFIX`. Needs a multi-threaded tokio runtime.
     pub fn open(place: &str) -> Result<Self> {
         let runtime = Handle::current();
+        let uploads = Uploads::default();
+        let operator = connect(place, uploads.clone());
         Ok(Self {
-            operator: tokio::task::block_in_place(|| runtime.block_on(connect(place)))?,
+            operator: tokio::task::block_in_place(|| runtime.block_on(operator))?,
             runtime,
-            uploads: Uploads::default(),
+            uploads,
             write_form: AcceptedForm::default(),
             read_form: AcceptedForm::default(),
             has_probed_whole: AtomicBool::new(false),
@@ -163,30 +165,23 @@ impl Bucket {
             concurrent: 2,
             ..options
         };
-        let mut upload = self.uploads.begin();
+        let _upload = self.uploads.begin()?;
         let mut writer = self.block_on(self.operator.writer_options(key, options))?;
-        let outcome = self.send_parts(key, input, &mut writer, &mut upload);
+        let outcome = self.send_parts(key, input, &mut writer);
         if outcome.is_err() {
             let _ = self.block_on(writer.abort());
         }
         outcome
     }
 
-    fn send_parts(
-        &self,
-        key: &str,
-        mut input: impl Read,
-        writer: &mut Writer,
-        upload: &mut Upload,
-    ) -> Result<Stamp> {
+    fn send_parts(&self, key: &str, mut input: impl Read, writer: &mut Writer) -> Result<Stamp> {
         loop {
             let mut part = Vec::new();
             let mut next = input.by_ref().take(PART_BYTES as u64);
             if next.read_to_end(&mut part)? == 0 {
-                let outcome = self.block_on(upload.step(writer.close()))?;
-                return self.stamp_after_write(key, outcome);
+                return self.stamp_after_write(key, self.block_on(writer.close()));
             }
-            self.block_on(upload.step(writer.write(part)))??;
+            self.block_on(writer.write(part))?;
         }
     }
 

@@ -9,6 +9,7 @@ use reqsign_core::ProvideCredentialChain;
 use super::credentials::Credentials;
 use super::settings::Settings;
 use super::transport::Transport;
+use super::uploads::Uploads;
 use crate::error::{Error, Result};
 
 /// Longer than the client's patience with a busy store, which it includes.
@@ -28,11 +29,12 @@ impl From<opendal::Error> for Error {
 }
 
 /// `place` is `BUCKET/PREFIX`. The store itself is not asked yet.
-pub(super) async fn connect(place: &str) -> Result<Operator> {
+pub(super) async fn connect(place: &str, uploads: Uploads) -> Result<Operator> {
     let settings = Settings::load()?;
     let client = repack_http::store_client().map_err(std::io::Error::other)?;
     let transport = HttpTransporter::new(Transport {
         client: client.build(),
+        uploads,
     });
     let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
     let mut service = opendal::services::S3::default()

@@ -11,6 +11,7 @@ use reqwest_middleware::{Error, Middleware, Next};
 use tokio::sync::Mutex;
 
 use super::operator::connect;
+use super::uploads::Uploads;
 use crate::error::Result;
 
 /// A URL is used at once, and credentials must outlive it. Some last only a quarter of an hour.
@@ -27,7 +28,7 @@ impl S3Middleware {
     async fn bucket(&self, name: &str) -> Result<Operator> {
         let mut buckets = self.buckets.lock().await;
         if !buckets.contains_key(name) {
-            buckets.insert(name.to_owned(), connect(name).await?);
+            buckets.insert(name.to_owned(), connect(name, Uploads::default()).await?);
         }
         Ok(buckets[name].clone())
     }

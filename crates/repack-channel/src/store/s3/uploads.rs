@@ -4,52 +4,47 @@ use std::io;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::error::Result;
-
-/// A request that starts an upload must end, or there would be no id to abort it by.
-const REQUEST_GRACE: Duration = Duration::from_secs(1);
 const ABORT_GRACE: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
+/// Clones share their state.
+#[derive(Clone, Default)]
 pub(super) struct Uploads {
     is_stopped: watch::Sender<bool>,
 }
 
 /// Held until an upload has been completed or aborted.
 pub(super) struct Upload {
-    is_stopped: watch::Receiver<bool>,
+    _counted: watch::Receiver<bool>,
+}
+
+fn stopped() -> io::Error {
+    io::Error::new(io::ErrorKind::Interrupted, "the upload was stopped")
 }
 
 impl Uploads {
-    pub fn begin(&self) -> Upload {
-        Upload {
-            is_stopped: self.is_stopped.subscribe(),
+    pub fn begin(&self) -> io::Result<Upload> {
+        let receiver = self.is_stopped.subscribe();
+        if *receiver.borrow() {
+            return Err(stopped());
+        }
+        Ok(Upload { _counted: receiver })
+    }
+
+    /// Ends a single request early. A writer of opendal's that is itself cancelled can no longer abort.
+    pub async fn unless_stopped<T>(&self, request: impl Future<Output = T>) -> io::Result<T> {
+        let mut receiver = self.is_stopped.subscribe();
+        tokio::select! {
+            biased;
+            _ = receiver.wait_for(|is_stopped| *is_stopped) => Err(stopped()),
+            outcome = request => Ok(outcome),
         }
     }
 
-    /// Makes every step of an upload fail from now on, and waits until those in progress have cleaned up.
+    /// Makes every upload fail from now on, and waits until those in progress have cleaned up.
     pub async fn stop(&self) {
         self.is_stopped.send_replace(true);
         let _ = timeout(ABORT_GRACE, self.is_stopped.closed()).await;
-    }
-}
-
-impl Upload {
-    /// Fails if the uploads are stopped before `step` ends.
-    pub async fn step<T>(&mut self, step: impl Future<Output = T>) -> Result<T> {
-        let interrupted = || io::Error::new(io::ErrorKind::Interrupted, "the upload was stopped");
-        if *self.is_stopped.borrow() {
-            return Err(interrupted().into());
-        }
-        let stopped = async {
-            let _ = self.is_stopped.wait_for(|is_stopped| *is_stopped).await;
-            sleep(REQUEST_GRACE).await;
-        };
-        tokio::select! {
-            outcome = step => Ok(outcome),
-            () = stopped => Err(interrupted().into()),
-        }
     }
 }
