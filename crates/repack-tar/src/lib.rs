@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::rc::Rc;
 
-const MAX_HEADER_BYTES: u64 = 1 << 20;
+pub const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// A stream that fails once it has given more than it is allowed.
 pub struct Rationed<'a> {

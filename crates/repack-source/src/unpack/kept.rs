@@ -21,7 +21,7 @@ use crate::fetched::{Fetched, Progress};
 
 const WORTH_KEEPING_BYTES: u64 = 8 << 20;
 const TREE: &str = "tree";
-const MANIFEST: &str = "manifest-2.json";
+const MANIFEST: &str = "manifest-3.json";
 
 /// A file in its work folder.
 #[derive(Debug)]
@@ -99,9 +99,9 @@ pub fn place_file_through(
         })
     };
     let is_large = fs_err::metadata(&file.path)?.len() >= WORTH_KEEPING_BYTES;
-    let Some(format) = placement.format().filter(|_| is_large) else {
+    if !is_large || !placement.is_unpacked() {
         return place_directly();
-    };
+    }
     let layout = if placement.hoist { "hoisted" } else { "whole" };
     let entry = cache.join(format!("{}-{layout}", file.sha256));
     fs_err::create_dir_all(&entry)?;
@@ -119,7 +119,7 @@ pub fn place_file_through(
                 destination: &tree,
                 ..placement
             };
-            write_manifest(&entry, unpack(file, format, into_cache, progress)?)?
+            write_manifest(&entry, unpack(file, into_cache, progress)?)?
         }
     };
     let mut walk = ignore::WalkBuilder::new(&tree);

@@ -1,9 +1,10 @@
-//! Putting a fetched file into the work folder. Its name decides the format, never its transport.
+//! Putting a fetched file into the work folder. Its name decides whether it is unpacked, and its contents how.
 
 mod compression;
 mod folder;
 mod formats;
 mod kept;
+mod lzw;
 mod place;
 mod tree;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::folder::{merge, staging_folder};
-use super::formats::{self, Archive, Format};
+use super::formats::{self, Archive};
 use super::tree::{Files, Inventory, Tree, inventory_of};
 use crate::error::Error;
 use crate::fetched::{Fetched, Progress};
@@ -25,9 +25,8 @@ pub struct Placement<'a> {
 }
 
 impl Placement<'_> {
-    /// `None` if the file is copied as it is.
-    pub(super) fn format(&self) -> Option<&'static Format> {
-        formats::by_name(self.name).filter(|_| self.unpack)
+    pub(super) fn is_unpacked(&self) -> bool {
+        self.unpack && formats::is_archive(self.name)
     }
 }
 
@@ -37,8 +36,8 @@ pub fn place_file(
     placement: Placement,
     progress: Progress,
 ) -> Result<Inventory, Error> {
-    if let Some(format) = placement.format() {
-        return Ok(inventory_of(unpack(file, format, placement, progress)?));
+    if placement.is_unpacked() {
+        return Ok(inventory_of(unpack(file, placement, progress)?));
     }
     let staging = staging_folder(placement.destination)?;
     let target = staging.path().join(placement.name);
@@ -53,7 +52,6 @@ pub fn place_file(
 
 pub(super) fn unpack(
     file: &Fetched,
-    format: &Format,
     placement: Placement,
     progress: Progress,
 ) -> Result<Files, Error> {
@@ -66,14 +64,13 @@ pub(super) fn unpack(
     };
     let archive = Archive {
         path: &file.path,
-        name: placement.name,
         size: fs_err::metadata(&file.path)?.len(),
         threads: placement.threads,
         progress,
     };
     let staging = staging_folder(placement.destination)?;
     let tree = Tree::new(staging.path(), archive.size);
-    (format.unpack)(&archive, &tree).map_err(explain)?;
+    formats::unpack(&archive, &tree).map_err(explain)?;
     let files = tree.finish().map_err(explain)?;
 
     let top_level: Vec<_> = fs_err::read_dir(staging.path())?.collect::<Result<_, _>>()?;

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 pub(super) const CHUNK_BYTES: usize = 1 << 18;
-const MAX_LINK_BYTES: u64 = 4096;
-const MAX_ENTRIES: u64 = 1_000_000;
+const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_ENTRIES: u64 = 1_000_000;
 /// Real libraries expand less than ten times.
 const MAX_EXPANSION: u64 = 200;
 const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
@@ -86,6 +86,10 @@ impl<'a> Tree<'a> {
                 "it has more than the limit of {MAX_ENTRIES} entries"
             )));
         }
+        if entry.as_os_str().len() > MAX_PATH_BYTES {
+            let cause = format!("an entry's name is over the limit of {MAX_PATH_BYTES} bytes");
+            return Err(io::Error::other(cause));
+        }
         inside(entry)
     }
 
@@ -144,6 +148,8 @@ impl<'a> Tree<'a> {
     }
 
     fn record(&self, relative: &Path, digests: FileDigests) {
+        // Of two entries with one name, the later counts.
+        locked(&self.links).remove(relative);
         locked(&self.files).insert(relative.to_string_lossy().into_owned(), digests);
     }
 
@@ -151,6 +157,10 @@ impl<'a> Tree<'a> {
         let relative = self.admit(entry)?;
         let original =
             inside(original).map_err(|_| refuse(entry, "links to a file outside the folder"))?;
+        let target = locked(&self.links).get(&original).cloned();
+        if let Some(target) = target {
+            return self.symlink(entry, &target);
+        }
         let known = locked(&self.files)
             .get(&*original.to_string_lossy())
             .cloned();
@@ -165,13 +175,17 @@ impl<'a> Tree<'a> {
 
     pub fn symlink(&self, entry: &Path, target: &Path) -> io::Result<()> {
         let relative = self.admit(entry)?;
+        if target.as_os_str().len() > MAX_PATH_BYTES {
+            let cause = format!("links to a path over the limit of {MAX_PATH_BYTES} bytes");
+            return Err(refuse(entry, &cause));
+        }
         locked(&self.links).insert(relative, target.to_owned());
         Ok(())
     }
 
     /// For formats that store a link's target as its contents.
     pub fn symlink_from(&self, entry: &Path, contents: impl Read) -> io::Result<()> {
-        let target = io::read_to_string(contents.take(MAX_LINK_BYTES))?;
+        let target = io::read_to_string(contents.take(MAX_PATH_BYTES as u64 + 1))?;
         self.symlink(entry, target.as_ref())
     }
 

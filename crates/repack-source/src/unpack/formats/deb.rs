@@ -3,11 +3,11 @@
 use std::io::{self, BufReader};
 
 use super::format::{Archive, Format};
-use super::tar;
+use super::stream;
 use crate::unpack::tree::Tree;
 
 pub(super) const FORMAT: Format = Format {
-    suffixes: &[".deb"],
+    magic: b"!<arch>\n",
     unpack,
 };
 
@@ -17,7 +17,10 @@ fn unpack(archive: &Archive, tree: &Tree) -> io::Result<()> {
         let name = String::from_utf8_lossy(member.header().identifier()).into_owned();
         if name.starts_with("data.tar") {
             let input = BufReader::with_capacity(1 << 20, member);
-            return tar::unpack_stream(&name, input, archive.threads, tree);
+            if stream::unpack(input, archive.threads, tree)? {
+                return Ok(());
+            }
+            return Err(io::Error::other(format!("its {name} is no tarball")));
         }
     }
     Err(io::Error::other("it has no data.tar"))

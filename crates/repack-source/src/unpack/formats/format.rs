@@ -7,16 +7,13 @@ use crate::fetched::Progress;
 use crate::unpack::tree::Tree;
 
 pub(crate) struct Format {
-    /// In lower case.
-    pub suffixes: &'static [&'static str],
-    /// Hands each entry to the tree, which does the writing and all the checks.
+    /// What its files start with.
+    pub magic: &'static [u8],
     pub unpack: fn(&Archive, &Tree) -> io::Result<()>,
 }
 
 pub(crate) struct Archive<'a> {
     pub path: &'a Path,
-    /// The name that it goes by.
-    pub name: &'a str,
     pub size: u64,
     /// How many threads may decode it.
     pub threads: usize,

@@ -1,17 +1,18 @@
 //! Zip files and wheels.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use zip::ZipArchive;
+use zip::{CompressionMethod, ZipArchive};
 
 use super::format::{Archive, Format};
+use crate::unpack::compression::Compressor;
 use crate::unpack::tree::Tree;
 
 pub(super) const FORMAT: Format = Format {
-    suffixes: &[".zip", ".whl"],
+    magic: b"PK\x03\x04",
     unpack,
 };
 
@@ -23,7 +24,7 @@ struct Member {
     index: usize,
 }
 
-fn open(path: &Path) -> io::Result<Zip> {
+pub(super) fn open(path: &Path) -> io::Result<Zip> {
     let file = BufReader::with_capacity(1 << 18, fs_err::File::open(path)?);
     Ok(ZipArchive::new(file)?)
 }
@@ -54,13 +55,47 @@ fn unpack(archive: &Archive, tree: &Tree) -> io::Result<()> {
 }
 
 fn unpack_member(zip: &mut Zip, index: usize, tree: &Tree) -> io::Result<()> {
-    let member = zip.by_index(index)?;
-    let name = member.name()?.replace('\\', "/");
-    if name.ends_with('/') {
-        tree.folder(name.as_ref())
-    } else if member.is_symlink() {
-        tree.symlink_from(name.as_ref(), member)
-    } else {
-        tree.file(name.as_ref(), member.unix_mode().unwrap_or(0), None, member)
+    let mut raw = zip.by_index_raw(index)?;
+    let name = raw.name()?.replace('\\', "/");
+    let mode = raw.unix_mode().unwrap_or(0);
+    let is_symlink = raw.is_symlink();
+    let write = |contents: &mut dyn Read| {
+        if name.ends_with('/') {
+            tree.folder(name.as_ref())
+        } else if is_symlink {
+            tree.symlink_from(name.as_ref(), contents)
+        } else {
+            tree.file(name.as_ref(), mode, None, contents)
+        }
+    };
+    let Some(compressor) = compressor(raw.compression()).filter(|_| !raw.encrypted()) else {
+        drop(raw);
+        return write(&mut zip.by_index(index)?);
+    };
+    let expected_crc = raw.crc32();
+    let mut header = Vec::new();
+    if compressor == Compressor::Lzma {
+        // A version and a length precede the five bytes of properties. A `.lzma` file has the size after them.
+        let mut start = [0; 9];
+        raw.read_exact(&mut start)?;
+        header = [&start[4..], &raw.size().to_le_bytes()].concat();
+    }
+    let input = BufReader::new(header.as_slice().chain(raw));
+    let mut contents = flate2::CrcReader::new(compressor.decoder(input, 1)?);
+    write(&mut contents)?;
+    if contents.crc().sum() != expected_crc {
+        return Err(io::Error::other(format!("`{name}` has the wrong checksum")));
+    }
+    Ok(())
+}
+
+/// The methods for which the `zip` crate would bring in a second decoder.
+fn compressor(method: CompressionMethod) -> Option<Compressor> {
+    match method {
+        CompressionMethod::BZIP2 => Some(Compressor::Bzip2),
+        CompressionMethod::LZMA => Some(Compressor::Lzma),
+        CompressionMethod::XZ => Some(Compressor::Xz),
+        CompressionMethod::ZSTD => Some(Compressor::Zstd),
+        _ => None,
     }
 }
