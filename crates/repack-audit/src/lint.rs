@@ -76,6 +76,8 @@ lints! {
     GlibcFloor "glibc-floor" Error "write that bound in `run`, or raise `c_stdlib_version`"
     GlibcUndeclared "glibc-undeclared" Note "write that bound in `run`, or add `glibc` to `extra/repack/derive`"
     LibstdcxxFloor "libstdcxx-floor" Error "write that bound in `run`"
+    LibgccFloor "libgcc-floor" Warning "write that bound in `run`"
+    UnknownSymbolVersion "unknown-symbol-version" Warning "find the first release that has it, write that bound in `run`, and allow this lint"
     CudaMajor "cuda-major" Error "check the selectors that pick the source for this variant"
     GpuFloor "gpu-floor" Error "raise `extra/repack/gpu_floor`, or package an older release"
     GpuTargetsDropped "gpu-targets-dropped" Warning "users with those GPUs break on upgrading; add `cuda_arch` to `extra/repack/derive`"

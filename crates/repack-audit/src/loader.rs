@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::contents::Contents;
 use crate::facts::{Binary, Format};
-use crate::paths::{expand_origin, folder_of, name_of, resolve};
+use crate::paths::{expand_origin, folder_of, is_only_for_linking, name_of, resolve};
 use crate::subject::{Subject, Supplier};
 use crate::system::is_provided;
 
@@ -194,10 +194,6 @@ fn has_file_or_folder(files: &BTreeSet<String>, path: &str) -> bool {
     let folder = format!("{path}/");
     let next = files.range(folder.clone()..).next();
     next.is_some_and(|next| next.starts_with(&folder))
-}
-
-fn is_only_for_linking(path: &str) -> bool {
-    path.contains("stubs/") || path.contains("sysroot/")
 }
 
 #[cfg(test)]

@@ -14,6 +14,11 @@ pub fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// Whether `path` lies among files that are linked against and never loaded.
+pub fn is_only_for_linking(path: &str) -> bool {
+    path.contains("stubs/") || path.contains("sysroot/")
+}
+
 /// The way from `folder` to `target`, both relative to one root.
 pub fn relative_path(folder: &str, target: &str) -> String {
     let from = components(folder);

@@ -63,32 +63,6 @@ pub fn is_provided(name: &str) -> bool {
         || is_driver_library(name)
 }
 
-/// The first GCC major whose libstdc++ has each symbol version, from the libstdc++ ABI policy.
-pub(crate) const GCC_FOR_VERSION: [(&str, u32); 22] = [
-    ("GLIBCXX_3.4.21", 5),
-    ("GLIBCXX_3.4.22", 6),
-    ("GLIBCXX_3.4.23", 7),
-    ("GLIBCXX_3.4.24", 7),
-    ("GLIBCXX_3.4.25", 8),
-    ("GLIBCXX_3.4.26", 9),
-    ("GLIBCXX_3.4.27", 9),
-    ("GLIBCXX_3.4.28", 9),
-    ("GLIBCXX_3.4.29", 11),
-    ("GLIBCXX_3.4.30", 12),
-    ("GLIBCXX_3.4.31", 13),
-    ("GLIBCXX_3.4.32", 13),
-    ("GLIBCXX_3.4.33", 14),
-    ("GLIBCXX_3.4.34", 15),
-    ("GLIBCXX_3.4.35", 16),
-    ("CXXABI_1.3.9", 5),
-    ("CXXABI_1.3.10", 6),
-    ("CXXABI_1.3.11", 7),
-    ("CXXABI_1.3.12", 9),
-    ("CXXABI_1.3.13", 11),
-    ("CXXABI_1.3.14", 13),
-    ("CXXABI_1.3.15", 14),
-];
-
 /// The CUDA major that a library name such as `libcudart.so.12` or `cublas64_11.dll` belongs to.
 pub fn cuda_major(needed: &str) -> Option<u32> {
     let lower = needed.to_lowercase();

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::gpu_target::GpuTarget;
-use super::release::{Need, Release};
-use crate::system::GCC_FOR_VERSION;
+use super::release::Need;
+use super::versions::{Runtime, requirement};
 
 /// A binary's container.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -105,31 +105,34 @@ impl Binary {
 
     /// The oldest glibc that has its symbols.
     pub fn glibc(&self) -> Option<Need> {
-        self.newest_need(|version| match version {
-            "GLIBC_ABI_DT_RELR" => Release::parse("2.36"),
-            _ => Release::parse(version.strip_prefix("GLIBC_")?),
-        })
+        self.need_of(Runtime::Glibc)
     }
 
     /// The oldest GCC major whose libstdc++ has its symbols.
     pub fn libstdcxx(&self) -> Option<Need> {
-        self.newest_need(|version| {
-            let (_, gcc) = GCC_FOR_VERSION
-                .iter()
-                .find(|(known, _)| *known == version)?;
-            Some(Release::of_major(*gcc))
-        })
+        self.need_of(Runtime::Libstdcxx)
     }
 
-    /// `release_of` gives the release that introduced a symbol version, if it is of the runtime in question.
-    fn newest_need(&self, release_of: impl Fn(&str) -> Option<Release>) -> Option<Need> {
+    pub(crate) fn need_of(&self, runtime: Runtime) -> Option<Need> {
         let needs = self.versions.iter().filter_map(|(version, symbol)| {
+            let requirement = requirement(version).filter(|found| found.runtime == runtime)?;
             Some(Need {
-                release: release_of(version)?,
+                release: requirement.release?,
                 symbol: format!("{symbol}@{version}"),
             })
         });
         needs.max()
+    }
+
+    /// The symbols, with their versions, for which the tables name no release.
+    pub(crate) fn symbols_of_unknown_release(&self) -> Vec<String> {
+        let mut symbols = Vec::new();
+        for (version, symbol) in &self.versions {
+            if requirement(version).is_some_and(|found| !found.is_known) {
+                symbols.push(format!("{symbol}@{version}"));
+            }
+        }
+        symbols
     }
 
     /// Whether its segments are whole and aligned.

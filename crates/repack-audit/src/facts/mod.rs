@@ -9,8 +9,10 @@ mod gpu_target;
 mod pe;
 mod read;
 mod release;
+mod versions;
 
 pub use binary::{Binary, Format, gpu_targets};
 pub(crate) use binary::{SearchPathSlot, SegmentFault};
 pub use gpu_target::GpuTarget;
 pub use release::{Need, Release};
+pub(crate) use versions::Runtime;
