@@ -19,9 +19,17 @@ pub struct Contents {
     pub binaries: BTreeMap<String, Binary>,
     /// Files that start like binaries and cannot be read, with the cause.
     pub unreadable: BTreeMap<String, String>,
+    /// For each file in which installers replace the build prefix, that prefix.
+    pub placeholders: BTreeMap<String, String>,
 }
 
 impl Contents {
+    /// The place in the prefix that `absolute`, as the file at `path` has it, names once it is installed.
+    pub(crate) fn under_placeholder<'a>(&self, path: &str, absolute: &'a str) -> Option<&'a str> {
+        let placeholder = self.placeholders.get(path)?;
+        absolute.strip_prefix(placeholder)?.strip_prefix('/')
+    }
+
     /// Reads the facts of the files under `prefix` that are `wanted`.
     pub fn read_all(prefix: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
         let mut paths = Vec::new();

@@ -7,23 +7,27 @@ use rattler_conda_types::{MatchSpec, ParseStrictness, VersionSpec};
 
 use crate::facts::Release;
 
-/// The highest lower bound that `depends` put on any of `names`.
-pub(crate) fn declared_floor(depends: &[String], names: &[&str]) -> Option<Release> {
-    let mut floor = None;
+/// Those of `depends` that are about any of `names`. The solver reports a spec that cannot be read.
+pub(crate) fn specs_named(depends: &[String], names: &[&str]) -> Vec<MatchSpec> {
+    let mut specs = Vec::new();
     for text in depends {
-        // The solver reports a spec that cannot be read.
-        let Ok(spec) = MatchSpec::from_str(text, ParseStrictness::Lenient) else {
-            continue;
-        };
-        let is_named = spec
-            .name
-            .as_exact()
-            .is_some_and(|name| names.contains(&name.as_normalized()));
-        if is_named && let Some(versions) = &spec.version {
-            floor = floor.max(lower_bound(versions));
+        if let Ok(spec) = MatchSpec::from_str(text, ParseStrictness::Lenient)
+            && let Some(name) = spec.name.as_exact()
+            && names.contains(&name.as_normalized())
+        {
+            specs.push(spec);
         }
     }
-    floor
+    specs
+}
+
+/// The highest lower bound that `depends` put on any of `names`.
+pub(crate) fn declared_floor(depends: &[String], names: &[&str]) -> Option<Release> {
+    let specs = specs_named(depends, names);
+    specs
+        .iter()
+        .filter_map(|spec| lower_bound(spec.version.as_ref()?))
+        .max()
 }
 
 /// `None` if `versions` allow any old release.

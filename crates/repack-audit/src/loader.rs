@@ -136,6 +136,9 @@ impl<'a> Loader<'a> {
             return None;
         }
         if needed.contains('/') {
+            if let Some(file) = self.contents.under_placeholder(path, needed) {
+                return self.owner_of(file);
+            }
             return self.owner_of(&expand_origin(needed, folder_of(path))?);
         }
 

@@ -1,6 +1,6 @@
 //! Libraries that no conda package supplies, as data.
 
-const GLIBC: [&str; 13] = [
+const GLIBC: [&str; 11] = [
     "libc.so.6",
     "libm.so.6",
     "libdl.so.2",
@@ -10,11 +10,12 @@ const GLIBC: [&str; 13] = [
     "libresolv.so.2",
     "libanl.so.1",
     "libmvec.so.1",
-    "libnsl.so.1",
-    "libcrypt.so.1",
     "libthread_db.so.1",
     "libBrokenLocale.so.1",
 ];
+
+/// glibc once had these. Distributions such as Fedora and Arch no longer install them by default.
+pub(crate) const FORMERLY_GLIBC: [&str; 2] = ["libcrypt.so.1", "libnsl.so.1"];
 
 const WINDOWS: [&str; 36] = [
     "advapi32", "bcrypt", "cfgmgr32", "comctl32", "comdlg32", "crypt32", "d3d11", "d3d12",

@@ -12,7 +12,7 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
-    /// `known_libraries` has lines of a library's stem and its package. `cuda_major` is what the
+    /// `known_libraries` has lines of a library's stem or whole name, and its package. `cuda_major` is what the
     /// archive's name says, which outranks what its libraries suggest.
     pub fn of(
         contents: &Contents,
@@ -27,7 +27,8 @@ impl Needs {
         let libraries = outside_libraries(contents, binaries);
         let mut needs = Self::default();
         for library in &libraries {
-            let Some(package) = packages.get(stem(library).as_str()) else {
+            let by_stem = packages.get(stem(library).as_str());
+            let Some(package) = packages.get(library).or(by_stem) else {
                 needs.unknown_libraries.push(library.to_string());
                 continue;
             };

@@ -3,11 +3,14 @@
 //! To add a lint, give it a row in `lint.rs`, write its `check` in a new file here, and list that
 //! in [`CHECKS`]. A check reads nothing but its [`Subject`].
 
+mod cpu_level;
 mod cuda_major;
 mod dangling_links;
+mod executable_stack;
 mod gpu_floor;
 mod gpu_targets_dropped;
 mod library_names;
+mod loader_paths;
 mod machine;
 mod needed_libraries;
 mod page_size;
@@ -25,6 +28,9 @@ const CHECKS: &[fn(&Subject) -> Vec<Finding>] = &[
     segments::check,
     machine::check,
     page_size::check,
+    executable_stack::check,
+    cpu_level::check,
+    loader_paths::check,
     needed_libraries::check,
     search_paths::check,
     unused_dependencies::check,

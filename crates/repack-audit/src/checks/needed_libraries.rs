@@ -2,7 +2,12 @@
 
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::{Loader, Lookup, NeededLibrary, Owner};
+use crate::paths::expand_origin;
 use crate::subject::Subject;
+use crate::system::FORMERLY_GLIBC;
+
+/// A library in one of these may well be on users' machines too.
+const SYSTEM_FOLDERS: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -15,6 +20,48 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
 }
 
 fn judge(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
+    let name = library.name;
+    if FORMERLY_GLIBC.contains(&name) {
+        return judge_formerly_glibc(subject, library);
+    }
+    let is_fixed_path = name.contains('/') && expand_origin(name, "").is_none();
+    if is_fixed_path && matches!(library.lookup, Lookup::Elsewhere(..)) {
+        return Some(judge_fixed_path(library));
+    }
+    judge_lookup(subject, library)
+}
+
+fn judge_formerly_glibc(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
+    let name = library.name;
+    let finding = |message: String| Lint::OptionalSystemLibrary.at(library.needed_by, message);
+    match (&library.lookup, subject.suppliers) {
+        (Lookup::Found(_), _) => None,
+        (Lookup::Elsewhere(_, place), _) => Some(finding(format!(
+            "needs {name}, which not every distribution installs, and its search path does not reach {place}"
+        ))),
+        (Lookup::Missing, Ok(_)) => Some(finding(format!(
+            "needs {name}, which not every distribution installs"
+        ))),
+        (Lookup::Missing, Err(why)) => {
+            let message = format!("whether a dependency supplies {name} is not known: {why}");
+            Some(finding(message).rated(Severity::Skipped))
+        }
+    }
+}
+
+/// The loader opens a name with a slash as it stands, so the installed copy is never found.
+fn judge_fixed_path(library: &NeededLibrary) -> Finding {
+    let name = library.name;
+    let message = format!("needs {name} by that very path, which does not follow the prefix");
+    let finding = Lint::AbsolutePath.at(library.needed_by, message);
+    if SYSTEM_FOLDERS.iter().any(|folder| name.starts_with(folder)) {
+        finding.rated(Severity::Warning)
+    } else {
+        finding
+    }
+}
+
+fn judge_lookup(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
     let name = library.name;
     let path = library.needed_by;
     match library.lookup {

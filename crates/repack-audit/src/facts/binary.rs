@@ -41,6 +41,13 @@ pub struct Binary {
     pub is_python_extension: bool,
     /// Why its GPU code could not be read through, if so.
     pub gpu_problem: Option<&'static str>,
+    /// The program that loads it: PT_INTERP.
+    pub(crate) interpreter: Option<String>,
+    /// The filter and audit libraries, which the loader opens besides `needed`.
+    pub(crate) side_libraries: Vec<String>,
+    pub(crate) stack: Stack,
+    /// The x86-64 level, from 2 to 4, that it is marked as needing.
+    pub(crate) cpu_level: Option<u32>,
     /// Each symbol version that it requires, with one symbol that has it.
     pub(crate) versions: BTreeMap<String, String>,
     /// Whether it calls `dlopen`, and so may need more than `needed`.
@@ -50,6 +57,16 @@ pub struct Binary {
     pub(crate) segments: Vec<Segment>,
     pub(crate) file_size: u64,
     pub(crate) search_path_slot: Option<SearchPathSlot>,
+}
+
+/// What a file asks of the stack, in its PT_GNU_STACK.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) enum Stack {
+    #[default]
+    NotExecutable,
+    Executable,
+    /// It has no such header, so the machine's default holds.
+    Unstated,
 }
 
 /// A loadable segment.

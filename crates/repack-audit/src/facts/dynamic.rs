@@ -18,6 +18,12 @@ type Symbols<'a, Elf> = SymbolTable<'a, Elf, Data<'a>>;
 const MAX_STRING_TABLE_BYTES: u64 = 512 << 20;
 /// The top bit of a version index only says that the symbol is hidden.
 const VERSION_INDEX_MASK: u16 = 0x7fff;
+pub(super) const SIDE_LIBRARY_TAGS: [elf::DynamicTag; 4] = [
+    elf::DT_FILTER,
+    elf::DT_AUXILIARY,
+    elf::DT_AUDIT,
+    elf::DT_DEPAUDIT,
+];
 
 struct Entry {
     tag: elf::DynamicTag,
@@ -99,6 +105,12 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Dynamic<'a, Elf> {
         binary.runpath = self.text(&strings, elf::DT_RUNPATH)?;
         for offset in self.values(elf::DT_NEEDED) {
             binary.needed.push(strings.text_at(offset)?.into_owned());
+        }
+        for tag in SIDE_LIBRARY_TAGS {
+            for offset in self.values(tag) {
+                let name = strings.text_at(offset)?;
+                binary.side_libraries.push(name.into_owned());
+            }
         }
 
         let versions = self.needed_versions()?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
 
-use super::binary::{Binary, Segment};
+use super::binary::{Binary, Segment, Stack};
 use super::damaged::Damaged;
 use super::dynamic::{Data, Dynamic, Sections};
 use super::gpu_code;
@@ -32,8 +32,13 @@ pub(super) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     let mut binary = Binary {
         machine,
         segments: loadable_segments::<Elf>(headers, endian),
+        stack: stack::<Elf>(headers, endian),
+        interpreter: interpreter::<Elf>(headers, endian, data),
         ..Binary::default()
     };
+    if header.e_machine(endian) == elf::EM_X86_64 {
+        binary.cpu_level = cpu_level::<Elf>(headers, endian, data);
+    }
     if let Some(section) = section_range(&sections, endian, ".nv_fatbin") {
         binary.gpu_problem = gpu_code::scan_cuda(file, section, &mut binary.gpu_targets).err();
     }
@@ -97,6 +102,55 @@ fn loadable_segments<Elf: FileHeader<Endian = Endianness>>(
             align: header.p_align(endian).into(),
         })
         .collect()
+}
+
+fn stack<Elf: FileHeader<Endian = Endianness>>(
+    headers: &[Elf::ProgramHeader],
+    endian: Endianness,
+) -> Stack {
+    let mut headers = headers.iter();
+    match headers.rfind(|header| header.p_type(endian) == elf::PT_GNU_STACK) {
+        Some(header) if header.p_flags(endian).0 & elf::PF_X.0 != 0 => Stack::Executable,
+        Some(_) => Stack::NotExecutable,
+        None => Stack::Unstated,
+    }
+}
+
+fn interpreter<Elf: FileHeader<Endian = Endianness>>(
+    headers: &[Elf::ProgramHeader],
+    endian: Endianness,
+    data: Data,
+) -> Option<String> {
+    let mut headers = headers.iter();
+    let path = headers.find_map(|header| header.interpreter(endian, data).ok()?)?;
+    Some(String::from_utf8_lossy(path).into_owned())
+}
+
+/// The level that glibc holds the CPU to. Like glibc, this passes over notes that cannot be read.
+fn cpu_level<Elf: FileHeader<Endian = Endianness>>(
+    headers: &[Elf::ProgramHeader],
+    endian: Endianness,
+    data: Data,
+) -> Option<u32> {
+    let mut levels = 0;
+    for header in headers {
+        let Ok(Some(mut notes)) = header.notes(endian, data) else {
+            continue;
+        };
+        while let Ok(Some(note)) = notes.next() {
+            let Some(mut properties) = note.gnu_properties(endian) else {
+                continue;
+            };
+            while let Ok(Some(property)) = properties.next() {
+                if property.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED {
+                    levels |= property.data_u32(endian).unwrap_or(0);
+                }
+            }
+        }
+    }
+    // Each level has a bit, and the lowest is the baseline's.
+    let level = levels.checked_ilog2()? + 1;
+    (level > 1).then_some(level)
 }
 
 fn section_range<Elf: FileHeader<Endian = Endianness>>(

@@ -12,7 +12,7 @@ mod release;
 mod versions;
 
 pub use binary::{Binary, Format, gpu_targets};
-pub(crate) use binary::{SearchPathSlot, SegmentFault};
+pub(crate) use binary::{SearchPathSlot, SegmentFault, Stack};
 pub use gpu_target::GpuTarget;
 pub use release::{Need, Release};
 pub(crate) use versions::Runtime;
