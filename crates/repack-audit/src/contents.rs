@@ -7,6 +7,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use crate::facts::Binary;
+use crate::paths::{folder_of, is_only_for_linking, resolve};
 
 /// What a package holds. Paths are relative to the prefix.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,29 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// For each library, one link to it from each other folder: each gives it another `$ORIGIN`.
+    ///
+    /// Programs have none, since the kernel resolves their links before the loader sees the path.
+    pub fn links_from_other_folders(&self) -> BTreeMap<String, Vec<&str>> {
+        let mut links_to: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for link in self.links.keys() {
+            let Some(target) = resolve(link, &self.links) else {
+                continue;
+            };
+            let binary = self.binaries.get(&target);
+            let is_library = binary.is_some_and(|binary| binary.is_library);
+            let folder = folder_of(link);
+            if !is_library || folder == folder_of(&target) || is_only_for_linking(link) {
+                continue;
+            }
+            let links = links_to.entry(target).or_default();
+            // The later of two names is the longer, such as the SONAME beside the linker's `.so`.
+            links.retain(|other| folder_of(other) != folder);
+            links.push(link);
+        }
+        links_to
+    }
+
     /// The place in the prefix that `absolute`, as the file at `path` has it, names once it is installed.
     pub(crate) fn under_placeholder<'a>(&self, path: &str, absolute: &'a str) -> Option<&'a str> {
         let placeholder = self.placeholders.get(path)?;

@@ -8,6 +8,9 @@ use crate::paths::{expand_origin, folder_of, is_only_for_linking, name_of, resol
 use crate::subject::{Subject, Supplier};
 use crate::system::is_provided;
 
+/// The folder that a conda-built program has in its DT_RPATH.
+pub(crate) const LIB: &str = "lib";
+
 /// Who has a file.
 #[derive(Clone, Copy)]
 pub(crate) enum Owner<'a> {
@@ -30,8 +33,25 @@ pub(crate) struct NeededLibrary<'a> {
     pub lookup: Lookup<'a>,
 }
 
+/// A binary of the package, as it was opened.
+#[derive(Clone, Copy)]
+pub(crate) struct Opened<'a> {
+    pub path: &'a str,
+    pub binary: &'a Binary,
+    /// Its own path or a link to it. The folder of this name is its `$ORIGIN`.
+    pub name: &'a str,
+}
+
+/// A file that a search ended at.
+pub(crate) struct Hit<'a> {
+    pub owner: Owner<'a>,
+    /// With the package's links resolved.
+    pub path: String,
+}
+
 pub(crate) struct Loader<'a> {
     contents: &'a Contents,
+    links_to: BTreeMap<String, Vec<&'a str>>,
     /// The package itself, then its direct dependencies, then the rest: the nearest gets the credit.
     owners: Vec<Owner<'a>>,
 }
@@ -60,7 +80,11 @@ impl<'a> Loader<'a> {
         let indirect = suppliers.iter().filter(|supplier| !supplier.is_direct);
         let mut owners = vec![Owner::Itself];
         owners.extend(direct.chain(indirect).map(Owner::Dependency));
-        Self { contents, owners }
+        Self {
+            contents,
+            links_to: contents.links_from_other_folders(),
+            owners,
+        }
     }
 
     /// Looks up every need of every binary, except those that the machine provides.
@@ -80,9 +104,22 @@ impl<'a> Loader<'a> {
 
     /// Who has the file or folder that `path` leads to.
     pub fn owner_of(&self, path: &str) -> Option<Owner<'a>> {
+        Some(self.open(path)?.owner)
+    }
+
+    pub fn open(&self, path: &str) -> Option<Hit<'a>> {
         let path = resolve(path, &self.contents.links)?;
         let mut owners = self.owners.iter().copied();
-        owners.find(|owner| has_file_or_folder(self.files_of(*owner), &path))
+        let owner = owners.find(|owner| has_file_or_folder(self.files_of(*owner), &path))?;
+        Some(Hit { owner, path })
+    }
+
+    /// The binary by its own path, then through a link in each other folder that has one.
+    pub fn ways_to_open(&self, path: &'a str, binary: &'a Binary) -> Vec<Opened<'a>> {
+        let mut names = vec![path];
+        names.extend(self.links_to.get(path).into_iter().flatten());
+        let opened = names.into_iter().map(|name| Opened { path, binary, name });
+        opened.collect()
     }
 
     fn files_of(&self, owner: Owner<'a>) -> &'a BTreeSet<String> {
@@ -92,7 +129,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn look_up(&self, path: &str, binary: &Binary, needed: &str) -> Lookup<'a> {
+    fn look_up(&self, path: &'a str, binary: &'a Binary, needed: &str) -> Lookup<'a> {
         match binary.format {
             Format::Elf => self.look_up_elf(path, binary, needed),
             Format::Pe => self.look_up_dll(needed),
@@ -110,9 +147,12 @@ impl<'a> Loader<'a> {
         Lookup::Missing
     }
 
-    fn look_up_elf(&self, path: &str, binary: &Binary, needed: &str) -> Lookup<'a> {
-        if let Some(owner) = self.search(path, binary, needed, &mut BTreeSet::new()) {
-            return Lookup::Found(owner);
+    /// One way to open the binary is enough here; the others have a check of their own.
+    fn look_up_elf(&self, path: &'a str, binary: &'a Binary, needed: &str) -> Lookup<'a> {
+        for opened in self.ways_to_open(path, binary) {
+            if let Some(hit) = self.search(opened, needed) {
+                return Lookup::Found(hit.owner);
+            }
         }
         for &owner in &self.owners {
             for file in self.files_of(owner) {
@@ -124,69 +164,112 @@ impl<'a> Loader<'a> {
         Lookup::Missing
     }
 
-    /// glibc's search on behalf of the binary at `path`. `visited` stops circles of libraries.
-    fn search(
-        &self,
-        path: &str,
-        binary: &Binary,
-        needed: &str,
-        visited: &mut BTreeSet<String>,
-    ) -> Option<Owner<'a>> {
-        if binary.format == Format::Pe || !visited.insert(path.to_owned()) {
-            return None;
-        }
+    /// glibc's search for a library that `opened` needs.
+    pub fn search(&self, opened: Opened<'a>, needed: &str) -> Option<Hit<'a>> {
         if needed.contains('/') {
-            if let Some(file) = self.contents.under_placeholder(path, needed) {
-                return self.owner_of(file);
-            }
-            return self.owner_of(&expand_origin(needed, folder_of(path))?);
+            return self.open(&self.expand(opened, needed)?);
         }
-
-        // Without a DT_RUNPATH, a library also gets the DT_RPATH of whatever loaded it, up to the
-        // program, and a conda-built program's covers `lib`.
-        let inherits = binary.is_library && binary.runpath.is_none();
-        let mut folders = self.own_folders(path, binary);
-        if inherits {
-            folders.push("lib".to_owned());
+        if let Some(hit) = self.search_folders(opened, needed) {
+            return Some(hit);
         }
-        for folder in folders {
-            if let Some(owner) = self.owner_of(&format!("{folder}/{needed}")) {
-                return Some(owner);
-            }
-        }
-
-        let name = binary.soname.as_deref().unwrap_or(name_of(path));
-        for (parent_path, parent) in &self.contents.binaries {
-            let parent_needs = |library: &str| parent.needed.iter().any(|child| child == library);
-            if !parent_needs(name) {
-                continue;
-            }
-            // What the parent needs too is loaded by then, from wherever the parent found it.
-            let parent_helps = parent_needs(needed) || (inherits && parent.runpath.is_none());
-            if parent_helps && let Some(owner) = self.search(parent_path, parent, needed, visited) {
-                return Some(owner);
-            }
-        }
-        None
+        // What an ancestor needs too is loaded by then, from wherever that one found it.
+        self.ancestors(opened)
+            .into_iter()
+            .filter(|ancestor| needs(ancestor.binary, needed))
+            .find_map(|ancestor| self.search_folders(ancestor, needed))
     }
 
-    /// `$ORIGIN` is the folder that the file was opened through, which may be a link's.
-    fn own_folders(&self, path: &str, binary: &Binary) -> Vec<String> {
-        let links = &self.contents.links;
-        let mut origins = BTreeSet::from([folder_of(path)]);
-        for link in links.keys() {
-            if binary.is_library && resolve(link, links).as_deref() == Some(path) {
-                origins.insert(folder_of(link));
-            }
+    fn search_folders(&self, opened: Opened<'a>, needed: &str) -> Option<Hit<'a>> {
+        let find_in = |folders: Vec<String>| {
+            let mut folders = folders.iter();
+            folders.find_map(|folder| self.open(&format!("{folder}/{needed}")))
+        };
+        if let Some(hit) = find_in(self.first_folders(opened)) {
+            return Some(hit);
         }
-        let mut folders = Vec::new();
-        for entry in binary.search_path() {
-            for origin in &origins {
-                folders.extend(expand_origin(entry, origin));
-            }
+        if !inherits(opened.binary) {
+            return None;
+        }
+        // An ancestor with a DT_RUNPATH adds nothing, but those above it still do.
+        self.ancestors(opened)
+            .into_iter()
+            .filter(|ancestor| ancestor.binary.runpath.is_none())
+            .find_map(|ancestor| find_in(self.own_folders(ancestor)))
+    }
+
+    /// The folders that are searched whichever binary of the package asked for `opened`.
+    fn first_folders(&self, opened: Opened) -> Vec<String> {
+        let mut folders = self.own_folders(opened);
+        if inherits(opened.binary) {
+            folders.push(LIB.to_owned());
         }
         folders
     }
+
+    /// The folders of the prefix that its own search path names.
+    fn own_folders(&self, opened: Opened) -> Vec<String> {
+        let entries = opened.binary.search_path().into_iter();
+        entries
+            .filter_map(|entry| self.expand(opened, entry))
+            .collect()
+    }
+
+    /// The place in the prefix that a path written in `opened` stands for.
+    pub fn expand(&self, opened: Opened, written: &str) -> Option<String> {
+        match self.contents.under_placeholder(opened.path, written) {
+            Some(place) => Some(place.to_owned()),
+            None => expand_origin(written, folder_of(opened.name)),
+        }
+    }
+
+    /// The binaries of the package that may have caused `opened` to be loaded, nearest first.
+    fn ancestors(&self, opened: Opened<'a>) -> Vec<Opened<'a>> {
+        let mut seen = BTreeSet::from([opened.name]);
+        let mut family = vec![opened];
+        let mut next = 0;
+        while let Some(&child) = family.get(next) {
+            for parent in self.parents(child) {
+                if seen.insert(parent.name) {
+                    family.push(parent);
+                }
+            }
+            next += 1;
+        }
+        family.split_off(1)
+    }
+
+    fn parents(&self, child: Opened) -> Vec<Opened<'a>> {
+        let name = child.binary.soname.as_deref();
+        let name = name.unwrap_or(name_of(child.path));
+        let mut parents = Vec::new();
+        for (path, binary) in &self.contents.binaries {
+            if binary.format == Format::Elf && needs(binary, name) {
+                parents.extend(self.ways_to_open(path, binary));
+            }
+        }
+        // A link comes into play only for a parent that looks in its folder.
+        if child.name != child.path {
+            parents.retain(|parent| self.looks_in(*parent, folder_of(child.name)));
+        }
+        parents
+    }
+
+    fn looks_in(&self, opened: Opened, folder: &str) -> bool {
+        let folders = self.first_folders(opened);
+        let mut resolved = folders
+            .iter()
+            .filter_map(|searched| resolve(searched, &self.contents.links));
+        resolved.any(|searched| searched == folder)
+    }
+}
+
+fn needs(binary: &Binary, library: &str) -> bool {
+    binary.needed.iter().any(|needed| needed == library)
+}
+
+/// Without a DT_RUNPATH, a library also gets the DT_RPATH of whatever loaded it, up to the program.
+fn inherits(binary: &Binary) -> bool {
+    binary.is_library && binary.runpath.is_none()
 }
 
 /// Packages list no folders, so a folder shows in the first path that sorts after it.
@@ -355,6 +438,39 @@ mod tests {
             let contents = package(vec![("bin/parent", parent), ("lib/liba.so", child)], &[]);
             assert_eq!(outcome(&contents, "lib/liba.so"), expected, "{contents:?}");
         }
+    }
+
+    #[test]
+    fn an_rpath_is_inherited_past_a_parent_with_a_runpath() {
+        let path = "$ORIGIN/../opt";
+        let cases = [
+            (rpath(path, program(&["libmiddle.so"])), "itself"),
+            (runpath(path, program(&["libmiddle.so"])), UNREACHED),
+            (
+                runpath(path, program(&["libmiddle.so", "libown.so"])),
+                "itself",
+            ),
+        ];
+        for (top, expected) in cases {
+            let binaries = vec![
+                ("bin/top", top),
+                (
+                    "lib/libmiddle.so",
+                    runpath("$ORIGIN", library(&["liba.so"])),
+                ),
+                ("lib/liba.so", library(&["libown.so"])),
+            ];
+            let contents = package(binaries, &[]);
+            assert_eq!(outcome(&contents, "lib/liba.so"), expected, "{contents:?}");
+        }
+    }
+
+    #[test]
+    fn a_path_in_the_build_prefix_counts_only_if_installers_replace_it() {
+        let mut contents = package(vec![("bin/a", program(&["/host/opt/libown.so"]))], &[]);
+        assert_eq!(outcome(&contents, "bin/a"), UNREACHED);
+        contents.placeholders.insert("bin/a".into(), "/host".into());
+        assert_eq!(outcome(&contents, "bin/a"), "itself");
     }
 
     #[test]

@@ -51,6 +51,12 @@ pub fn is_driver_library(name: &str) -> bool {
     DRIVER.contains(&stem.as_str()) || stem.starts_with("libnvidia-")
 }
 
+/// Stubs are only linked against, and the forward-compatibility driver is opted into by path.
+pub(crate) fn is_set_aside(path: &str) -> bool {
+    path.split('/')
+        .any(|name| name == "stubs" || name.ends_with("compat"))
+}
+
 /// Whether every machine of the target platform has the library, or gets it with the driver.
 pub fn is_provided(name: &str) -> bool {
     let windows = name.to_lowercase();

@@ -1,10 +1,10 @@
-//! Is each library's SONAME one that a package may ship, and does a file bear it?
+//! Does a file bear each library's SONAME?
 
 use crate::lint::{Finding, Lint};
 use crate::loader::Loader;
 use crate::paths::{folder_of, name_of};
 use crate::subject::Subject;
-use crate::system::is_driver_library;
+use crate::system::is_set_aside;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let contents = subject.contents;
@@ -16,11 +16,6 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             continue;
         }
         let name = binary.soname.as_deref().unwrap_or(name_of(path));
-        if is_driver_library(name) && !name.starts_with("libnvidia-") {
-            let message = format!("is {name}, which belongs to the GPU driver");
-            findings.push(Lint::DriverLibrary.at(path, message));
-            continue;
-        }
         let is_in_package = contents.paths.iter().any(|file| name_of(file) == name);
         if !is_in_package && loader.owner_of(&format!("{folder}/{name}")).is_none() {
             let message = format!("has the SONAME {name}, but no file bears that name");
@@ -28,11 +23,4 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         }
     }
     findings
-}
-
-/// Stubs are only linked against, and the forward-compatibility driver is opted into by path.
-fn is_set_aside(folder: &str) -> bool {
-    folder
-        .split('/')
-        .any(|name| name == "stubs" || name.ends_with("compat"))
 }

@@ -6,10 +6,12 @@
 mod cpu_level;
 mod cuda_major;
 mod dangling_links;
+mod driver;
 mod executable_stack;
 mod gpu_floor;
 mod gpu_targets_dropped;
 mod library_names;
+mod linked_origins;
 mod loader_paths;
 mod machine;
 mod needed_libraries;
@@ -32,7 +34,9 @@ const CHECKS: &[fn(&Subject) -> Vec<Finding>] = &[
     cpu_level::check,
     loader_paths::check,
     needed_libraries::check,
+    linked_origins::check,
     search_paths::check,
+    driver::check,
     unused_dependencies::check,
     dangling_links::check,
     library_names::check,

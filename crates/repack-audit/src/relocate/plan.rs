@@ -11,6 +11,8 @@ use crate::system::is_provided;
 pub struct RelocationRequest<'a> {
     /// The file, relative to the prefix.
     pub path: &'a str,
+    /// The links that lead to it from other folders, each of which can be its `$ORIGIN`.
+    pub links: &'a [&'a str],
     /// The prefix as it is written in the binaries.
     pub build_prefix: &'a Path,
     /// The folders to add for a file that may need them, relative to the prefix.
@@ -22,38 +24,17 @@ pub struct RelocationRequest<'a> {
 }
 
 impl RelocationRequest<'_> {
-    /// The search-path entry that leads from the file to `folder`.
-    fn entry_for(&self, folder: &str) -> String {
-        match relative_path(folder_of(self.path), folder).as_str() {
-            "." => "$ORIGIN".to_owned(),
-            relative => format!("$ORIGIN/{relative}"),
-        }
-    }
-
-    /// The folder of the prefix that `entry` leads to from the file.
-    fn folder_for(&self, entry: &str) -> Option<String> {
-        let folder = expand_origin(entry, folder_of(self.path))?;
-        resolve(&folder, &BTreeMap::new())
+    fn origin(&self) -> Origin<'_> {
+        Origin::of(self.path)
     }
 
     /// What an old entry becomes; `None` if it goes.
     fn portable(&self, entry: &str) -> Option<String> {
         if let Ok(folder) = Path::new(entry).strip_prefix(self.build_prefix) {
-            return Some(self.entry_for(&folder.to_string_lossy()));
+            return Some(self.origin().entry_for(&folder.to_string_lossy()));
         }
         let stays = expand_origin(entry, "").is_some() || (self.keep)(entry);
         stays.then(|| entry.to_owned())
-    }
-
-    /// Adds `entry`, unless one of `entries` already leads to its folder.
-    fn add(&self, entries: &mut Vec<String>, entry: String) {
-        let folder = self.folder_for(&entry);
-        let is_same = |known: &String| {
-            *known == entry || (folder.is_some() && self.folder_for(known) == folder)
-        };
-        if !entries.iter().any(is_same) {
-            entries.push(entry);
-        }
     }
 
     fn holds(&self, folder: &str, library: &str) -> bool {
@@ -61,9 +42,66 @@ impl RelocationRequest<'_> {
         path.is_relative() && (self.exists)(&path.to_string_lossy())
     }
 
-    fn reaches(&self, entries: &[String], library: &str) -> bool {
-        let mut folders = entries.iter().filter_map(|entry| self.folder_for(entry));
-        folders.any(|folder| self.holds(&folder, library))
+    /// The folder in which `entries` find `library`.
+    fn find(&self, origin: Origin, entries: &[String], library: &str) -> Option<String> {
+        let mut folders = entries.iter().filter_map(|entry| origin.folder_for(entry));
+        folders.find(|folder| self.holds(folder, library))
+    }
+}
+
+/// The folder that `$ORIGIN` stands for.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    folder: &'a str,
+}
+
+impl<'a> Origin<'a> {
+    /// The origin of a file that is opened as `name`.
+    fn of(name: &'a str) -> Self {
+        Self {
+            folder: folder_of(name),
+        }
+    }
+
+    /// The search-path entry that leads to `folder`.
+    fn entry_for(self, folder: &str) -> String {
+        match relative_path(self.folder, folder).as_str() {
+            "." => "$ORIGIN".to_owned(),
+            relative => format!("$ORIGIN/{relative}"),
+        }
+    }
+
+    /// The folder of the prefix that `entry` leads to.
+    fn folder_for(self, entry: &str) -> Option<String> {
+        let folder = expand_origin(entry, self.folder)?;
+        resolve(&folder, &BTreeMap::new())
+    }
+
+    /// Whether one of `entries` already leads where `entry` does.
+    fn is_covered(self, entries: &[String], entry: &str) -> bool {
+        let folder = self.folder_for(entry);
+        let is_same = |known: &String| {
+            known == entry || (folder.is_some() && self.folder_for(known) == folder)
+        };
+        entries.iter().any(is_same)
+    }
+
+    fn append(self, entries: &mut Vec<String>, entry: String) {
+        if !self.is_covered(entries, &entry) {
+            entries.push(entry);
+        }
+    }
+
+    /// An entry that was meant for a deeper folder leaves the prefix from here, and may well reach
+    /// the `lib` of the environment around it. So the new one goes before it.
+    fn insert(self, entries: &mut Vec<String>, entry: String) {
+        if self.is_covered(entries, &entry) {
+            return;
+        }
+        let leaves_prefix =
+            |known: &String| known.starts_with('$') && self.folder_for(known).is_none();
+        let position = entries.iter().position(leaves_prefix);
+        entries.insert(position.unwrap_or(entries.len()), entry);
     }
 }
 
@@ -79,23 +117,31 @@ impl<'a> Relocation<'a> {
     /// `None` if the file needs no change.
     ///
     /// `$ORIGIN` entries and those that `keep` accepts stay, entries inside the prefix become
-    /// relative, and the rest go. `rpaths` are added for a file that may need them.
+    /// relative, and the rest go. `rpaths` are added for a file that may need them, from its own
+    /// folder and from that of each link.
     pub fn plan(binary: &'a Binary, request: &RelocationRequest) -> Option<Self> {
         if binary.format != Format::Elf {
             return None;
         }
+        let origin = request.origin();
         let mut entries = Vec::new();
         let mut changes_an_entry = false;
         for old in binary.search_path() {
             let new = request.portable(old);
             changes_an_entry |= new.as_deref() != Some(old);
             if let Some(new) = new {
-                request.add(&mut entries, new);
+                origin.append(&mut entries, new);
             }
         }
         let kept = entries.len();
-        for folder in folders_to_add(binary, request, &entries) {
-            request.add(&mut entries, request.entry_for(folder));
+        for folder in folders_to_add(binary, request, origin, &entries) {
+            origin.append(&mut entries, origin.entry_for(&folder));
+        }
+        for link in request.links {
+            let origin = Origin::of(link);
+            for folder in folders_to_add(binary, request, origin, &entries) {
+                origin.insert(&mut entries, origin.entry_for(&folder));
+            }
         }
         if !changes_an_entry && entries.len() == kept {
             return None;
@@ -120,31 +166,30 @@ impl<'a> Relocation<'a> {
     }
 }
 
-/// The file's own folder if that has a library that `entries` miss, and the `rpaths` for any other.
-fn folders_to_add<'a>(
+/// The folders of the libraries that `entries` miss from `origin`, and the `rpaths` for any that lies elsewhere.
+fn folders_to_add(
     binary: &Binary,
-    request: &RelocationRequest<'a>,
+    request: &RelocationRequest,
+    origin: Origin,
     entries: &[String],
-) -> Vec<&'a str> {
-    let own_folder = folder_of(request.path);
-    let mut needs_own_folder = false;
+) -> Vec<String> {
+    let own = request.origin();
+    let mut folders = Vec::new();
     let mut needs_rpaths = binary.opens_libraries;
     for needed in &binary.needed {
-        if is_provided(needed) || request.reaches(entries, needed) {
+        if is_provided(needed) || request.find(origin, entries, needed).is_some() {
             continue;
         }
-        if request.holds(own_folder, needed) {
-            needs_own_folder = true;
+        if request.holds(origin.folder, needed) {
+            folders.push(origin.folder.to_owned());
+        } else if let Some(folder) = request.find(own, entries, needed) {
+            folders.push(folder);
         } else {
             needs_rpaths = true;
         }
     }
-    let mut folders = Vec::new();
-    if needs_own_folder {
-        folders.push(own_folder);
-    }
     if needs_rpaths {
-        folders.extend(request.rpaths.iter().map(String::as_str));
+        folders.extend_from_slice(request.rpaths);
     }
     folders
 }
@@ -163,8 +208,13 @@ mod tests {
 
     /// Plans for `lib/plugins/liba.so`, which has `libnear.so` beside it and `libup.so` above it.
     fn plan(binary: &Binary) -> Option<Relocation<'_>> {
+        plan_with_links(binary, &[])
+    }
+
+    fn plan_with_links<'a>(binary: &'a Binary, links: &[&str]) -> Option<Relocation<'a>> {
         let request = RelocationRequest {
             path: "lib/plugins/liba.so",
+            links,
             build_prefix: Path::new("/build/host"),
             rpaths: &["lib/".to_owned()],
             keep: &|entry| entry == "/opt/kept",
@@ -201,6 +251,39 @@ mod tests {
         for &(old, needed, expected) in cases {
             let new = plan(&binary(old, needed)).map(|plan| plan.search_path);
             assert_eq!(new.as_deref(), expected, "`{old}` with {needed:?}");
+        }
+    }
+
+    #[test]
+    fn a_search_path_serves_the_folder_of_each_link() {
+        let cases: &[(&str, &str, &str, Option<&str>)] = &[
+            ("lib/liba.so", "$ORIGIN", "libc.so.6", None),
+            ("lib/other/liba.so", "$ORIGIN/..", "libup.so", None),
+            (
+                "lib/liba.so",
+                "$ORIGIN",
+                "libnear.so",
+                Some("$ORIGIN:$ORIGIN/plugins"),
+            ),
+            ("lib/liba.so", "", "libup.so", Some("$ORIGIN/..:$ORIGIN")),
+            (
+                "bin/liba.so",
+                "",
+                "libabsent.so",
+                Some("$ORIGIN/..:$ORIGIN/../lib"),
+            ),
+            // From the link, the old entry leaves the prefix.
+            (
+                "lib/liba.so",
+                "$ORIGIN/../../lib",
+                "libup.so",
+                Some("$ORIGIN:$ORIGIN/../../lib"),
+            ),
+        ];
+        for &(link, old, needed, expected) in cases {
+            let binary = binary(old, &[needed]);
+            let new = plan_with_links(&binary, &[link]).map(|plan| plan.search_path);
+            assert_eq!(new.as_deref(), expected, "{link} with `{old}` and {needed}");
         }
     }
 

@@ -34,6 +34,8 @@ impl Relocator<'_> {
         task: &Task,
     ) -> Result<Manifest> {
         let settings = &output.binaries;
+        let contents = manifest.contents();
+        let links_to = contents.links_from_other_folders();
         let mut planned = Vec::new();
         for (path, binary) in manifest.binaries() {
             // patchelf could hide a fault of the vendor's, or trip over it.
@@ -42,6 +44,7 @@ impl Relocator<'_> {
             }
             let request = RelocationRequest {
                 path,
+                links: links_to.get(path).map_or(&[], Vec::as_slice),
                 build_prefix: self.build_prefix,
                 rpaths: &settings.rpaths,
                 keep: &|entry| settings.allowed_search_paths.matches(entry),
