@@ -11,7 +11,7 @@ mod relocate;
 mod subject;
 mod system;
 
-pub use checks::{check, dropped_gpu_targets};
+pub use checks::{check, dropped_gpu_targets, shared_file};
 pub use contents::Contents;
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
 pub use lint::{Finding, Lint, Severity};

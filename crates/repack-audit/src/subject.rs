@@ -33,3 +33,11 @@ pub struct Subject<'a> {
     /// The oldest compute capability, times ten, that must work.
     pub gpu_floor: Option<u32>,
 }
+
+impl Subject<'_> {
+    /// The platform in a name such as `cuda-cudart_linux-64`, whose files are for compiling for it from any other.
+    pub(crate) fn platform_in_name(&self) -> Option<Subdir> {
+        let (_, suffix) = self.name.rsplit_once('_')?;
+        suffix.parse().ok()
+    }
+}

@@ -1,6 +1,6 @@
-//! Does some code run on the oldest GPU that must work?
+//! Does each library run on the oldest GPU that must work?
 
-use crate::facts::{GpuTarget, gpu_targets};
+use crate::facts::gpu_targets;
 use crate::lint::{Finding, Lint, Severity};
 use crate::subject::Subject;
 
@@ -12,13 +12,30 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             findings.push(Lint::GpuFloor.at(path, problem).rated(Severity::Skipped));
         }
     }
-    let targets = gpu_targets(binaries.values());
-    if let Some(floor) = subject.gpu_floor
-        && let Some(oldest) = targets.iter().filter_map(GpuTarget::capability).min()
-        && !targets.iter().any(|target| target.runs_on(floor))
-    {
+    let Some(floor) = subject.gpu_floor else {
+        return findings;
+    };
+    let all_targets = gpu_targets(binaries.values());
+    let some_code_runs = all_targets.iter().any(|target| target.runs_on(floor));
+    for (path, binary) in binaries {
+        let Some(oldest) = binary.oldest_gpu() else {
+            continue;
+        };
+        let runs = binary
+            .gpu_targets
+            .iter()
+            .any(|target| target.runs_on(floor));
+        if runs || (some_code_runs && binary.gpu_problem.is_some()) {
+            continue;
+        }
         let message = format!("has no code that runs on sm_{floor}; its oldest is for sm_{oldest}");
-        findings.push(Lint::GpuFloor.at(subject.name, message));
+        let finding = Lint::GpuFloor.at(path, message);
+        // A sample or a benchmark for newer GPUs leaves the libraries usable.
+        if some_code_runs && !binary.is_library {
+            findings.push(finding.rated(Severity::Warning));
+        } else {
+            findings.push(finding);
+        }
     }
     findings
 }

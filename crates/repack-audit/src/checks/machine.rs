@@ -20,10 +20,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         if machine == wanted.as_str() && binary.format == format {
             continue;
         }
-        let system = match binary.format {
-            Format::Elf => "Linux",
-            Format::Pe => "Windows",
-        };
+        let system = binary.format.system();
         let message = format!("is for {machine} {system}, but {target} needs {wanted}");
         let finding = Lint::WrongMachine.at(path, message);
         // Toolkits ship programs for remote targets; it is libraries that get loaded by mistake.

@@ -15,13 +15,17 @@ mod linked_origins;
 mod loader_paths;
 mod machine;
 mod needed_libraries;
+mod noarch;
 mod page_size;
 mod runtime_floors;
 mod search_paths;
 mod segments;
+mod shared_files;
 mod unused_dependencies;
+mod windows_names;
 
 pub use gpu_targets_dropped::dropped_gpu_targets;
+pub use shared_files::shared_file;
 
 use crate::lint::Finding;
 use crate::subject::Subject;
@@ -29,6 +33,9 @@ use crate::subject::Subject;
 const CHECKS: &[fn(&Subject) -> Vec<Finding>] = &[
     segments::check,
     machine::check,
+    noarch::check,
+    windows_names::check,
+    shared_files::check,
     page_size::check,
     executable_stack::check,
     cpu_level::check,

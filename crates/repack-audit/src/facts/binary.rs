@@ -17,6 +17,15 @@ pub enum Format {
     Pe,
 }
 
+impl Format {
+    pub(crate) fn system(self) -> &'static str {
+        match self {
+            Self::Elf => "Linux",
+            Self::Pe => "Windows",
+        }
+    }
+}
+
 /// The facts of an executable or a shared library.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -150,6 +159,14 @@ impl Binary {
             }
         }
         symbols
+    }
+
+    /// The lowest compute capability, times ten, that it has code for.
+    pub fn oldest_gpu(&self) -> Option<u32> {
+        self.gpu_targets
+            .iter()
+            .filter_map(GpuTarget::capability)
+            .min()
     }
 
     /// Whether its segments are whole and aligned.
