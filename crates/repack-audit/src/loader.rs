@@ -30,6 +30,7 @@ pub(crate) struct NeededLibrary<'a> {
     pub name: &'a str,
     /// The path of the binary.
     pub needed_by: &'a str,
+    pub is_delay_loaded: bool,
     pub lookup: Lookup<'a>,
 }
 
@@ -95,6 +96,7 @@ impl<'a> Loader<'a> {
                 libraries.push(NeededLibrary {
                     name,
                     needed_by: path,
+                    is_delay_loaded: binary.delay_loaded.contains(name),
                     lookup: self.look_up(path, binary, name),
                 });
             }

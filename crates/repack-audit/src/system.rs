@@ -17,13 +17,12 @@ const GLIBC: [&str; 11] = [
 /// glibc once had these. Distributions such as Fedora and Arch no longer install them by default.
 pub(crate) const FORMERLY_GLIBC: [&str; 2] = ["libcrypt.so.1", "libnsl.so.1"];
 
-const WINDOWS: [&str; 36] = [
-    "advapi32", "bcrypt", "cfgmgr32", "comctl32", "comdlg32", "crypt32", "d3d11", "d3d12",
-    "dbghelp", "dxgi", "gdi32", "imagehlp", "imm32", "iphlpapi", "kernel32", "msvcrt", "ncrypt",
-    "netapi32", "ntdll", "ole32", "oleaut32", "opengl32", "powrprof", "psapi", "rpcrt4", "secur32",
-    "setupapi", "shell32", "shlwapi", "ucrtbase", "user32", "userenv", "version", "winmm",
-    "wintrust", "ws2_32",
-];
+/// What Windows 10 has in `System32`, which CEP 28 makes the system's. The Visual C++ runtimes, and
+/// their debug builds, are left out: only machines that someone installed them on have them.
+const WINDOWS: &str = include_str!("windows_dlls.txt");
+
+/// Names that Windows' loader maps to its own DLLs.
+const API_SETS: [&str; 2] = ["api-ms-", "ext-ms-"];
 
 const DRIVER: [&str; 7] = [
     "libcuda",
@@ -63,10 +62,8 @@ pub fn is_provided(name: &str) -> bool {
     GLIBC.contains(&name)
         || name.starts_with("ld-linux")
         || name.starts_with("ld64.so")
-        || windows.starts_with("api-ms-win-")
-        || windows
-            .strip_suffix(".dll")
-            .is_some_and(|stem| WINDOWS.contains(&stem))
+        || API_SETS.iter().any(|start| windows.starts_with(start))
+        || WINDOWS.lines().any(|dll| dll == windows)
         || is_driver_library(name)
 }
 
@@ -77,6 +74,51 @@ pub fn cuda_major(needed: &str) -> Option<u32> {
     if !NUMBERED_AS_TOOLKIT.contains(&stem.trim_start_matches("lib")) {
         return None;
     }
-    let major = version.get(..2)?.parse().ok()?;
+    let number = version.split(|c: char| !c.is_ascii_digit()).next()?;
+    // `nvrtc64_120_0.dll` has the minor too, while CUPTI's four digits are a year.
+    if !(2..=3).contains(&number.len()) {
+        return None;
+    }
+    let major = number[..2].parse().ok()?;
     (major >= 11).then_some(major)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_toolkits_number_gives_the_cuda_major() {
+        for (name, expected) in [
+            ("libcudart.so.12", Some(12)),
+            ("libcudart.so.11.0", Some(11)),
+            ("libcupti.so.12", Some(12)),
+            ("cudart64_110.dll", Some(11)),
+            ("cublasLt64_13.dll", Some(13)),
+            ("nvrtc64_120_0.dll", Some(12)),
+            ("cupti64_2025.1.1.dll", None),
+            ("libcupti.so.2025.1.1", None),
+            ("libcufft.so.11", None),
+            ("libcudart.so.9.2", None),
+        ] {
+            assert_eq!(cuda_major(name), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_system_has_only_what_every_machine_has() {
+        for (name, expected) in [
+            ("libm.so.6", true),
+            ("libcuda.so.1", true),
+            ("libcrypt.so.1", false),
+            ("WINHTTP.dll", true),
+            ("WINSPOOL.DRV", true),
+            ("api-ms-win-crt-heap-l1-1-0.dll", true),
+            ("ext-ms-win-dxcore-l1-1-0.dll", true),
+            ("VCRUNTIME140.dll", false),
+            ("ucrtbased.dll", false),
+        ] {
+            assert_eq!(is_provided(name), expected, "{name}");
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Do the binaries link to the CUDA major that the package is for?
 
 use crate::floors::declared_floor;
-use crate::lint::{Finding, Lint};
+use crate::lint::{Finding, Lint, Severity};
 use crate::subject::Subject;
 use crate::system::cuda_major;
 
@@ -19,7 +19,12 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
                 let message = format!(
                     "needs {needed} from CUDA {other}, but this variant is for CUDA {major}"
                 );
-                findings.push(Lint::CudaMajor.at(path, message));
+                let finding = Lint::CudaMajor.at(path, message);
+                if binary.delay_loaded.contains(needed) {
+                    findings.push(finding.rated(Severity::Warning));
+                } else {
+                    findings.push(finding);
+                }
                 // Its other needs would only say the same.
                 break;
             }

@@ -28,7 +28,12 @@ fn judge(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
     if is_fixed_path && matches!(library.lookup, Lookup::Elsewhere(..)) {
         return Some(judge_fixed_path(library));
     }
-    judge_lookup(subject, library)
+    let mut finding = judge_lookup(subject, library)?;
+    // The binary loads without it, and may never make the call that needs it.
+    if library.is_delay_loaded && finding.severity != Severity::Skipped {
+        finding = Lint::DelayLoad.at(&finding.path, finding.message);
+    }
+    Some(finding)
 }
 
 fn judge_formerly_glibc(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {

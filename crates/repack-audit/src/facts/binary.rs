@@ -50,6 +50,8 @@ pub struct Binary {
     pub is_python_extension: bool,
     /// Why its GPU code could not be read through, if so.
     pub gpu_problem: Option<&'static str>,
+    /// Those of `needed` that Windows loads only on the first call into them.
+    pub(crate) delay_loaded: BTreeSet<String>,
     /// The program that loads it: PT_INTERP.
     pub(crate) interpreter: Option<String>,
     /// The filter and audit libraries, which the loader opens besides `needed`.
