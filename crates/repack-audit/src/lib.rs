@@ -17,6 +17,8 @@ pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
 pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;
 pub use paths::{folder_of, name_of, relative_path};
-pub use relocate::{RelocateError, Relocation, RelocationRequest, code_digest};
+pub use relocate::{
+    Part, RelocateError, Relocated, Relocation, RelocationRequest, unexplained_change,
+};
 pub use subject::{Subject, Supplier};
 pub use system::{cuda_major, is_driver_library, is_provided};

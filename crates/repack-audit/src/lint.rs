@@ -65,6 +65,7 @@ lints! {
     WrongMachine "wrong-machine" Error "check the selectors that pick the source for this platform"
     Misaligned "misaligned-segment" Error "glibc before 2.35 refuses this file; do not edit it with patchelf 0.18"
     BadRewrite "bad-rewrite" Error "leave the file out of `binary_relocation`"
+    AppendedData "appended-data" Warning "that breaks a program that seeks it from the start of its file, and any signature; test it, or leave it out of `binary_relocation`"
     SmallPages "small-page-alignment" Warning "it will not load on kernels with 64 KiB pages; ask the vendor to link with -z max-page-size=65536"
     ExecutableStack "executable-stack" Warning "ask the vendor to link with -z noexecstack; if it runs no code on the stack, `patchelf --clear-execstack` mends it"
     CpuLevel "cpu-level" Warning "write that bound in `run`"

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rattler_digest::{Sha256, parse_digest_from_hex};
-use repack_audit::{code_digest, name_of};
+use repack_audit::{name_of, unexplained_change};
 use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord, sha256_of};
 use repack_source::{Fetched, Inventory, Placement, RetryPolicy, Wheel};
 
@@ -18,7 +18,7 @@ use crate::task::Task;
 pub struct Proof {
     /// The number of files that are byte for byte the vendor's.
     pub identical: usize,
-    /// The number of binaries whose code and data are the vendor's.
+    /// The number of binaries that are the vendor's in all but their search path.
     pub relocated: usize,
     /// The files that the recipe made or changed, which no source can prove.
     pub own: Vec<String>,
@@ -116,6 +116,7 @@ impl Proof {
         origin: &FileOrigin,
         sources: &[Source],
     ) -> Result<()> {
+        let vendors = origin.source_path.as_deref().unwrap_or_default();
         match (origin.status, vendor_file(origin, sources)) {
             (FileStatus::Generated | FileStatus::Modified, _) => self.own.push(path),
             (_, VendorFile::Unknown) => self.skipped.push(path),
@@ -124,16 +125,18 @@ impl Proof {
             {
                 self.identical += 1
             }
-            (FileStatus::Relocated, VendorFile::Found { file, .. })
-                if code_digest(ours)? == code_digest(&file)? =>
-            {
-                self.relocated += 1
+            (FileStatus::Relocated, VendorFile::Found { file, .. }) => {
+                match unexplained_change(&file, ours)? {
+                    None => self.relocated += 1,
+                    Some(part) => self.faults.push(format!(
+                        "{path}: it differs from the vendor's {vendors} in its {}",
+                        part.name()
+                    )),
+                }
             }
-            _ => {
-                let vendors = origin.source_path.as_deref().unwrap_or_default();
-                self.faults
-                    .push(format!("{path}: it differs from the vendor's {vendors}"));
-            }
+            _ => self
+                .faults
+                .push(format!("{path}: it differs from the vendor's {vendors}")),
         }
         Ok(())
     }

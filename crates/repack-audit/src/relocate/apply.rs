@@ -1,10 +1,11 @@
 //! Writing a planned search path into its file, and checking the result.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use super::digest::code_digest;
+use super::fingerprint::Fingerprint;
 use super::plan::Relocation;
 use crate::facts::{Binary, SearchPathSlot};
 
@@ -20,33 +21,55 @@ pub enum RelocateError {
     Io(#[from] io::Error),
 }
 
+/// A file after its relocation.
+pub struct Relocated {
+    pub binary: Binary,
+    /// Whether the data after its image now starts at another offset.
+    pub moved_appended_data: bool,
+}
+
 fn unsound(cause: impl ToString) -> RelocateError {
     RelocateError::Unsound(cause.to_string())
 }
 
 impl Relocation<'_> {
-    /// Rewrites `file`, reads it again and checks that nothing else changed. Returns its new facts.
+    /// Rewrites `file`, reads it again and checks that nothing else changed.
     ///
     /// Where [`Self::needs_patchelf`], `patchelf` gets that program's options, and must run it on `file`.
     pub fn apply(
         &self,
         file: &Path,
         patchelf: impl FnOnce(&[&str]) -> Result<(), RelocateError>,
-    ) -> Result<Binary, RelocateError> {
-        let digest_before = code_digest(file)?;
+    ) -> Result<Relocated, RelocateError> {
+        let before = Fingerprint::of(file).map_err(unsound)?;
         make_safe_to_write(file)?;
         if let Some(slot) = self.fitting_slot() {
             self.write_in_place(file, slot)?;
-        } else if self.search_path.is_empty() {
-            patchelf(&["--remove-rpath"])?;
+        } else if before.has_appended_data {
+            // patchelf would add its tables after the data, where programs no longer find it.
+            let appended = cut_off(file, before.image_end)?;
+            patchelf(&self.patchelf_options())?;
+            put_back(file, appended)?;
         } else {
-            patchelf(&["--force-rpath", "--set-rpath", &self.search_path])?;
+            patchelf(&self.patchelf_options())?;
         }
-        let after = self.read_back(file)?;
-        if code_digest(file)? != digest_before {
-            return Err(unsound("its code or data changed"));
+        let binary = self.read_back(file)?;
+        let after = Fingerprint::of(file).map_err(unsound)?;
+        if let Some(part) = before.difference(&after) {
+            return Err(unsound(format!("its {} changed", part.name())));
         }
-        Ok(after)
+        Ok(Relocated {
+            binary,
+            moved_appended_data: after.has_appended_data && after.image_end != before.image_end,
+        })
+    }
+
+    fn patchelf_options(&self) -> Vec<&str> {
+        if self.search_path.is_empty() {
+            vec!["--remove-rpath"]
+        } else {
+            vec!["--force-rpath", "--set-rpath", &self.search_path]
+        }
     }
 
     /// Overwrites the old path, and makes its entry a DT_RPATH, whose tag differs from DT_RUNPATH's in one byte.
@@ -80,6 +103,29 @@ impl Relocation<'_> {
         }
         Ok(after)
     }
+}
+
+/// Moves the bytes from `offset` on into a temporary file.
+fn cut_off(file: &Path, offset: u64) -> io::Result<File> {
+    let mut rest = tempfile::tempfile_in(file.parent().unwrap_or(file))?;
+    let mut open = fs_err::OpenOptions::new()
+        .read(true)
+        .write(true)
+        .open(file)?;
+    open.seek(io::SeekFrom::Start(offset))?;
+    io::copy(&mut open, &mut rest)?;
+    open.set_len(offset)?;
+    rest.rewind()?;
+    Ok(rest)
+}
+
+/// Writes `appended` right after the image, in place of any padding.
+fn put_back(file: &Path, mut appended: File) -> Result<(), RelocateError> {
+    let image_end = Fingerprint::of(file).map_err(unsound)?.image_end;
+    let mut open = fs_err::OpenOptions::new().append(true).open(file)?;
+    open.set_len(image_end)?;
+    io::copy(&mut appended, &mut open)?;
+    Ok(())
 }
 
 /// Other names of this file belong to the sources, the package cache or another output, so it gets its own bytes.

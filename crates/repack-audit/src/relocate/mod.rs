@@ -1,9 +1,12 @@
 //! The one edit that repack makes to a binary: its search path.
 
 mod apply;
-mod digest;
+mod compare;
+mod fingerprint;
+mod image;
 mod plan;
 
-pub use apply::RelocateError;
-pub use digest::code_digest;
+pub use apply::{RelocateError, Relocated};
+pub use compare::unexplained_change;
+pub use fingerprint::Part;
 pub use plan::{Relocation, RelocationRequest};

@@ -70,7 +70,8 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     } = staged;
     let solved = &locked.solved;
     let output = &solved.output;
-    let manifest = auditor.relocator.relocate(output, &root, manifest, task)?;
+    let (manifest, of_relocation) = auditor.relocator.relocate(output, &root, manifest, task)?;
+    found.extend(of_relocation);
 
     let _phase = task.begin("audit", solved.name());
     let contents = manifest.contents();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use repack_audit::{Lint, RelocateError, Relocation, RelocationRequest};
+use repack_audit::{Finding, Lint, RelocateError, Relocation, RelocationRequest};
 use repack_env::{Tool, Tools};
 use repack_package::{Content, FileOrigin, FileStatus, Scanner};
 use repack_process::{Inherit, Process, Runner};
@@ -24,15 +24,21 @@ pub(crate) struct Relocator<'a> {
     pub budget: &'a Budget,
 }
 
+struct Rewritten {
+    path: String,
+    entry: Entry,
+    finding: Option<Finding>,
+}
+
 impl Relocator<'_> {
-    /// Gives the manifest of the files under `root` as they are afterwards.
+    /// Gives the manifest of the files under `root` as they are afterwards, and what the user should check.
     pub(super) fn relocate(
         &self,
         output: &Output,
         root: &Path,
         mut manifest: Manifest,
         task: &Task,
-    ) -> Result<Manifest> {
+    ) -> Result<(Manifest, Vec<Finding>)> {
         let settings = &output.binaries;
         let contents = manifest.contents();
         let links_to = contents.links_from_other_folders();
@@ -54,11 +60,14 @@ impl Relocator<'_> {
         }
         let rewritten = parallel::map(planned, self.budget.threads(), |(path, relocation)| {
             let origin = manifest.entries[path].origin.clone();
-            let entry = self.rewrite(output, root, path, &relocation, origin, task)?;
-            Ok((path.clone(), entry))
+            self.rewrite(output, root, path, &relocation, origin, task)
         })?;
-        manifest.entries.extend(rewritten);
-        Ok(manifest)
+        let mut findings = Vec::new();
+        for file in rewritten {
+            manifest.entries.insert(file.path, file.entry);
+            findings.extend(file.finding);
+        }
+        Ok((manifest, findings))
     }
 
     fn rewrite(
@@ -69,7 +78,7 @@ impl Relocator<'_> {
         relocation: &Relocation,
         origin: Option<FileOrigin>,
         task: &Task,
-    ) -> Result<Entry> {
+    ) -> Result<Rewritten> {
         let file = root.join(path);
         let patchelf = if relocation.needs_patchelf() {
             Some(task.wait(self.tools.cached(Tool::PATCHELF))?)
@@ -97,8 +106,8 @@ impl Relocator<'_> {
                 Err(RelocateError::Patchelf(ran.stderr.trim().to_owned()))
             }
         };
-        let binary = match relocation.apply(&file, run_patchelf) {
-            Ok(binary) => binary,
+        let relocated = match relocation.apply(&file, run_patchelf) {
+            Ok(relocated) => relocated,
             Err(RelocateError::Io(error)) => return Err(error.into()),
             Err(fault) => {
                 return Err(Error::Findings {
@@ -124,10 +133,17 @@ impl Relocator<'_> {
             )),
             ..origin
         });
-        Ok(Entry {
-            content: Content::File(self.scanner.scan(&file)?),
-            facts: Facts::Binary(Box::new(binary)),
-            origin,
+        let moved = "relocation moved the data that is appended to it";
+        Ok(Rewritten {
+            path: path.to_owned(),
+            entry: Entry {
+                content: Content::File(self.scanner.scan(&file)?),
+                facts: Facts::Binary(Box::new(relocated.binary)),
+                origin,
+            },
+            finding: relocated
+                .moved_appended_data
+                .then(|| Lint::AppendedData.at(path, moved)),
         })
     }
 }
