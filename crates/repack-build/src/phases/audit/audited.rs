@@ -74,7 +74,10 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     found.extend(of_relocation);
 
     let _phase = task.begin("audit", solved.name());
-    let contents = manifest.contents();
+    let contents = Contents {
+        placeholders: file_lints::placeholders(output, &manifest, auditor.relocator.build_prefix),
+        ..manifest.contents()
+    };
     let index = with_derived_floors(solved.index.clone(), &output.binaries, &contents);
     let run_environment = RunEnvironment {
         depends: &index.depends,

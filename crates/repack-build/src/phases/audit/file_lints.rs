@@ -1,5 +1,8 @@
 //! The lints that need only the recipe and what the scan found.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use rattler_conda_types::package::FileMode;
 use repack_audit::{Finding, Lint, Severity};
 use repack_package::Replace;
@@ -21,6 +24,24 @@ pub(crate) fn replacement(rules: &Placeholders, path: &str) -> Replace {
     } else {
         Replace::InText
     }
+}
+
+/// The files in which installers will replace `build_prefix`, each with that prefix.
+pub(super) fn placeholders(
+    output: &Output,
+    manifest: &Manifest,
+    build_prefix: &Path,
+) -> BTreeMap<String, String> {
+    let mut placeholders = BTreeMap::new();
+    for (path, scan) in manifest.scans() {
+        if replacement(&output.placeholders, path)
+            .mode(&scan.found)
+            .is_some()
+        {
+            placeholders.insert(path.clone(), build_prefix.display().to_string());
+        }
+    }
+    placeholders
 }
 
 pub(super) fn check(

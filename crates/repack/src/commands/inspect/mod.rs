@@ -3,9 +3,11 @@
 mod description;
 mod table;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
+use rattler_conda_types::package::PathsJson;
 use repack_audit::{Binary, Contents, Severity};
 use repack_error::Hinted;
 use repack_package::Info;
@@ -69,7 +71,10 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
     let scratch = session.services.scratch.folder("inspect")?;
     let folder = scratch.path().join("files");
     repack_package::extract(&args.path, true, &folder)?;
-    let contents = Contents::read_all(&folder, |path| !path.starts_with("info/"))?;
+    let contents = Contents {
+        placeholders: placeholders(&info)?,
+        ..Contents::read_all(&folder, |path| !path.starts_with("info/"))?
+    };
 
     let mut description = PackageDescription::new(&args.path, &info, &contents)?;
     let mut found = Vec::new();
@@ -98,4 +103,19 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
         0 => Ok(()),
         errors => bail!("the audit found {}", output::count(errors, "error")),
     }
+}
+
+/// The prefix that installers replace in each file that has one.
+fn placeholders(info: &Info) -> Result<BTreeMap<String, String>> {
+    let listing = info.json::<PathsJson>("paths.json")?;
+    let mut placeholders = BTreeMap::new();
+    for entry in listing.into_iter().flat_map(|listing| listing.paths) {
+        if let Some(prefix) = entry.prefix_placeholder {
+            placeholders.insert(
+                entry.relative_path.display().to_string(),
+                prefix.placeholder,
+            );
+        }
+    }
+    Ok(placeholders)
 }
