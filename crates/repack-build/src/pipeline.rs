@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::package_files::PackageFiles;
 use crate::parallel;
-use crate::phases::audit::{Auditor, Relocator, audit, unclaimed_libraries};
+use crate::phases::audit::{Auditor, Relocator, Sibling, audit, shared_files, unclaimed_libraries};
 use crate::phases::lock::{
     LockedPlan, Pins, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
     place_sources, recipe_files, solve,
@@ -143,8 +143,7 @@ impl Pipeline<'_> {
                 recorded.require_none(differences.map_err(Error::package(&recorded.path))?)?;
             }
         }
-        let mut findings =
-            unclaimed_libraries(&locked.plan, packed.iter().map(|output| &output.manifest));
+        let mut findings = audit_together(&locked.plan, &packed);
         let outputs = self.test(packed)?;
         for output in &outputs {
             findings.extend(output.packed.verdicts.findings.iter().cloned());
@@ -345,6 +344,24 @@ impl Pipeline<'_> {
     fn recorded(&self, solved: &SolvedOutput) -> Option<&Recorded> {
         self.pins().package_of(self.plan, &solved.output)
     }
+}
+
+/// The lints that no single output can show.
+fn audit_together(plan: &LockedPlan, packed: &[PackedOutput]) -> Vec<Finding> {
+    let siblings: Vec<_> = packed
+        .iter()
+        .map(|output| Sibling {
+            record: &output.record.package_record,
+            manifest: &output.manifest,
+            settings: &output.locked.solved.output.binaries,
+        })
+        .collect();
+    let mut findings = shared_files(&siblings);
+    findings.extend(unclaimed_libraries(
+        plan,
+        packed.iter().map(|output| &output.manifest),
+    ));
+    findings
 }
 
 /// Whether the step of `next` installs the earlier output, or has a script that could change its files.

@@ -5,6 +5,7 @@ mod file_lints;
 mod floors;
 mod previous;
 mod relocate;
+mod siblings;
 mod suppliers;
 mod unclaimed;
 
@@ -12,4 +13,5 @@ pub(crate) use audited::{AuditedOutput, Auditor, audit};
 pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
 pub(crate) use relocate::Relocator;
+pub(crate) use siblings::{Sibling, shared_files};
 pub(crate) use unclaimed::unclaimed_libraries;
