@@ -88,14 +88,17 @@ pub fn test_summary(tested: &Tested) -> String {
         Verdict::Passed => "test scripts passed".into(),
         Verdict::Skipped(reason) => format!("test scripts skipped ({reason})"),
     };
-    match (tested.loaded, tested.libraries) {
-        (_, 0) => scripts,
-        (0, all) => format!("{scripts}; load test skipped for {all} of {all} libraries"),
-        (loaded, all) if loaded == all => format!("{scripts}; {loaded} of {all} libraries load"),
-        (loaded, all) => format!(
-            "{scripts}; {loaded} of {all} libraries load, {} skipped",
-            all - loaded
-        ),
+    let Tested {
+        loaded, libraries, ..
+    } = *tested;
+    let is_skipped = |finding: &&Finding| finding.severity == Severity::Skipped;
+    match tested.findings.iter().filter(is_skipped).count() {
+        _ if libraries == 0 => scripts,
+        0 => format!("{scripts}; {loaded} of {libraries} libraries load"),
+        skipped if skipped == libraries => {
+            format!("{scripts}; load test skipped for {skipped} of {libraries} libraries")
+        }
+        skipped => format!("{scripts}; {loaded} of {libraries} libraries load, {skipped} skipped"),
     }
 }
 

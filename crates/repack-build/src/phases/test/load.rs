@@ -1,11 +1,11 @@
 //! The load test: which files are tried, and what a failure means.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
-use repack_audit::{Binary, Finding, Format, Lint, Severity, is_driver_library, name_of};
+use repack_audit::{Contents, Finding, Format, Lint, Severity, is_driver_library, name_of};
 use repack_package::Provenance;
 use repack_process::Runner;
 
@@ -14,13 +14,17 @@ use super::report::Tested;
 use crate::error::Result;
 use crate::findings::reason_for;
 
+/// The package's paths of one type.
+pub(super) fn paths_of(listing: &PathsJson, kind: PathType) -> Vec<String> {
+    let entries = listing.paths.iter().filter(|entry| entry.path_type == kind);
+    entries
+        .map(|entry| entry.relative_path.to_string_lossy().into_owned())
+        .collect()
+}
+
 /// The files that are named like shared libraries. Stubs and sysroots are only ever linked against.
 pub(super) fn candidates(listing: &PathsJson) -> Vec<String> {
-    let files = listing
-        .paths
-        .iter()
-        .filter(|entry| entry.path_type == PathType::HardLink);
-    let paths = files.map(|entry| entry.relative_path.to_string_lossy().into_owned());
+    let paths = paths_of(listing, PathType::HardLink).into_iter();
     let is_named = |path: &String| {
         path.ends_with(".so") || name_of(path).contains(".so.") || path.ends_with(".dll")
     };
@@ -54,27 +58,44 @@ pub(super) struct LoadTest<'a> {
     pub runner: &'a Runner,
     pub prefix: &'a Path,
     pub provenance: &'a Provenance,
+    /// The package's symbolic links.
+    pub links: &'a [String],
     /// Why this machine may be unable to load a healthy library.
     pub shortfall: Option<&'a str>,
 }
 
 struct Library<'a> {
     path: &'a str,
+    /// Each gives it another `$ORIGIN`.
+    links: Vec<&'a str>,
     is_python_extension: bool,
 }
 
 impl LoadTest<'_> {
     pub async fn run(&self, candidates: &[String], at_once: usize) -> Result<Tested> {
-        let libraries: Vec<_> = candidates
+        let mut paths = [candidates, self.links].concat();
+        // A link script may have removed one.
+        paths.retain(|path| self.prefix.join(path).exists());
+        let contents = Contents::read(self.prefix, &paths)?;
+        let mut links_to = contents.links_from_other_folders();
+        let mut libraries = Vec::new();
+        for path in candidates
             .iter()
-            .filter_map(|path| self.library(path))
-            .collect();
+            .filter(|path| self.is_tried(path, &contents))
+        {
+            let binary = contents.binaries.get(path);
+            libraries.push(Library {
+                path,
+                links: links_to.remove(path).unwrap_or_default(),
+                is_python_extension: binary.is_some_and(|binary| binary.is_python_extension),
+            });
+        }
         let checks = futures::stream::iter(&libraries).map(|library| self.check(library));
         let outcomes: Vec<_> = checks.buffered(at_once).try_collect().await?;
         let findings: Vec<_> = outcomes.into_iter().flatten().collect();
         let not_loaded = findings
             .iter()
-            .filter(|finding| finding.lint == Lint::Load)
+            .filter(|finding| finding.lint != Lint::LoadUnaided)
             .count();
         Ok(Tested {
             loaded: libraries.len() - not_loaded,
@@ -85,20 +106,12 @@ impl LoadTest<'_> {
     }
 
     /// A damaged file, or one that only poses as a library, is tried too: it must fail.
-    fn library<'p>(&self, path: &'p str) -> Option<Library<'p>> {
-        let file = self.prefix.join(path);
-        let is_python_extension = match Binary::read(&file) {
-            Ok(Some(binary)) if binary.is_library && binary.format == Format::Elf => {
-                binary.is_python_extension
-            }
-            Ok(None) if poses_as_library(&file) => false,
-            Ok(_) => return None,
-            Err(_) => false,
-        };
-        Some(Library {
-            path,
-            is_python_extension,
-        })
+    fn is_tried(&self, path: &str, contents: &Contents) -> bool {
+        if let Some(binary) = contents.binaries.get(path) {
+            return binary.is_library && binary.format == Format::Elf;
+        }
+        let is_damaged = contents.unreadable.contains_key(path) || !contents.paths.contains(path);
+        is_damaged || poses_as_library(&self.prefix.join(path))
     }
 
     async fn check(&self, library: &Library<'_>) -> Result<Option<Finding>> {
@@ -115,37 +128,65 @@ impl LoadTest<'_> {
                 "only Python can load an extension module; `test/imports` covers it",
             )));
         }
-        let file = self.prefix.join(path);
-        if let Some(failure) = self
-            .loader
-            .attempt(&file, Some(&self.prefix.join("lib")), self.runner)
-            .await?
-        {
+        if let Some(failure) = self.attempt_aided(path).await? {
             return Ok(Some(self.judge(path, &failure)));
-        } else if allowed(Lint::LoadUnaided).is_some() {
+        }
+        if allowed(Lint::UnreachableThroughLink).is_none() {
+            for link in &library.links {
+                if let Some(failure) = self.attempt_aided(link).await? {
+                    let message = format!(
+                        "opened as {link}, it does not load: {}",
+                        self.cause(link, &failure)
+                    );
+                    return Ok(Some(Lint::UnreachableThroughLink.at(path, message)));
+                }
+            }
+        }
+        if allowed(Lint::LoadUnaided).is_some() {
             return Ok(None);
         }
-        let Some(failure) = self.loader.attempt(&file, None, self.runner).await? else {
-            return Ok(None);
-        };
-        if self
-            .provenance
-            .relocated
-            .iter()
-            .any(|relocated| relocated == path)
-        {
+        self.check_unaided(library).await
+    }
+
+    /// As a program that conda built would open it.
+    async fn attempt_aided(&self, name: &str) -> io::Result<Option<LoadFailure>> {
+        let file = self.prefix.join(name);
+        self.loader
+            .attempt(&file, Some(&self.prefix.join("lib")), self.runner)
+            .await
+    }
+
+    async fn check_unaided(&self, library: &Library<'_>) -> Result<Option<Finding>> {
+        let path = library.path;
+        let is_relocated = self.provenance.relocated.iter().any(|file| file == path);
+        for &name in [path].iter().chain(&library.links) {
+            let file = self.prefix.join(name);
+            let Some(failure) = self.loader.attempt(&file, None, self.runner).await? else {
+                continue;
+            };
+            if !is_relocated {
+                let message = "loads only from a program whose search path has the prefix's lib";
+                return Ok(Some(Lint::LoadUnaided.at(name, message)));
+            }
             let message = format!(
                 "is relocated, yet does not load without a search path: {}",
-                failure.message()
+                self.cause(name, &failure)
             );
-            return Ok(Some(
-                Lint::LoadUnaided.at(path, message).rated(Severity::Error),
-            ));
+            let severity = if name == path {
+                Severity::Error
+            } else {
+                Severity::Warning
+            };
+            return Ok(Some(Lint::LoadUnaided.at(name, message).rated(severity)));
         }
-        Ok(Some(Lint::LoadUnaided.at(
-            path,
-            "loads only from a program whose search path has the prefix's lib",
-        )))
+        Ok(None)
+    }
+
+    /// The loader's words, without the test's own folder.
+    fn cause(&self, name: &str, failure: &LoadFailure) -> String {
+        let prefix = format!("{}/", self.prefix.display());
+        let message = failure.message().replace(&format!("{prefix}{name}: "), "");
+        message.replace(&prefix, "")
     }
 
     /// A library is not to blame for what the machine lacks.
@@ -159,14 +200,10 @@ impl LoadTest<'_> {
             (LoadFailure::Missing { .. } | LoadFailure::OldGlibc(_), Some(reason)) => {
                 skipped(path, reason)
             }
-            _ => {
-                let prefix = format!("{}/", self.prefix.display());
-                let cause = failure
-                    .message()
-                    .replace(&format!("{prefix}{path}: "), "")
-                    .replace(&prefix, "");
-                Lint::Load.at(path, format!("does not load: {cause}"))
-            }
+            _ => Lint::Load.at(
+                path,
+                format!("does not load: {}", self.cause(path, failure)),
+            ),
         }
     }
 }

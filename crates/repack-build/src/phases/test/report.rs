@@ -17,10 +17,10 @@ pub enum Verdict {
 pub struct Tested {
     /// The package's own tests.
     pub scripts: Verdict,
-    /// The number of shared libraries that loaded.
+    /// The number of shared libraries that loaded by each of their names.
     pub loaded: usize,
     /// The number of shared libraries.
     pub libraries: usize,
-    /// The libraries that were skipped, or that load only with help.
+    /// The libraries that were skipped, that fail through a link, or that load only with help.
     pub findings: Vec<Finding>,
 }

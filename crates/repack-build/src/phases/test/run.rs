@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::package::PathsJson;
+use rattler_conda_types::package::{PathType, PathsJson};
 use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_env::{Install, Solve, Tool, Tools, parse_specs};
 use repack_http::Secrets;
@@ -114,6 +114,7 @@ impl<'a> Tester<'a> {
         let info = Info::read(request.file).map_err(&of_package)?;
         let listing = info.json::<PathsJson>("paths.json").map_err(&of_package)?;
         let candidates = listing.as_ref().map(load::candidates).unwrap_or_default();
+        let links = listing.map(|listing| load::paths_of(&listing, PathType::SoftLink));
         repack_package::extract(request.file, false, request.folder).map_err(&of_package)?;
         let mut suites = suites::read(&request.folder.join("info"))?;
 
@@ -144,6 +145,7 @@ impl<'a> Tester<'a> {
         let environment = self.install(request, &suites, &prefix, task)?;
         // A library that does not load explains a failing script better than the script can.
         let load_test = LoadTest {
+            links: &links.unwrap_or_default(),
             loader: self.loader(request.platform, task)?,
             runner: self.runner,
             prefix: &prefix,
