@@ -1,6 +1,7 @@
 //! Runs the `repack` binary as its users do.
 
 mod access;
+mod archives;
 mod binaries;
 mod build;
 mod catalog;

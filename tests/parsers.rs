@@ -59,3 +59,23 @@ pub fn package(bytes: &[u8]) -> bool {
         repack_package::verify(file).is_ok_and(|info| info.provenance().is_ok())
     })
 }
+
+/// Any format of source archive, since the contents decide.
+pub fn archive(bytes: &[u8]) -> bool {
+    on_disk("source.tar", bytes, |path| {
+        let file = repack_source::Fetched {
+            path: path.to_owned(),
+            name: "source.tar".into(),
+            sha256: String::new(),
+            warnings: Vec::new(),
+        };
+        let placement = repack_source::Placement {
+            destination: &path.with_file_name("work"),
+            name: &file.name,
+            unpack: true,
+            hoist: true,
+            threads: 1,
+        };
+        repack_source::place_file(&file, placement, &|_, _| {}).is_ok()
+    })
+}

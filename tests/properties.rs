@@ -27,7 +27,7 @@ fn damaged(sample: &[u8], seed: u64) -> Vec<u8> {
 }
 
 /// Feeds `parse` damaged copies of `sample`, which it accepts. It must refuse some and survive all.
-fn survives_damage(sample: &[u8], rounds: u64, parse: fn(&[u8]) -> bool) {
+pub fn survives_damage(sample: &[u8], rounds: u64, parse: fn(&[u8]) -> bool) {
     assert!(parse(sample));
     let mut refused = 0;
     for seed in 0..rounds {
