@@ -156,3 +156,15 @@ pub struct RunExports {
     /// Constraints for those that have it in `build` or `host`.
     pub strong_constrains: Vec<Dependency>,
 }
+
+impl RunExports {
+    pub(crate) fn lists(&self) -> [&Vec<Dependency>; 5] {
+        [
+            &self.weak,
+            &self.strong,
+            &self.noarch,
+            &self.weak_constrains,
+            &self.strong_constrains,
+        ]
+    }
+}

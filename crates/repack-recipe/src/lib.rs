@@ -11,6 +11,7 @@ mod hash;
 mod jobs;
 mod mentions;
 mod meta;
+mod nesting;
 mod order;
 mod pin;
 mod plan;

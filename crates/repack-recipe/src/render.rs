@@ -12,7 +12,7 @@ use crate::request::RenderRequest;
 use crate::text::TextFile;
 use crate::usage::Usage;
 use crate::variant_files::VariantFiles;
-use crate::{collisions, jobs, meta, v1, variants};
+use crate::{collisions, jobs, meta, nesting, v1, variants};
 
 /// A rendered recipe.
 #[derive(Debug)]
@@ -42,6 +42,7 @@ pub fn find_recipe(path: &Path) -> Option<PathBuf> {
 /// Evaluates a recipe for every variant that it can tell apart.
 pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let file = TextFile::read(request.recipe)?;
+    nesting::check_expressions(&file)?;
     let VariantFiles {
         target,
         config,
@@ -57,6 +58,9 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let mut usage = Usage::new(&folder, &config);
 
     let mut rows = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    for row in &rows {
+        nesting::check_specs(&row.plan)?;
+    }
     collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
     let jobs = jobs::group(rows, &config);
 

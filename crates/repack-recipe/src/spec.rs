@@ -2,8 +2,14 @@
 
 use rattler_conda_types::{MatchSpec, PackageName, ParseMatchSpecOptions};
 
+/// rattler's parser of versions recurses at each bracket.
+pub(crate) const MAX_SPEC_BYTES: usize = 1024;
+
 /// The package that a spec asks for, or `None` if the text is no spec for one package.
 pub fn spec_name(spec: &str) -> Option<PackageName> {
+    if spec.len() > MAX_SPEC_BYTES {
+        return None;
+    }
     let options = ParseMatchSpecOptions::lenient()
         .with_extras(true)
         .with_conditionals(true)

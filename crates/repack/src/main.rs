@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod context;
 mod findings;
+mod guard;
 mod machine;
 mod output;
 mod progress;

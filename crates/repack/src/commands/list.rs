@@ -3,61 +3,66 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use repack_recipe::Plan;
 
 use super::recipes::request;
 use crate::context::Context;
+use crate::guard::within_limits;
 use crate::output::{self, joined};
+
+const MAX_NAMED_PACKAGES: usize = 4;
 
 pub fn run(context: &Context) -> Result<()> {
     let mut rows = vec!["RECIPE\tVERSION\tWHERE\tVARIANTS\tPACKAGES".to_owned()];
     for name in context.catalog.names() {
         for recipe in context.catalog.find(name.as_ref())? {
-            let Ok(rendered) = repack_recipe::render(&request(&recipe, context)?)
-                .inspect_err(|problem| output::warning(output::explained(problem)))
-            else {
-                continue;
+            let request = request(&recipe, context)?;
+            let rendered = match within_limits(&recipe, || repack_recipe::render(&request))? {
+                Ok(rendered) => rendered,
+                Err(problem) => {
+                    output::warning(output::explained(&problem));
+                    continue;
+                }
             };
-            let plans = || {
-                rendered
-                    .jobs
-                    .iter()
-                    .flat_map(|job| [&job.preferred].into_iter().chain(&job.fallbacks))
-            };
-            let mut variants: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-            for (key, value) in
-                plans().flat_map(|plan| plan.selection.iter().chain(&plan.alternative))
-            {
-                variants.entry(key).or_default().insert(value);
+            let mut plans = Vec::new();
+            for job in &rendered.jobs {
+                plans.push(&job.preferred);
+                plans.extend(&job.fallbacks);
             }
-            let packages = Vec::from_iter(BTreeSet::from_iter(
-                plans()
-                    .flat_map(|plan| &plan.outputs)
-                    .map(|output| output.step.name.as_str()),
-            ));
-            let version = plans()
-                .flat_map(|plan| plan.steps())
-                .next()
-                .map_or("skipped here", |step| &step.version);
-            let place = if context.catalog.is_built_in(&recipe) {
-                "built in"
-            } else {
-                "./recipes"
-            };
-            let variants = joined(
-                variants
-                    .iter()
-                    .map(|(key, values)| format!("{key}={}", joined(values, "|"))),
-                " ",
-            );
-            let packages = if packages.len() > 4 {
-                output::count(packages.len(), "package")
-            } else {
-                packages.join(", ")
-            };
+            let first_step = plans.iter().flat_map(|plan| plan.steps()).next();
+            let version = first_step.map_or("skipped here", |step| &step.version);
+            let is_built_in = context.catalog.is_built_in(&recipe);
+            let place = if is_built_in { "built in" } else { "./recipes" };
+            let variants = variants(&plans);
+            let packages = packages(&plans);
             rows.push(format!(
                 "{name}\t{version}\t{place}\t{variants}\t{packages}"
             ));
         }
     }
     Ok(output::table(rows)?)
+}
+
+/// Such as `cuda_compiler_version=11.8|12.0`.
+fn variants(plans: &[&Plan]) -> String {
+    let mut values_of: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for plan in plans {
+        for (key, value) in plan.selection.iter().chain(&plan.alternative) {
+            values_of.entry(key).or_default().insert(value);
+        }
+    }
+    let keys = values_of
+        .iter()
+        .map(|(key, values)| format!("{key}={}", joined(values, "|")));
+    joined(keys, " ")
+}
+
+fn packages(plans: &[&Plan]) -> String {
+    let outputs = plans.iter().flat_map(|plan| &plan.outputs);
+    let names: BTreeSet<_> = outputs.map(|output| &output.step.name).collect();
+    if names.len() > MAX_NAMED_PACKAGES {
+        output::count(names.len(), "package")
+    } else {
+        joined(names, ", ")
+    }
 }

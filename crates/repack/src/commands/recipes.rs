@@ -7,9 +7,10 @@ use rattler_conda_types::Subdir;
 use repack_audit::Lint;
 use repack_build::PlanSecrets;
 use repack_http::Secrets;
-use repack_recipe::{Job, Problem, RenderRequest, VariantFilter};
+use repack_recipe::{Job, Problem, RenderRequest, Rendered, VariantFilter};
 
 use crate::context::Context;
+use crate::guard::within_limits;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -47,6 +48,13 @@ pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderReque
     })
 }
 
+/// Unlike the library's function, it survives any recipe.
+pub fn render(request: &RenderRequest) -> Result<Rendered> {
+    Ok(within_limits(request.recipe, || {
+        repack_recipe::render(request)
+    })??)
+}
+
 impl Selection {
     /// In the order of the arguments. Their secrets are masked in every later message.
     pub fn jobs(&self, context: &Context) -> Result<Vec<Job>> {
@@ -60,7 +68,7 @@ impl Selection {
             .collect();
         let mut jobs = Vec::new();
         for recipe in &recipes {
-            let rendered = repack_recipe::render(&RenderRequest {
+            let rendered = render(&RenderRequest {
                 config_folders: &config_folders,
                 variant_files: &self.variant_files,
                 filters: &self.filters,

@@ -10,6 +10,7 @@ use repack_source::{RetryPolicy, Wheel};
 
 use super::new::Input;
 use crate::context::{Context, Network};
+use crate::guard::within_limits;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -54,6 +55,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         variant_files: &args.variant_files,
         ..super::recipes::request(&recipe, context)?
     };
+    // The update itself starts pip, so it cannot run within those limits. It reports the recipe's other problems.
+    let _ = within_limits(&recipe, || repack_recipe::render(&request))?;
     let updated =
         repack_scaffold::update(&request, release, &|project, version, platform, python| {
             let wheel = Wheel {
