@@ -10,6 +10,7 @@ mod clients;
 mod compression;
 mod conformance;
 mod faults;
+mod hostile;
 mod locked;
 mod outputs;
 mod parallel;

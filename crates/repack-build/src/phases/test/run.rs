@@ -85,7 +85,7 @@ impl<'a> Tester<'a> {
         log_secrets: &Secrets,
         task: &Task,
     ) -> Result<Tested, Failure> {
-        let index = Info::read(package)
+        let index = repack_package::check(package)
             .and_then(|info| info.index())
             .map_err(Error::package(package))?;
         let platform = platform_for(index.subdir.as_deref());
