@@ -67,6 +67,7 @@ impl Sandbox {
     }
 
     /// `line` is run by bash, with repack on its path.
+    #[allow(clippy::disallowed_methods, reason = "the tests stand outside repack")]
     pub fn command(&self, line: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_repack")).parent().unwrap();
         let mut command = Command::new("bash");

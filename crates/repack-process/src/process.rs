@@ -40,7 +40,7 @@ pub enum Inherit {
     Nothing,
     /// A fixed list that holds no credentials but a proxy's. For scripts of recipes and packages.
     Basics,
-    /// Nearly all, and the terminal. For git and pip, whose credential helpers may read any of them.
+    /// Nearly all, and the terminal. For git, pip and AWS's credential helpers, which may read any of them.
     Credentials,
 }
 

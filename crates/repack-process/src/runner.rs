@@ -1,6 +1,7 @@
 //! Starting a process, reading its output, and ending what it leaves behind.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -25,6 +26,13 @@ const MAX_CAPTURED_BYTES: usize = 16 << 20;
 #[derive(Clone)]
 pub struct Runner {
     environ: Arc<BTreeMap<String, String>>,
+}
+
+/// The variables stay out of it, since some are secret.
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").finish_non_exhaustive()
+    }
 }
 
 /// How a process ended, and what it printed.

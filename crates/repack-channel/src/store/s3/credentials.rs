@@ -1,9 +1,9 @@
 //! Finding the credentials that requests are signed with, and renewing them.
 
-use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 
 use opendal::HttpTransporter;
+use repack_process::{Inherit, Process, Runner};
 use reqsign_aws_v4::{
     Credential, DefaultCredentialProvider, ECSCredentialProvider, IMDSv2CredentialProvider,
 };
@@ -80,7 +80,7 @@ async fn search(settings: &Settings, context: &Context) -> Result<Credential> {
         return Ok(found);
     }
     if let Some(command) = &settings.credential_process {
-        return run_process(command).await.map_err(|cause| {
+        return run_process(command, &settings.runner).await.map_err(|cause| {
             let profile = &settings.profile;
             Error::unusable(
                 format!("the credential_process of the AWS profile {profile} {cause}"),
@@ -116,21 +116,18 @@ fn unusable(cause: &str) -> Error {
 }
 
 /// The program keeps the terminal, where it may ask for a code. No failure quotes its arguments or its output.
-async fn run_process(command: &str) -> Result<Credential, String> {
+async fn run_process(command: &str, runner: &Runner) -> Result<Credential, String> {
     let words = shlex::split(command).unwrap_or_default();
     let (program, args) = words.split_first().ok_or("has an unclosed quote")?;
-    let cannot_run = |error| format!("cannot run {program}: {error}");
-    let child = tokio::process::Command::new(program)
-        .args(args)
-        .stdout(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(cannot_run)?;
-    let output = child.wait_with_output().await.map_err(cannot_run)?;
+    let process = Process::new(program, Inherit::Credentials).args(args);
+    let output = runner
+        .capture(&process)
+        .await
+        .map_err(|error| format!("failed: {error}"))?;
     if !output.status.success() {
         return Err(format!("failed with {}", output.status));
     }
-    parse_printed(&output.stdout).ok_or("printed no credentials".into())
+    parse_printed(output.stdout.as_bytes()).ok_or("printed no credentials".into())
 }
 
 fn parse_printed(stdout: &[u8]) -> Option<Credential> {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use repack_process::Runner;
+
 use super::shared_file::{self, Section, Sections};
 use crate::error::{Error, Result};
 
@@ -35,6 +37,7 @@ pub(super) struct Settings {
     pub region: String,
     pub profile: String,
     pub credential_process: Option<String>,
+    pub runner: Runner,
     /// Whether the machine's metadata service may be asked for credentials.
     pub instance_credentials: bool,
     /// Whether nothing names any credentials, so that requests go unsigned.
@@ -105,6 +108,7 @@ impl Sources {
             region: region.to_owned(),
             profile: name.to_owned(),
             credential_process: value(&profile, "credential_process").map(str::to_owned),
+            runner: Runner::new(self.environ.clone()),
             instance_credentials,
             is_anonymous: !names_credentials,
         })
