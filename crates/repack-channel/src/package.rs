@@ -67,16 +67,6 @@ impl Package {
         Self::read(path, &file_name(path), Check::PathsAndLinks, Transfer::Copy)
     }
 
-    /// Like [`Package::intact`], for a file that publishing may move.
-    pub fn disposable(path: &Path) -> Result<Self> {
-        Self::read(
-            path,
-            &file_name(path),
-            Check::PathsAndLinks,
-            Transfer::MayMove,
-        )
-    }
-
     /// Checks, as an index would, a file that the caller has hashed and synced. Publishing may move it.
     pub fn built(path: &Path, digests: Digests) -> Result<Self> {
         let file = file_name(path);
