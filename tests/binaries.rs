@@ -1,17 +1,17 @@
-//! Each lint, with a library that trips it and one that does not; and relocation.
+//! Each lint, with a library that trips it and one that does not.
 
 use serde_json::json;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER, cuda_code, dll, hip_code};
 
-const LIBRARY: &str = "a/files/lib/liba.so";
+pub const LIBRARY: &str = "a/files/lib/liba.so";
 /// Where an ELF header names its machine.
 const E_MACHINE: usize = 18;
 const EM_AARCH64: u8 = 183;
 
 /// A sandbox with a healthy library and its recipe, which raise nothing.
-fn healthy() -> Sandbox {
+pub fn healthy() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.library(LIBRARY, ANSWER, "");
     sandbox.vendor_recipe("a", "", "", "");
@@ -21,7 +21,7 @@ fn healthy() -> Sandbox {
 impl Sandbox {
     /// Building `a` reports `finding` with `detail` and a remedy, and fails exactly if it is an error.
     #[track_caller]
-    fn raises(&self, finding: &str, detail: &str) {
+    pub fn raises(&self, finding: &str, detail: &str) {
         let status = if finding.starts_with("error") { 1 } else { 0 };
         self.run("repack build a --force --no-test")
             .exits(status)
@@ -31,13 +31,13 @@ impl Sandbox {
     }
 
     #[track_caller]
-    fn is_clean(&self) {
+    pub fn is_clean(&self) {
         self.ok("repack build a --force --no-test")
             .omits("warning[");
     }
 
     /// Publishes `name`, whose only file is `libNAME.so`, to `upstream`.
-    fn dependency(&self, name: &str, rest: &str) {
+    pub fn dependency(&self, name: &str, rest: &str) {
         self.library(&format!("{name}/files/lib/lib{name}.so"), ANSWER, "");
         self.vendor_recipe(name, &format!("run_exports: {name}"), rest, "");
         self.ok(&format!("repack build {name} --output-dir upstream"));
@@ -306,55 +306,4 @@ extra:
         .says("test scripts passed")
         .omits("prefix-in-binary")
         .omits("unclaimed");
-}
-
-#[test]
-fn relocation_touches_only_what_needs_it_and_is_proven() {
-    let sandbox = Sandbox::online();
-    sandbox.library(LIBRARY, ANSWER, "");
-    sandbox.library(
-        "a/files/lib/libroomy.so",
-        CALLS_ANSWER,
-        &format!("{LIBRARY} -Wl,-rpath,/the/vendors/build/folder"),
-    );
-    sandbox.library("a/files/lib/deep/libtight.so", CALLS_ANSWER, LIBRARY);
-    sandbox.vendor_recipe("a", "", "", "");
-    sandbox
-        .ok("repack build a")
-        .says("note[load-unaided]")
-        .says("libtight");
-    sandbox.ok("tar -C a -cf vendor.tar files");
-    sandbox.ok("sed -i '/binary_relocation/d; s,path: files,path: ../vendor.tar,' a/meta.yaml");
-    sandbox
-        .ok("repack build a --force")
-        .omits("load-unaided")
-        .omits("warning[");
-    let files = sandbox.packed_json("channel/*/a-*", "info/repack/provenance.json")["files"].take();
-    assert_eq!(files["lib/liba.so"]["status"], "vendor");
-    assert_eq!(
-        files["lib/libroomy.so"]["change"],
-        "search path set to `$ORIGIN` in place"
-    );
-    assert_eq!(
-        files["lib/deep/libtight.so"]["change"],
-        "search path set to `$ORIGIN/..` by patchelf"
-    );
-    sandbox
-        .ok("repack verify channel/*/a-* --source vendor.tar")
-        .says("the vendor's: 1 file")
-        .says("code and data: 2 files");
-}
-
-#[test]
-fn a_bad_rewrite_fails_the_build() {
-    let sandbox = healthy();
-    sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, LIBRARY);
-    sandbox.write("home/.cache/repack/tools/patchelf/.complete", "");
-    sandbox.write(
-        "home/.cache/repack/tools/patchelf/bin/patchelf",
-        "#!/bin/bash\ntruncate -s 5000 \"${@: -1}\"",
-    );
-    sandbox.ok("chmod +x home/.cache/repack/tools/patchelf/bin/patchelf");
-    sandbox.ok("sed -i /binary_relocation/d a/meta.yaml");
-    sandbox.raises("error[bad-rewrite]", "lib/libb.so");
 }
