@@ -1,15 +1,22 @@
 //! The build plan: what both recipe formats evaluate to.
 
+mod script;
+mod source;
+mod test;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
-use crate::dependency::{Dependency, Requirements, RunExports};
+use crate::dependency::{Requirements, RunExports};
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
+pub use script::{Language, Script};
+pub use source::{Checksum, Origin, Source};
+pub use test::Test;
 
 /// One thing to build, and the plans that can produce it.
 #[derive(Debug, Clone)]
@@ -297,27 +304,6 @@ pub struct Placeholders {
     pub skip_pyc: Globs,
 }
 
-/// An output's tests.
-#[derive(Debug, Clone, Default)]
-pub struct Test {
-    /// Shell commands, in order.
-    pub commands: Vec<String>,
-    /// Python modules that must import.
-    pub imports: Vec<String>,
-    /// Test scripts from the recipe's folder.
-    pub scripts: Vec<Script>,
-    /// Files that the tests need from the recipe's folder.
-    pub files: Globs,
-    /// Files that the tests need from the work folder.
-    pub source_files: Globs,
-    /// Patterns that must each match a packaged file.
-    pub must_contain: Globs,
-    /// Patterns that no packaged file may match.
-    pub must_not_contain: Globs,
-    /// Packages that only the tests need.
-    pub requires: Vec<Dependency>,
-}
-
 /// An output's description.
 #[derive(Debug, Clone, Default)]
 pub struct About {
@@ -325,79 +311,4 @@ pub struct About {
     pub fields: BTreeMap<String, serde_json::Value>,
     /// Each is sought in the work folder, then in the recipe's.
     pub license_files: Vec<Globs>,
-}
-
-/// A script's text.
-#[derive(Debug, Clone)]
-pub struct Script {
-    /// What runs it.
-    pub language: Language,
-    /// With Unix line ends.
-    pub text: String,
-}
-
-/// The interpreter of a script.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Language {
-    /// bash, with `errexit`.
-    Bash,
-    /// The environment's `python`.
-    Python,
-    /// `cmd.exe`, which cannot run on Linux.
-    Batch,
-}
-
-/// Something to put into the work folder.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Source {
-    /// Where it comes from.
-    pub origin: Origin,
-    /// All must match.
-    pub checksums: Vec<Checksum>,
-    /// Replaces the URL's last part; its suffix decides whether the file is unpacked.
-    pub file_name: Option<String>,
-    /// Whether an archive is unpacked at all.
-    pub unpack: bool,
-    /// Where it lands under the work folder.
-    pub folder: String,
-    /// Whether an archive's only top-level folder is dissolved.
-    pub hoist: bool,
-    /// Applied in order.
-    pub patches: Vec<PathBuf>,
-    /// `file:line`, for messages.
-    pub location: String,
-}
-
-/// Where a source comes from.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Origin {
-    /// Mirrors of one file.
-    Urls(Vec<String>),
-    /// A local file or folder.
-    Path(PathBuf),
-    /// A git repository.
-    Git {
-        /// Its URL or path.
-        url: String,
-        /// A branch, tag or commit.
-        revision: Option<String>,
-    },
-    /// A wheel in the user's Python index.
-    Wheel {
-        /// The project's name.
-        project: String,
-        /// Its version.
-        version: String,
-        /// The Python version that the wheel must suit.
-        python: String,
-    },
-}
-
-/// An expected digest.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Checksum {
-    /// `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.
-    pub algorithm: &'static str,
-    /// In lower case.
-    pub hex: String,
 }

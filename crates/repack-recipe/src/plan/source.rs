@@ -1,0 +1,60 @@
+//! What is put into the work folder.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+/// Something to put into the work folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    /// Where it comes from.
+    pub origin: Origin,
+    /// All must match.
+    pub checksums: Vec<Checksum>,
+    /// Replaces the URL's last part; its suffix decides whether the file is unpacked.
+    pub file_name: Option<String>,
+    /// Whether an archive is unpacked at all.
+    pub unpack: bool,
+    /// Where it lands under the work folder.
+    pub folder: String,
+    /// Whether an archive's only top-level folder is dissolved.
+    pub hoist: bool,
+    /// Applied in order.
+    pub patches: Vec<PathBuf>,
+    /// `file:line`, for messages.
+    pub location: String,
+}
+
+/// Where a source comes from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// Mirrors of one file.
+    Urls(Vec<String>),
+    /// A local file or folder.
+    Path(PathBuf),
+    /// A git repository.
+    Git {
+        /// Its URL or path.
+        url: String,
+        /// A branch, tag or commit.
+        revision: Option<String>,
+    },
+    /// A wheel in the user's Python index.
+    Wheel {
+        /// The project's name.
+        project: String,
+        /// Its version.
+        version: String,
+        /// The Python version that the wheel must suit.
+        python: String,
+    },
+}
+
+/// An expected digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Checksum {
+    /// `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.
+    pub algorithm: &'static str,
+    /// In lower case.
+    pub hex: String,
+}
