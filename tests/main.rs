@@ -21,6 +21,7 @@ mod properties;
 mod provenance;
 mod python_index;
 mod rebuild;
+mod recipe_yaml;
 mod recipes;
 mod released;
 mod relocation;

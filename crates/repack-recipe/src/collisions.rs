@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::context::{Context, Row};
 use crate::dependency::Dependency;
+use crate::format::Format;
 use crate::hash::INTERPRETERS;
 use crate::plan::{FileScope, Output, Plan, Step};
 use crate::problem::{Problem, Result};
@@ -137,7 +138,7 @@ fn collision(name: &str, first: &Package, second: &Package, context: &Context) -
         values.join(", ")
     );
     let listed = keys.join(", ");
-    let remedy = if context.request.is_v1() {
+    let remedy = if context.format == Format::RattlerBuild {
         format!("list {listed} under `build/variant/use_keys` and keep the hash in `build/string`")
     } else if keys.iter().all(|key| INTERPRETERS.contains(key)) {
         format!("put the version of {listed} into `build/string`")

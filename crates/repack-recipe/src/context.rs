@@ -3,6 +3,7 @@
 use rattler_conda_types::Subdir;
 
 use crate::extension::Extension;
+use crate::format::Format;
 use crate::plan::Plan;
 use crate::problem::Result;
 use crate::request::RenderRequest;
@@ -14,6 +15,7 @@ use crate::variants::VariantConfig;
 pub(crate) struct Context<'a> {
     pub request: &'a RenderRequest<'a>,
     pub file: &'a TextFile,
+    pub format: Format,
     pub config: &'a VariantConfig,
     pub target: Subdir,
 }

@@ -6,6 +6,7 @@ mod dependency;
 mod extension;
 mod finalize;
 mod folder;
+mod format;
 mod glob;
 mod hash;
 mod jobs;
@@ -33,6 +34,7 @@ mod yaml;
 
 pub use dependency::{Dependency, PinCall, Requirements, RunExports};
 pub use finalize::{Finalized, Siblings};
+pub use format::Format;
 pub use glob::Globs;
 pub use hash::BuildString;
 pub use pin::{CondaBuildRules, PinRule};
@@ -93,6 +95,7 @@ mod tests {
         }];
         let plan = Plan {
             recipe: "tiny.whl".into(),
+            format: crate::Format::CondaBuild,
             name: "tiny".into(),
             target: Subdir::Linux64,
             selection: BTreeMap::new(),

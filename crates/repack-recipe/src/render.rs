@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::context::{Context, Row};
 use crate::folder::RecipeFolder;
+use crate::format::Format;
 use crate::mentions::Mentions;
 use crate::plan::Job;
 use crate::problem::{Problem, Result};
@@ -44,6 +45,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let file = TextFile::read(request.recipe)?;
     nesting::check_expressions(&file)?;
     let VariantFiles {
+        format,
         target,
         config,
         mut warnings,
@@ -51,6 +53,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let context = Context {
         request,
         file: &file,
+        format,
         config: &config,
         target,
     };
@@ -112,10 +115,9 @@ fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Vec<R
         |key| expanded.contains(key),
         request.recipe,
     )?;
-    let evaluate = if request.is_v1() {
-        v1::evaluate
-    } else {
-        meta::evaluate
+    let evaluate = match context.format {
+        Format::CondaBuild => meta::evaluate,
+        Format::RattlerBuild => v1::evaluate,
     };
     let mut rows = Vec::new();
     for mut variant in variants {

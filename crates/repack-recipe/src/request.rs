@@ -29,10 +29,3 @@ pub struct RenderRequest<'a> {
     /// The lints that a recipe may allow.
     pub lints: &'a [&'a str],
 }
-
-impl RenderRequest<'_> {
-    /// Whether the recipe is in the format of CEP 13, and not conda-build's.
-    pub(crate) fn is_v1(&self) -> bool {
-        self.recipe.ends_with("recipe.yaml")
-    }
-}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::Subdir;
 
 use crate::context::Context;
+use crate::format::Format;
 use crate::plan::Source;
 use crate::problem::Result;
 use crate::request::RenderRequest;
@@ -41,11 +42,14 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
     let mut found = Survey::new();
     let mut first_problem = None;
     for platform in PLATFORMS {
-        let mut config = VariantFiles::read(request, &file, platform)?.config;
+        let VariantFiles {
+            format, mut config, ..
+        } = VariantFiles::read(request, &file, platform)?;
         add_likely_values(&mut config, text);
         let context = Context {
             request,
             file: &file,
+            format,
             config: &config,
             target: platform,
         };
@@ -104,7 +108,7 @@ fn add_likely_values(config: &mut VariantConfig, recipe: &str) {
 }
 
 fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
-    if !context.request.is_v1() {
+    if context.format == Format::CondaBuild {
         return meta::sources(context, variant);
     }
     let Some(row) = v1::evaluate(context, variant)? else {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rattler_conda_types::Subdir;
 
+use crate::format::Format;
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::selector::Namespace;
@@ -17,6 +18,7 @@ const CONDA_BUILD_CONFIG: &str = "conda_build_config.yaml";
 
 /// The variant files as they read for one target platform.
 pub(crate) struct VariantFiles {
+    pub format: Format,
     pub target: Subdir,
     pub config: VariantConfig,
     pub warnings: BTreeSet<Problem>,
@@ -52,10 +54,10 @@ impl VariantFiles {
     }
 
     pub fn read(request: &RenderRequest, recipe: &TextFile, target: Subdir) -> Result<Self> {
-        let mut config = if request.is_v1() {
-            VariantConfig::default()
-        } else {
-            VariantConfig::defaults()
+        let format = Format::of(&recipe.path, &recipe.text);
+        let mut config = match format {
+            Format::CondaBuild => VariantConfig::defaults(),
+            Format::RattlerBuild => VariantConfig::default(),
         };
         let defaults: Variant = config
             .values
@@ -64,9 +66,9 @@ impl VariantFiles {
             .collect();
         let namespace = Namespace::new(target, request.build_platform, request.environ, &defaults);
         let mut warnings = BTreeSet::new();
-        for path in paths(request, recipe) {
+        for path in paths(request, recipe, format) {
             let file = TextFile::read(&path)?;
-            if request.is_v1() && !path.ends_with(CONDA_BUILD_CONFIG) {
+            if format == Format::RattlerBuild && !path.ends_with(CONDA_BUILD_CONFIG) {
                 v1::read_variants(&mut config, &file, target, request.build_platform)?;
             } else {
                 config.read(&file, &namespace)?;
@@ -74,6 +76,7 @@ impl VariantFiles {
             warnings.extend(file.into_warnings());
         }
         Ok(Self {
+            format,
             target,
             config,
             warnings,
@@ -82,15 +85,15 @@ impl VariantFiles {
 }
 
 /// By rising rank.
-fn paths(request: &RenderRequest, recipe: &TextFile) -> Vec<PathBuf> {
+fn paths(request: &RenderRequest, recipe: &TextFile, format: Format) -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    if !request.is_v1() {
+    if format == Format::CondaBuild {
         for folder in request.config_folders {
             paths.push(folder.join(CONDA_BUILD_CONFIG));
         }
     }
     paths.push(recipe.folder().join(CONDA_BUILD_CONFIG));
-    if request.is_v1() {
+    if format == Format::RattlerBuild {
         paths.push(recipe.folder().join("variants.yaml"));
     }
     paths.retain(|path| path.is_file());

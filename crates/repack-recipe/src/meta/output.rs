@@ -92,6 +92,7 @@ impl<'a> Recipe<'a> {
     pub fn plan(&self, alternative: Variant) -> Result<Plan> {
         let mut plan = Plan {
             recipe: self.context.file.path.clone(),
+            format: self.context.format,
             name: self.name.clone(),
             target: self.context.target,
             selection: Variant::new(),

@@ -11,6 +11,7 @@ use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
 use crate::dependency::{Requirements, RunExports};
+use crate::format::Format;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
@@ -32,6 +33,7 @@ pub struct Job {
 pub struct Plan {
     /// The `meta.yaml` or `recipe.yaml`.
     pub recipe: PathBuf,
+    pub format: Format,
     /// The top-level name.
     pub name: String,
     /// The platform that the packages are for, even if some are noarch.

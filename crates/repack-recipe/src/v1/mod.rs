@@ -48,6 +48,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
     })?;
     let plan = Plan {
         recipe: file.path.clone(),
+        format: context.format,
         name: first.package.name.as_normalized().to_owned(),
         target: context.target,
         selection: Variant::new(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
-use repack_recipe::{Origin, Output, Plan, Source, Step};
+use repack_recipe::{Format, Origin, Output, Plan, Source, Step};
 use repack_source::{
     Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
 };
@@ -324,7 +324,7 @@ impl Placer<'_> {
     }
 
     fn copy_folder(&self, from: &Path, folder: PathBuf) -> Result<LockedSource> {
-        let use_gitignore = self.request.plan.recipe.ends_with("recipe.yaml");
+        let use_gitignore = self.request.plan.format == Format::RattlerBuild;
         let inventory =
             repack_source::copy_folder(from, &folder, self.request.own_folders, use_gitignore)?;
         let listing = serde_json::to_vec(&inventory).map_err(std::io::Error::from)?;

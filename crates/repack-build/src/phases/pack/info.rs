@@ -7,7 +7,7 @@ use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::RunExportsJson;
 use repack_http::{Secrets, without_passwords};
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Language, Plan, Source, Test};
+use repack_recipe::{Format, Language, Plan, Source, Test};
 use serde::Serialize;
 
 use crate::phases::audit::AuditedOutput;
@@ -70,12 +70,15 @@ pub(super) fn info_files(
     }
 
     // Laid out as conda-build and rattler-build do, so that the package can be rebuilt from it.
-    let is_v1 = plan.recipe.ends_with("recipe.yaml");
+    let is_v1 = plan.format == Format::RattlerBuild;
+    let recipe_name = plan.recipe.file_name().unwrap_or_default();
     for (path, file) in recipe_files {
         let stored = match path.as_str() {
+            own if is_v1 && own == recipe_name => "recipe.yaml".into(),
+            "recipe.yaml" if is_v1 => continue,
             _ if is_v1 => path.clone(),
             _ if output.stage.is_some() => format!("parent/{path}"),
-            "meta.yaml" => "meta.yaml.template".into(),
+            own if own == recipe_name => "meta.yaml.template".into(),
             _ => path.clone(),
         };
         info.insert(format!("recipe/{stored}"), file.clone());
