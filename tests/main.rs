@@ -13,6 +13,7 @@ mod faults;
 mod hostile;
 mod locked;
 mod machines;
+mod meta_yaml;
 mod outputs;
 mod parallel;
 mod parsers;

@@ -56,7 +56,7 @@ impl VariantFiles {
     pub fn read(request: &RenderRequest, recipe: &TextFile, target: Subdir) -> Result<Self> {
         let format = Format::of(&recipe.path, &recipe.text);
         let mut config = match format {
-            Format::CondaBuild => VariantConfig::defaults(),
+            Format::CondaBuild => VariantConfig::defaults(target),
             Format::RattlerBuild => VariantConfig::default(),
         };
         let defaults: Variant = config

@@ -37,27 +37,13 @@ pub(super) fn add(environment: &mut Environment<'static>, variant: &Variant, tar
 
 /// The spec of a language's `compiler` or `stdlib`.
 fn toolchain(kind: &str, language: &str, variant: &Variant, target: Subdir) -> String {
-    let name = match variant.get(&format!("{language}_{kind}")) {
-        Some(name) => name,
-        None if kind == "compiler" => default_compiler(language, target),
-        None => language,
-    };
+    let name = variant
+        .get(&format!("{language}_{kind}"))
+        .map_or(language, String::as_str);
     let version = variant
         .get(&format!("{language}_{kind}_version"))
         .map_or("", String::as_str);
     with_wildcard(format!("{name}_{target} {version}").trim_end())
-}
-
-fn default_compiler(language: &str, target: Subdir) -> &str {
-    match language {
-        "c" | "cxx" if target.is_windows() => "vs2022",
-        "c" if target.is_osx() => "clang",
-        "cxx" if target.is_osx() => "clangxx",
-        "c" => "gcc",
-        "cxx" => "gxx",
-        "fortran" => "gfortran",
-        _ => language,
-    }
 }
 
 /// What ends the names of the packages that are taken from a Linux distribution, as in `-cos7-aarch64`.

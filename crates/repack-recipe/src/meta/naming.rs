@@ -82,9 +82,14 @@ pub(super) fn build_string(build: &Section, step: &Step) -> Result<BuildString> 
     Ok(BuildString::Explicit(text))
 }
 
+/// Whether the package is tied to a minor release of numpy, which its build string then shows.
 pub(super) fn pins_numpy(step: &Step) -> bool {
-    let mut run = step.requirements.run.iter();
-    run.any(|dependency| dependency.text() == Some("numpy x.x"))
+    let lists = &step.requirements;
+    let mut all = lists.build.iter().chain(&lists.host).chain(&lists.run);
+    all.any(|dependency| match dependency {
+        Dependency::Pin { call, .. } => call.name == "numpy" && call.max_pin == "x.x",
+        _ => dependency.text() == Some("numpy x.x"),
+    })
 }
 
 impl Tag {

@@ -108,8 +108,12 @@ fn add_language_names(values: &mut BTreeMap<String, Value>, variant: &Variant) {
     if let Some(np) = two_places(variant.get("numpy")) {
         values.insert("np".into(), Value::Int(np));
     }
+    if let Some(perl) = variant.get("perl") {
+        values.insert("pl".into(), Value::Str(perl.clone()));
+    }
     values.insert("nomkl".into(), Value::Bool(false));
-    values.insert("luajit".into(), Value::Bool(false));
+    let is_luajit = variant.get("lua").is_some_and(|lua| lua.starts_with('2'));
+    values.insert("luajit".into(), Value::Bool(is_luajit));
 }
 
 /// As conda-build gives variant values to selectors: whole numbers and booleans lose their quotes.

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use rattler_conda_types::Subdir;
+
 use crate::pin::{CondaBuildRules, PinRule};
 use crate::problem::{Problem, Result};
 use crate::section::Section;
@@ -30,7 +32,12 @@ pub(crate) struct VariantConfig {
 
 impl VariantConfig {
     /// conda-build's defaults. It takes `python` from its own interpreter; repack has none.
-    pub fn defaults() -> Self {
+    pub fn defaults(target: Subdir) -> Self {
+        let [c, cxx] = match target {
+            _ if target.is_windows() => ["vs2022", "vs2022"],
+            _ if target.is_osx() => ["clang", "clangxx"],
+            _ => ["gcc", "gxx"],
+        };
         let mut config = Self::default();
         for (key, value) in [
             ("python", "3.12"),
@@ -39,6 +46,9 @@ impl VariantConfig {
             ("lua", "5"),
             ("r_base", "3.5"),
             ("cpu_optimization_target", "nocona"),
+            ("c_compiler", c),
+            ("cxx_compiler", cxx),
+            ("fortran_compiler", "gfortran"),
         ] {
             config.values.insert(key.into(), vec![value.into()]);
         }
@@ -250,8 +260,6 @@ fn listed(root: &Section, key: &str, node: &Node) -> Result<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
-    use rattler_conda_types::Subdir;
-
     use super::*;
 
     const ZIPPED: &str = "{a: [1, 2, 3], b: [x, y, x], zip_keys: [a, b]}";

@@ -1,0 +1,36 @@
+//! The corners of `meta.yaml` that conda-build's own tests reach. Expected values are conda-build's.
+
+use crate::support::Sandbox;
+
+impl Sandbox {
+    /// `NAME-VERSION-BUILD` of each package that the recipe `a` renders to.
+    #[track_caller]
+    pub fn rendered_names(&self, options: &str) -> Vec<String> {
+        let rows = self.ok(&format!("repack render a --json {options}")).json();
+        let text = |row: &serde_json::Value, key: &str| row[key].as_str().unwrap().to_owned();
+        let name = |row| {
+            ["name", "version", "build"]
+                .map(|key| text(row, key))
+                .join("-")
+        };
+        rows.as_array().unwrap().iter().map(name).collect()
+    }
+}
+
+#[test]
+fn a_default_compiler_is_hashed() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "requirements:\n  build:\n    - {{ compiler('c') }}");
+    assert_eq!(sandbox.rendered_names(""), ["a-1.0-h9bf148f_0"]);
+}
+
+#[test]
+fn a_minor_pin_on_numpy_is_in_the_prefix_and_not_in_the_hash() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/conda_build_config.yaml", "numpy:\n  - 1.25\n  - 1.26");
+    sandbox.recipe("a", "requirements:\n  host:\n    - numpy\n  run:\n    - {{ pin_compatible('numpy', max_pin='x.x') }}");
+    assert_eq!(
+        sandbox.rendered_names(""),
+        ["a-1.0-np125_0", "a-1.0-np126_0"]
+    );
+}
