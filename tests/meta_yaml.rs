@@ -34,3 +34,36 @@ fn a_minor_pin_on_numpy_is_in_the_prefix_and_not_in_the_hash() {
         ["a-1.0-np125_0", "a-1.0-np126_0"]
     );
 }
+
+#[test]
+fn selectors_apply_to_imported_templates() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a/values.j2",
+        "{% set n = 1 %}  # [linux]\n{% set n = 2 %}  # [win]",
+    );
+    sandbox.recipe(
+        "a",
+        "{% import 'values.j2' as values %}\nbuild:\n  number: {{ values.n }}",
+    );
+    assert_eq!(sandbox.rendered_names(""), ["a-1.0-1"]);
+    assert_eq!(
+        sandbox.rendered_names("--target-platform win-64"),
+        ["a-1.0-2"]
+    );
+}
+
+#[test]
+fn an_undefined_name_is_blamed_and_not_its_filter() {
+    let sandbox = Sandbox::new();
+    for expression in [
+        "missing|int",
+        "missing | replace('a', 'b')",
+        "missing|lower|int",
+    ] {
+        sandbox.recipe("a", &format!("build:\n  number: {{{{ {expression} }}}}"));
+        sandbox
+            .fails("repack render a")
+            .says("meta.yaml:5: `missing` is undefined");
+    }
+}

@@ -1,6 +1,8 @@
 //! From a recipe's text to its document, through selectors and Jinja with conda-build's globals.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
 
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
@@ -122,11 +124,21 @@ impl<'a> Template<'a> {
     }
 
     fn explain(&self, error: &Error, source: &str) -> Problem {
-        let line = self.lines.origin(error.line().unwrap_or(1));
-        let problem = |cause: String| self.context.file.problem(line, cause);
+        let file = self.context.file;
+        let line = error.line().unwrap_or(1);
+        let imported = error
+            .name()
+            .filter(|name| file.folder().join(name).is_file());
+        let source = error.template_source().unwrap_or(source);
+        let problem = |cause: String| match imported {
+            Some(name) => Problem::new(&file.folder().join(name), cause),
+            None => file.problem(self.lines.origin(line), cause),
+        };
         match error.kind() {
             ErrorKind::UndefinedError => {
-                let expression = error.range().and_then(|range| source.get(range));
+                let expression = error
+                    .range()
+                    .map(|range| undefined_expression(source, range));
                 let remedy = "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)";
                 problem(format!("`{}` is undefined", expression.unwrap_or_default())).remedy(remedy)
             }
@@ -211,15 +223,44 @@ impl<'a> Template<'a> {
             }
         });
         let folder = self.context.file.folder().to_owned();
-        environment.set_loader(move |name| {
-            if name.starts_with('/') || name.split('/').any(|part| part == "..") {
-                return Ok(None);
-            }
-            Ok(TextFile::read(&folder.join(name))
-                .ok()
-                .map(|file| file.text))
-        });
+        let namespace = self.namespace.clone();
+        environment.set_loader(move |name| load_template(&folder, name, &namespace));
         functions::add(&mut environment, self.variant, self.context.target);
         environment
     }
+}
+
+/// A file of the recipe's folder, with its selectors applied.
+fn load_template(
+    folder: &Path,
+    name: &str,
+    namespace: &Namespace,
+) -> Result<Option<String>, Error> {
+    let path = folder.join(name);
+    if name.starts_with('/') || name.split('/').any(|part| part == "..") || !path.is_file() {
+        return Ok(None);
+    }
+    let selected =
+        TextFile::read(&path).and_then(|file| selector::filter(&file, &file.lines(), namespace));
+    match selected {
+        Ok(lines) => Ok(Some(python_methods::with_percent_as_filter(
+            &lines.joined(),
+        ))),
+        Err(problem) => Err(Error::new(ErrorKind::InvalidOperation, problem.to_string())),
+    }
+}
+
+/// minijinja points at the filter that met an undefined value, so this steps back to the filter's operand.
+fn undefined_expression(source: &str, range: Range<usize>) -> &str {
+    let mut before = source.get(..range.start).unwrap_or_default().trim_end();
+    let mut expression = source.get(range).unwrap_or_default();
+    while let Some(operand) = before.strip_suffix('|').map(str::trim_end) {
+        let rest = operand.trim_end_matches(|c: char| c.is_alphanumeric() || "_.".contains(c));
+        if rest.len() == operand.len() {
+            break;
+        }
+        expression = &operand[rest.len()..];
+        before = rest.trim_end();
+    }
+    expression
 }

@@ -28,6 +28,7 @@ pub(super) fn is_platform_name(name: &str) -> bool {
     SYSTEMS.contains(&name) || ARCHITECTURES.contains(&name) || DERIVED.contains(&name)
 }
 
+#[derive(Clone)]
 pub(crate) struct Namespace {
     values: BTreeMap<String, Value>,
     environ: Arc<BTreeMap<String, String>>,
