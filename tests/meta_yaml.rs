@@ -1,5 +1,7 @@
 //! The corners of `meta.yaml` that conda-build's own tests reach. Expected values are conda-build's.
 
+use serde_json::json;
+
 use crate::support::Sandbox;
 
 impl Sandbox {
@@ -66,4 +68,42 @@ fn an_undefined_name_is_blamed_and_not_its_filter() {
             .fails("repack render a")
             .says("meta.yaml:5: `missing` is undefined");
     }
+}
+
+#[test]
+fn files_beside_the_recipe_append_to_it_and_clobber_it() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "a",
+        "requirements:\n  run:\n    - own\ntest:\n  commands:\n    - own",
+    );
+    sandbox.write("a/requirements.txt", "unused");
+    sandbox.write(
+        "a/recipe_append.yaml",
+        "requirements:\n  run:\n    - more\n    - never  # [win]",
+    );
+    sandbox.write(
+        "a/recipe_clobber.yaml",
+        "package:\n  version: 2.10\ntest:\n  commands:\n    - other",
+    );
+    let rows = sandbox.ok("repack render a --solve --json --strict").json();
+    assert_eq!(rows[0]["version"], "2.10");
+    assert_eq!(rows[0]["depends"], json!(["more", "own"]));
+    assert_eq!(rows[0]["test_commands"], json!(["other"]));
+    sandbox.write("a/recipe_clobber.yaml", "build:\n  number: many");
+    sandbox
+        .fails("repack render a")
+        .says("recipe_clobber.yaml:2: `build/number`");
+}
+
+#[test]
+fn requirements_txt_stands_in_for_run_requirements() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "");
+    sandbox.write(
+        "a/requirements.txt",
+        "# a comment\r\nb >=2\r\n\r\nc  # why\r\n",
+    );
+    let rows = sandbox.ok("repack render a --solve --json").json();
+    assert_eq!(rows[0]["depends"], json!(["b >=2", "c"]));
 }

@@ -22,7 +22,10 @@ impl Mentions {
             let is_script = path
                 .extension()
                 .is_some_and(|suffix| suffix == "sh" || suffix == "bat");
-            if is_script && let Ok(script) = TextFile::read(&path) {
+            let is_overlay = entry.file_name().to_string_lossy().starts_with("recipe_");
+            if (is_script || is_overlay)
+                && let Ok(script) = TextFile::read(&path)
+            {
                 text.push('\n');
                 text.push_str(&script.text);
             }

@@ -67,13 +67,6 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
     let jobs = jobs::group(rows, &config);
 
-    for name in ["recipe_append.yaml", "recipe_clobber.yaml"] {
-        let path = file.folder().join(name);
-        if path.exists() {
-            let warning = Problem::new(&path, "this file is not read");
-            warnings.insert(warning.remedy("move its contents into the recipe"));
-        }
-    }
     warnings.extend(file.into_warnings());
     Ok(Rendered {
         jobs,

@@ -9,12 +9,16 @@ use std::path::{Path, PathBuf};
 use crate::problem::{Problem, Result};
 
 const MAX_FILE_BYTES: u64 = 2 << 20;
+/// More than any file can have.
+const LINES_PER_FILE: usize = 2 * MAX_FILE_BYTES as usize;
 
 /// A text file without its byte-order mark and with Unix line ends.
 pub(crate) struct TextFile {
     pub path: PathBuf,
     pub text: String,
     warnings: RefCell<BTreeSet<Problem>>,
+    /// Files whose values are merged into this one's. Their line numbers go on from its own.
+    attached: RefCell<Vec<TextFile>>,
 }
 
 impl TextFile {
@@ -47,6 +51,7 @@ impl TextFile {
             path: path.to_owned(),
             text,
             warnings: RefCell::default(),
+            attached: RefCell::default(),
         }
     }
 
@@ -54,7 +59,27 @@ impl TextFile {
         self.path.parent().unwrap_or(Path::new("."))
     }
 
+    /// The lines of the file at `path`, numbered so that a problem with one of them names that file.
+    pub fn attach(&self, path: &Path) -> Result<Lines> {
+        let mut attached = self.attached.borrow_mut();
+        let known = attached.iter().position(|file| file.path == path);
+        let position = known.unwrap_or(attached.len());
+        if known.is_none() {
+            attached.push(Self::read(path)?);
+        }
+        let numbered = attached[position]
+            .text
+            .lines()
+            .zip((position + 1) * LINES_PER_FILE + 1..);
+        Ok(numbered
+            .map(|(text, number)| Line::new(number, text))
+            .collect())
+    }
+
     pub fn problem(&self, line: usize, cause: impl Display) -> Problem {
+        if let Some(position) = (line / LINES_PER_FILE).checked_sub(1) {
+            return self.attached.borrow()[position].problem(line % LINES_PER_FILE, cause);
+        }
         let excerpt = self
             .text
             .lines()

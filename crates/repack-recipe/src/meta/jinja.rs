@@ -6,7 +6,7 @@ use std::path::Path;
 
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
-use super::{functions, python_methods};
+use super::{functions, overlay, python_methods};
 use crate::context::Context;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
@@ -82,7 +82,9 @@ impl<'a> Template<'a> {
         let file = self.context.file;
         let rendered = self.render(undefined, package)?;
         let selected = selector::filter(file, &rendered, &self.namespace)?;
-        Section::new(file, "", &yaml::parse(file, &selected)?)
+        let mut root = yaml::parse(file, &selected)?;
+        overlay::apply(&mut root, file, &self.namespace)?;
+        Section::new(file, "", &root)
     }
 
     fn render(&self, undefined: Undefined, package: &PackageVariables) -> Result<Lines> {

@@ -6,6 +6,7 @@ mod inherit;
 mod jinja;
 mod naming;
 mod output;
+mod overlay;
 mod python_methods;
 mod requirements;
 mod script;
