@@ -107,3 +107,30 @@ fn requirements_txt_stands_in_for_run_requirements() {
     let rows = sandbox.ok("repack render a --solve --json").json();
     assert_eq!(rows[0]["depends"], json!(["b >=2", "c"]));
 }
+
+#[test]
+fn a_merged_environment_has_the_host_requirements() {
+    let sandbox = Sandbox::new();
+    sandbox.package("upstream/linux-64", "tool", "1", "");
+    sandbox.package("upstream/linux-64", "base", "2.5", "");
+    sandbox.recipe("a", "build:\n  merge_build_host: true\n  script: ls $PREFIX/share/tool.txt $BUILD_PREFIX/share/base.txt\n  run_exports:\n    - {{ pin_compatible('base') }}\nrequirements: {build: tool, host: base}");
+    sandbox.ok("repack index upstream && repack build a");
+    assert_eq!(
+        sandbox.packed_json("channel/*/a-*", "info/run_exports.json"),
+        json!({"weak": ["base >=2.5,<3.0a0"]})
+    );
+}
+
+#[test]
+fn a_cross_build_takes_no_tool_from_a_sibling() {
+    let sandbox = Sandbox::new();
+    sandbox.package("upstream/linux-64", "one", "0.1", "");
+    sandbox.package("upstream/linux-64", "two", "0.1", "");
+    let output = |name, tool| format!("  - {{name: {name}, requirements: {{build: {tool}}}}}\n");
+    sandbox.recipe(
+        "a",
+        &format!("outputs:\n{}{}", output("one", "two"), output("two", "one")),
+    );
+    sandbox.fails("repack render a").says("each need the other");
+    sandbox.ok("repack index upstream && repack build a --target-platform linux-ppc64le");
+}

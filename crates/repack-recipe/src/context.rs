@@ -21,6 +21,10 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
+    pub fn is_cross(&self) -> bool {
+        self.target != self.request.build_platform
+    }
+
     /// The row's values for the keys that the recipe marks as alternatives.
     pub fn alternative(&self, extension: &Extension, variant: &Variant) -> Result<Variant> {
         let mut alternative = Variant::new();

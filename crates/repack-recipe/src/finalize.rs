@@ -88,7 +88,14 @@ fn resolve(
     match dependency {
         Dependency::Spec(spec) => Ok(spec.text().to_owned()),
         Dependency::Pin { call, suffix } => {
-            let Pinned { version, build } = pinned(call.sibling)?;
+            let Pinned { version, build } = match &call.lower_bound {
+                // The bound stands in for the version, so the package need not be there.
+                Some(version) if !call.exact => Pinned {
+                    version: version.clone(),
+                    build: String::new(),
+                },
+                _ => pinned(call.sibling)?,
+            };
             let constraint = call.constraint(&version, &build);
             Ok(format!("{name} {constraint}{suffix}").trim_end().to_owned())
         }
@@ -125,9 +132,14 @@ impl Step {
         build.iter().chain(host).chain(run).map(Dependency::name)
     }
 
-    /// What to solve the build environment for.
+    /// What to solve the build environment for. A merged one has the host requirements too.
     pub fn build_specs(&self, siblings: &Siblings) -> Result<Vec<String>, String> {
-        self.environment_specs(&self.requirements.build, siblings)
+        let mut specs =
+            self.environment_specs(&self.requirements.build, siblings, !self.is_cross)?;
+        if self.merges_build_and_host {
+            specs.extend(self.environment_specs(&self.requirements.host, siblings, true)?);
+        }
+        Ok(specs)
     }
 
     /// What to solve the host environment for, given the solved build environment.
@@ -136,22 +148,23 @@ impl Step {
         siblings: &Siblings,
         build: &[&PackageRecord],
     ) -> Result<Vec<String>, String> {
-        let mut specs = self.environment_specs(&self.requirements.host, siblings)?;
+        let mut specs = self.environment_specs(&self.requirements.host, siblings, true)?;
         let from_build = self.exports(build, &self.build_specs(siblings)?, siblings);
         specs.extend(from_build.strong);
         Ok(specs)
     }
 
-    /// A bare name is pinned to the sibling of that name if that is built, or else by the variant.
+    /// A bare name is pinned to the sibling of that name if that is built and `siblings_fit`, or else by the variant.
     fn environment_specs(
         &self,
         dependencies: &[Dependency],
         siblings: &Siblings,
+        siblings_fit: bool,
     ) -> Result<Vec<String>, String> {
         let mut specs = Vec::new();
         for spec in resolve_all(dependencies, siblings, &[])? {
             let name = spec.strip_suffix(" x.x").unwrap_or(&spec);
-            if let Some((version, Some(build))) = siblings.get(name) {
+            if siblings_fit && let Some((version, Some(build))) = siblings.get(name) {
                 specs.push(format!("{name} {version} {build}"));
             } else if let Some(key) = self.pinning_key(&spec) {
                 let pinned = format!("{name} {}", self.variant[key]);

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::dependency::Dependency;
-use crate::plan::{Output, Step};
+use crate::plan::Output;
 
 /// Puts each output after the siblings that it requires, and fills in `siblings`.
 ///
@@ -29,8 +28,11 @@ pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
         if positions[name] != position {
             return Err(format!("two outputs are named `{name}`"));
         }
-        for needed in prerequisites(&output.step) {
-            if positions.get(needed).is_some_and(|other| *other > position) {
+        for needed in prerequisites(output, &outputs) {
+            if positions
+                .get(&needed)
+                .is_some_and(|other| *other > position)
+            {
                 return Err(format!(
                     "the outputs `{name}` and `{needed}` each need the other to be built first"
                 ));
@@ -41,13 +43,24 @@ pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
     Ok(sorted)
 }
 
-/// The packages without which the step cannot be built: it installs them, or names their build string.
-fn prerequisites(step: &Step) -> impl Iterator<Item = &str> {
-    let requirements = &step.requirements;
-    let installed = requirements.build.iter().chain(&requirements.host);
-    installed
-        .chain(requirements.exact_siblings())
-        .map(Dependency::name)
+/// The packages without which `output` cannot be built: it installs them, or names their build string.
+fn prerequisites(output: &Output, all: &[Output]) -> Vec<String> {
+    let requirements = &output.step.requirements;
+    let is_noarch = |name| {
+        all.iter()
+            .any(|other| other.step.name == name && other.is_noarch())
+    };
+    // A cross build's tools must run here, which its own outputs do not.
+    let tools = requirements
+        .build
+        .iter()
+        .filter(|tool| !output.step.is_cross || is_noarch(tool.name()));
+    let needed = tools
+        .chain(&requirements.host)
+        .chain(requirements.exact_siblings());
+    needed
+        .map(|dependency| dependency.name().to_owned())
+        .collect()
 }
 
 /// A depth-first search, which keeps the recipe's order where no requirement decides.
@@ -65,12 +78,19 @@ impl Search<'_> {
         self.visited[index] = true;
         let outputs = self.outputs;
         let step = &outputs[index].step;
-        for name in step.required_names() {
+        let mut names = prerequisites(&outputs[index], outputs);
+        names.extend(
+            step.requirements
+                .run
+                .iter()
+                .map(|needed| needed.name().to_owned()),
+        );
+        for name in names {
             let Some(sibling) = outputs.iter().position(|output| output.step.name == name) else {
                 continue;
             };
             // Where the sibling is built on this output, a plain run dependency on it must give way.
-            if !prerequisites(&outputs[sibling].step).any(|needed| needed == step.name) {
+            if !prerequisites(&outputs[sibling], outputs).contains(&step.name) {
                 self.visit(sibling);
             }
         }
@@ -83,7 +103,9 @@ mod tests {
     use rattler_conda_types::Subdir;
 
     use super::*;
+    use crate::dependency::Dependency;
     use crate::dependency::PinCall;
+    use crate::plan::Step;
 
     /// Reads `NAME KIND:OTHER…`, where the kind is `build`, `host`, `run` or `exact`.
     fn output(description: &str) -> Output {

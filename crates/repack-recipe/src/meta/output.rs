@@ -180,6 +180,7 @@ impl<'a> Recipe<'a> {
             merges_build_and_host: build
                 .boolean("merge_build_host")?
                 .unwrap_or(self.merges_by_default(requirements)),
+            is_cross: self.context.is_cross(),
             variant: self.variant.clone(),
             requirements: lists,
             conda_build_rules: Some(self.context.config.conda_build_rules()),
@@ -192,8 +193,7 @@ impl<'a> Recipe<'a> {
         let lines = self.context.file.text.lines();
         let mut expressions = lines.flat_map(|line| line.split("{{").skip(1));
         let uses_compiler = expressions.any(|call| call.trim_start().starts_with("compiler"));
-        let is_native = self.context.target == self.context.request.build_platform;
-        is_native && requirements.raw("host").is_none() && !uses_compiler
+        !self.context.is_cross() && requirements.raw("host").is_none() && !uses_compiler
     }
 
     /// The package that the top-level sections describe.

@@ -92,6 +92,8 @@ pub struct Step {
     pub secrets: Vec<String>,
     /// Whether the build requirements are installed into the host prefix.
     pub merges_build_and_host: bool,
+    /// Whether its build requirements are for another platform than its package.
+    pub is_cross: bool,
     /// Every variant key, used or not.
     pub variant: BTreeMap<String, String>,
     /// What it and its package need.

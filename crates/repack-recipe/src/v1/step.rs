@@ -74,6 +74,7 @@ pub(super) fn convert(
         script_env,
         secrets: written.secrets.clone(),
         merges_build_and_host: recipe.build.merge_build_and_host_envs,
+        is_cross: context.is_cross(),
         variant: variant.clone(),
         requirements: Requirements {
             build: dependencies(&lists.build),
