@@ -27,3 +27,22 @@ fn a_recipe_may_have_any_file_name() {
             .contains("tiny")
     );
 }
+
+#[test]
+fn a_staging_output_may_need_a_sibling() {
+    let sandbox = Sandbox::new();
+    let recipe = "\
+recipe: {name: split, version: '1'}
+outputs:
+  - staging: {name: shared}
+    requirements: {host: [base]}
+    build: {script: cp $PREFIX/base.txt $PREFIX/top.txt}
+  - package: {name: top}
+    inherit: shared
+  - package: {name: base}
+    build: {script: echo made > $PREFIX/base.txt}";
+    sandbox.write("a/recipe.yaml", recipe);
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/top-*", "info/files"), "top.txt\n");
+    assert_eq!(sandbox.packed("channel/*/top-*", "top.txt"), "made\n");
+}

@@ -173,12 +173,6 @@ impl Pipeline<'_> {
                 .map_or_else(|| prefix.prepare(solved, with_host), Ok)
         };
         let mut stage_files = BTreeMap::new();
-        for stage in &locked.stages {
-            let step = &stage.solved.step;
-            let prepared = prepare(&stage.solved, step.script.is_some())?;
-            stage_files.insert(&step.name, run_stage(stage, prepared, &prefix)?);
-        }
-
         let mut scanner = Scanner::new(&self.dirs.prefix());
         for secret in &self.secrets.in_files {
             scanner.look_for_secret(&secret.name, &secret.value);
@@ -191,16 +185,25 @@ impl Pipeline<'_> {
         for output in &locked.outputs {
             let solved = &output.solved;
             let with_host = needs_host(solved, &prefix, &package_files)?;
-            if waiting
-                .iter()
-                .any(|earlier| must_be_packed_before(earlier, solved, with_host))
-            {
+            let due_stage = locked
+                .stage_of(solved)
+                .filter(|stage| !stage_files.contains_key(&stage.solved.step.name));
+            let needs_packages = due_stage.is_some()
+                || waiting
+                    .iter()
+                    .any(|earlier| must_be_packed_before(earlier, solved, with_host));
+            if needs_packages {
                 packed.extend(self.audit_and_pack(
                     std::mem::take(&mut waiting),
                     locked,
                     &scanner,
                     &package_files,
                 )?);
+            }
+            if let Some(stage) = due_stage {
+                let step = &stage.solved.step;
+                let prepared = prepare(&stage.solved, step.script.is_some())?;
+                stage_files.insert(&step.name, run_stage(stage, prepared, &prefix)?);
             }
             let from_stage = solved
                 .stage

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::plan::Output;
+use crate::plan::{Output, Step};
 
 /// Puts each output after the siblings that it requires, and fills in `siblings`.
 ///
 /// Outputs may need each other at run time. A cycle through an environment or an exact pin cannot
-/// be built; the error names an output on it.
-pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
+/// be built; the error names an output on it. What one of `stages` installs, its heirs need too.
+pub(crate) fn sort(outputs: Vec<Output>, stages: &[Step]) -> Result<Vec<Output>, String> {
     let mut search = Search {
         outputs: &outputs,
+        stages,
         visited: vec![false; outputs.len()],
         sorted: Vec::new(),
     };
@@ -28,7 +29,7 @@ pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
         if positions[name] != position {
             return Err(format!("two outputs are named `{name}`"));
         }
-        for needed in prerequisites(output, &outputs) {
+        for needed in prerequisites(output, &outputs, stages) {
             if positions
                 .get(&needed)
                 .is_some_and(|other| *other > position)
@@ -44,21 +45,22 @@ pub(crate) fn sort(outputs: Vec<Output>) -> Result<Vec<Output>, String> {
 }
 
 /// The packages without which `output` cannot be built: it installs them, or names their build string.
-fn prerequisites(output: &Output, all: &[Output]) -> Vec<String> {
-    let requirements = &output.step.requirements;
+fn prerequisites(output: &Output, all: &[Output], stages: &[Step]) -> Vec<String> {
     let is_noarch = |name| {
         all.iter()
             .any(|other| other.step.name == name && other.is_noarch())
     };
-    // A cross build's tools must run here, which its own outputs do not.
-    let tools = requirements
-        .build
-        .iter()
-        .filter(|tool| !output.step.is_cross || is_noarch(tool.name()));
-    let needed = tools
-        .chain(&requirements.host)
-        .chain(requirements.exact_siblings());
+    let stage = output.stage.and_then(|position| stages.get(position));
+    let mut needed = Vec::new();
+    for step in stage.into_iter().chain([&output.step]) {
+        let tools = step.requirements.build.iter();
+        // A cross build's tools must run here, which its own outputs do not.
+        needed.extend(tools.filter(|tool| !step.is_cross || is_noarch(tool.name())));
+        needed.extend(&step.requirements.host);
+    }
+    needed.extend(output.step.requirements.exact_siblings());
     needed
+        .iter()
         .map(|dependency| dependency.name().to_owned())
         .collect()
 }
@@ -66,6 +68,7 @@ fn prerequisites(output: &Output, all: &[Output]) -> Vec<String> {
 /// A depth-first search, which keeps the recipe's order where no requirement decides.
 struct Search<'a> {
     outputs: &'a [Output],
+    stages: &'a [Step],
     visited: Vec<bool>,
     sorted: Vec<Output>,
 }
@@ -78,7 +81,7 @@ impl Search<'_> {
         self.visited[index] = true;
         let outputs = self.outputs;
         let step = &outputs[index].step;
-        let mut names = prerequisites(&outputs[index], outputs);
+        let mut names = prerequisites(&outputs[index], outputs, self.stages);
         names.extend(
             step.requirements
                 .run
@@ -90,7 +93,7 @@ impl Search<'_> {
                 continue;
             };
             // Where the sibling is built on this output, a plain run dependency on it must give way.
-            if !prerequisites(&outputs[sibling], outputs).contains(&step.name) {
+            if !prerequisites(&outputs[sibling], outputs, self.stages).contains(&step.name) {
                 self.visit(sibling);
             }
         }
@@ -105,7 +108,6 @@ mod tests {
     use super::*;
     use crate::dependency::Dependency;
     use crate::dependency::PinCall;
-    use crate::plan::Step;
 
     /// Reads `NAME KIND:OTHER…`, where the kind is `build`, `host`, `run` or `exact`.
     fn output(description: &str) -> Output {
@@ -143,7 +145,7 @@ mod tests {
     }
 
     fn sorted(descriptions: &str) -> Result<Vec<Output>, String> {
-        sort(descriptions.split(", ").map(output).collect())
+        sort(descriptions.split(", ").map(output).collect(), &[])
     }
 
     #[test]

@@ -39,7 +39,8 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
     if plan.outputs.is_empty() {
         return Ok(None);
     }
-    plan.outputs = order::sort(plan.outputs).map_err(|cause| {
+    // The top-level script comes before every output, so it takes all its requirements from channels.
+    plan.outputs = order::sort(plan.outputs, &[]).map_err(|cause| {
         root.problem("outputs", format!("cannot be built: {cause}"))
             .remedy("rename an output, or remove one of the requirements")
     })?;

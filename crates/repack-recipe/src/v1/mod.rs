@@ -42,7 +42,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
     }
     // The hash also holds exact pins on siblings, which are no variant keys.
     shared_values.retain(|key, _| variant.contains_key(key));
-    let outputs = order::sort(outputs).map_err(|cause| {
+    let outputs = order::sort(outputs, &stages).map_err(|cause| {
         Problem::new(&file.path, cause)
             .remedy("rename an output, or remove one of the requirements")
     })?;

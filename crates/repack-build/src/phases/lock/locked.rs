@@ -91,6 +91,13 @@ impl LockedPlan {
             _leases: sources.leases,
         })
     }
+
+    pub fn stage_of(&self, output: &SolvedOutput) -> Option<&LockedStage> {
+        let solved = output.stage.as_ref()?;
+        self.stages
+            .iter()
+            .find(|stage| Arc::ptr_eq(&stage.solved, solved))
+    }
 }
 
 /// The value of each `script_env` entry, or `None` if it is unset. A secret may change under an unchanged build.

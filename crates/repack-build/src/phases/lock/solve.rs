@@ -40,19 +40,12 @@ pub(crate) fn solve(
         task,
         solved: SolvedPlan::default(),
     };
-    for (position, stage) in plan.stages.iter().enumerate() {
-        let user = plan
-            .outputs
-            .iter()
-            .find(|output| output.stage == Some(position));
-        let siblings = user
-            .map(|output| solver.sibling_versions(output))
-            .unwrap_or_default();
-        let solved = solver.solve_step(stage, &siblings, &[], pins.for_stage(plan, position))?;
-        solver.solved.stages.push(Arc::new(solved));
-    }
     for output in &plan.outputs {
-        let solved = solver.solve_output(output, pins.for_output(plan, output))?;
+        let stage = output
+            .stage
+            .map(|position| solver.stage_for(output, position, pins))
+            .transpose()?;
+        let solved = solver.solve_output(output, stage, pins.for_output(plan, output))?;
         solver.solved.outputs.push(solved);
     }
     solver.finish()
@@ -102,12 +95,36 @@ impl PlanSolver<'_> {
         solved.map(|sibling| sibling.record.clone()).collect()
     }
 
-    fn solve_output(&self, output: &Output, pins: EnvironmentPins) -> Result<SolvedOutput> {
+    /// A stage is solved for its first heir, since it may need the outputs before that.
+    fn stage_for(&mut self, heir: &Output, position: usize, pins: Pins) -> Result<Arc<SolvedStep>> {
+        let stage = &self.plan.stages[position];
+        if let Some(known) = self
+            .solved
+            .stages
+            .iter()
+            .find(|known| known.step.name == stage.name)
+        {
+            return Ok(known.clone());
+        }
+        let solved = Arc::new(self.solve_step(
+            stage,
+            &self.sibling_versions(heir),
+            &self.sibling_records(heir),
+            pins.for_stage(self.plan, position),
+        )?);
+        self.solved.stages.push(solved.clone());
+        Ok(solved)
+    }
+
+    fn solve_output(
+        &self,
+        output: &Output,
+        stage: Option<Arc<SolvedStep>>,
+        pins: EnvironmentPins,
+    ) -> Result<SolvedOutput> {
         let siblings = self.sibling_versions(output);
         let own = self.solve_step(&output.step, &siblings, &self.sibling_records(output), pins)?;
-        let stage = output
-            .stage
-            .map(|position| self.solved.stages[position].clone());
+
         let exported = self.exported(output, &siblings, &own, stage.as_deref())?;
         let host = packages_of(own.in_prefix());
         let finalized = output

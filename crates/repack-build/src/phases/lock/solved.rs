@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 
 #[derive(Debug, Default)]
 pub(crate) struct SolvedPlan {
+    /// In the order of their first heirs.
     pub stages: Vec<Arc<SolvedStep>>,
     /// In build order.
     pub outputs: Vec<SolvedOutput>,
@@ -40,9 +41,8 @@ pub(crate) struct SolvedOutput {
 
 impl SolvedPlan {
     pub fn first_step(&self) -> Option<&Arc<SolvedStep>> {
-        self.stages
-            .first()
-            .or(self.outputs.first().map(|output| &output.own))
+        let first = self.outputs.first()?;
+        Some(first.stage.as_ref().unwrap_or(&first.own))
     }
 }
 
