@@ -134,3 +134,28 @@ fn a_cross_build_takes_no_tool_from_a_sibling() {
     sandbox.fails("repack render a").says("each need the other");
     sandbox.ok("repack index upstream && repack build a --target-platform linux-ppc64le");
 }
+
+#[test]
+fn nothing_invalid_is_published_in_either_format() {
+    let sandbox = Sandbox::new();
+    for (name, version, run, culprit) in [
+        ("a--b", "1", "c", "a--b"),
+        ("a", "1.0RC1", "c", "1.0RC1"),
+        ("a", "1", "c >=1.0 <2", "c >=1.0 <2"),
+    ] {
+        for file in ["meta.yaml", "recipe.yaml"] {
+            sandbox.write(file, format!("package:\n  name: {name}\n  version: '{version}'\nrequirements:\n  run:\n    - {run}"));
+            sandbox
+                .fails(&format!("repack render {file}"))
+                .says(&format!("{file}:"))
+                .says(culprit);
+        }
+    }
+    sandbox.recipe(
+        "a",
+        "requirements:\n  run:\n    - {{ pin_compatible('c', lower_bound='1') }} <2",
+    );
+    sandbox
+        .fails("repack build a")
+        .says("would be published with `c >=1,<2.0a0 <2`");
+}

@@ -8,6 +8,7 @@ use rattler_conda_types::{PackageRecord, Subdir};
 use crate::dependency::{Dependency, Requirements};
 use crate::plan::{Output, Step};
 use crate::spec::{Spec, asks_for, spec_name, with_wildcard};
+use crate::validity::check_spec;
 use crate::{hash, pin};
 
 /// The version of each sibling output by name, and its build string once that is known.
@@ -357,6 +358,15 @@ impl Output {
             weak_constrains: all(&exports.weak_constrains)?,
             strong_constrains: all(&exports.strong_constrains)?,
         };
+        // Pins and other packages' run exports have had no check yet.
+        for spec in finalized.depends.iter().chain(&finalized.constrains) {
+            check_spec(spec).map_err(|rule| {
+                format!(
+                    "{} would be published with `{spec}`; {rule}",
+                    self.step.name
+                )
+            })?;
+        }
         Ok(())
     }
 

@@ -27,6 +27,7 @@ mod survey;
 mod text;
 mod usage;
 mod v1;
+mod validity;
 mod variant;
 mod variant_files;
 mod variants;

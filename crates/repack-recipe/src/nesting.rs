@@ -1,8 +1,6 @@
-//! Bounds on Jinja expressions and on specs, both of which are parsed by recursion.
+//! A bound on the length of Jinja expressions, which minijinja compiles by recursion.
 
-use crate::plan::Plan;
-use crate::problem::{Problem, Result};
-use crate::spec::MAX_SPEC_BYTES;
+use crate::problem::Result;
 use crate::text::TextFile;
 
 const MAX_OPERATORS: usize = 500;
@@ -15,26 +13,6 @@ pub(crate) fn check_expressions(file: &TextFile) -> Result<()> {
     let line = file.text[..offset].matches('\n').count() + 1;
     let cause = format!("this expression is over the limit of {MAX_OPERATORS} operators");
     Err(file.problem(line, cause).remedy("split it into several"))
-}
-
-/// A spec that survived rendering could still overflow the smaller stack of another thread.
-pub(crate) fn check_specs(plan: &Plan) -> Result<()> {
-    let mut lists = Vec::new();
-    for step in plan.steps() {
-        let needs = &step.requirements;
-        lists.extend([&needs.build, &needs.host, &needs.run, &needs.constraints]);
-    }
-    for output in &plan.outputs {
-        lists.push(&output.test.requires);
-        lists.extend(output.run_exports.lists());
-    }
-    let mut texts = lists.into_iter().flatten().filter_map(|spec| spec.text());
-    let Some(long) = texts.find(|text| text.len() > MAX_SPEC_BYTES) else {
-        return Ok(());
-    };
-    let cause =
-        format!("the requirement `{long:.40}…` is over the limit of {MAX_SPEC_BYTES} bytes");
-    Err(Problem::new(&plan.recipe, cause).remedy("shorten it"))
 }
 
 fn first_long_tag(text: &str) -> Option<usize> {

@@ -61,9 +61,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let mut usage = Usage::new(&folder, &config);
 
     let mut rows = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
-    for row in &rows {
-        nesting::check_specs(&row.plan)?;
-    }
+
     collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
     let jobs = jobs::group(rows, &config);
 

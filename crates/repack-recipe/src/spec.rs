@@ -5,8 +5,8 @@ use rattler_conda_types::{MatchSpec, PackageName, ParseMatchSpecOptions};
 /// rattler's parser of versions recurses at each bracket.
 pub(crate) const MAX_SPEC_BYTES: usize = 1024;
 
-/// The package that a spec asks for, or `None` if the text is no spec for one package.
-pub fn spec_name(spec: &str) -> Option<PackageName> {
+/// As leniently as what others have published needs.
+pub(crate) fn parse_spec(spec: &str) -> Option<MatchSpec> {
     if spec.len() > MAX_SPEC_BYTES {
         return None;
     }
@@ -14,7 +14,12 @@ pub fn spec_name(spec: &str) -> Option<PackageName> {
         .with_extras(true)
         .with_conditionals(true)
         .with_flags(true);
-    MatchSpec::from_str(spec, options).ok()?.name.into_exact()
+    MatchSpec::from_str(spec, options).ok()
+}
+
+/// The package that a spec asks for, or `None` if the text is no spec for one package.
+pub fn spec_name(spec: &str) -> Option<PackageName> {
+    parse_spec(spec)?.name.into_exact()
 }
 
 /// Whether `spec` asks for the package with this normalized name.

@@ -1,12 +1,13 @@
 //! The three parts of a package's file name: its name, its version and its build string.
 
-use rattler_conda_types::{PackageName, Version};
+use std::collections::BTreeMap;
 
 use crate::dependency::Dependency;
 use crate::hash::BuildString;
 use crate::plan::Step;
 use crate::problem::Result;
 use crate::section::Section;
+use crate::validity::{check_build_string, check_name, check_version};
 
 /// A package whose version starts the build string of those that are built for it, as in `py312`.
 struct Tag {
@@ -45,12 +46,8 @@ const TAGS: [Tag; 5] = [
 
 pub(super) fn checked_name(section: &Section) -> Result<String> {
     let name = section.required("name")?;
-    if name.parse::<PackageName>().is_err() || name != name.to_lowercase() || name.starts_with('.')
-    {
-        return Err(section
-            .problem("name", format!("is `{name}`"))
-            .remedy("use lower-case letters, digits, `-`, `_` and `.`"));
-    }
+    check_name(&name)
+        .map_err(|rule| section.problem("name", format!("is `{name}`")).remedy(rule))?;
     Ok(name)
 }
 
@@ -58,11 +55,11 @@ pub(super) fn checked_version(section: &Section) -> Result<Option<String>> {
     let Some(version) = section.text("version")? else {
         return Ok(None);
     };
-    if version.contains('-') || version.parse::<Version>().is_err() {
-        return Err(section
+    check_version(&version).map_err(|rule| {
+        section
             .problem("version", format!("is `{version}`"))
-            .remedy("use letters, digits, `.` and `_`, as in 1.2.0rc1"));
-    }
+            .remedy(rule)
+    })?;
     Ok(Some(version))
 }
 
@@ -71,15 +68,14 @@ pub(super) fn build_string(build: &Section, step: &Step) -> Result<BuildString> 
         let prefix = TAGS.iter().filter_map(|tag| tag.text(step)).collect();
         return Ok(BuildString::Default { prefix });
     };
-    if !text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_.+".contains(c))
-    {
-        return Err(build
-            .problem("string", format!("is `{text}`"))
-            .remedy("use only letters, digits, `_`, `.` and `+`"));
-    }
-    Ok(BuildString::Explicit(text))
+    let explicit = BuildString::Explicit(text);
+    let shown = explicit.text(&BTreeMap::new(), 0);
+    check_build_string(&shown).map_err(|rule| {
+        build
+            .problem("string", format!("is `{shown}`"))
+            .remedy(rule)
+    })?;
+    Ok(explicit)
 }
 
 /// Whether the package is tied to a minor release of numpy, which its build string then shows.

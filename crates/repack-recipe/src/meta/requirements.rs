@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rattler_conda_types::{MatchSpec, ParseStrictness};
-
 use crate::dependency::{Dependency, Requirements, RunExports};
 use crate::problem::{Result, closest};
 use crate::section::Section;
 use crate::text::TextFile;
+use crate::validity::check_spec;
 use crate::yaml::Node;
 
 pub(super) struct DependencyReader {
@@ -30,13 +29,10 @@ impl DependencyReader {
         match &dependency {
             Dependency::Spec(spec) => {
                 let text = spec.text();
-                let parsed =
-                    MatchSpec::from_str(text.trim_end_matches(" x.x"), ParseStrictness::Lenient);
-                if let Err(error) = parsed {
-                    return Err(file
-                        .problem(line, format!("`{text}` is not a dependency: {error}"))
-                        .remedy("write `name`, `name >=1.2,<2` or `name 1.2 build`"));
-                }
+                check_spec(text.trim_end_matches(" x.x")).map_err(|rule| {
+                    file.problem(line, format!("`{text:.80}` is not a dependency"))
+                        .remedy(rule)
+                })?;
             }
             Dependency::Pin { call, suffix } if call.sibling => {
                 let name = &call.name;

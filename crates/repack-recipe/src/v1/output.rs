@@ -20,6 +20,7 @@ use crate::hash::BuildString;
 use crate::plan::{About, Binaries, FileScope, Output, Placeholders};
 use crate::problem::Result;
 use crate::text::TextFile;
+use crate::validity::{check_build_string, check_name, check_spec, check_version};
 use crate::variant::Variant;
 
 pub(super) fn convert(
@@ -45,7 +46,7 @@ pub(super) fn convert(
     for (NormalizedKey(key), value) in &recipe.used_variant {
         hashed_variant.insert(key.clone(), text_of(value));
     }
-    Ok(Output {
+    let output = Output {
         subdir: if is_noarch {
             Subdir::NoArch
         } else {
@@ -71,7 +72,42 @@ pub(super) fn convert(
         run_exports: run_exports(recipe),
         build_string: BuildString::Explicit(build.string.as_str().unwrap_or("0").to_owned()),
         step,
-    })
+    };
+    check_publishable(context.file, &output)?;
+    Ok(output)
+}
+
+/// The library is more lenient than CEP 26, and than other clients' parsers of specs.
+fn check_publishable(file: &TextFile, output: &Output) -> Result<()> {
+    let step = &output.step;
+    let build = output.unsolved_build_string();
+    for (key, text, verdict) in [
+        ("name", &step.name, check_name(&step.name)),
+        ("version", &step.version, check_version(&step.version)),
+        ("string", &build, check_build_string(&build)),
+    ] {
+        verdict.map_err(|rule| problem_at(file, key, &format!("is `{text}`")).remedy(rule))?;
+    }
+    let needs = &step.requirements;
+    let mut lists = vec![
+        &needs.build,
+        &needs.host,
+        &needs.run,
+        &needs.constraints,
+        &output.test.requires,
+    ];
+    lists.extend(output.run_exports.lists());
+    for dependency in lists.into_iter().flatten() {
+        if let Some(text) = dependency.text()
+            && let Err(rule) = check_spec(text)
+        {
+            let line = file.first_line(|line| line.contains(text));
+            return Err(file
+                .problem(line, format!("`{text:.80}` is not a dependency"))
+                .remedy(rule));
+        }
+    }
+    Ok(())
 }
 
 fn check_supported(file: &TextFile, build: &stage1::Build) -> Result<()> {
