@@ -159,3 +159,35 @@ fn nothing_invalid_is_published_in_either_format() {
         .fails("repack build a")
         .says("would be published with `c >=1,<2.0a0 <2`");
 }
+
+#[test]
+fn an_output_may_write_build_keys_beside_its_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a/conda_build_config.yaml",
+        "other_tool:\n  nested: {key: value}",
+    );
+    sandbox.recipe(
+        "a",
+        "outputs:\n  - {name: b, noarch: generic, string: own, track_features: slow}",
+    );
+    sandbox.ok("repack build a --strict");
+    assert_eq!(
+        sandbox.packed_json("channel/noarch/b-1.0-own.conda", "info/index.json")["track_features"],
+        "slow"
+    );
+}
+
+#[test]
+fn a_readme_and_a_prelink_message_are_packaged() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/README.md", "read me");
+    sandbox.write("a/note.txt", "mind");
+    sandbox.recipe("a", "about: {readme: README.md, prelink_message: note.txt}");
+    sandbox.ok("repack build a --strict");
+    assert_eq!(sandbox.packed("channel/*/a-*", "info/README.md"), "read me");
+    assert_eq!(
+        sandbox.packed("channel/*/a-*", "info/prelink_messages/note.txt"),
+        "mind"
+    );
+}

@@ -107,6 +107,8 @@ pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
         "license_family",
         "license_url",
         "license_file",
+        "prelink_message",
+        "readme",
         "summary",
         "description",
         "identifiers",
@@ -127,18 +129,25 @@ pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
     }
     fields.insert("extra".into(), others.into());
 
-    let mut license_files = Vec::new();
-    for path in section.texts("license_file")? {
+    let about = About {
+        fields,
+        license_files: documents(section, "license_file")?,
+        prelink_messages: documents(section, "prelink_message")?,
+        readmes: documents(section, "readme")?,
+    };
+    section.warn_unread();
+    Ok(about)
+}
+
+fn documents(about: &Section, key: &'static str) -> Result<Vec<Globs>> {
+    let mut documents = Vec::new();
+    for path in about.texts(key)? {
         // Both folders are searched in any case.
         let pattern = path
             .trim_start_matches("${SRC_DIR}/")
             .trim_start_matches("${RECIPE_DIR}/");
         let globs = Globs::tree(&[pattern.to_owned()]);
-        license_files.push(globs.map_err(|error| section.problem("license_file", error))?);
+        documents.push(globs.map_err(|error| about.problem(key, error))?);
     }
-    section.warn_unread();
-    Ok(About {
-        fields,
-        license_files,
-    })
+    Ok(documents)
 }

@@ -5,7 +5,23 @@ use crate::section::Section;
 use crate::yaml::{Node, Value};
 
 /// The keys of `build` that only the output named like the recipe takes.
-const PARENTS_ONLY: [&str; 4] = ["run_exports", "entry_points", "noarch", "noarch_python"];
+const PARENTS_ONLY: [&str; 5] = [
+    "run_exports",
+    "entry_points",
+    "noarch",
+    "noarch_python",
+    "python_version_independent",
+];
+/// The keys of `build` that an output may write beside its name.
+const SHORTHANDS: [&str; 7] = [
+    "entry_points",
+    "features",
+    "noarch",
+    "noarch_python",
+    "python_version_independent",
+    "string",
+    "track_features",
+];
 
 /// The section `key` of the output `entry`.
 ///
@@ -29,6 +45,17 @@ pub(super) fn section<'a>(
     let mut entries = top.entries().to_vec();
     // The top-level script runs once, for all outputs.
     entries.retain(|(name, _)| name != "script" && is_inherited(name));
+    if key == "build" {
+        for name in SHORTHANDS {
+            // conda-build drops the others where the output has a `build`, so they stay unread and get a warning.
+            if (own.is_none() || name == "noarch")
+                && let Some(node) = entry.get(name)
+            {
+                entries.retain(|(known, _)| known != name);
+                entries.push((name.to_owned(), node.clone()));
+            }
+        }
+    }
     let mut line = top.line;
     if let Some(own) = &own {
         entries.extend_from_slice(own.entries());

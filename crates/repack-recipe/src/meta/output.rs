@@ -351,7 +351,7 @@ fn selection(entry: &Section, takes_top_level_files: bool) -> Result<Selection> 
 
 fn refuse_unsupported(entry: &Section) -> Result<()> {
     entry.refuse(
-        &["entry_points", "script_interpreter", "target"],
+        &["script_interpreter", "target"],
         "build this output with conda-build",
     )?;
     if entry

@@ -28,6 +28,13 @@ pub(super) fn read(root: &Section, variant: &Variant) -> Result<Vec<Source>> {
 /// `None` for an entry that selectors have emptied.
 fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     entry.refuse(&["svn_url", "hg_url"], "use `url`, `git_url` or `path`")?;
+    for key in ["content_sha256", "content_sha384", "content_sha512"] {
+        if entry.get(key).is_some() {
+            entry.raw("content_hash_skip");
+            let problem = entry.problem(key, "is skipped: repack does not hash unpacked contents");
+            entry.file.warn(problem.remedy("give the file's `sha256`"));
+        }
+    }
     let checksums = checksums(entry)?;
     let patches = patches(entry)?;
     let Some(origin) = origin(entry, variant)? else {

@@ -315,4 +315,7 @@ pub struct About {
     pub fields: BTreeMap<String, serde_json::Value>,
     /// Each is sought in the work folder, then in the recipe's.
     pub license_files: Vec<Globs>,
+    /// What installers show before they link the package. Sought likewise.
+    pub prelink_messages: Vec<Globs>,
+    pub readmes: Vec<Globs>,
 }

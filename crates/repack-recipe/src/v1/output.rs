@@ -229,5 +229,6 @@ fn about(context: &Context, recipe: &stage1::Recipe) -> Result<About> {
     Ok(About {
         fields,
         license_files,
+        ..About::default()
     })
 }

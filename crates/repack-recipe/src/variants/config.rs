@@ -104,6 +104,16 @@ impl VariantConfig {
             if SETTINGS.contains(&key.as_str()) || key.starts_with("__") {
                 continue;
             }
+            if node.items().iter().any(Node::is_map) {
+                // Tools keep their own settings in such keys. conda-build edits packaged files by this one.
+                if key == "replacements" {
+                    file.warn(
+                        root.problem(key, "is not applied")
+                            .remedy("make those edits in the build script"),
+                    );
+                }
+                continue;
+            }
             let values = listed(&root, key, node)?;
             if let Some(accumulated) = self.extended.get_mut(key) {
                 accumulated.extend(values);

@@ -16,13 +16,48 @@ struct Found {
     file: PathBuf,
 }
 
-/// The licences, and the files that the tests need.
+/// A kind of file that `about` names.
+struct Document {
+    key: &'static str,
+    /// What messages call it.
+    noun: &'static str,
+    /// Under `info/`.
+    folder: &'static str,
+}
+
+const LICENCE: Document = Document {
+    key: "license_file",
+    noun: "licence file",
+    folder: "licenses/",
+};
+const PRELINK_MESSAGE: Document = Document {
+    key: "prelink_message",
+    noun: "message",
+    folder: "prelink_messages/",
+};
+const README: Document = Document {
+    key: "readme",
+    noun: "readme",
+    folder: "",
+};
+
+/// The licences and other documents, and the files that the tests need.
 pub(super) fn read(plan: &Plan, output: &Output, work: &Path, prefix: &Path) -> Result<InfoFiles> {
     let recipe_folder = plan.folder().join(".");
     let mut info = InfoFiles::new();
-    for licence in &output.about.license_files {
-        for found in find_licence(licence, [work, &recipe_folder], prefix, &plan.recipe)? {
-            info.insert(format!("licenses/{}", found.name), read_file(&found.file)?);
+    let about = &output.about;
+    for (kind, documents) in [
+        (LICENCE, &about.license_files),
+        (PRELINK_MESSAGE, &about.prelink_messages),
+        (README, &about.readmes),
+    ] {
+        for document in documents {
+            for found in kind.find(document, [work, &recipe_folder], prefix, &plan.recipe)? {
+                info.insert(
+                    format!("{}{}", kind.folder, found.name),
+                    read_file(&found.file)?,
+                );
+            }
         }
     }
     for (root, globs) in [
@@ -66,39 +101,44 @@ fn matching(root: &Path, globs: &Globs) -> Result<Vec<Found>> {
     Ok(matches.filter(|found| found.file.is_file()).collect())
 }
 
-/// From the first of `roots` that has it. A plain path may also lead out of them, as into the prefix.
-fn find_licence(
-    licence: &Globs,
-    roots: [&Path; 2],
-    prefix: &Path,
-    recipe: &Path,
-) -> Result<Vec<Found>> {
-    let pattern = licence
-        .unmatched::<&str>(&[])
-        .first()
-        .copied()
-        .unwrap_or_default();
-    let written = pattern.replace("${PREFIX}", &prefix.to_string_lossy());
-    for root in roots {
-        let file = root.join(&written);
-        if file.is_file() {
-            let is_outside = written.starts_with(['/', '.']) || written.contains("..");
-            let name = if is_outside {
-                name_of(&written)
-            } else {
-                &written
-            };
-            return Ok(vec![Found {
-                name: name.to_owned(),
-                file,
-            }]);
+impl Document {
+    /// From the first of `roots` that has it. A plain path may also lead out of them, as into the prefix.
+    fn find(
+        &self,
+        document: &Globs,
+        roots: [&Path; 2],
+        prefix: &Path,
+        recipe: &Path,
+    ) -> Result<Vec<Found>> {
+        let pattern = document
+            .unmatched::<&str>(&[])
+            .first()
+            .copied()
+            .unwrap_or_default();
+        let written = pattern.replace("${PREFIX}", &prefix.to_string_lossy());
+        for root in roots {
+            let file = root.join(&written);
+            if file.is_file() {
+                let is_outside = written.starts_with(['/', '.']) || written.contains("..");
+                let name = if is_outside {
+                    name_of(&written)
+                } else {
+                    &written
+                };
+                return Ok(vec![Found {
+                    name: name.to_owned(),
+                    file,
+                }]);
+            }
+            let matches = matching(root, document)?;
+            if !matches.is_empty() {
+                return Ok(matches);
+            }
         }
-        let matches = matching(root, licence)?;
-        if !matches.is_empty() {
-            return Ok(matches);
-        }
+        let cause = format!(
+            "the {} `{written}` is in neither the sources nor the recipe's folder",
+            self.noun
+        );
+        Err(Error::at(recipe, self.key, cause).with_hint(format!("correct `{}`", self.key)))
     }
-    let cause =
-        format!("the licence file `{written}` is in neither the sources nor the recipe's folder");
-    Err(Error::at(recipe, "license_file", cause).with_hint("correct `license_file`"))
 }
