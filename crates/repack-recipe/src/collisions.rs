@@ -160,6 +160,9 @@ fn describe(plan: &Plan, usage: &mut Usage) -> Packages {
         if let Some(stage) = stage {
             used.extend(usage.values(stage));
         }
+        if output.is_noarch() && output.python.is_version_independent {
+            used.remove("python");
+        }
         let package = Package {
             variant: output.step.variant.clone(),
             inputs: inputs(plan, output, stage),

@@ -134,6 +134,12 @@ pub struct Requirements {
 }
 
 impl Requirements {
+    /// They would tie an abi3 package to the Python that built it.
+    pub(crate) fn ignore_pythons_exports(&mut self) {
+        self.ignore_exports_from.push("python".into());
+        self.ignore_exports_named.push("python".into());
+    }
+
     /// The run requirements that hold a sibling's build string.
     pub(crate) fn exact_siblings(&self) -> impl Iterator<Item = &Dependency> {
         self.run

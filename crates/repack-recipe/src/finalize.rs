@@ -254,27 +254,6 @@ impl Step {
         ];
         Ok([depends.concat(), constrains.concat()])
     }
-
-    /// Applies `pin_run_as_build`, which replaces any version that the spec had.
-    fn pinned_as_built(&self, text: &str, host: &[&PackageRecord]) -> String {
-        let Some(rules) = &self.conda_build_rules else {
-            return text.to_owned();
-        };
-        let spec = Spec::new(text);
-        let name = spec.name();
-        let Some(record) = find_record(host, name) else {
-            return with_wildcard(text);
-        };
-        let version = record.version.to_string();
-        let range = match rules.pin_run_as_build.get(name) {
-            Some(rule) => pin::range(&version, &rule.min_pin, &rule.max_pin),
-            None if text == "numpy x.x" => pin::range(&version, "x.x", "x.x"),
-            None => return with_wildcard(text),
-        };
-        // The build is published as it was written.
-        let build = text.split(' ').nth(2).unwrap_or_default();
-        format!("{name} {range} {build}").trim_end().to_owned()
-    }
 }
 
 impl Output {
@@ -311,7 +290,7 @@ impl Output {
         let mut depends: Vec<_> = own
             .iter()
             .chain(&exported_depends)
-            .map(|spec| self.step.pinned_as_built(spec, host))
+            .map(|spec| self.pinned_as_built(spec, host))
             .collect();
         depends.sort();
         depends.dedup();
@@ -348,7 +327,7 @@ impl Output {
         finalized.constrains.dedup();
         finalized.test_requires = all(&self.test.requires)?
             .iter()
-            .map(|spec| self.step.pinned_as_built(spec, host))
+            .map(|spec| self.pinned_as_built(spec, host))
             .collect();
         let exports = &self.run_exports;
         finalized.run_exports = RunExportsJson {
@@ -368,6 +347,29 @@ impl Output {
             })?;
         }
         Ok(())
+    }
+
+    /// Applies `pin_run_as_build`, which replaces any version that the spec had.
+    fn pinned_as_built(&self, text: &str, host: &[&PackageRecord]) -> String {
+        let Some(rules) = &self.step.conda_build_rules else {
+            return text.to_owned();
+        };
+        let spec = Spec::new(text);
+        let name = spec.name();
+        let Some(record) = find_record(host, name)
+            .filter(|_| name != "python" || !self.python.is_version_independent)
+        else {
+            return with_wildcard(text);
+        };
+        let version = record.version.to_string();
+        let range = match rules.pin_run_as_build.get(name) {
+            Some(rule) => pin::range(&version, &rule.min_pin, &rule.max_pin),
+            None if text == "numpy x.x" => pin::range(&version, "x.x", "x.x"),
+            None => return with_wildcard(text),
+        };
+        // The build is published as it was written.
+        let build = text.split(' ').nth(2).unwrap_or_default();
+        format!("{name} {range} {build}").trim_end().to_owned()
     }
 
     /// Whether the package is for every platform.

@@ -41,7 +41,7 @@ pub use hash::BuildString;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Job, Language, Origin, Output,
-    Placeholders, Plan, Script, Source, Step, Test,
+    Placeholders, Plan, Python, Script, Source, Step, Test,
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};

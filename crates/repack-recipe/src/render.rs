@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rattler_conda_types::Version;
+
 use crate::context::{Context, Row};
 use crate::folder::RecipeFolder;
 use crate::format::Format;
 use crate::mentions::Mentions;
-use crate::plan::Job;
+use crate::plan::{Job, Output};
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::text::TextFile;
@@ -62,6 +64,9 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
 
     let mut rows = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
 
+    if format == Format::CondaBuild {
+        keep_newest_python_for_noarch(&mut rows);
+    }
     collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
     let jobs = jobs::group(rows, &config);
 
@@ -70,6 +75,23 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
         jobs,
         warnings: warnings.into_iter().collect(),
     })
+}
+
+/// conda-build builds a recipe of only noarch packages once, whatever Pythons the variant files list.
+fn keep_newest_python_for_noarch(rows: &mut Vec<Row>) {
+    let python = |row: &Row| {
+        let value = row.plan.outputs.first()?.step.variant.get("python")?;
+        let release = value.split(' ').next()?.trim_end_matches(".*");
+        release.parse::<Version>().ok()
+    };
+    if rows
+        .iter()
+        .flat_map(|row| &row.plan.outputs)
+        .all(Output::is_noarch)
+    {
+        let newest = rows.iter().map(python).max().flatten();
+        rows.retain(|row| python(row) == newest);
+    }
 }
 
 /// One row for each combination of the keys that matter.

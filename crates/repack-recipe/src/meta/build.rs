@@ -2,38 +2,64 @@
 
 use std::collections::BTreeMap;
 
+use rattler_conda_types::NoArchKind;
+
 use super::requirements::DependencyReader;
 use super::script;
+use crate::extension::inner_path;
 use crate::glob::Globs;
-use crate::plan::{About, Binaries, Placeholders, Test};
+use crate::plan::{About, Binaries, Placeholders, Python, Test};
 use crate::problem::Result;
 use crate::section::Section;
 use crate::yaml::Node;
 
-/// Fails on what would need a different kind of package, and says whether the output is noarch.
-pub(super) fn is_noarch(build: &Section) -> Result<bool> {
-    let remedy =
-        "repack makes platform packages and `noarch: generic` ones; build this with conda-build";
+pub(super) fn refuse_unsupported(build: &Section) -> Result<()> {
+    build.refuse(&["noarch_python"], "write `noarch: python`")?;
     build.refuse(
         &[
-            "noarch_python",
-            "python_version_independent",
-            "entry_points",
             "features",
+            "requires_features",
+            "provides_features",
             "pin_depends",
         ],
-        remedy,
-    )?;
+        "build this with conda-build",
+    )
+}
+
+pub(super) fn noarch(build: &Section) -> Result<Option<NoArchKind>> {
     let Some(kind) = build.text("noarch")? else {
-        return Ok(false);
+        return Ok(None);
     };
-    match build.get("noarch").and_then(Node::boolean) {
-        Some(flag) => Ok(flag),
-        None if kind == "generic" => Ok(true),
-        None => Err(build
-            .problem("noarch", format!("is `{kind}`, which is not supported"))
-            .remedy(remedy)),
+    match (
+        build.get("noarch").and_then(Node::boolean),
+        kind.to_lowercase().as_str(),
+    ) {
+        (Some(false), _) | (None, "none") => Ok(None),
+        (Some(true), _) | (None, "generic") => Ok(Some(NoArchKind::Generic)),
+        (None, "python") => Ok(Some(NoArchKind::Python)),
+        _ => Err(build
+            .problem("noarch", format!("is `{kind}`"))
+            .remedy("write `generic` or `python`")),
     }
+}
+
+pub(super) fn python(build: &Section) -> Result<Python> {
+    let mut entry_points = Vec::new();
+    for text in build.texts("entry_points")? {
+        let entry_point = text.parse().map_err(|_| {
+            build
+                .problem("entry_points", format!("has `{text}`"))
+                .remedy("write `command = module:function`")
+        })?;
+        entry_points.push(entry_point);
+    }
+    let is_abi3 = build.boolean("python_version_independent")? == Some(true);
+    let key = "python_site_packages_path";
+    Ok(Python {
+        is_version_independent: is_abi3 || noarch(build)? == Some(NoArchKind::Python),
+        entry_points,
+        site_packages_path: build.get(key).map(|_| inner_path(build, key)).transpose()?,
+    })
 }
 
 pub(super) fn script_env(build: &Section) -> Result<Vec<(String, Option<String>)>> {

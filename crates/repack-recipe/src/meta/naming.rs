@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rattler_conda_types::NoArchKind;
+
 use crate::dependency::Dependency;
 use crate::hash::BuildString;
 use crate::plan::Step;
@@ -63,9 +65,16 @@ pub(super) fn checked_version(section: &Section) -> Result<Option<String>> {
     Ok(Some(version))
 }
 
-pub(super) fn build_string(build: &Section, step: &Step) -> Result<BuildString> {
+pub(super) fn build_string(
+    build: &Section,
+    step: &Step,
+    noarch: Option<NoArchKind>,
+) -> Result<BuildString> {
     let Some(text) = build.text("string")? else {
-        let prefix = TAGS.iter().filter_map(|tag| tag.text(step)).collect();
+        let prefix = TAGS
+            .iter()
+            .filter_map(|tag| tag.text(step, noarch))
+            .collect();
         return Ok(BuildString::Default { prefix });
     };
     let explicit = BuildString::Explicit(text);
@@ -90,7 +99,7 @@ pub(super) fn pins_numpy(step: &Step) -> bool {
 
 impl Tag {
     /// `None` unless the step is both built and run with the package.
-    fn text(&self, step: &Step) -> Option<String> {
+    fn text(&self, step: &Step, noarch: Option<NoArchKind>) -> Option<String> {
         let lists = &step.requirements;
         let built_with = if lists.host.is_empty() {
             &lists.build
@@ -101,6 +110,9 @@ impl Tag {
         let requirement = built_with.iter().find(|dependency| is_mine(dependency))?;
         if !lists.run.iter().any(is_mine) || (self.package == "numpy" && !pins_numpy(step)) {
             return None;
+        }
+        if self.package == "python" && noarch == Some(NoArchKind::Python) {
+            return Some(self.letters.to_owned());
         }
         // The digits go into the file name as they were written.
         let written = requirement.text().and_then(|spec| spec.split(' ').nth(1));

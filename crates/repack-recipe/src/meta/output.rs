@@ -165,6 +165,9 @@ impl<'a> Recipe<'a> {
     fn step(&self, name: &str, build: &Section, requirements: &Section) -> Result<Step> {
         let mut lists = self.dependencies.requirements(requirements, build)?;
         lists.run.retain(|dependency| dependency.name() != name);
+        if build::python(build)?.is_version_independent && build::noarch(build)?.is_none() {
+            lists.ignore_pythons_exports();
+        }
         let version = self
             .dependencies
             .versions
@@ -227,7 +230,9 @@ impl<'a> Recipe<'a> {
         let mut binaries = build::binaries(&build)?;
         self.extension.apply(&mut binaries);
         extension.apply(&mut binaries);
-        let is_noarch = build::is_noarch(&build)?;
+        build::refuse_unsupported(&build)?;
+        let noarch = build::noarch(&build)?;
+        let is_noarch = noarch.is_some();
         let used = self.used_keys(&step, block, script_file)?;
         let output = Output {
             subdir: if is_noarch { Subdir::NoArch } else { target },
@@ -242,13 +247,14 @@ impl<'a> Recipe<'a> {
             track_features: build.texts("track_features")?,
             binaries,
             placeholders: build::placeholders(&build)?,
+            python: build::python(&build)?,
             test,
             about: build::about(&section("about")?, &self.root.section("extra")?)?,
             includes_recipe: build.boolean("include_recipe")? != Some(false),
             run_exports: self
                 .dependencies
                 .run_exports(run_exports_owner(entry, &build))?,
-            build_string: build_string(&build, &step)?,
+            build_string: build_string(&build, &step, noarch)?,
             step,
         };
         build.warn_unread();

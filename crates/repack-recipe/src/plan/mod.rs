@@ -1,5 +1,6 @@
 //! The build plan: what both recipe formats evaluate to.
 
+mod python;
 mod script;
 mod source;
 mod test;
@@ -15,6 +16,7 @@ use crate::format::Format;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
+pub use python::Python;
 pub use script::{Language, Script};
 pub use source::{Checksum, Origin, Source};
 pub use test::Test;
@@ -165,6 +167,7 @@ pub struct Output {
     pub binaries: Binaries,
     /// How the build prefix in its files is treated.
     pub placeholders: Placeholders,
+    pub python: Python,
     /// Its tests.
     pub test: Test,
     /// Its description.
@@ -194,6 +197,7 @@ impl Output {
             track_features: Vec::new(),
             binaries: Binaries::default(),
             placeholders: Placeholders::default(),
+            python: Python::default(),
             test: Test::default(),
             about: About::default(),
             includes_recipe: false,

@@ -10,14 +10,14 @@ use rattler_conda_types::Subdir;
 use super::globs::{all_or, globs, packaged_files};
 use super::step::{self, dependencies};
 use super::test;
-use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use super::unsupported::{problem_at, refuse_if};
 use super::variants::text_of;
 use crate::context::Context;
 use crate::dependency::RunExports;
 use crate::extension::Extension;
 use crate::glob::Globs;
 use crate::hash::BuildString;
-use crate::plan::{About, Binaries, FileScope, Output, Placeholders};
+use crate::plan::{About, Binaries, FileScope, Output, Placeholders, Python};
 use crate::problem::Result;
 use crate::text::TextFile;
 use crate::validity::{check_build_string, check_name, check_spec, check_version};
@@ -34,6 +34,13 @@ pub(super) fn convert(
     check_supported(context.file, build)?;
     let mut step = step::convert(context, variant, recipe)?;
     step.install = extension.install.clone();
+    if build.python.version_independent {
+        step.requirements.ignore_pythons_exports();
+    }
+    // The library leaves the key out for `noarch: python`, which any Python may build.
+    if !recipe.used_variant.contains_key(&"python".into()) && build.noarch.is_some() {
+        step.variant.remove("python");
+    }
     for test in &recipe.tests {
         if let TestType::Commands(commands) = test {
             step.secrets.extend(commands.script.secrets.iter().cloned());
@@ -41,7 +48,13 @@ pub(super) fn convert(
     }
     let mut binaries = binaries(build);
     extension.apply(&mut binaries);
-    let is_noarch = build.noarch.is_some_and(|kind| kind.is_generic());
+    let is_noarch = build.noarch.is_some_and(|kind| !kind.is_none());
+    let python = Python {
+        is_version_independent: build.python.version_independent
+            || build.noarch.is_some_and(|kind| kind.is_python()),
+        entry_points: build.python.entry_points.clone(),
+        site_packages_path: build.python.site_packages_path.clone(),
+    };
     let mut hashed_variant = Variant::new();
     for (NormalizedKey(key), value) in &recipe.used_variant {
         hashed_variant.insert(key.clone(), text_of(value));
@@ -66,6 +79,7 @@ pub(super) fn convert(
         track_features: track_features(&step.name, build),
         binaries,
         placeholders: placeholders(context.file, build),
+        python,
         test: test::convert(context, &recipe.tests)?,
         about: about(context, recipe)?,
         includes_recipe: true,
@@ -111,22 +125,8 @@ fn check_publishable(file: &TextFile, output: &Output) -> Result<()> {
 }
 
 fn check_supported(file: &TextFile, build: &stage1::Build) -> Result<()> {
-    refuse_if(
-        build.noarch.is_some_and(|kind| kind.is_python()),
-        file,
-        "noarch",
-    )?;
-    refuse_if(!build.python.entry_points.is_empty(), file, "entry_points")?;
-    refuse_if(
-        build.python.version_independent,
-        file,
-        "version_independent",
-    )?;
     refuse_if(!build.post_process.is_empty(), file, "post_process")?;
     refuse_if(!build.flags.is_empty(), file, "flags")?;
-    if build.python.site_packages_path.is_some() {
-        warn_unsupported(file, "site_packages_path");
-    }
     Ok(())
 }
 

@@ -319,7 +319,10 @@ fn index_json(output: &Output, finalized: &Finalized) -> Result<IndexJson, Strin
         subdir: Some(output.subdir.to_string()),
         arch: output.subdir.arch().map(|arch| arch.to_string()),
         platform: output.subdir.only_platform().map(str::to_owned),
-        noarch: if output.is_noarch() {
+        // An abi3 package says so too, in its platform's subdir (CEP 20).
+        noarch: if output.python.is_version_independent {
+            NoArchType::python()
+        } else if output.is_noarch() {
             NoArchType::generic()
         } else {
             NoArchType::none()
@@ -332,7 +335,7 @@ fn index_json(output: &Output, finalized: &Finalized) -> Result<IndexJson, Strin
         features: None,
         flags: Vec::new(),
         purls: None,
-        python_site_packages_path: None,
+        python_site_packages_path: output.python.site_packages_path.clone(),
         repodata_revision: None,
     })
 }
