@@ -64,6 +64,13 @@ pub(crate) fn vacate(root: &Path, path: &str) -> io::Result<PathBuf> {
     Ok(place)
 }
 
+/// A new file, so that no other name of an earlier one changes.
+pub(crate) fn write_program(root: &Path, path: &str, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let place = vacate(root, path)?;
+    fs_err::write(&place, bytes)?;
+    fs_err::set_permissions(place, PermissionsExt::from_mode(0o755))
+}
+
 /// How a file gets its second name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transfer {

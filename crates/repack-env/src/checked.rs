@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt};
-use rattler::install::PythonInfo;
+
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{RepoDataRecord, Subdir};
 use rattler_networking::retry_policies::default_retry_policy;
@@ -11,6 +11,7 @@ use repack_package::Environment;
 use reqwest_middleware::ClientWithMiddleware;
 
 use crate::error::{Error, failed};
+use crate::python::Python;
 
 const FETCHES_AT_ONCE: usize = 32;
 
@@ -31,13 +32,8 @@ impl<'a> Checker<'a> {
         records: &[RepoDataRecord],
         platform: Subdir,
     ) -> Self {
-        let python = records
-            .iter()
-            .map(|record| &record.package_record)
-            .find(|package| package.name.as_normalized() == "python")
-            .and_then(|package| PythonInfo::from_python_record(package, platform).ok());
-        let environment = match python {
-            Some(python) => Environment::new(Some(&python.site_packages_path), &python.bin_dir),
+        let environment = match Python::of(records, platform) {
+            Some(python) => Environment::new(Some(python.site_packages()), &python.info.bin_dir),
             None => Environment::new(None, Path::new("bin")),
         };
         Self {

@@ -5,6 +5,7 @@
 mod from_work;
 mod install_rules;
 mod prefix;
+mod python;
 mod select;
 mod staged;
 

@@ -20,6 +20,15 @@ impl Earlier<'_> {
         self.installed.contains(path) && !self.inherited.contains(path)
     }
 
+    /// Python leaves these beside whatever a script imports.
+    fn is_dependencys_byte_code(&self, path: &str) -> bool {
+        let Some((folder, name)) = path.rsplit_once("/__pycache__/") else {
+            return false;
+        };
+        let module = name.split('.').next().unwrap_or(name);
+        !self.installed.contains(path) && self.is_of_dependency(&format!("{folder}/{module}.py"))
+    }
+
     fn is_in_scope(&self, scope: FileScope, path: &str) -> bool {
         match scope {
             FileScope::Own => !self.installed.contains(path) && !self.inherited.contains(path),
@@ -34,10 +43,12 @@ pub(super) struct Selection {
     pub findings: Vec<Finding>,
 }
 
-/// conda-build never packages these.
+/// Neither conda-build nor rattler-build packages these.
 fn is_omitted(path: &str) -> bool {
     path.starts_with("conda-meta/")
-        || path.ends_with(".la")
+        || [".la", ".pyo", ".opt-1.pyc", ".opt-2.pyc"]
+            .iter()
+            .any(|suffix| path.ends_with(suffix))
         || ["CACHEDIR.TAG", "share/info/dir"].contains(&path)
         || path
             .split('/')
@@ -48,7 +59,10 @@ pub(super) fn select(output: &Output, present: BTreeSet<String>, earlier: &Earli
     let name = &output.step.name;
     let mut paths = Vec::new();
     let mut findings = Vec::new();
-    for path in present.into_iter().filter(|path| !is_omitted(path)) {
+    for path in present
+        .into_iter()
+        .filter(|path| !is_omitted(path) && !earlier.is_dependencys_byte_code(path))
+    {
         if output.always_include.matches(&path) {
             paths.push(path);
         } else if earlier.is_in_scope(output.scope, &path) && output.files.matches(&path) {

@@ -1,7 +1,7 @@
 //! From a prepared prefix to the files of a stage, or of one output.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use repack_audit::Finding;
 use repack_package::{InfoFiles, Scanner};
 use repack_recipe::{FileScope, Output};
 
-use super::from_work;
 use super::prefix::{Prefix, Prepared, transfer_for};
 use super::select::{Earlier, Selection, check_paths, select};
+use super::{from_work, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
@@ -119,10 +119,7 @@ pub(crate) fn stage(
         findings,
     } = select(output, files::list(&root)?, &earlier);
     paths.extend(write_link_scripts(output, &root)?);
-    let modules = python_modules(output, &paths);
-    if !modules.is_empty() && prefix.has_python(&prepared.solved) {
-        paths.extend(prefix.compile_python(&modules)?);
-    }
+    let paths = python::finish(output, &prepared.solved, paths, prefix)?;
     let paths: Vec<_> = paths.into_iter().collect();
     check_paths(output, &paths, &prefix.plan.recipe)?;
     make_links_relative(&paths, prefix)?;
@@ -149,24 +146,9 @@ pub(crate) fn stage(
 
 fn write_link_scripts(output: &Output, root: &Path) -> Result<Vec<String>> {
     for (path, text) in &output.link_scripts {
-        let place = files::vacate(root, path)?;
-        fs_err::write(&place, text)?;
-        fs_err::set_permissions(place, PermissionsExt::from_mode(0o755))?;
+        files::write_program(root, path, text)?;
     }
     Ok(output.link_scripts.keys().cloned().collect())
-}
-
-/// The files that get byte code.
-fn python_modules<'a>(output: &Output, paths: &'a BTreeSet<String>) -> Vec<&'a str> {
-    let is_module = |path: &&str| {
-        path.ends_with(".py")
-            && !path.starts_with("bin/")
-            && !output.placeholders.skip_pyc.matches(path)
-    };
-    if output.is_noarch() {
-        return Vec::new();
-    }
-    paths.iter().map(String::as_str).filter(is_module).collect()
 }
 
 /// A link to an absolute path in the prefix would dangle in any other prefix.
