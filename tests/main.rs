@@ -20,6 +20,7 @@ mod parsers;
 mod processes;
 mod properties;
 mod provenance;
+mod python;
 mod python_index;
 mod rebuild;
 mod recipe_yaml;

@@ -54,6 +54,25 @@ impl Contents {
         absolute.strip_prefix(placeholder)?.strip_prefix('/')
     }
 
+    /// The same files at other paths.
+    pub fn renamed(&self, rename: impl Fn(&str) -> String) -> Self {
+        fn keys<T: Clone>(
+            map: &BTreeMap<String, T>,
+            rename: impl Fn(&str) -> String,
+        ) -> BTreeMap<String, T> {
+            map.iter()
+                .map(|(path, value)| (rename(path), value.clone()))
+                .collect()
+        }
+        Self {
+            paths: self.paths.iter().map(|path| rename(path)).collect(),
+            links: keys(&self.links, &rename),
+            binaries: keys(&self.binaries, &rename),
+            unreadable: keys(&self.unreadable, &rename),
+            placeholders: keys(&self.placeholders, &rename),
+        }
+    }
+
     /// Reads the facts of the files under `prefix` that are `wanted`.
     pub fn read_all(prefix: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Self> {
         let mut paths = Vec::new();

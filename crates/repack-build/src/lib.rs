@@ -16,6 +16,7 @@ mod files;
 mod findings;
 mod job;
 mod manifest;
+mod noarch_python;
 mod options;
 mod package_files;
 mod parallel;

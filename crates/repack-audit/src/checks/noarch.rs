@@ -28,6 +28,6 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
 /// Cross-compilers take their libraries from `targets` and sysroots, and pip copies its launchers.
 fn is_data(path: &str, binary: &Binary) -> bool {
     let is_launcher =
-        binary.format == Format::Pe && !binary.is_library && path.starts_with("site-packages/");
+        binary.format == Format::Pe && !binary.is_library && path.contains("site-packages/");
     is_launcher || path.starts_with("targets/") || is_only_for_linking(path)
 }

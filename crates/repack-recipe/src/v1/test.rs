@@ -26,14 +26,14 @@ const UNIX: Places = Places {
     include: "include/NAME",
     bin: "bin/NAME",
     lib: "lib/{NAME,NAME.so*,libNAME.so*}",
-    site_packages: "lib/python*/site-packages/NAME",
+    site_packages: "{,lib/python*/}site-packages/NAME",
 };
 
 const WINDOWS: Places = Places {
     include: "Library/include/NAME",
     bin: "{Library/bin,Scripts}/NAME{,.exe,.bat}",
     lib: "Library/{bin,lib}/NAME{,.dll,.lib}",
-    site_packages: "Lib/site-packages/NAME",
+    site_packages: "{,Lib/}site-packages/NAME",
 };
 
 pub(super) fn convert(context: &Context, entries: &[TestType]) -> Result<Test> {

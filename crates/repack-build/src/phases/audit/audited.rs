@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rattler_conda_types::Subdir;
 use rattler_conda_types::package::IndexJson;
 use repack_audit::{Contents, Finding, Lint, Severity, Subject, name_of};
-use repack_env::Solver;
+use repack_env::{Python, Solver};
 use repack_package::{AllowedLint, InfoFiles};
 
 use super::floors::{cuda_major, with_derived_floors};
@@ -17,6 +17,7 @@ use super::{file_lints, previous};
 use crate::error::Result;
 use crate::findings;
 use crate::manifest::Manifest;
+use crate::noarch_python;
 use crate::package_files::PackageFiles;
 use crate::phases::lock::{LockedOutput, SolvedOutput};
 use crate::phases::stage::StagedOutput;
@@ -37,7 +38,7 @@ pub struct Verdicts {
 pub(crate) struct AuditedOutput {
     pub locked: Arc<LockedOutput>,
     pub root: PathBuf,
-    /// After relocation.
+    /// After relocation, and by the names that the files have in the package.
     pub manifest: Manifest,
     /// Its licences and test files.
     pub info: InfoFiles,
@@ -122,6 +123,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         findings: findings::passing(solved.name(), findings::judge(found, &output.binaries))?,
         supplied: repack_audit::linked_packages(&subject),
     };
+    let manifest = noarch_python::rearrange(output, &root, manifest)?;
     Ok(AuditedOutput {
         locked,
         root,
@@ -169,6 +171,12 @@ pub fn audit_package(
     task: &Task,
 ) -> Result<Verdicts> {
     let subdir = index.subdir.as_deref();
+    let python = Python::of_any_release(platform_for(subdir));
+    let installed = index
+        .noarch
+        .is_python()
+        .then(|| contents.renamed(|path| python.installed_path(path)));
+    let contents = installed.as_ref().unwrap_or(contents);
     let run_environment = RunEnvironment {
         depends: &index.depends,
         platform: platform_for(subdir),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rattler_conda_types::{MatchSpec, RepoDataRecord, Subdir};
 use repack_audit::Supplier;
-use repack_env::{Solve, Solver, parse_specs};
+use repack_env::{Python, Solve, Solver, parse_specs};
 use repack_recipe::spec_name;
 
 use crate::error::{Error, Result};
@@ -75,7 +75,17 @@ impl RunEnvironment<'_> {
             }
             direct.extend(reached);
         }
-        let supplier = |(record, paths): (&RepoDataRecord, Vec<String>)| {
+        let python = Python::of(&records, self.platform);
+        let supplier = |(record, mut paths): (&RepoDataRecord, Vec<String>)| {
+            if let Some(python) = python
+                .as_ref()
+                .filter(|_| record.package_record.noarch.is_python())
+            {
+                paths = paths
+                    .iter()
+                    .map(|path| python.installed_path(path))
+                    .collect();
+            }
             let name = record.package_record.name.as_normalized().to_owned();
             Supplier {
                 is_direct: direct.contains(&name),

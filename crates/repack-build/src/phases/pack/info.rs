@@ -4,20 +4,13 @@ use std::collections::BTreeMap;
 use std::io;
 
 use rattler_conda_types::RepoDataRecord;
-use rattler_conda_types::package::RunExportsJson;
+use rattler_conda_types::package::{LinkJson, NoArchLinks, PythonEntryPoints, RunExportsJson};
 use repack_http::{Secrets, without_passwords};
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Format, Language, Plan, Source, Test};
+use repack_recipe::{Format, Language, Output, Plan, Source, Test};
 use serde::Serialize;
 
 use crate::phases::audit::AuditedOutput;
-
-const NOARCH_LINK_JSON: &str = r#"{
-  "noarch": {
-    "type": "generic"
-  },
-  "package_metadata_version": 1
-}"#;
 
 pub(super) fn info_files(
     audited: &AuditedOutput,
@@ -53,8 +46,8 @@ pub(super) fn info_files(
             InfoFile::json(&finalized.run_exports)?,
         );
     }
-    if output.is_noarch() {
-        info.insert("link.json".into(), InfoFile::new(NOARCH_LINK_JSON));
+    if let Some(link) = link_json(output) {
+        info.insert("link.json".into(), InfoFile::json(&link)?);
     }
     for (name, text) in test_scripts(&output.test, plan.target.is_windows()) {
         info.insert(format!("test/{name}"), InfoFile::new(secrets.mask(&text)));
@@ -94,6 +87,23 @@ pub(super) fn info_files(
         );
     }
     Ok(info)
+}
+
+/// What installers must do beside linking the files.
+fn link_json(output: &Output) -> Option<LinkJson> {
+    let noarch = if output.python.is_version_independent {
+        NoArchLinks::Python(PythonEntryPoints {
+            entry_points: output.python.entry_points.clone(),
+        })
+    } else if output.is_noarch() {
+        NoArchLinks::Generic
+    } else {
+        return None;
+    };
+    Some(LinkJson {
+        noarch,
+        package_metadata_version: 1,
+    })
 }
 
 fn yaml(value: &impl Serialize) -> io::Result<String> {

@@ -15,6 +15,7 @@ use super::{from_work, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
+use crate::noarch_python::packaged_path;
 use crate::package_files::PackageFiles;
 use crate::phases::lock::{LockedOutput, LockedStage, SolvedOutput};
 
@@ -121,7 +122,11 @@ pub(crate) fn stage(
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
     let paths: Vec<_> = paths.into_iter().collect();
-    check_paths(output, &paths, &prefix.plan.recipe)?;
+    let packaged: Vec<_> = paths
+        .iter()
+        .map(|path| packaged_path(output, path))
+        .collect();
+    check_paths(output, &packaged, &prefix.plan.recipe)?;
     make_links_relative(&paths, prefix)?;
     let info = from_work::read(prefix.plan, output, &locked.work, &root)?;
 

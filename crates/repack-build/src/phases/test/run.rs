@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::{PathType, PathsJson};
 use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_env::{Install, Solve, Tool, Tools, parse_specs};
+use repack_env::{Install, Python, Solve, Tool, Tools, parse_specs};
 use repack_http::Secrets;
 use repack_package::Info;
 use repack_process::Runner;
@@ -144,12 +144,24 @@ impl<'a> Tester<'a> {
         let prefix = request.folder.join("prefix");
         let environment = self.install(request, &suites, &prefix, task)?;
         // A library that does not load explains a failing script better than the script can.
+        let python = Python::of(&environment.records, request.platform)
+            .filter(|_| request.record.package_record.noarch.is_python());
+        let installed = |paths: Vec<String>| match &python {
+            Some(python) => paths
+                .iter()
+                .map(|path| python.installed_path(path))
+                .collect(),
+            None => paths,
+        };
+        let mut provenance = info.provenance().map_err(&of_package)?.unwrap_or_default();
+        provenance.relocated = installed(provenance.relocated);
+        let candidates = installed(candidates);
         let load_test = LoadTest {
-            links: &links.unwrap_or_default(),
+            links: &installed(links.unwrap_or_default()),
             loader: self.loader(request.platform, task)?,
             runner: self.runner,
             prefix: &prefix,
-            provenance: &info.provenance().map_err(&of_package)?.unwrap_or_default(),
+            provenance: &provenance,
             shortfall: environment.shortfall.as_deref(),
         };
         let mut tested = task.wait(load_test.run(&candidates, self.budget.threads_per_job()))?;
