@@ -46,3 +46,54 @@ outputs:
     assert_eq!(sandbox.packed("channel/*/top-*", "info/files"), "top.txt\n");
     assert_eq!(sandbox.packed("channel/*/top-*", "top.txt"), "made\n");
 }
+
+#[test]
+fn inline_scripts_are_templates_and_script_files_are_not() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/variants.yaml", "flavour: [mild, hot]");
+    sandbox.write("a/plain.sh", "test '${{ release }}' != 4.2");
+    sandbox.recipe_yaml("a", r#"context: {release: "4.2"}
+build:
+  script:
+    - echo '${{ release }} ${{ flavour | upper }}${{ "!" if win }} ${{ CPU_COUNT | int > 0 }}' > '${{ PREFIX }}/made'
+tests:
+  - script: grep '^${{ release }} ' $PREFIX/made
+  - script: plain.sh"#);
+    sandbox
+        .ok("repack build a --variant flavour=hot")
+        .says("test scripts passed");
+    assert_eq!(
+        sandbox.packed("channel/*/a-*", "made").to_lowercase(),
+        "4.2 hot true\n"
+    );
+    assert_eq!(
+        sandbox
+            .ok("repack render a --json")
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn a_script_is_run_by_the_interpreter_of_its_suffix_or_its_key() {
+    let sandbox = Sandbox::new();
+    let program = r#"open(F, ">$ENV{PREFIX}/made"); print F "perl";"#;
+    sandbox.write("a/steps.pl", program);
+    sandbox.write("a/steps.txt", program);
+    for script in [
+        "steps.pl",
+        "{file: steps.txt, interpreter: perl}",
+        &format!("{{content: '{program}', interpreter: perl}}"),
+    ] {
+        sandbox.recipe_yaml("a", &format!("build:\n  script: {script}"));
+        sandbox.ok("rm -rf channel; repack build a");
+        assert_eq!(sandbox.packed("channel/*/a-*", "made"), "perl");
+    }
+    sandbox.recipe_yaml("a", "build: {script: steps.txt}");
+    sandbox
+        .fails("repack render a")
+        .says("steps.txt: its suffix");
+}

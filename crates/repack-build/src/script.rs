@@ -1,20 +1,25 @@
 //! Running a build or test script, with its output masked and reported.
 
+use std::io;
 use std::path::Path;
 
 use repack_env::{Finished, Shell};
 use repack_http::Secrets;
 use repack_process::Runner;
+use repack_recipe::Language;
 
 use crate::error::{Error, Result};
 use crate::task::{Phase, Task};
 use crate::variables::Variables;
 
-/// A bash script with its surroundings.
+/// A script with its surroundings.
 pub(crate) struct Script<'a> {
     /// What messages call it.
     pub what: String,
     pub text: &'a str,
+    pub language: Language,
+    /// A command to use in place of the language's own.
+    pub interpreter: Option<&'a str>,
     /// Where the script is written, with its log beside it.
     pub file: &'a Path,
     pub folder: &'a Path,
@@ -34,7 +39,7 @@ impl Script<'_> {
             secrets: self.secrets,
             on_line: &|line| phase.script_line(line),
         };
-        let Finished { status, tail } = task.wait(shell.run(self.text, self.file))?;
+        let Finished { status, tail } = task.wait(shell.run(&self.as_bash()?, self.file))?;
         if status.success() {
             Ok(())
         } else {
@@ -44,5 +49,25 @@ impl Script<'_> {
                 tail,
             })
         }
+    }
+
+    /// Another language's script goes into a file of its own, which bash then hands to the interpreter.
+    fn as_bash(&self) -> io::Result<String> {
+        if self.language == Language::Bash && self.interpreter.is_none() {
+            return Ok(self.text.to_owned());
+        }
+        let known = self.language.interpreter();
+        let file = self.file.with_extension(format!("own.{}", known.suffix));
+        fs_err::write(&file, self.text)?;
+        let file = file.to_string_lossy();
+        let file = shlex::try_quote(&file).map_err(io::Error::other)?;
+        let command = format!("{} {file}", self.interpreter.unwrap_or(known.command));
+        // The peers write the script into its working folder, so it can import what lies there.
+        Ok(match self.language {
+            Language::Python => {
+                format!(r#"PYTHONPATH="$PWD${{PYTHONPATH:+:$PYTHONPATH}}" {command}"#)
+            }
+            _ => command,
+        })
     }
 }

@@ -40,8 +40,8 @@ pub use glob::Globs;
 pub use hash::BuildString;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
-    About, Allowance, Binaries, Checksum, FileScope, InstallRule, Job, Language, Origin, Output,
-    Placeholders, Plan, Python, Script, Source, Step, Test,
+    About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
+    Origin, Output, Placeholders, Plan, Python, Script, Source, Step, Template, Test,
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};

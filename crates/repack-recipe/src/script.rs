@@ -13,19 +13,42 @@ use crate::text::TextFile;
 static BATCH_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("%[A-Z_]{2,}%").expect("a valid pattern"));
 
+/// Paths that exist only once the build runs. They render as shell variables.
+pub(crate) const SCRIPT_VARIABLES: [&str; 18] = [
+    "PREFIX",
+    "BUILD_PREFIX",
+    "SRC_DIR",
+    "RECIPE_DIR",
+    "PYTHON",
+    "PERL",
+    "LUA",
+    "R",
+    "SCRIPTS",
+    "SP_DIR",
+    "STDLIB_DIR",
+    "CPU_COUNT",
+    "PY_VER",
+    "CONDA_PY",
+    "LIBRARY_PREFIX",
+    "LIBRARY_BIN",
+    "LIBRARY_INC",
+    "LIBRARY_LIB",
+];
+
 pub(crate) fn read_script(path: &Path) -> Result<Script> {
-    let language = match path.extension().and_then(|extension| extension.to_str()) {
-        Some("sh" | "bash") | None => Language::Bash,
-        Some("py") => Language::Python,
-        Some("bat" | "cmd") => Language::Batch,
-        Some(_) => {
-            return Err(Problem::new(path, "repack cannot run this kind of script")
-                .remedy("call it from a .sh or .py script"));
-        }
+    let Some(language) = Language::of_file(path) else {
+        return Err(
+            Problem::new(path, "its suffix does not say what runs this script")
+                .remedy("name an interpreter, or call it from a .sh script"),
+        );
     };
+    read_script_as(path, language)
+}
+
+pub(crate) fn read_script_as(path: &Path, language: Language) -> Result<Script> {
     Ok(Script {
-        language,
-        text: TextFile::read(path)?.text,
+        file: Some(path.to_owned()),
+        ..Script::new(language, TextFile::read(path)?.text)
     })
 }
 
@@ -37,7 +60,7 @@ impl Script {
         } else {
             Language::Bash
         };
-        Self { language, text }
+        Self::new(language, text)
     }
 
     /// The first of `batch` (for Windows only) and `build.sh` that the recipe's folder has.

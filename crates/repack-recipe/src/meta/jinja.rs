@@ -10,6 +10,7 @@ use super::{functions, overlay, python_methods};
 use crate::context::Context;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
+use crate::script::SCRIPT_VARIABLES;
 use crate::section::Section;
 use crate::selector::{self, Namespace};
 use crate::text::{Lines, TextFile};
@@ -18,24 +19,6 @@ use crate::yaml;
 
 const MAX_INSTRUCTIONS: u64 = 1_000_000;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
-
-/// Paths that exist only once the build runs. They render as shell variables.
-const SCRIPT_VARIABLES: [&str; 14] = [
-    "PREFIX",
-    "BUILD_PREFIX",
-    "SRC_DIR",
-    "RECIPE_DIR",
-    "PYTHON",
-    "SP_DIR",
-    "STDLIB_DIR",
-    "CPU_COUNT",
-    "PY_VER",
-    "CONDA_PY",
-    "LIBRARY_PREFIX",
-    "LIBRARY_BIN",
-    "LIBRARY_INC",
-    "LIBRARY_LIB",
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Undefined {

@@ -356,10 +356,7 @@ fn selection(entry: &Section, takes_top_level_files: bool) -> Result<Selection> 
 }
 
 fn refuse_unsupported(entry: &Section) -> Result<()> {
-    entry.refuse(
-        &["script_interpreter", "target"],
-        "build this output with conda-build",
-    )?;
+    entry.refuse(&["target"], "build this output with conda-build")?;
     if entry
         .text("type")?
         .is_some_and(|kind| !kind.starts_with("conda"))

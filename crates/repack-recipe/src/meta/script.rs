@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rattler_conda_types::Subdir;
 
-use crate::plan::Script;
+use crate::plan::{Language, Script};
 use crate::problem::Result;
-use crate::script::read_script;
+use crate::script::{read_script, read_script_as};
 use crate::section::Section;
 
 pub(super) fn inline(build: &Section, target: Subdir) -> Result<Option<Script>> {
@@ -41,7 +41,14 @@ pub(super) fn named(section: &Section, key: &'static str) -> Result<Option<Scrip
             )
             .remedy("name a file here; commands go under `build/script` or `test/commands`"));
     }
-    read_script(&path).map(Some)
+    let Some(interpreter) = section.text("script_interpreter")? else {
+        return read_script(&path).map(Some);
+    };
+    let script = read_script_as(&path, Language::of_file(&path).unwrap_or(Language::Bash))?;
+    Ok(Some(Script {
+        interpreter: Some(interpreter),
+        ..script
+    }))
 }
 
 /// Link scripts by their path in the package. Outputs prefix theirs with their name.

@@ -207,11 +207,12 @@ fn is_in_statement(before: &str, after: &str) -> bool {
 fn script_uses(script: &Script, key: &str) -> bool {
     match script.language {
         Language::Batch => script.text.contains(&format!("%{key}%")),
-        Language::Python => false,
+
         Language::Bash => script
             .text
             .lines()
             .any(|line| first_expansion_is(line, key)),
+        _ => false,
     }
 }
 
@@ -304,10 +305,7 @@ mod tests {
             (Language::Batch, "echo %PREFIX% %mpi%", "mpi"),
             (Language::Python, "os.environ['mpi']", ""),
         ] {
-            let script = Script {
-                language,
-                text: text.into(),
-            };
+            let script = Script::new(language, text);
             assert_eq!(
                 used("", &Requirements::default(), Some(&script)),
                 expected,

@@ -17,7 +17,7 @@ use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
 pub use python::Python;
-pub use script::{Language, Script};
+pub use script::{Interpreter, Language, Script, Template};
 pub use source::{Checksum, Origin, Source};
 pub use test::Test;
 

@@ -82,7 +82,7 @@ fn variables_with_helpers(script: &Script, folder: &RecipeFolder) -> BTreeSet<St
     let dialect = match script.language {
         Language::Bash => Dialect::Shell,
         Language::Batch => Dialect::Batch,
-        Language::Python => Dialect::Other,
+        _ => Dialect::Other,
     };
     let mut variables = BTreeSet::new();
     let mut visited = BTreeSet::new();

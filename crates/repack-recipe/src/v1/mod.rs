@@ -2,6 +2,7 @@
 
 mod globs;
 mod output;
+mod script;
 mod source;
 mod step;
 mod test;

@@ -80,7 +80,7 @@ pub(super) fn convert(
         binaries,
         placeholders: placeholders(context.file, build),
         python,
-        test: test::convert(context, &recipe.tests)?,
+        test: test::convert(context, variant, recipe)?,
         about: about(context, recipe)?,
         includes_recipe: true,
         run_exports: run_exports(recipe),

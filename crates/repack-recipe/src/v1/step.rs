@@ -1,18 +1,16 @@
-//! Scripts and requirements of a `recipe.yaml` output.
-
-use std::path::Path;
+//! The sources, requirements and script of a `recipe.yaml` output.
 
 use rattler_build_recipe::stage1::{self, StagingCache};
 use rattler_build_script::ScriptContent;
 use rattler_conda_types::PackageName;
 
-use super::source;
-use super::unsupported::{problem_at, refuse_if};
+use super::unsupported::refuse_if;
+use super::{script, source};
 use crate::context::Context;
 use crate::dependency::{Dependency, Requirements};
-use crate::plan::{Language, Script, Step};
+use crate::plan::Step;
 use crate::problem::Result;
-use crate::script::read_script;
+
 use crate::spec::Spec;
 use crate::variant::Variant;
 
@@ -69,7 +67,7 @@ pub(super) fn convert(
         install: Vec::new(),
         script: match written.content {
             ScriptContent::Default if recipe.inherits_from.is_some() => None,
-            _ => script(context, &written)?,
+            _ => script::convert(context, variant, recipe, &written)?,
         },
         script_env,
         secrets: written.secrets.clone(),
@@ -101,46 +99,4 @@ pub(super) fn dependencies(list: &[stage1::Dependency]) -> Vec<Dependency> {
         },
     };
     list.iter().map(convert).collect()
-}
-
-pub(super) fn script(
-    context: &Context,
-    written: &rattler_build_script::Script,
-) -> Result<Option<Script>> {
-    let folder = context.file.folder();
-    let target = context.target;
-    refuse_if(written.cwd.is_some(), context.file, "cwd")?;
-    let from_file = |name: &Path| {
-        let mut path = folder.join(name);
-        if path.extension().is_none() {
-            path.set_extension(if target.is_windows() { "bat" } else { "sh" });
-        }
-        read_script(&path)
-    };
-    let is_file_name = |text: &str| {
-        !text.contains([' ', '\n'])
-            && [".sh", ".bat", ".py"]
-                .iter()
-                .any(|suffix| text.ends_with(suffix))
-    };
-    let mut script = match &written.content {
-        ScriptContent::Default => return Script::beside_recipe(folder, "build.bat", target),
-        ScriptContent::Path(path) => from_file(path)?,
-        ScriptContent::CommandOrPath(text) if is_file_name(text) => from_file(text.as_ref())?,
-        ScriptContent::CommandOrPath(text) | ScriptContent::Command(text) => {
-            Script::inline(text.clone(), target)
-        }
-        ScriptContent::Commands(lines) => Script::inline(lines.join("\n"), target),
-    };
-    script.language = match written.interpreter.as_deref() {
-        None => script.language,
-        Some("bash") => Language::Bash,
-        Some("python") => Language::Python,
-        Some("cmd") => Language::Batch,
-        Some(_) => {
-            return Err(problem_at(context.file, "interpreter", "is not supported")
-                .remedy("use bash or python"));
-        }
-    };
-    Ok((!script.text.trim().is_empty()).then_some(script))
 }

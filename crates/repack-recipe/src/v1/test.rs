@@ -3,16 +3,18 @@
 use std::mem::take;
 
 use rattler_build_recipe::stage1::tests::{CommandsTest, PackageContentsTest};
-use rattler_build_recipe::stage1::{GlobVec, TestType};
+use rattler_build_recipe::stage1::{GlobVec, Recipe, TestType};
 use rattler_build_script::ScriptContent;
 
 use super::globs::globs;
-use super::step::{self, dependencies};
+use super::script;
+use super::step::dependencies;
 use super::unsupported::{problem_at, warn_unsupported};
 use crate::context::Context;
 use crate::glob::Globs;
 use crate::plan::{Language, Test};
 use crate::problem::Result;
+use crate::variant::Variant;
 
 /// Where each list of `package_contents` looks, with `NAME` for its entries.
 struct Places {
@@ -36,15 +38,17 @@ const WINDOWS: Places = Places {
     site_packages: "{,Lib/}site-packages/NAME",
 };
 
-pub(super) fn convert(context: &Context, entries: &[TestType]) -> Result<Test> {
+pub(super) fn convert(context: &Context, variant: &Variant, recipe: &Recipe) -> Result<Test> {
     let mut test = Test::default();
-    for entry in entries {
+    for entry in &recipe.tests {
         match entry {
             TestType::Python { python } => test.imports.extend(python.imports.iter().cloned()),
             TestType::PackageContents { package_contents } => {
                 add_contents(context, package_contents, &mut test)?
             }
-            TestType::Commands(commands) => add_commands(context, commands, &mut test)?,
+            TestType::Commands(commands) => {
+                add_commands(context, variant, recipe, commands, &mut test)?
+            }
             TestType::Perl { .. } => warn_unsupported(context.file, "perl"),
             TestType::R { .. } => warn_unsupported(context.file, "r"),
             TestType::Ruby { .. } => warn_unsupported(context.file, "ruby"),
@@ -54,14 +58,20 @@ pub(super) fn convert(context: &Context, entries: &[TestType]) -> Result<Test> {
     Ok(test)
 }
 
-fn add_commands(context: &Context, commands: &CommandsTest, test: &mut Test) -> Result<()> {
+fn add_commands(
+    context: &Context,
+    variant: &Variant,
+    recipe: &Recipe,
+    commands: &CommandsTest,
+    test: &mut Test,
+) -> Result<()> {
     test.requires
         .extend(dependencies(&commands.requirements.run));
     test.requires
         .extend(dependencies(&commands.requirements.build));
     test.files = take(&mut test.files).or(globs(&commands.files.recipe));
     test.source_files = take(&mut test.source_files).or(globs(&commands.files.source));
-    let Some(script) = step::script(context, &commands.script)? else {
+    let Some(script) = script::convert(context, variant, recipe, &commands.script)? else {
         return Ok(());
     };
     // The default is the build script, which is no test.

@@ -111,33 +111,28 @@ fn yaml(value: &impl Serialize) -> io::Result<String> {
 }
 
 /// By file name, as conda-build stores them.
-fn test_scripts(test: &Test, is_windows: bool) -> BTreeMap<&'static str, String> {
+fn test_scripts(test: &Test, is_windows: bool) -> BTreeMap<String, String> {
     let mut scripts: BTreeMap<_, String> = BTreeMap::new();
-    let mut append = |name, text: &str| {
+    let mut append = |language: Language, text: &str| {
         scripts
-            .entry(name)
+            .entry(format!("run_test.{}", language.interpreter().suffix))
             .or_default()
             .push_str(&format!("{text}\n"))
     };
     for module in &test.imports {
-        append("run_test.py", &format!("import {module}"));
+        append(Language::Python, &format!("import {module}"));
     }
     for script in &test.scripts {
-        let name = match script.language {
-            Language::Python => "run_test.py",
-            Language::Bash => "run_test.sh",
-            Language::Batch => "run_test.bat",
-        };
-        append(name, &script.text);
+        append(script.language, &script.text);
     }
     for command in &test.commands {
         if is_windows {
             append(
-                "run_test.bat",
+                Language::Batch,
                 &format!("{command}\nIF %ERRORLEVEL% NEQ 0 exit /B 1"),
             );
         } else {
-            append("run_test.sh", command);
+            append(Language::Bash, command);
         }
     }
     scripts

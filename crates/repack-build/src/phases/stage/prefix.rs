@@ -13,7 +13,7 @@ use repack_recipe::{Finalized, Language, Plan, Step};
 use super::install_rules::InstallRules;
 use crate::budget::Budget;
 use crate::dirs::BuildDirs;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::phases::lock::SolvedStep;
 use crate::script::Script;
@@ -132,20 +132,18 @@ impl Prefix<'_> {
         if !step.merges_build_and_host {
             prefixes.push(&build_environment);
         }
-        let mut variables =
-            self.variables(solved, finalized, work, prefixes[prefixes.len() - 1])?;
-        let file = self.dirs.root.join(format!("build-{}.sh", step.name));
-        let mut text = script.text.as_str();
-        if script.language == Language::Python {
-            fs_err::write(file.with_extension("py"), text)?;
-            variables.set("REPACK_SCRIPT", file.with_extension("py").display());
-            text = r#"python "$REPACK_SCRIPT""#;
-        }
+        let variables = self.variables(solved, finalized, work, prefixes[prefixes.len() - 1])?;
+        let text = script
+            .text_with(&variables.values)
+            .map_err(|cause| Error::at(&self.plan.recipe, "script", cause))?;
+        let folder = script.folder.as_ref().map(|folder| prefix.join(folder));
         let script = Script {
             what: format!("the build script of {}", step.name),
-            text,
-            file: &file,
-            folder: work,
+            text: &text,
+            language: script.language,
+            interpreter: script.interpreter.as_deref(),
+            file: &self.dirs.root.join(format!("build-{}.sh", step.name)),
+            folder: folder.as_deref().unwrap_or(work),
             prefixes: &prefixes,
             variables: &variables,
             secrets: self.log_secrets,
@@ -215,6 +213,8 @@ impl Prefix<'_> {
         let script = Script {
             what: "compiling the Python files".into(),
             text: COMPILE_PYTHON,
+            language: Language::Bash,
+            interpreter: None,
             file: &self.dirs.root.join("compile-python.sh"),
             folder: &prefix,
             prefixes: &[&prefix],

@@ -9,7 +9,7 @@ use repack_env::{Install, Python, Solve, Tool, Tools, parse_specs};
 use repack_http::Secrets;
 use repack_package::Info;
 use repack_process::Runner;
-use repack_recipe::Step;
+use repack_recipe::{Language, Step};
 
 use super::environment::{TestEnvironment, unmet_virtual_packages};
 use super::load::{self, LoadTest};
@@ -295,6 +295,8 @@ impl<'a> Tester<'a> {
                 request.record.package_record.name.as_normalized()
             ),
             text,
+            language: Language::Bash,
+            interpreter: None,
             file: &request.folder.join("test.sh"),
             folder: &suite.folder,
             prefixes: &[&request.folder.join("prefix")],
