@@ -163,6 +163,68 @@ fn what_cannot_be_read_is_refused_by_name() {
 }
 
 #[test]
+fn labels_joined_streams_and_trailing_bytes_are_read_as_tar_reads_them() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir top; seq 9999 >top/data; tar cf plain top; tar cf label.tar -V Vendor top");
+    sandbox.ok("for z in gzip bzip2 xz; do { head -c 9000 plain | $z; tail -c +9001 plain | $z; echo signed; } >$z.tar; done");
+    let plain = std::fs::read(sandbox.path("plain")).unwrap();
+    let frames = plain
+        .chunks(9000)
+        .map(|part| zstd::encode_all(part, 1).unwrap());
+    sandbox.write(
+        "zstd.tar",
+        [frames.collect::<Vec<_>>().concat(), b"signed".to_vec()].concat(),
+    );
+    let files = ["label.tar", "gzip.tar", "bzip2.tar", "xz.tar", "zstd.tar"];
+    let share = build_with(&sandbox, &files);
+    for file in files {
+        sandbox.ok(&format!("diff -r top {share}/{file}"));
+    }
+}
+
+#[test]
+fn the_checksums_inside_an_archive_are_checked() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "source: {path: ../x.tar}");
+    sandbox.ok("seq 99999 >data; tar czf x.tar data");
+    sandbox.patch_bytes("x.tar", |bytes| {
+        let crc = bytes.len() - 8;
+        bytes[crc] ^= 1;
+    });
+    sandbox
+        .fails("repack build a")
+        .says("x.tar")
+        .says("checksum");
+
+    let entry = |name: &str, contents: &str, sum: usize| {
+        let fields = [
+            1,
+            0o100_644,
+            0,
+            0,
+            1,
+            0,
+            contents.len(),
+            0,
+            0,
+            0,
+            0,
+            name.len() + 1,
+            sum,
+        ];
+        let fields = fields.map(|field| format!("{field:08x}")).concat();
+        format!("070702{fields}{name}\0{contents}")
+    };
+    let trailer = entry("TRAILER!!!", "", 0);
+    sandbox.write("x.tar", entry("f", "abce", 394) + &trailer);
+    sandbox
+        .fails("repack build a")
+        .says("`f` does not match its checksum");
+    sandbox.write("x.tar", entry("f", "abcd", 394) + &trailer);
+    sandbox.ok("repack build a");
+}
+
+#[test]
 fn a_damaged_archive_never_causes_a_panic() {
     let files: [(&str, &[u8]); 2] = [("top/a", b"first"), ("top/b", b"second")];
     for sample in [

@@ -3,16 +3,16 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use liblzma::bufread::XzDecoder;
-use liblzma::stream::{CONCATENATED, MtStreamBuilder, Stream};
+use liblzma::stream::{CONCATENATED, Stream};
 
+use super::concatenated::{Codec, Concatenated, XZ_MAX_BYTES};
 use super::lzw;
 
-/// Where blocks need more than this, xz decodes on fewer threads.
-pub const XZ_BYTES_PER_THREAD: u64 = 200 << 20;
-const XZ_MAX_BYTES: u64 = 2 << 30;
 /// Servers sometimes compress a compressed file again.
 const MAX_LAYERS: usize = 4;
-const TAR_HEADER_BYTES: usize = 512;
+pub(super) const TAR_HEADER_BYTES: usize = 512;
+/// How far past an archive's end its checksum is looked for.
+const MAX_TRAILING_BYTES: u64 = 1 << 30;
 
 /// A stream whose first bytes are known.
 pub(super) struct Peeked<'a> {
@@ -43,6 +43,12 @@ pub(super) fn decompressed<'a>(input: impl BufRead + 'a, threads: usize) -> io::
     }
     let cause = format!("it is compressed more than the limit of {MAX_LAYERS} times");
     Err(io::Error::other(cause))
+}
+
+/// A compressor's checksum comes after the archive's last entry, and is checked only when it is read.
+pub(super) fn check_to_end(stream: impl Read) -> io::Result<()> {
+    io::copy(&mut stream.take(MAX_TRAILING_BYTES), &mut io::sink())?;
+    Ok(())
 }
 
 /// A tarball starts with a file's name, which can look like any magic. So its header's checksum is asked first.
@@ -117,9 +123,9 @@ impl Compressor {
         threads: usize,
     ) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+            Self::Bzip2 => Box::new(Concatenated::new(Codec::Bzip2, input)?),
             Self::Compress => Box::new(lzw::Decoder::new(input)?),
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+            Self::Gzip => Box::new(Concatenated::new(Codec::Gzip, input)?),
             Self::Lzip => {
                 let stream = Stream::new_lzip_decoder(XZ_MAX_BYTES, CONCATENATED)?;
                 Box::new(XzDecoder::new_stream(input, stream))
@@ -128,55 +134,12 @@ impl Compressor {
                 let stream = Stream::new_lzma_decoder(XZ_MAX_BYTES)?;
                 Box::new(XzDecoder::new_stream(input, stream))
             }
-            Self::Xz => Box::new(ThreadedXz {
-                decoder: Some(xz_stream(input, threads)?),
-                threads,
-            }),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input)?;
-                decoder.window_log_max(31)?;
-                Box::new(decoder)
-            }
+            Self::Xz => Box::new(Concatenated::new(Codec::Xz { threads }, input)?),
+            Self::Zstd => Box::new(Concatenated::new(Codec::Zstd, input)?),
             Self::Unsupported(name) => {
                 let cause = format!("its compression, {name}, is not supported");
                 return Err(io::Error::other(cause));
             }
         })
-    }
-}
-
-fn xz_stream<R: BufRead>(input: R, threads: usize) -> io::Result<XzDecoder<R>> {
-    let stream = MtStreamBuilder::new()
-        .threads(threads as u32)
-        .memlimit_threading(threads as u64 * XZ_BYTES_PER_THREAD)
-        .memlimit_stop(XZ_MAX_BYTES)
-        .decoder()?;
-    Ok(XzDecoder::new_stream(input, stream))
-}
-
-/// liblzma's threaded decoder stops after one stream, so each further one gets a new decoder.
-struct ThreadedXz<R: BufRead> {
-    decoder: Option<XzDecoder<R>>,
-    threads: usize,
-}
-
-impl<R: BufRead> Read for ThreadedXz<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(mut decoder) = self.decoder.take() {
-            let length = decoder.read(buffer)?;
-            if length > 0 || buffer.is_empty() {
-                self.decoder = Some(decoder);
-                return Ok(length);
-            }
-            let mut input = decoder.into_inner();
-            // Streams may be separated by zero bytes.
-            while input.fill_buf()?.first() == Some(&0) {
-                input.consume(1);
-            }
-            if !input.fill_buf()?.is_empty() {
-                self.decoder = Some(xz_stream(input, self.threads)?);
-            }
-        }
-        Ok(0)
     }
 }

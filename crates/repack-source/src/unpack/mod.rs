@@ -1,6 +1,7 @@
 //! Putting a fetched file into the work folder. Its name decides whether it is unpacked, and its contents how.
 
 mod compression;
+mod concatenated;
 mod folder;
 mod formats;
 mod kept;
@@ -8,7 +9,7 @@ mod lzw;
 mod place;
 mod tree;
 
-pub use compression::XZ_BYTES_PER_THREAD;
+pub use concatenated::XZ_BYTES_PER_THREAD;
 pub use folder::copy_folder;
 pub use kept::{Lease, Placed, place_file_through};
 pub use place::{Placement, place_file};

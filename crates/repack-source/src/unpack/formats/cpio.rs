@@ -24,6 +24,8 @@ pub(super) struct Member {
     pub size: u64,
     /// Only for a file that has several names.
     pub inode: Option<Inode>,
+    /// The checksum of the `070702` format.
+    pub byte_sum: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -59,7 +61,11 @@ pub(super) fn unpack(
         let mut magic = [0; 6];
         input.read_exact(&mut magic)?;
         let member = match &magic {
-            b"070701" | b"070702" => read_new_header(&mut input)?,
+            b"070701" => Member {
+                byte_sum: None,
+                ..read_new_header(&mut input)?
+            },
+            b"070702" => read_new_header(&mut input)?,
             b"070707" => read_portable_header(&mut input)?,
             b"07070X" => described(number(&mut input, 8, 16)? as usize)?,
             [0xc7, 0x71, ..] | [0x71, 0xc7, ..] => {
@@ -80,7 +86,7 @@ pub(super) fn unpack(
         match member.mode & TYPE_BITS {
             FOLDER => tree.folder(&member.path)?,
             SYMLINK => tree.symlink_from(&member.path, &mut contents)?,
-            REGULAR => hard_links.write(&member, &mut contents, tree)?,
+            REGULAR => write_checked(&member, &mut contents, &mut hard_links, tree)?,
             // Devices, pipes and sockets have no place in a package.
             _ => {}
         }
@@ -90,6 +96,43 @@ pub(super) fn unpack(
             return Err(io::Error::other(cause));
         }
         skip_padding(&mut input, alignment)?;
+    }
+}
+
+fn write_checked(
+    member: &Member,
+    contents: &mut io::Take<impl Read>,
+    hard_links: &mut HardLinks,
+    tree: &Tree,
+) -> io::Result<()> {
+    let Some(expected) = member.byte_sum.filter(|_| member.size > 0) else {
+        return hard_links.write(member, contents, tree);
+    };
+    let mut summed = Summed {
+        input: &mut *contents,
+        sum: 0,
+    };
+    hard_links.write(member, &mut summed, tree)?;
+    // A file that is cut short gets a better message from the caller.
+    if summed.sum != expected && contents.limit() == 0 {
+        let cause = format!("`{}` does not match its checksum", member.path.display());
+        return Err(io::Error::other(cause));
+    }
+    Ok(())
+}
+
+struct Summed<R> {
+    input: R,
+    sum: u32,
+}
+
+impl<R: Read> Read for Summed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        for byte in &buffer[..length] {
+            self.sum = self.sum.wrapping_add(u32::from(*byte));
+        }
+        Ok(length)
     }
 }
 
@@ -135,7 +178,7 @@ fn read_new_header(input: &mut impl Read) -> io::Result<Member> {
         _,
         _,
         name_length,
-        _,
+        byte_sum,
     ] = fields;
     Ok(Member {
         path: read_name(input, name_length)?,
@@ -146,6 +189,7 @@ fn read_new_header(input: &mut impl Read) -> io::Result<Member> {
             device: major << 32 | minor,
             number: inode,
         }),
+        byte_sum: Some(byte_sum as u32),
     })
 }
 
@@ -162,6 +206,7 @@ fn read_portable_header(input: &mut impl Read) -> io::Result<Member> {
         size,
         // Here every name of a file carries the contents.
         inode: None,
+        byte_sum: None,
     })
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::cpio::{self, Inode, Member};
 use super::format::{Archive, Format};
-use crate::unpack::compression::decompressed;
+use crate::unpack::compression::{check_to_end, decompressed};
 use crate::unpack::tree::{MAX_ENTRIES, Tree};
 
 pub(super) const FORMAT: Format = Format {
@@ -50,11 +50,9 @@ fn unpack(archive: &Archive, tree: &Tree) -> io::Result<()> {
         let file = files.and_then(|files| files.get(index));
         file.map(ListedFile::member).ok_or_else(damaged)
     };
-    cpio::unpack(
-        decompressed(input, archive.threads)?.stream,
-        described,
-        tree,
-    )
+    let mut payload = decompressed(input, archive.threads)?.stream;
+    cpio::unpack(&mut payload, described, tree)?;
+    check_to_end(payload)
 }
 
 fn damaged() -> io::Error {
@@ -170,6 +168,7 @@ impl Header {
                 modified: optional(&times),
                 size: *sizes.get(index)?,
                 inode: None,
+                byte_sum: None,
             };
             if !member.is_regular() && !member.is_symlink() {
                 member.size = 0;

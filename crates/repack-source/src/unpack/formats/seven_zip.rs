@@ -17,6 +17,7 @@ pub(super) const FORMAT: Format = Format {
 const MAX_MEMORY_KIB: usize = 2 << 20;
 /// This attribute says that the upper half of the attributes is a Unix mode.
 const HAS_MODE: u32 = 0x8000;
+const ENCRYPTED: &str = "the 7z archive is encrypted, which is not supported";
 
 fn unpack(archive: &Archive, tree: &Tree) -> io::Result<()> {
     let file = BufReader::with_capacity(1 << 18, fs_err::File::open(archive.path)?);
@@ -58,6 +59,10 @@ fn unpack_entry(entry: &ArchiveEntry, contents: &mut dyn Read, tree: &Tree) -> i
 fn explain(error: Error) -> io::Error {
     match error {
         Error::Io(error, _) => error,
+        Error::PasswordRequired => io::Error::other(ENCRYPTED),
+        Error::UnsupportedCompressionMethod(method) if method.starts_with("AES") => {
+            io::Error::other(ENCRYPTED)
+        }
         Error::UnsupportedCompressionMethod(method) => {
             io::Error::other(format!("the 7z method {method} is not supported"))
         }

@@ -15,6 +15,11 @@ pub(super) fn unpack(mut input: impl Read, tree: &Tree) -> io::Result<()> {
     repack_tar::each_entry(&mut input, |entry| unpack_entry(entry, tree))
 }
 
+/// `tar --label` starts with a header that has no size, which the `tar` crate cannot read.
+pub(super) fn is_volume_label(header: &[u8]) -> bool {
+    tar::Header::from_byte_slice(header).entry_type().as_byte() == b'V'
+}
+
 fn unsupported(path: &Path, feature: &str) -> io::Error {
     let path = path.display();
     io::Error::other(format!("`{path}` is {feature}, which is not supported"))
