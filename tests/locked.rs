@@ -55,6 +55,9 @@ extra: {repack: {alternatives: [origin]}}",
     sandbox
         .fails(&format!("{AGAIN} --variant origin=one"))
         .says("its variant is flavor=y, origin=two");
+    sandbox
+        .fails(&format!("{AGAIN} --compression max"))
+        .says("it was packed with --compression fast");
     sandbox.ok("echo 3 > two");
     assert_refused(&sandbox, "the sha256 of two");
     sandbox.ok("rm two");
@@ -102,4 +105,13 @@ fn another_recipe_or_another_result_is_refused() {
         &sandbox,
         "no output has its name, version, build string and platform",
     );
+}
+
+#[test]
+fn the_siblings_of_a_recorded_package_are_repeated_too() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "outputs: [{name: a}, {name: b}]");
+    sandbox.ok("SOURCE_DATE_EPOCH=1700000000 repack build a --output-dir first --compression fast");
+    assert_repeated(&sandbox);
+    sandbox.ok("cmp first/*/b-* again/*/b-*");
 }

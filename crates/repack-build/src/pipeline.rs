@@ -109,6 +109,7 @@ impl Pipeline<'_> {
         )?;
         for output in &plan.outputs {
             if let Some(recorded) = self.recorded(&output.solved) {
+                recorded.require_compression(options.compression)?;
                 recorded.require_none(recorded.provenance.lock.differences(&output.lock))?;
             }
         }
@@ -269,7 +270,9 @@ impl Pipeline<'_> {
         audited.sort_by_cached_key(|output| std::cmp::Reverse(output.manifest.size()));
         let total_size: u64 = audited.iter().map(|output| output.manifest.size()).sum();
         parallel::map(audited, budget.threads(), |audited| {
-            let recorded = self.recorded(&audited.locked.solved);
+            let recorded = self
+                .pins()
+                .model_for(self.plan, &audited.locked.solved.output);
             let packer = Packer {
                 plan: self.plan,
                 recipe_files: &locked.recipe_files,

@@ -7,7 +7,7 @@ use rattler_conda_types::MatchSpec;
 use rattler_conda_types::package::IndexJson;
 use rattler_digest::{Sha256, parse_digest_from_hex};
 use repack_env::parse_specs;
-use repack_package::{Info, Lock, Provenance, STAGE_LABEL, SourceKind};
+use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKind};
 use repack_recipe::{Job, Output, Plan};
 
 use crate::error::{Error, Result};
@@ -65,6 +65,17 @@ impl Recorded {
         plan.outputs
             .iter()
             .any(|output| self.is_built_by(plan, output))
+    }
+
+    /// Another level would give the same files in a package with another hash.
+    pub(crate) fn require_compression(&self, asked: Option<Compression>) -> Result<()> {
+        match (self.provenance.compression, asked) {
+            (Some(recorded), Some(asked)) if recorded != asked => {
+                let recorded = format!("{recorded:?}").to_lowercase();
+                self.require_none(vec![format!("it was packed with --compression {recorded}")])
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Fails unless `differences` is empty.
@@ -140,6 +151,16 @@ impl<'a> Pins<'a> {
         self.recorded
             .iter()
             .find(|package| package.is_built_by(plan, output))
+    }
+
+    /// The package whose dates and compression `output` takes: its own, or else a sibling's of the same build.
+    pub fn model_for(self, plan: &Plan, output: &Output) -> Option<&'a Recorded> {
+        let sibling = || {
+            self.recorded
+                .iter()
+                .find(|package| package.is_built_by_any(plan))
+        };
+        self.package_of(plan, output).or_else(sibling)
     }
 
     pub fn for_output(self, plan: &Plan, output: &Output) -> EnvironmentPins<'a> {
