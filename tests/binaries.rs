@@ -222,6 +222,17 @@ fn the_libstdcxx_floor_and_the_cuda_major() {
 }
 
 #[test]
+fn a_derived_gpu_floor_holds_for_every_library() {
+    let sandbox = healthy();
+    sandbox.library(LIBRARY, &cuda_code(&[50, 90]), "");
+    sandbox.library("a/files/lib/libnewer.so.1", &cuda_code(&[75, 90]), "");
+    sandbox.vendor_recipe("a", "run_exports: a", "", "derive: cuda_arch");
+    sandbox
+        .ok("repack build a; repack inspect channel/*/a-*")
+        .says("__cuda_arch >=7.5");
+}
+
+#[test]
 fn gpu_targets_are_shown_checked_and_compared() {
     let sandbox = healthy();
     sandbox.library(

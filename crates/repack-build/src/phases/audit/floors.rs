@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rattler_conda_types::package::IndexJson;
-use repack_audit::{Binary, Contents, GpuTarget};
+use repack_audit::{Binary, Contents};
 use repack_recipe::Binaries;
 
 use super::suppliers::names_in;
@@ -32,10 +32,10 @@ pub(super) fn with_derived_floors(
             .push(format!("__glibc >={},<3.0.a0", need.release));
         index.depends.sort();
     }
-    let targets = repack_audit::gpu_targets(contents.binaries.values());
+
     if settings.derive_cuda_arch
         && !names_in(&index.constrains).contains("__cuda_arch")
-        && let Some(oldest) = targets.iter().filter_map(GpuTarget::capability).min()
+        && let Some(oldest) = oldest_gpu_served(contents)
     {
         let floor = settings.gpu_floor.unwrap_or(oldest);
         index
@@ -44,4 +44,14 @@ pub(super) fn with_derived_floors(
         index.constrains.sort();
     }
     index
+}
+
+/// The oldest GPU that every library has code for. Programs count only where no library has any, since they are often samples.
+fn oldest_gpu_served(contents: &Contents) -> Option<u32> {
+    let binaries = contents.binaries.values();
+    let libraries = binaries.clone().filter(|binary| binary.is_library);
+    libraries
+        .filter_map(Binary::oldest_gpu)
+        .max()
+        .or_else(|| binaries.filter_map(Binary::oldest_gpu).min())
 }
