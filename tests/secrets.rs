@@ -83,6 +83,22 @@ build:
 }
 
 #[test]
+fn a_declared_secret_in_a_name_or_a_link_fails_the_build() {
+    let sandbox = Sandbox::new().with("LOGIN", "correct-horse");
+    for script in ["touch $PREFIX/$LOGIN", "ln -s /run/$LOGIN $PREFIX/link"] {
+        let build = format!("build: {{script: {{secrets: [LOGIN], content: ['{script}']}}}}");
+        sandbox.write(
+            "a/recipe.yaml",
+            format!("package: {{name: a, version: '1'}}\n{build}"),
+        );
+        sandbox
+            .fails("repack build a")
+            .says("error[secret-in-file]")
+            .omits("horse");
+    }
+}
+
+#[test]
 fn the_credentials_of_a_source_are_masked_and_its_ordinary_path_is_kept() {
     let sandbox = Sandbox::new();
     let archive = tar(&[("f", b"one\n")]);

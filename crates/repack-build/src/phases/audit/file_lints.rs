@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rattler_conda_types::package::FileMode;
 use repack_audit::{Finding, Lint, Severity};
+use repack_package::Content;
 use repack_package::Replace;
 use repack_recipe::{Output, Placeholders};
 
@@ -73,14 +74,29 @@ pub(super) fn check(
             .iter()
             .filter(|secret| found.secrets.contains(&secret.name))
         {
-            let finding =
-                Lint::SecretInFile.at(path, format!("holds the value of {}", secret.name));
-            findings.push(if secret.secrecy == Secrecy::Declared {
-                finding
-            } else {
-                finding.rated(Severity::Warning)
-            });
+            findings.push(secret_finding(secret, path, "holds"));
+        }
+    }
+    for (path, entry) in &manifest.entries {
+        for secret in secrets {
+            if path.contains(&secret.value) {
+                let masked = path.replace(&secret.value, "***");
+                findings.push(secret_finding(secret, &masked, "is named with"));
+            } else if let Content::Link(target) = &entry.content
+                && target.to_string_lossy().contains(&secret.value)
+            {
+                findings.push(secret_finding(secret, path, "links to a name with"));
+            }
         }
     }
     findings
+}
+
+fn secret_finding(secret: &ScriptVariable, path: &str, relation: &str) -> Finding {
+    let finding = Lint::SecretInFile.at(path, format!("{relation} the value of {}", secret.name));
+    if secret.secrecy == Secrecy::Declared {
+        finding
+    } else {
+        finding.rated(Severity::Warning)
+    }
 }
