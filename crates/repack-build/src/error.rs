@@ -96,6 +96,7 @@ impl Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {
             Self::Recipe { hint, .. } => hint.clone(),
+            Self::Unreachable(places) if places.iter().all(|place| place.is_wheel) => Some("check the name and version, and the index that pip is set to use, as with PIP_INDEX_URL".into()),
             Self::Unreachable(_) => Some("point repack at a copy with --mirror FROM=TO, where FROM is the start of a URL above and TO is a URL or a folder".into()),
             Self::Changed { .. } => Some("raise the build number, or keep the channel's with --skip-existing; --force replaces it, and breaks lock files that name it".into()),
             Self::NotRepeatable { .. } => Some("give the recipe, variant and channels that it was built with, or leave out --locked".into()),

@@ -50,7 +50,9 @@ impl Hint for Error {
             Self::Unsolvable { .. } => Some(
                 "check the names and versions, or add the channel that has them with -c".into(),
             ),
-            Self::Channels(_) => Some("check the channels, or name a mirror with -c".into()),
+            Self::Channels(_) => {
+                Some("check the channels and their credentials, or name a mirror with -c".into())
+            }
             Self::Refused { error, .. } => error.hint(),
             Self::Tool { error, .. } => error.hint(),
             Self::Io(error) => error.hint(),

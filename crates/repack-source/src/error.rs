@@ -45,6 +45,8 @@ pub struct Unreached {
     /// Without credentials.
     pub place: String,
     pub cause: String,
+    /// pip finds a wheel, so a mirror does not apply to it.
+    pub is_wheel: bool,
 }
 
 impl fmt::Display for Unreached {
@@ -58,6 +60,15 @@ impl Error {
         Self::Unreachable(vec![Unreached {
             place,
             cause: cause.into(),
+            is_wheel: false,
+        }])
+    }
+
+    pub(crate) fn wheel_unreachable(place: String, cause: impl Into<String>) -> Self {
+        Self::Unreachable(vec![Unreached {
+            place,
+            cause: cause.into(),
+            is_wheel: true,
         }])
     }
 

@@ -97,7 +97,7 @@ impl Wheel<'_> {
             return Ok(fetched);
         }
         if fetcher.offline {
-            return Err(Error::unreachable(self.place(), NOT_CACHED).into());
+            return Err(Error::wheel_unreachable(self.place(), NOT_CACHED).into());
         }
         let python = python.await?;
         // Under the entry's lock, a scratch folder can only be what a killed run left.
@@ -262,20 +262,21 @@ impl Wheel<'_> {
             if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status) {
                 cause.push_str("; give pip the index's credentials, in its URL or in ~/.netrc");
             }
-            return Error::unreachable(place, cause);
+            return Error::wheel_unreachable(place, cause);
         }
         if log.found_only_unsuitable_files(self.version) {
             let cause = format!(
                 "the index has no wheel for this platform ({}, Python {})",
                 self.platform, self.python
             );
-            return Error::unreachable(place, cause);
+            return Error::wheel_unreachable(place, cause);
         }
         self.pip_says(stderr)
     }
 
     fn place(&self) -> String {
-        format!("the wheel {}=={}", self.project, self.version)
+        let place = format!("the wheel {}=={}", self.project, self.version);
+        place.trim_end_matches('=').to_owned()
     }
 
     fn pip_says(&self, stderr: &str) -> Error {
@@ -283,7 +284,7 @@ impl Wheel<'_> {
         let cause = last_line
             .unwrap_or("it gave no file")
             .trim_start_matches("ERROR: ");
-        Error::unreachable(self.place(), format!("pip says: {}", redact(cause)))
+        Error::wheel_unreachable(self.place(), format!("pip says: {}", redact(cause)))
     }
 
     /// Refuses text that pip would read as an option, a URL or a second requirement.

@@ -29,16 +29,15 @@ pub fn folder() -> Result<PathBuf> {
 impl Settings {
     /// Only a file that the user named has to exist.
     pub fn load(named: Option<&Path>) -> Result<Self> {
-        let Some(path) = named.map(Path::to_owned).or(folder()
-            .ok()
-            .map(|folder| folder.join("config.yaml"))
-            .filter(|path| path.exists()))
+        let default = folder().ok().map(|folder| folder.join("config.yaml"));
+        let Some(path) = named
+            .map(Path::to_owned)
+            .or(default.filter(|path| path.exists()))
         else {
             return Ok(Self::default());
         };
-        let parsed = serde_yaml::from_str::<Option<Self>>(
-            fs_err::read_to_string(&path)?.trim_start_matches('\u{feff}'),
-        );
+        let text = fs_err::read_to_string(&path)?;
+        let parsed = serde_yaml::from_str::<Option<Self>>(text.trim_start_matches('\u{feff}'));
         let mut settings = parsed
             .map_err(|error| {
                 anyhow!(Hinted::new(
@@ -53,14 +52,7 @@ impl Settings {
                 "upgrade repack"
             ));
         }
-        let locate = |cache: PathBuf| {
-            cache
-                .strip_prefix("~")
-                .ok()
-                .and_then(|rest| Some(dirs::home_dir()?.join(rest)))
-                .unwrap_or(path.with_file_name("").join(&cache))
-        };
-        settings.cache = settings.cache.map(locate);
+        settings.cache = settings.cache.map(|cache| locate(&cache, &path));
         Ok(settings)
     }
 
@@ -80,6 +72,14 @@ impl Settings {
                 _ => (from, to),
             };
         mirrors.into_iter().map(align).collect()
+    }
+}
+
+/// A path in the settings starts from the home folder with `~`, or else from the file's own folder.
+fn locate(written: &Path, settings_file: &Path) -> PathBuf {
+    match (written.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => settings_file.with_file_name("").join(written),
     }
 }
 

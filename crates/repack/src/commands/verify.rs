@@ -59,6 +59,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             proof.faults.join("\n  ")
         );
     }
+    if proof.identical + proof.relocated == 0 {
+        output::message("skipped: no file could be compared with a source");
+    }
     output::message(format!(
         "byte for byte the vendor's: {}",
         count(proof.identical, "file")

@@ -95,6 +95,9 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
         output::table(table::of_package(&index, &description))?;
     }
     findings::print(&found);
+    if args.audit && !args.json && found.is_empty() {
+        output::message("The audit has no findings.");
+    }
     match found
         .iter()
         .filter(|finding| finding.severity == Severity::Error)
