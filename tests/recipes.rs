@@ -322,7 +322,7 @@ fn variant_options_filter_zipped_rows_and_list_what_is_known() {
     sandbox
         .fails("repack render a --variant gcx=1")
         .says("there is no variant key `gcx`")
-        .says("cuda_compiler_version, gcc");
+        .says("cuda_compiler_version, cxx_compiler, fortran_compiler, gcc");
     sandbox.run("repack render a --variant nonsense").exits(2);
 }
 
@@ -379,11 +379,6 @@ fn mistakes_name_the_line_and_the_remedy() {
             "build:\n  number: three",
             "`build/number` is not a whole number",
             "write 0, 1, 2",
-        ),
-        (
-            "build:\n  noarch: python",
-            "`build/noarch` is `python`, which is not supported",
-            "repack makes platform packages",
         ),
         (
             "source:\n  svn_url: svn://x",

@@ -28,9 +28,13 @@ impl Python {
         Some(Self { info, platform })
     }
 
-    /// For uses to which only the depth of its folders matters.
+    /// For uses that need only the depth of its folders, or its program's plain name.
     pub fn of_any_release(platform: Subdir) -> Self {
-        Self::of_release("3.0", platform).expect("a version with two places")
+        let mut python = Self::of_release("3.0", platform).expect("a version with two places");
+        if !platform.is_windows() {
+            python.info.path = "bin/python".into();
+        }
+        python
     }
 
     /// `X.Y`.
