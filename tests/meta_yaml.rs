@@ -191,3 +191,14 @@ fn a_readme_and_a_prelink_message_are_packaged() {
         "mind"
     );
 }
+
+#[test]
+fn scripts_get_the_top_levels_name_and_an_environment_that_conda_knows() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/conda_build_config.yaml", "perl: 5.32.1\nr_base: '4.4'");
+    sandbox.write("a/b.sh", "test -f $PREFIX/conda-meta/history\necho $TOP_PKG_NAME $PKG_NAME $PERL_VER $CONDA_R >$PREFIX/said");
+    sandbox.recipe("a", "outputs: [{name: b, script: b.sh}]");
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/b-*", "said"), "a b 5.32 4.4\n");
+    assert_eq!(sandbox.packed("channel/*/b-*", "info/files"), "said\n");
+}

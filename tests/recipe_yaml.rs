@@ -97,3 +97,22 @@ fn a_script_is_run_by_the_interpreter_of_its_suffix_or_its_key() {
         .fails("repack render a")
         .says("steps.txt: its suffix");
 }
+
+#[test]
+fn a_script_gets_rattler_builds_variables_and_may_list_its_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/build.sh", "echo $PKG_HASH $target_platform $host_platform $SOURCE_DATE_EPOCH $LC_ALL >$PREFIX/said\ntouch $PREFIX/other\necho $PREFIX/said >>$RATTLER_BUILD_PACKAGE_FILES");
+    sandbox.write(
+        "a/recipe.yaml",
+        "package: {name: a, version: '1'}\nbuild: {noarch: generic}",
+    );
+    sandbox.ok("SOURCE_DATE_EPOCH=1700000000 repack build a");
+    let package = "channel/noarch/a-1-h4616a5c_0.conda";
+    assert_eq!(sandbox.packed(package, "info/files"), "said\n");
+    assert_eq!(
+        sandbox.packed(package, "said"),
+        "h4616a5c noarch linux-64 1700000000 C.UTF-8\n"
+    );
+    sandbox.write("a/build.sh", "echo ../out >$RATTLER_BUILD_PACKAGE_FILES");
+    sandbox.fails("repack build a").says("lists `../out`");
+}

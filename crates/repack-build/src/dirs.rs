@@ -41,6 +41,11 @@ impl BuildDirs<'_> {
         self.root.join("staged").join(key)
     }
 
+    /// Where a script may list the files of its package.
+    pub fn package_files(&self) -> PathBuf {
+        self.root.join("package_files.txt")
+    }
+
     /// The finished packages, laid out as a channel.
     pub fn packages(&self) -> PathBuf {
         self.root.join(PACKAGES)

@@ -330,7 +330,10 @@ impl Pipeline<'_> {
     }
 
     fn prefix<'t>(&'t self, task: &'t Task) -> Prefix<'t> {
+        let first_output = self.plan.outputs.first();
+        let recorded = first_output.and_then(|output| self.pins().model_for(self.plan, output));
         Prefix {
+            date: self.builder.options.dates_for(recorded).package,
             plan: self.plan,
             dirs: self.dirs,
             installer: &self.builder.environments.installer,

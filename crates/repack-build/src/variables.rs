@@ -1,4 +1,4 @@
-//! The variables that scripts see, as conda-build sets them.
+//! The variables that scripts see, as conda-build and rattler-build set them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,6 +34,7 @@ impl Variables {
             target,
         };
         variables.set("PREFIX", &prefix);
+        variables.set("CONDA_DEFAULT_ENV", &prefix);
         variables.set("CONDA_BUILD", 1);
         variables.set("PYTHONNOUSERSITE", 1);
         variables.set(
@@ -42,6 +43,7 @@ impl Variables {
         );
         variables.set("SUBDIR", target);
         variables.set("target_platform", target);
+        variables.set("host_platform", target);
         variables.set("build_platform", this_platform());
         variables.set(
             "SHLIB_EXT",
@@ -63,7 +65,23 @@ impl Variables {
             variables.set("PYTHON", format!("{prefix}/bin/python"));
             variables.set_python(&version);
         }
+        for record in installed {
+            variables.set_interpreter(record.package_record.name.as_normalized());
+        }
         variables
+    }
+
+    /// Names the program of `package`, if it is one of the languages that conda-build knows.
+    fn set_interpreter(&mut self, package: &str) {
+        let paths: &[_] = match package {
+            "perl" => &[("PERL", "bin/perl")],
+            "lua" => &[("LUA", "bin/lua"), ("LUA_INCLUDE_DIR", "include")],
+            "r-base" | "mro-base" => &[("R", "bin/R"), ("R_USER", "Libs/R")],
+            _ => &[],
+        };
+        for (name, path) in paths {
+            self.set(name, format!("{}/{path}", self.prefix));
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
@@ -105,6 +123,17 @@ impl Variables {
         if let Some(version) = major_minor("numpy") {
             self.set("CONDA_NPY", version.replace('.', ""));
             self.set("NPY_VER", version);
+            self.set("NPY_DISTUTILS_APPEND_FLAGS", 1);
+        }
+        for (version, names) in [
+            (major_minor("perl"), ["PERL_VER", "CONDA_PERL"]),
+            (major_minor("lua"), ["LUA_VER", "CONDA_LUA"]),
+            (variant.get("r_base").cloned(), ["R_VER", "CONDA_R"]),
+        ] {
+            if let Some(version) = version {
+                self.values
+                    .extend(names.map(|name| (name.to_owned(), version.clone())));
+            }
         }
         let distribution = variant.get("cdt_name").map_or("cos6", String::as_str);
         self.set(

@@ -180,6 +180,13 @@ impl<'a> Recipe<'a> {
             version: version.cloned().unwrap_or_default(),
             build_number: own_number.or(top_number).unwrap_or(0),
             script_env: build::script_env(build)?,
+            variables: BTreeMap::from([
+                ("TOP_PKG_NAME".into(), self.name.clone()),
+                (
+                    "TOP_PKG_VERSION".into(),
+                    self.version.clone().unwrap_or_default(),
+                ),
+            ]),
             merges_build_and_host: build
                 .boolean("merge_build_host")?
                 .unwrap_or(self.merges_by_default(requirements)),

@@ -90,6 +90,8 @@ pub struct Step {
     pub script: Option<Script>,
     /// Variables for the script; those without a value pass through from the caller.
     pub script_env: Vec<(String, Option<String>)>,
+    /// Variables that the recipe format's own tool gives the script.
+    pub variables: BTreeMap<String, String>,
     /// The names of the variables that the recipe declares to be secret.
     pub secrets: Vec<String>,
     /// Whether the build requirements are installed into the host prefix.

@@ -1,5 +1,7 @@
 //! The sources, requirements and script of a `recipe.yaml` output.
 
+use std::collections::BTreeMap;
+
 use rattler_build_recipe::stage1::{self, StagingCache};
 use rattler_build_script::ScriptContent;
 use rattler_conda_types::PackageName;
@@ -71,6 +73,7 @@ pub(super) fn convert(
         },
         script_env,
         secrets: written.secrets.clone(),
+        variables: variables(recipe),
         merges_build_and_host: recipe.build.merge_build_and_host_envs,
         is_cross: context.is_cross(),
         variant: variant.clone(),
@@ -84,6 +87,31 @@ pub(super) fn convert(
         },
         conda_build_rules: None,
     })
+}
+
+/// Where rattler-build differs from conda-build, with values that the recipe alone decides.
+fn variables(recipe: &stage1::Recipe) -> BTreeMap<String, String> {
+    let noarch = recipe.build.noarch.unwrap_or_default();
+    let hash = stage1::HashInfo::from_variant(&recipe.used_variant, &noarch).to_string();
+    let mut variables = vec![
+        ("PKG_HASH", hash.as_str()),
+        ("LANG", "C.UTF-8"),
+        ("LC_ALL", "C.UTF-8"),
+        ("USER", "rattler"),
+        ("SHELL", "/bin/bash"),
+        ("EDITOR", "/bin/false"),
+        ("TERM", "xterm-256color"),
+    ];
+    if !noarch.is_none() {
+        variables.extend([("SUBDIR", "noarch"), ("target_platform", "noarch")]);
+    }
+    if noarch.is_python() || recipe.build.python.version_independent {
+        variables.push(("PYTHONDONTWRITEBYTECODE", "1"));
+    }
+    variables
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
 }
 
 pub(super) fn dependencies(list: &[stage1::Dependency]) -> Vec<Dependency> {

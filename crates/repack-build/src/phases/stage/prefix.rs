@@ -8,7 +8,7 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_env::{Install, Installer};
 use repack_http::Secrets;
 use repack_process::Runner;
-use repack_recipe::{Finalized, Language, Plan, Step};
+use repack_recipe::{Finalized, Format, Language, Plan, Step};
 
 use super::install_rules::InstallRules;
 use crate::budget::Budget;
@@ -39,6 +39,8 @@ pub(crate) struct Prefix<'a> {
     pub runner: &'a Runner,
     pub budget: &'a Budget,
     pub log_secrets: &'a Secrets,
+    /// The packages' date, in Unix seconds.
+    pub date: u64,
     pub task: &'a Task,
 }
 
@@ -92,7 +94,9 @@ impl Prefix<'_> {
         what: &str,
     ) -> Result<()> {
         files::remove(prefix)?;
-        fs_err::create_dir_all(prefix)?;
+        // Scripts and conda itself know an environment by this file.
+        fs_err::create_dir_all(prefix.join("conda-meta"))?;
+        fs_err::write(prefix.join("conda-meta/history"), "")?;
         if records.is_empty() {
             return Ok(());
         }
@@ -123,6 +127,7 @@ impl Prefix<'_> {
             transfer: transfer_for(step),
         };
         rules.apply(&step.install)?;
+        files::remove(&self.dirs.package_files())?;
         let Some(script) = &step.script else {
             return Ok(());
         };
@@ -180,6 +185,17 @@ impl Prefix<'_> {
             "CONDA_BUILD_CROSS_COMPILATION",
             u8::from(self.plan.target != this_platform()),
         );
+        variables.set("PIP_CACHE_DIR", self.dirs.root.join("pip_cache").display());
+        if self.plan.format == Format::RattlerBuild {
+            variables.set("PYTHON", self.dirs.prefix().join("bin/python").display());
+            variables.set("BUILD_DIR", self.dirs.root.display());
+            variables.set(
+                "RATTLER_BUILD_PACKAGE_FILES",
+                self.dirs.package_files().display(),
+            );
+            variables.set("SOURCE_DATE_EPOCH", self.date);
+        }
+        variables.values.extend(step.variables.clone());
         variables.add_variant(&step.variant);
         variables.set_script_env(step, self.runner.environ());
         Ok(variables)

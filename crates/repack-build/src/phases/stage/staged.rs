@@ -111,14 +111,22 @@ pub(crate) fn stage(
     }
     prefix.run(&prepared.solved, Some(finalized), &locked.work)?;
 
+    let listed = listed_files(prefix)?;
+    let none = BTreeSet::new();
     let earlier = Earlier {
-        installed: &prepared.installed,
+        // What a script lists is packaged even if a dependency brought it.
+        installed: if listed.is_some() {
+            &none
+        } else {
+            &prepared.installed
+        },
         inherited,
     };
+    let present = listed.map_or_else(|| files::list(&root), Ok)?;
     let Selection {
         mut paths,
         findings,
-    } = select(output, files::list(&root)?, &earlier);
+    } = select(output, present, &earlier);
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
     let paths: Vec<_> = paths.into_iter().collect();
@@ -147,6 +155,33 @@ pub(crate) fn stage(
         info,
         findings,
     })
+}
+
+/// The paths that the script wrote to `$RATTLER_BUILD_PACKAGE_FILES`, if it wrote any.
+fn listed_files(prefix: &Prefix) -> Result<Option<BTreeSet<String>>> {
+    let list = prefix.dirs.package_files();
+    if !list.exists() {
+        return Ok(None);
+    }
+    let root = prefix.dirs.prefix();
+    let present = files::list(&root)?;
+    let mut listed = BTreeSet::new();
+    for line in fs_err::read_to_string(list)?
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+    {
+        let absolute = root.join(line);
+        let relative = absolute.strip_prefix(&root).ok().and_then(Path::to_str);
+        let Some(path) = relative.and_then(|path| present.get(path)) else {
+            let cause = format!(
+                "the script lists `{line}` for the package, which is no file of the prefix"
+            );
+            return Err(Error::at(&prefix.plan.recipe, "script", cause));
+        };
+        listed.insert(path.clone());
+    }
+    Ok(Some(listed).filter(|listed| !listed.is_empty()))
 }
 
 fn write_link_scripts(output: &Output, root: &Path) -> Result<Vec<String>> {
