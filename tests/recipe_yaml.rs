@@ -116,3 +116,15 @@ fn a_script_gets_rattler_builds_variables_and_may_list_its_files() {
     sandbox.write("a/build.sh", "echo ../out >$RATTLER_BUILD_PACKAGE_FILES");
     sandbox.fails("repack build a").says("lists `../out`");
 }
+
+#[test]
+fn a_strict_contents_test_fails_on_a_file_that_it_does_not_list() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/recipe.yaml", "package: {name: a, version: '1'}\ntests: [{package_contents: {strict: true, files: [one]}}]");
+    sandbox.write("a/build.sh", "touch $PREFIX/one $PREFIX/two");
+    sandbox
+        .fails("repack build a")
+        .says("two, which no pattern lists");
+    sandbox.write("a/build.sh", "touch $PREFIX/one");
+    sandbox.ok("repack build a");
+}

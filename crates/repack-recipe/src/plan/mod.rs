@@ -1,5 +1,6 @@
 //! The build plan: what both recipe formats evaluate to.
 
+mod contents_test;
 mod python;
 mod script;
 mod source;
@@ -16,6 +17,7 @@ use crate::format::Format;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
+pub use contents_test::ContentsTest;
 pub use python::Python;
 pub use script::{Interpreter, Language, Script, Template};
 pub use source::{Checksum, Origin, Source};

@@ -1,5 +1,6 @@
 //! What must hold of a package.
 
+use super::contents_test::ContentsTest;
 use super::script::Script;
 use crate::dependency::Dependency;
 use crate::glob::Globs;
@@ -17,10 +18,7 @@ pub struct Test {
     pub files: Globs,
     /// Files that the tests need from the work folder.
     pub source_files: Globs,
-    /// Patterns that must each match a packaged file.
-    pub must_contain: Globs,
-    /// Patterns that no packaged file may match.
-    pub must_not_contain: Globs,
+    pub contents: Vec<ContentsTest>,
     /// Packages that only the tests need.
     pub requires: Vec<Dependency>,
 }

@@ -1,5 +1,6 @@
 //! The `recipe.yaml` front end: the one adapter around `rattler_build_recipe`.
 
+mod contents_test;
 mod globs;
 mod output;
 mod script;

@@ -2,50 +2,28 @@
 
 use std::mem::take;
 
-use rattler_build_recipe::stage1::tests::{CommandsTest, PackageContentsTest};
-use rattler_build_recipe::stage1::{GlobVec, Recipe, TestType};
+use rattler_build_recipe::stage1::tests::CommandsTest;
+use rattler_build_recipe::stage1::{Recipe, TestType};
 use rattler_build_script::ScriptContent;
 
 use super::globs::globs;
-use super::script;
 use super::step::dependencies;
-use super::unsupported::{problem_at, warn_unsupported};
+use super::unsupported::warn_unsupported;
+use super::{contents_test, script};
 use crate::context::Context;
-use crate::glob::Globs;
+
 use crate::plan::{Language, Test};
 use crate::problem::Result;
 use crate::variant::Variant;
-
-/// Where each list of `package_contents` looks, with `NAME` for its entries.
-struct Places {
-    include: &'static str,
-    bin: &'static str,
-    lib: &'static str,
-    site_packages: &'static str,
-}
-
-const UNIX: Places = Places {
-    include: "include/NAME",
-    bin: "bin/NAME",
-    lib: "lib/{NAME,NAME.so*,libNAME.so*}",
-    site_packages: "{,lib/python*/}site-packages/NAME",
-};
-
-const WINDOWS: Places = Places {
-    include: "Library/include/NAME",
-    bin: "{Library/bin,Scripts}/NAME{,.exe,.bat}",
-    lib: "Library/{bin,lib}/NAME{,.dll,.lib}",
-    site_packages: "{,Lib/}site-packages/NAME",
-};
 
 pub(super) fn convert(context: &Context, variant: &Variant, recipe: &Recipe) -> Result<Test> {
     let mut test = Test::default();
     for entry in &recipe.tests {
         match entry {
             TestType::Python { python } => test.imports.extend(python.imports.iter().cloned()),
-            TestType::PackageContents { package_contents } => {
-                add_contents(context, package_contents, &mut test)?
-            }
+            TestType::PackageContents { package_contents } => test
+                .contents
+                .push(contents_test::convert(context, package_contents)?),
             TestType::Commands(commands) => {
                 add_commands(context, variant, recipe, commands, &mut test)?
             }
@@ -91,45 +69,4 @@ fn add_commands(
     test.commands.extend(script.text.lines().map(str::to_owned));
     test.commands.push(")".into());
     Ok(())
-}
-
-fn add_contents(context: &Context, checks: &PackageContentsTest, test: &mut Test) -> Result<()> {
-    if checks.strict {
-        warn_unsupported(context.file, "strict");
-    }
-    let places = if context.target.is_windows() {
-        WINDOWS
-    } else {
-        UNIX
-    };
-    for (place, list) in [
-        (places.include, &checks.include),
-        (places.bin, &checks.bin),
-        (places.lib, &checks.lib),
-        (places.site_packages, &checks.site_packages),
-        ("NAME", &checks.files),
-    ] {
-        test.must_contain =
-            take(&mut test.must_contain).or(patterns(context, place, &list.exists)?);
-        test.must_not_contain =
-            take(&mut test.must_not_contain).or(patterns(context, place, &list.not_exists)?);
-    }
-    Ok(())
-}
-
-/// Each entry names a file or a folder at `place`; under `site-packages`, it may name a module.
-fn patterns(context: &Context, place: &str, entries: &GlobVec) -> Result<Globs> {
-    let mut patterns = Vec::new();
-    for entry in entries.include_globs() {
-        let name = entry.source().trim_end_matches('/');
-        let is_module =
-            place.contains("site-packages") && !name.contains('/') && !name.ends_with(".py");
-        if is_module {
-            patterns.push(place.replace("NAME", &name.replace('.', "/")) + "{.py,/__init__.py}");
-        } else {
-            patterns.push(place.replace("NAME", name) + "{,/**}");
-        }
-    }
-    Globs::flat(&patterns)
-        .map_err(|error| problem_at(context.file, "package_contents", &error.to_string()))
 }

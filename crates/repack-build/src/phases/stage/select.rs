@@ -92,23 +92,15 @@ pub(super) fn check_paths(output: &Output, paths: &[String], recipe: &Path) -> R
             Error::recipe(recipe, cause).with_hint("install it elsewhere, such as share/info")
         );
     }
-    let violation = |what: &str| {
+    let mut tests = output.test.contents.iter();
+    if let Some(what) = tests.find_map(|test| test.violation(paths)) {
         let cause = format!(
             "{} contains {what}, against its `package_contents` test",
             output.step.name
         );
-        Err(Error::at(recipe, "package_contents", cause))
-    };
-    if let Some(pattern) = output.test.must_contain.unmatched(paths).first() {
-        return violation(&format!("nothing that matches `{pattern}`"));
+        return Err(Error::at(recipe, "package_contents", cause));
     }
-    match paths
-        .iter()
-        .find(|path| output.test.must_not_contain.matches(path))
-    {
-        Some(path) => violation(path),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 #[cfg(test)]
