@@ -202,3 +202,21 @@ fn scripts_get_the_top_levels_name_and_an_environment_that_conda_knows() {
     assert_eq!(sandbox.packed("channel/*/b-*", "said"), "a b 5.32 4.4\n");
     assert_eq!(sandbox.packed("channel/*/b-*", "info/files"), "said\n");
 }
+
+#[test]
+fn imports_are_written_in_the_language_of_the_package() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "perl-a",
+        "test: {imports: [A::B, {lang: r, imports: [stats]}]}",
+    );
+    sandbox.ok("repack build perl-a --no-test");
+    assert_eq!(
+        sandbox.packed("channel/*/perl-a-*", "info/test/run_test.pl"),
+        "use A::B;\n"
+    );
+    assert_eq!(
+        sandbox.packed("channel/*/perl-a-*", "info/test/run_test.r"),
+        "library(stats)\n"
+    );
+}

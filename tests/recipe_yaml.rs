@@ -128,3 +128,57 @@ fn a_strict_contents_test_fails_on_a_file_that_it_does_not_list() {
     sandbox.write("a/build.sh", "touch $PREFIX/one");
     sandbox.ok("repack build a");
 }
+
+#[test]
+fn each_test_has_its_own_environment_files_and_variables() {
+    let sandbox = Sandbox::new();
+    let tool = sandbox.package("in", "tool", "1", "text");
+    sandbox.ok(&format!("repack publish {tool} --to upstream"));
+    sandbox.write("a/data", "");
+    sandbox.write("a/recipe.yaml", "package: {name: a, version: '1'}
+tests:
+  - script: {env: {A: b}, content: [test $A = b, test -f data, test -f $PREFIX/share/tool.txt]}
+    requirements: {run: [tool]}
+    files: {recipe: [data]}
+  - script: [test -z $A, test ! -e data, test ! -e $PREFIX/share, test -f $BUILD_PREFIX/share/tool.txt]
+    requirements: {build: [tool]}");
+    sandbox.ok("repack build a").says("test scripts passed");
+    sandbox
+        .ok("repack test channel/*/a-*")
+        .says("test scripts passed");
+    assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "");
+}
+
+#[test]
+fn a_downstream_test_passes_fails_or_says_skipped() {
+    let sandbox = Sandbox::new();
+    let library = |version: u32, downstream: &str| {
+        let build = format!("build: {{script: 'echo {version} >$PREFIX/version'}}");
+        let package = format!("package: {{name: a, version: '{version}'}}");
+        sandbox.write(
+            "a/recipe.yaml",
+            format!("{package}\n{build}\ntests: [{{downstream: {downstream}}}]"),
+        );
+    };
+    library(1, "user");
+    sandbox
+        .ok("repack build a --output-dir upstream")
+        .says("skipped")
+        .says("the downstream user cannot be installed");
+    sandbox.recipe(
+        "user",
+        "requirements: {run: a}\ntest: {commands: 'grep [12] $PREFIX/version'}",
+    );
+    sandbox.ok("repack build user --output-dir upstream");
+    library(2, "user");
+    sandbox.ok("repack build a").says("test scripts passed");
+    let (_server, host) = sandbox.serve("upstream");
+    library(3, "user");
+    sandbox
+        .fails(&format!("repack build a -c http://{host}"))
+        .says("the test of user failed");
+    sandbox.recipe("a", "test: {downstreams: user}");
+    sandbox
+        .fails("rm a/recipe.yaml; repack build a")
+        .says("the test of user failed");
+}

@@ -22,6 +22,8 @@ const DESCRIPTIONS: [&str; 4] = [
 /// These restate the file list, or describe the build and not its result.
 const NOT_COMPARED: [&str; 5] = ["paths.json", "files", "has_prefix", "recipe/", "repack/"];
 
+const TEST_LIST: &str = "tests/tests.yaml";
+
 /// What `paths.json` does not say about an entry.
 #[derive(PartialEq)]
 struct Attributes {
@@ -48,11 +50,14 @@ pub fn differences(before: &Path, now: &Path) -> Result<Vec<String>, Error> {
         &listed_files(&old)?,
         &listed_files(&new)?,
     ));
-    differences.extend(changed_files(
-        "info/",
-        &other_info(before)?,
-        &other_info(now)?,
-    ));
+    let mut other = [other_info(before)?, other_info(now)?];
+    // The first release stored a recipe.yaml's tests in conda-build's form.
+    if !other[0].contains_key(TEST_LIST) && other[1].contains_key(TEST_LIST) {
+        for hashes in &mut other {
+            hashes.retain(|name, _| !name.starts_with("test/") && !name.starts_with("tests/"));
+        }
+    }
+    differences.extend(changed_files("info/", &other[0], &other[1]));
     // This decodes both payloads, so it comes last.
     if differences.is_empty() && payload_checksum(before)? != payload_checksum(now)? {
         differences = changed_files(

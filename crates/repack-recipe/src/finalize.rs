@@ -7,6 +7,7 @@ use rattler_conda_types::{PackageRecord, Subdir};
 
 use crate::dependency::{Dependency, Requirements};
 use crate::plan::{Output, Step};
+use crate::plan::{StoredTest, TestRequirements};
 use crate::spec::{Spec, asks_for, spec_name, with_wildcard};
 use crate::validity::check_spec;
 use crate::{hash, pin};
@@ -31,6 +32,8 @@ pub struct Finalized {
     pub run_exports: RunExportsJson,
     /// The extra packages that its tests need.
     pub test_requires: Vec<String>,
+    /// The tests that have environments of their own, with their requirements.
+    pub stored_tests: Vec<StoredTest>,
 }
 
 /// The package that a pin refers to.
@@ -275,7 +278,7 @@ impl Output {
 
     /// The names of the packages that its tests need.
     pub fn test_requirement_names(&self) -> impl Iterator<Item = &str> {
-        self.test.requires.iter().map(Dependency::name)
+        self.test.dependencies().map(Dependency::name)
     }
 
     /// Computes the dependencies and the build string. `exported` comes from [`Step::exported`].
@@ -329,6 +332,17 @@ impl Output {
             .iter()
             .map(|spec| self.pinned_as_built(spec, host))
             .collect();
+        finalized.stored_tests.clear();
+        for entry in &self.test.entries {
+            let requirements = TestRequirements {
+                run: all(&entry.run)?,
+                build: all(&entry.build)?,
+            };
+            finalized.stored_tests.push(StoredTest {
+                requirements,
+                ..entry.stored.clone()
+            });
+        }
         let exports = &self.run_exports;
         finalized.run_exports = RunExportsJson {
             weak: all(&exports.weak)?,

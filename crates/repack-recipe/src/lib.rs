@@ -41,7 +41,8 @@ pub use hash::BuildString;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
-    Origin, Output, Placeholders, Plan, Python, Script, Source, Step, Template, Test,
+    Origin, Output, Placeholders, Plan, Python, PythonTest, Script, Source, Step, StoredScript,
+    StoredTest, Template, Test, TestFiles,
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};

@@ -1,14 +1,12 @@
-//! The sections that describe a package: `build`, `test` and `about`.
+//! The sections that describe a package: `build` and `about`.
 
 use std::collections::BTreeMap;
 
 use rattler_conda_types::NoArchKind;
 
-use super::requirements::DependencyReader;
-use super::script;
 use crate::extension::inner_path;
 use crate::glob::Globs;
-use crate::plan::{About, Binaries, Placeholders, Python, Test};
+use crate::plan::{About, Binaries, Placeholders, Python};
 use crate::problem::Result;
 use crate::section::Section;
 use crate::yaml::Node;
@@ -107,20 +105,6 @@ pub(super) fn placeholders(build: &Section) -> Result<Placeholders> {
         no_link: build.globs("no_link", Globs::flat)?,
         skip_pyc: build.globs("skip_compile_pyc", Globs::flat)?,
     })
-}
-
-pub(super) fn test(section: &Section, dependencies: &DependencyReader) -> Result<Test> {
-    let test = Test {
-        commands: section.texts("commands")?,
-        imports: section.texts("imports")?,
-        scripts: script::named(section, "script")?.into_iter().collect(),
-        files: section.globs("files", Globs::tree)?,
-        source_files: section.globs("source_files", Globs::tree)?,
-        requires: dependencies.list(section, "requires")?,
-        ..Test::default()
-    };
-    section.warn_unread();
-    Ok(test)
 }
 
 pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {

@@ -11,6 +11,7 @@ mod python_methods;
 mod requirements;
 mod script;
 mod source;
+mod test;
 mod used;
 
 use std::collections::BTreeMap;

@@ -230,7 +230,7 @@ impl<'a> Recipe<'a> {
         step.build_number = entry.number("number")?.unwrap_or(step.build_number);
 
         let Selection { scope, files } = selection(entry, is_parent && !step.makes_files())?;
-        let mut test = build::test(&section("test")?, &self.dependencies)?;
+        let mut test = super::test::read(&section("test")?, name, &self.dependencies)?;
         if is_parent && test.scripts.is_empty() {
             test.scripts = script::implicit_tests(self.context.file.folder(), target)?;
         }

@@ -94,7 +94,13 @@ pub(super) fn implicit_tests(folder: &Path, target: Subdir) -> Result<Vec<Script
         "run_test.sh"
     };
     let mut scripts = Vec::new();
-    for name in ["run_test.py", shell_script] {
+    for name in [
+        "run_test.py",
+        "run_test.pl",
+        "run_test.lua",
+        "run_test.r",
+        shell_script,
+    ] {
         let path = folder.join(name);
         if path.is_file() {
             scripts.push(read_script(&path)?);

@@ -4,6 +4,7 @@ mod contents_test;
 mod python;
 mod script;
 mod source;
+mod stored_test;
 mod test;
 
 use std::collections::BTreeMap;
@@ -21,7 +22,11 @@ pub use contents_test::ContentsTest;
 pub use python::Python;
 pub use script::{Interpreter, Language, Script, Template};
 pub use source::{Checksum, Origin, Source};
-pub use test::Test;
+pub use stored_test::{
+    DetailedScript, OneOrMany, PerlTest, PythonTest, RTest, RubyTest, StoredScript, StoredTest,
+    TestRequirements,
+};
+pub use test::{Test, TestEntry, TestFiles};
 
 /// One thing to build, and the plans that can produce it.
 #[derive(Debug, Clone)]

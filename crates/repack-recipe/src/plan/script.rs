@@ -162,6 +162,17 @@ impl Language {
         self.interpreter().names[0]
     }
 
+    /// The statement that loads `module`.
+    pub fn import(self, module: &str) -> String {
+        match self {
+            Self::Lua => format!("require \"{module}\""),
+            Self::Perl => format!("use {module};"),
+            Self::R => format!("library({module})"),
+            Self::Ruby => format!("require '{module}'"),
+            _ => format!("import {module}"),
+        }
+    }
+
     /// By its suffix. Without one it is bash.
     pub fn of_file(path: &Path) -> Option<Self> {
         let suffix = path

@@ -103,15 +103,13 @@ fn check_publishable(file: &TextFile, output: &Output) -> Result<()> {
         verdict.map_err(|rule| problem_at(file, key, &format!("is `{text}`")).remedy(rule))?;
     }
     let needs = &step.requirements;
-    let mut lists = vec![
-        &needs.build,
-        &needs.host,
-        &needs.run,
-        &needs.constraints,
-        &output.test.requires,
-    ];
+    let mut lists = vec![&needs.build, &needs.host, &needs.run, &needs.constraints];
     lists.extend(output.run_exports.lists());
-    for dependency in lists.into_iter().flatten() {
+    for dependency in lists
+        .into_iter()
+        .flatten()
+        .chain(output.test.dependencies())
+    {
         if let Some(text) = dependency.text()
             && let Err(rule) = check_spec(text)
         {

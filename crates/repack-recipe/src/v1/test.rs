@@ -1,72 +1,111 @@
-//! The `tests` of a `recipe.yaml` output, which all share one environment.
+//! The `tests` of a `recipe.yaml` output.
 
-use std::mem::take;
-
-use rattler_build_recipe::stage1::tests::CommandsTest;
-use rattler_build_recipe::stage1::{Recipe, TestType};
+use rattler_build_recipe::stage1::tests::{CommandsTest, PythonVersion};
+use rattler_build_recipe::stage1::{self, Recipe, TestType};
 use rattler_build_script::ScriptContent;
 
 use super::globs::globs;
 use super::step::dependencies;
-use super::unsupported::warn_unsupported;
 use super::{contents_test, script};
 use crate::context::Context;
-
-use crate::plan::{Language, Test};
+use crate::plan::{
+    DetailedScript, Language, OneOrMany, PerlTest, PythonTest, RTest, RubyTest, StoredScript,
+    StoredTest, Test, TestEntry, TestFiles,
+};
 use crate::problem::Result;
 use crate::variant::Variant;
 
 pub(super) fn convert(context: &Context, variant: &Variant, recipe: &Recipe) -> Result<Test> {
     let mut test = Test::default();
-    for entry in &recipe.tests {
-        match entry {
-            TestType::Python { python } => test.imports.extend(python.imports.iter().cloned()),
-            TestType::PackageContents { package_contents } => test
-                .contents
-                .push(contents_test::convert(context, package_contents)?),
-            TestType::Commands(commands) => {
-                add_commands(context, variant, recipe, commands, &mut test)?
+    for written in &recipe.tests {
+        let mut stored = StoredTest::default();
+        match written {
+            TestType::PackageContents { package_contents } => {
+                test.contents
+                    .push(contents_test::convert(context, package_contents)?);
+                continue;
             }
-            TestType::Perl { .. } => warn_unsupported(context.file, "perl"),
-            TestType::R { .. } => warn_unsupported(context.file, "r"),
-            TestType::Ruby { .. } => warn_unsupported(context.file, "ruby"),
-            TestType::Downstream(_) => warn_unsupported(context.file, "downstream"),
+            TestType::Commands(commands) => {
+                let number = test.entries.len();
+                test.entries
+                    .extend(script_entry(context, variant, recipe, commands, number)?);
+                continue;
+            }
+            TestType::Python { python } => stored.python = Some(python_test(python)),
+            TestType::Perl { perl } => {
+                stored.perl = Some(PerlTest {
+                    uses: perl.uses.clone(),
+                })
+            }
+            TestType::R { r } => {
+                stored.r = Some(RTest {
+                    libraries: r.libraries.clone(),
+                })
+            }
+            TestType::Ruby { ruby } => {
+                stored.ruby = Some(RubyTest {
+                    requires: ruby.requires.clone(),
+                })
+            }
+            TestType::Downstream(other) => stored.downstream = Some(other.downstream.clone()),
         }
+        test.entries.push(TestEntry {
+            stored,
+            ..TestEntry::default()
+        });
     }
     Ok(test)
 }
 
-fn add_commands(
+fn python_test(written: &stage1::tests::PythonTest) -> PythonTest {
+    PythonTest {
+        imports: written.imports.clone(),
+        pip_check: Some(written.pip_check),
+        python_version: match &written.python_version {
+            PythonVersion::Single(version) => Some(OneOrMany::One(version.clone())),
+            PythonVersion::Multiple(versions) => Some(OneOrMany::Many(versions.clone())),
+            PythonVersion::None => None,
+        },
+    }
+}
+
+/// `None` if selectors have left it nothing to run.
+fn script_entry(
     context: &Context,
     variant: &Variant,
     recipe: &Recipe,
     commands: &CommandsTest,
-    test: &mut Test,
-) -> Result<()> {
-    test.requires
-        .extend(dependencies(&commands.requirements.run));
-    test.requires
-        .extend(dependencies(&commands.requirements.build));
-    test.files = take(&mut test.files).or(globs(&commands.files.recipe));
-    test.source_files = take(&mut test.source_files).or(globs(&commands.files.source));
-    let Some(script) = script::convert(context, variant, recipe, &commands.script)? else {
-        return Ok(());
-    };
+    number: usize,
+) -> Result<Option<TestEntry>> {
+    let written = &commands.script;
     // The default is the build script, which is no test.
-    if matches!(commands.script.content, ScriptContent::Default) {
-        return Ok(());
+    if matches!(written.content, ScriptContent::Default) {
+        return Ok(None);
     }
-    if script.language != Language::Bash {
-        test.scripts.push(script);
-        return Ok(());
-    }
-    // A subshell keeps one test's variables and folder from the next.
-    test.commands.push("(".into());
-    for (name, value) in &commands.script.env {
-        test.commands
-            .push(format!("export {name}='{}'", value.replace('\'', r"'\''")));
-    }
-    test.commands.extend(script.text.lines().map(str::to_owned));
-    test.commands.push(")".into());
-    Ok(())
+    let Some(script) = script::convert(context, variant, recipe, written)? else {
+        return Ok(None);
+    };
+    let is_targets_shell = match script.language {
+        Language::Bash => !context.target.is_windows(),
+        language => language == Language::Batch,
+    };
+    let script = DetailedScript {
+        interpreter: (!is_targets_shell).then(|| script.language.name().to_owned()),
+        env: written.env.clone().into_iter().collect(),
+        secrets: written.secrets.clone(),
+        content: Some(OneOrMany::One(script.text)),
+        cwd: (!commands.files.is_empty()).then(|| format!("info/tests/{number}")),
+    };
+    Ok(Some(TestEntry {
+        stored: StoredTest {
+            script: Some(StoredScript::Detailed(script)),
+            ..StoredTest::default()
+        },
+        run: dependencies(&commands.requirements.run),
+        build: dependencies(&commands.requirements.build),
+        files: TestFiles {
+            from_recipe: globs(&commands.files.recipe),
+            from_work: globs(&commands.files.source),
+        },
+    }))
 }

@@ -252,7 +252,7 @@ impl Row {
             sources: ShownSource::all(plan, output),
             test_commands: output
                 .test
-                .commands
+                .shell_commands()
                 .iter()
                 .map(|command| masked(command))
                 .collect(),

@@ -25,7 +25,7 @@ pub(super) fn info_files(
     // A file that the tests need may hold a secret too, but a licence is the vendor's.
     for (_, file) in info
         .iter_mut()
-        .filter(|(path, _)| path.starts_with("test/"))
+        .filter(|(path, _)| path.starts_with("test/") || path.starts_with("tests/"))
     {
         if let Ok(text) = std::str::from_utf8(&file.bytes) {
             file.bytes = secrets.mask(text).into_bytes();
@@ -57,6 +57,10 @@ pub(super) fn info_files(
             "test/test_time_dependencies.json".into(),
             InfoFile::json(&finalized.test_requires)?,
         );
+    }
+    if !finalized.stored_tests.is_empty() {
+        let tests = secrets.mask(&yaml(&finalized.stored_tests)?);
+        info.insert("tests/tests.yaml".into(), InfoFile::new(tests));
     }
     if !output.includes_recipe {
         return Ok(info);
@@ -119,8 +123,8 @@ fn test_scripts(test: &Test, is_windows: bool) -> BTreeMap<String, String> {
             .or_default()
             .push_str(&format!("{text}\n"))
     };
-    for module in &test.imports {
-        append(Language::Python, &format!("import {module}"));
+    for (language, module) in &test.imports {
+        append(*language, &language.import(module));
     }
     for script in &test.scripts {
         append(script.language, &script.text);
@@ -173,7 +177,7 @@ struct Requirements<'a> {
 #[derive(Serialize)]
 struct Tests<'a> {
     commands: &'a [String],
-    imports: &'a [String],
+    imports: Vec<&'a str>,
     requires: &'a [String],
 }
 
@@ -207,7 +211,12 @@ impl<'a> Rendered<'a> {
             source: plan.sources_of(output).map(checksums).collect(),
             test: Tests {
                 commands: &output.test.commands,
-                imports: &output.test.imports,
+                imports: output
+                    .test
+                    .imports
+                    .iter()
+                    .map(|(_, module)| module.as_str())
+                    .collect(),
                 requires: &solved.finalized.test_requires,
             },
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use repack_audit::name_of;
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Globs, Output, Plan};
+use repack_recipe::{Globs, Output, Plan, TestFiles};
 
 use crate::error::{Error, Result};
 use crate::files;
@@ -60,9 +60,23 @@ pub(super) fn read(plan: &Plan, output: &Output, work: &Path, prefix: &Path) -> 
             }
         }
     }
+    let mut tests = vec![("test".to_owned(), &output.test.files)];
+    for (number, entry) in output.test.entries.iter().enumerate() {
+        tests.push((format!("tests/{number}"), &entry.files));
+    }
+    for (folder, files) in tests {
+        for found in test_files(plan, files, work)? {
+            info.insert(format!("{folder}/{}", found.name), read_file(&found.file)?);
+        }
+    }
+    Ok(info)
+}
+
+fn test_files(plan: &Plan, files: &TestFiles, work: &Path) -> Result<Vec<Found>> {
+    let mut all = Vec::new();
     for (root, globs) in [
-        (recipe_folder.as_path(), &output.test.files),
-        (work, &output.test.source_files),
+        (plan.folder().join(".").as_path(), &files.from_recipe),
+        (work, &files.from_work),
     ] {
         let matches = matching(root, globs)?;
         let names: Vec<_> = matches.iter().map(|found| &found.name).collect();
@@ -72,11 +86,9 @@ pub(super) fn read(plan: &Plan, output: &Output, work: &Path, prefix: &Path) -> 
                 "`files` are sought in the recipe's folder, `source_files` in the sources",
             ));
         }
-        for found in matches {
-            info.insert(format!("test/{}", found.name), read_file(&found.file)?);
-        }
+        all.extend(matches);
     }
-    Ok(info)
+    Ok(all)
 }
 
 fn read_file(path: &Path) -> Result<InfoFile> {

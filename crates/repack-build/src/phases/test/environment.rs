@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::services::this_platform;
 use crate::task::Task;
 
+#[derive(Clone)]
 pub(super) struct TestEnvironment {
     pub records: Vec<RepoDataRecord>,
     /// Why a failure here may say nothing about the package.

@@ -4,10 +4,13 @@ mod environment;
 mod load;
 mod loader;
 mod report;
+mod request;
 mod run;
+mod suite_runner;
 mod suites;
 
 pub use loader::{LOADED, LoadCommand};
 pub use report::{Tested, Verdict};
+pub(crate) use request::TestRequest;
+pub(crate) use run::TestedOutput;
 pub use run::Tester;
-pub(crate) use run::{TestRequest, TestedOutput};

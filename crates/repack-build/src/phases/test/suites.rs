@@ -4,66 +4,72 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use repack_recipe::{Language, PythonTest, StoredScript, StoredTest, spec_name};
+use serde::de::DeserializeOwned;
 
-pub(super) struct Suite {
+pub(super) enum Suite {
+    Script(ScriptSuite),
+    /// The tests of the package with this spec.
+    Downstream(String),
+    /// It needs a tool that repack cannot run.
+    Unknown,
+}
+
+pub(super) struct ScriptSuite {
+    pub language: Language,
+    pub text: String,
+    pub variables: BTreeMap<String, String>,
+    /// Where it runs. A relative path starts from the test's prefix.
     pub folder: PathBuf,
     pub requires: Vec<String>,
-    /// Bash. `None` for a test that needs another interpreter or another tool.
-    pub script: Option<String>,
+    /// Packages for a second environment.
+    pub tools: Vec<String>,
 }
 
-/// An entry of rattler-build's `tests.yaml`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StoredTest {
-    script: Option<StoredScript>,
-    python: PythonTest,
-    requirements: Requirements,
+impl ScriptSuite {
+    fn new(language: Language, text: String, folder: &Path) -> Self {
+        Self {
+            language,
+            text,
+            variables: BTreeMap::new(),
+            folder: folder.to_owned(),
+            requires: Vec::new(),
+            tools: Vec::new(),
+        }
+    }
+
+    fn of_imports(language: Language, modules: &[String], folder: &Path) -> Self {
+        let statements: Vec<_> = modules
+            .iter()
+            .map(|module| language.import(module))
+            .collect();
+        Self::new(language, statements.join("\n"), folder).with_interpreter(language)
+    }
+
+    fn with_interpreter(mut self, language: Language) -> Self {
+        let package = language.interpreter().package;
+        let mut names = self
+            .requires
+            .iter()
+            .chain(&self.tools)
+            .filter_map(|spec| spec_name(spec));
+        if language != Language::Bash && !names.any(|name| name.as_normalized() == package) {
+            self.requires.push(package.to_owned());
+        }
+        self
+    }
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum StoredScript {
-    Plain(Lines),
-    Detailed {
-        content: Option<Lines>,
-        interpreter: Option<String>,
-        #[serde(default)]
-        env: BTreeMap<String, IgnoredAny>,
-    },
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Lines {
-    One(String),
-    Many(Vec<String>),
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PythonTest {
-    imports: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Requirements {
-    run: Vec<String>,
-    build: Vec<String>,
-}
-
-pub(super) fn read(info: &Path) -> io::Result<Vec<Suite>> {
-    let mut suites = Vec::from_iter(conda_build_suite(info.join("test"))?);
-    let stored: Vec<serde_yaml::Value> = parse(&info.join("tests/tests.yaml"))?;
+/// `package` is a folder with the package's `info`.
+pub(super) fn read(package: &Path) -> io::Result<Vec<Suite>> {
+    let mut suites = Vec::from_iter(conda_build_suite(&package.join("info/test"))?);
+    let stored: Vec<serde_yaml::Value> = parse(&package.join("info/tests/tests.yaml"))?;
     for (number, entry) in stored.into_iter().enumerate() {
-        let folder = info.join("tests").join(number.to_string());
+        let folder = package.join(format!("info/tests/{number}"));
         fs_err::create_dir_all(&folder)?;
         // An entry of a shape that is not known here is a test that cannot be run.
-        let test: StoredTest = serde_yaml::from_value(entry).unwrap_or_default();
-        suites.push(test.into_suite(folder));
+        let test = serde_yaml::from_value(entry).unwrap_or_default();
+        suites.extend(stored_suites(test, &folder));
     }
     Ok(suites)
 }
@@ -78,72 +84,123 @@ fn parse<T: DeserializeOwned + Default>(file: &Path) -> io::Result<T> {
     Ok(parsed.unwrap_or_default())
 }
 
-fn conda_build_suite(folder: PathBuf) -> io::Result<Option<Suite>> {
-    let mut requires: Vec<String> = parse(&folder.join("test_time_dependencies.json"))?;
-    let mut commands = Vec::new();
-    for (file, interpreter, command) in [
-        ("run_test.py", Some("python"), "python -s run_test.py"),
-        ("run_test.pl", Some("perl"), "perl run_test.pl"),
-        ("run_test.sh", None, "bash -ex run_test.sh"),
+fn conda_build_suite(folder: &Path) -> io::Result<Option<Suite>> {
+    let mut suite = ScriptSuite::new(Language::Bash, String::new(), folder);
+    suite.requires = parse(&folder.join("test_time_dependencies.json"))?;
+    for language in [
+        Language::Python,
+        Language::Perl,
+        Language::Lua,
+        Language::R,
+        Language::Ruby,
+        Language::Node,
+        Language::Nushell,
+        Language::PowerShell,
+        Language::Bash,
     ] {
-        if folder.join(file).is_file() {
-            requires.extend(interpreter.map(str::to_owned));
-            commands.push(command);
-        }
-    }
-    if commands.is_empty() && !folder.join("run_test.bat").is_file() {
-        return Ok(None);
-    }
-    let script = (!commands.is_empty()).then(|| commands.join("\n"));
-    Ok(Some(Suite {
-        folder,
-        requires,
-        script,
-    }))
-}
-
-impl StoredTest {
-    fn into_suite(self, folder: PathBuf) -> Suite {
-        let mut requires = [self.requirements.run, self.requirements.build].concat();
-        let mut lines = self.script.map(StoredScript::into_bash).unwrap_or_default();
-        if !self.python.imports.is_empty() {
-            requires.push("python".into());
-            let import = |module: &String| {
-                Some(format!(
-                    "python -c {}",
-                    shlex::try_quote(&format!("import {module}")).ok()?
-                ))
+        let interpreter = language.interpreter();
+        let file = format!("run_test.{}", interpreter.suffix);
+        if folder.join(&file).is_file() {
+            let command = if language == Language::Bash {
+                "bash -ex"
+            } else {
+                interpreter.command
             };
-            lines = self.python.imports.iter().filter_map(import).collect();
+            suite.text += &format!("{command} {file}\n");
+            suite = suite.with_interpreter(language);
         }
-        let script = (!lines.is_empty()).then(|| format!("set -x\n{}", lines.join("\n")));
-        Suite {
+    }
+    if suite.text.is_empty() {
+        return Ok(folder
+            .join("run_test.bat")
+            .is_file()
+            .then_some(Suite::Unknown));
+    }
+    Ok(Some(Suite::Script(suite)))
+}
+
+fn stored_suites(test: StoredTest, folder: &Path) -> Vec<Suite> {
+    let imports = |language, modules: &[String]| {
+        Suite::Script(ScriptSuite::of_imports(language, modules, folder))
+    };
+    if let Some(python) = &test.python {
+        return python_suites(python, folder);
+    }
+    let suite = if let Some(perl) = &test.perl {
+        imports(Language::Perl, &perl.uses)
+    } else if let Some(r) = &test.r {
+        imports(Language::R, &r.libraries)
+    } else if let Some(ruby) = &test.ruby {
+        imports(Language::Ruby, &ruby.requires)
+    } else if let Some(spec) = test.downstream {
+        Suite::Downstream(spec)
+    } else {
+        script_suite(test, folder).map_or(Suite::Unknown, Suite::Script)
+    };
+    vec![suite]
+}
+
+fn python_suites(test: &PythonTest, folder: &Path) -> Vec<Suite> {
+    let pythons = match &test.python_version {
+        Some(versions) => versions
+            .items()
+            .iter()
+            .map(|version| python_spec(version))
+            .collect(),
+        None => vec!["python".to_owned()],
+    };
+    let mut suites = Vec::new();
+    for python in pythons {
+        let mut requires = vec![python];
+        let mut scripts = vec![ScriptSuite::of_imports(
+            Language::Python,
+            &test.imports,
             folder,
-            requires,
-            script,
+        )];
+        if test.pip_check != Some(false) {
+            requires.push("pip".into());
+            scripts.push(ScriptSuite::new(Language::Bash, "pip check".into(), folder));
         }
+        for script in scripts {
+            suites.push(Suite::Script(ScriptSuite {
+                requires: requires.clone(),
+                ..script
+            }));
+        }
+    }
+    suites
+}
+
+/// A bare `3.12` means any release of it.
+fn python_spec(version: &str) -> String {
+    if version.starts_with(|first: char| first.is_ascii_digit()) {
+        format!("python={version}")
+    } else {
+        format!("python {version}")
     }
 }
 
-impl StoredScript {
-    /// Empty unless it is plain bash.
-    fn into_bash(self) -> Vec<String> {
-        let lines = match self {
-            Self::Plain(lines) => Some(lines),
-            Self::Detailed {
-                content,
-                interpreter,
-                env,
-            } => {
-                content.filter(|_| env.is_empty() && interpreter.is_none_or(|name| name == "bash"))
-            }
-        };
-        match lines {
-            Some(Lines::One(line)) => vec![line],
-            Some(Lines::Many(lines)) => lines,
-            None => Vec::new(),
-        }
+fn script_suite(test: StoredTest, folder: &Path) -> Option<ScriptSuite> {
+    let script = test.script.map(StoredScript::into_detailed)?;
+    let language = script
+        .interpreter
+        .as_deref()
+        .map_or(Some(Language::Bash), Language::named)?;
+    let mut text = script.content?.items().join("\n");
+    match language {
+        Language::Bash => text.insert_str(0, "set -x; "),
+        Language::Batch => return None,
+        _ => {}
     }
+    // rattler-build packs a test's files with the package's own.
+    let in_prefix = script.cwd.filter(|cwd| !cwd.starts_with("info/"));
+    let suite = ScriptSuite {
+        variables: script.env,
+        requires: test.requirements.run,
+        tools: test.requirements.build,
+        ..ScriptSuite::new(language, text, in_prefix.as_ref().map_or(folder, Path::new))
+    };
+    Some(suite.with_interpreter(language))
 }
 
 #[cfg(test)]
@@ -151,25 +208,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_plain_bash_and_imports_become_a_script() {
+    fn each_entry_becomes_scripts_with_their_requirements() {
         for (entry, expected) in [
-            ("script: one", Some("set -x\none")),
-            ("script: [one, two]", Some("set -x\none\ntwo")),
+            ("script: [one, two]", &["set -x; one\ntwo []"][..]),
             (
-                "script: {content: [one], interpreter: bash}",
-                Some("set -x\none"),
+                "script: {content: one, interpreter: nu}",
+                &["one [nushell]"],
             ),
             (
-                "python: {imports: [a.b], pip_check: true}",
-                Some("set -x\npython -c 'import a.b'"),
+                "{script: {content: one, interpreter: nu}, requirements: {build: [nushell]}}",
+                &["one []"],
             ),
-            ("script: {content: one, interpreter: nu}", None),
-            ("script: {content: one, env: {A: b}}", None),
-            ("downstream: other", None),
+            (
+                "python: {imports: [a.b], pip_check: false}",
+                &["import a.b [python]"],
+            ),
+            (
+                "python: {imports: [a], python_version: ['3.9']}",
+                &["import a [python=3.9, pip]", "pip check [python=3.9, pip]"],
+            ),
+            ("perl: {uses: [JSON]}", &["use JSON; [perl]"]),
+            ("downstream: other", &["tests of other"]),
+            ("script: {content: one, interpreter: cmd}", &["unknown"]),
+            ("cobol: {}", &["unknown"]),
         ] {
-            let test: StoredTest = serde_yaml::from_str(entry).unwrap();
+            let describe = |suite: &Suite| match suite {
+                Suite::Script(script) => {
+                    format!("{} [{}]", script.text, script.requires.join(", "))
+                }
+                Suite::Downstream(spec) => format!("tests of {spec}"),
+                Suite::Unknown => "unknown".into(),
+            };
+            let suites = stored_suites(serde_yaml::from_str(entry).unwrap(), Path::new("/"));
             assert_eq!(
-                test.into_suite(PathBuf::new()).script.as_deref(),
+                suites.iter().map(describe).collect::<Vec<_>>(),
                 expected,
                 "{entry}"
             );

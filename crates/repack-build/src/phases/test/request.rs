@@ -1,0 +1,23 @@
+//! What a test is given.
+
+use std::path::Path;
+
+use rattler_conda_types::{RepoDataRecord, Subdir};
+use repack_http::Secrets;
+use repack_recipe::Step;
+
+#[derive(Clone, Copy)]
+pub(crate) struct TestRequest<'a> {
+    pub file: &'a Path,
+    pub record: &'a RepoDataRecord,
+    /// The packages that are in no channel, this one among them.
+    pub siblings: &'a [RepoDataRecord],
+    pub platform: Subdir,
+    /// The folder that their files lie under.
+    pub scratch: &'a Path,
+    /// A new folder for this test alone.
+    pub folder: &'a Path,
+    /// Known only during a build.
+    pub step: Option<&'a Step>,
+    pub log_secrets: &'a Secrets,
+}
