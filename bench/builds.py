@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,14 @@ EXTRACTORS = {
     "conda's extractor": "cph extract {} --dest extracted",
     "pixi's extractor": "python -c \"import rattler.package_streaming as r; r.extract('{}', 'extracted')\"",
 }
+Requirements = dict[str, list[str]]
+MINIMAL: Requirements = {"host": ["libzlib"], "run": ["libgcc", "libstdcxx", "libzlib"]}
+# What conda-forge's recipe asks for, under the variant that it was built with.
+FEEDSTOCK: Requirements = {
+    "build": ["gcc_linux-64 12.*", "gxx_linux-64 12.*", "cuda-nvcc_linux-64 12.0.*", "sysroot_linux-64 2.17.*"],
+    "host": ["cuda-version 12.0.*", "patchelf >=0.12", "libzlib 1.2.*"],
+    "run": ["cuda-version >=12.0,<13.0a0", "cuda-nvrtc", "libcublas"],
+}
 COLD = "rm -rf out cache/sources; repack cache prune 2>/dev/null"
 
 
@@ -44,22 +53,27 @@ def archive(kind: str) -> Path:
     path = WORK / f"{kind}.tar.xz"
     if not path.exists():
         download("cudnn=8.9.7.29=h092f7fd_3", STEM)
-        shell(f"tar c {STEM}/include {STEM}/lib | xz -1 {XZ_OPTIONS[kind]} > partial; mv partial {path}")
+        shell(f"cp {STEM}/info/licenses/LICENSE {STEM}")
+        shell(f"tar c {STEM}/LICENSE {STEM}/include {STEM}/lib | xz -1 {XZ_OPTIONS[kind]} > partial; mv partial {path}")
     return path
 
 
-def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1) -> None:
-    """The same build in both formats."""
+def origin_of(source: Path) -> dict[str, str]:
     with source.open("rb") as file:
-        origin = {"url": source.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        return {"url": source.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+
+
+def write_recipes(source: Path, summary: str = "cuDNN", copies: int = 1, requirements: Requirements = MINIMAL) -> None:
+    """The same build in both formats."""
+    shell("rm -rf meta recipe")
     inside = "nvidia/cudnn/" if source.suffix == ".zip" else ""
     script = f"mkdir -p $PREFIX/include $PREFIX/lib; cp {inside}include/cudnn*.h $PREFIX/include"
     script += f"; mv {inside}lib/libcudnn*.so* $PREFIX/lib"
     script += "".join(f"; mkdir $PREFIX/{copy}; ln $PREFIX/lib/libcudnn* $PREFIX/{copy}" for copy in range(1, copies))
     shared = {
         "package": {"name": "cudnn", "version": "8.9.7.29"},
-        "source": origin,
-        "requirements": {"host": ["libzlib"], "run": ["libgcc", "libstdcxx", "libzlib"]},
+        "source": origin_of(source),
+        "requirements": requirements,
         "about": {"summary": summary},
     }
     unrelocated = {"binary_relocation": False}
@@ -89,9 +103,14 @@ def build(tool: str, prepare: str = COLD) -> Result:
     return result
 
 
+def tiny_archive() -> Path:
+    shell("mkdir -p tiny/include tiny/lib; cd tiny; touch LICENSE include/cudnn.h lib/libcudnn.so")
+    shell("tar cf tiny.tar tiny")
+    return WORK / "tiny.tar"
+
+
 def warm_up() -> None:
-    shell("mkdir -p tiny/include tiny/lib; touch tiny/include/cudnn.h tiny/lib/libcudnn.so; tar cf tiny.tar tiny")
-    write_recipes(WORK / "tiny.tar")
+    write_recipes(tiny_archive())
     for tool in ["rattler-build", "conda-build", "repack"]:
         build(tool)
 
@@ -122,6 +141,26 @@ def run_build() -> None:
     table(
         "Rebuild after a change to the summary", [build(t, "rm -rf out/linux-64") for t in ["rattler-build", "repack"]]
     )
+
+
+def write_feedstock(source: Path) -> None:
+    """repack gets the recipe in conda-forge's package. rattler-build cannot read that, and gets the same work."""
+    write_recipes(source, requirements=FEEDSTOCK)
+    shell(f"cp -rT {STEM}/info/recipe meta")
+    text = (WORK / "meta" / "meta.yaml.template").read_text()
+    for key, value in origin_of(source).items():
+        text = re.sub(rf"(?m)^  {key}: [^#]*", f"  {key}: {value}  ", text)
+    (WORK / "meta" / "meta.yaml").write_text(text)
+
+
+def run_feedstock() -> None:
+    source = archive("many-block")
+    tools = ["rattler-build", "repack"]
+    write_feedstock(tiny_archive())
+    for tool in tools:
+        build(tool)
+    write_feedstock(source)
+    table("Build of conda-forge's recipe", [build(tool) for tool in tools])
 
 
 def run_other_sources() -> None:

@@ -7,6 +7,7 @@ import channels
 
 SUITES = {
     "build": builds.run_build,
+    "feedstock": builds.run_feedstock,
     "other-sources": builds.run_other_sources,
     "large-payload": builds.run_large_payload,
     "render": builds.run_render,
