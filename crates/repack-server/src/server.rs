@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -61,7 +62,13 @@ impl Server {
     }
 
     /// Serves until `stop`, then lets running requests finish.
-    pub async fn run(self, stop: impl Future<Output = ()>) {
+    ///
+    /// Boxed, since an `async fn` is compiled in its caller's crate, which may not be optimized.
+    pub fn run(self, stop: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
+        Box::pin(self.run_until(stop))
+    }
+
+    async fn run_until(self, stop: impl Future<Output = ()>) {
         let connections = GracefulShutdown::new();
         tokio::select! {
             () = self.accept_forever(&connections) => {}

@@ -100,7 +100,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         args.channel.display(),
         server.url()?
     ));
-    context.runtime.block_on(server.run(stop));
+    context.runtime.block_on(server.run(Box::pin(stop)));
     channel.abort_uploads();
     output::message("Stopped");
     Ok(())
