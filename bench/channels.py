@@ -100,7 +100,10 @@ def run_serve() -> None:
     shell("repack index served")
     (folder / "large-1-0.conda").write_bytes(os.urandom(100_000_000))
     (WORK / "nginx.conf").write_text(NGINX.format(WORK, 8021))
-    commands = [f"nginx -e stderr -c {WORK}/nginx.conf", "repack serve served --listen 127.0.0.1:8022 2>serve.log"]
+    commands = [
+        f"nginx -e stderr -c {WORK}/nginx.conf",
+        "repack serve served --listen 127.0.0.1:8022 --allow-anonymous 2>serve.log",
+    ]
     servers = [subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=WORK, env=ENVIRONMENT) for line in commands]
     try:
         time.sleep(1)
