@@ -145,7 +145,10 @@ fn test_scripts(test: &Test, is_windows: bool) -> BTreeMap<String, String> {
 /// A `meta.yaml` with nothing left to evaluate. The fields are in alphabetical order.
 #[derive(Serialize)]
 struct Rendered<'a> {
+    about: BTreeMap<&'a String, &'a serde_json::Value>,
     build: Build<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra: Option<&'a serde_json::Value>,
     package: Package<'a>,
     requirements: Requirements<'a>,
     /// Each source's checksums, by algorithm.
@@ -192,7 +195,10 @@ impl<'a> Rendered<'a> {
                 .map(|checksum| (checksum.algorithm, checksum.hex.as_str()))
                 .collect()
         };
+        let about = &output.about.fields;
         Self {
+            about: about.iter().filter(|(key, _)| *key != "extra").collect(),
+            extra: about.get("extra"),
             build: Build {
                 number: output.step.build_number,
                 run_exports: &solved.finalized.run_exports,
