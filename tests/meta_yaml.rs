@@ -220,3 +220,35 @@ fn imports_are_written_in_the_language_of_the_package() {
         "library(stats)\n"
     );
 }
+
+#[test]
+fn the_rendered_recipe_keeps_about_and_extra() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "tiny",
+        "about:\n  summary: Small\nextra:\n  owner: gpu-team",
+    );
+    sandbox.ok("repack build tiny");
+    let rendered = sandbox.packed("channel/linux-64/tiny-*", "info/recipe/meta.yaml");
+    assert!(
+        rendered.starts_with("about:\n  summary: Small\n"),
+        "{rendered}"
+    );
+    assert!(
+        rendered.contains("\nextra:\n  owner: gpu-team\n"),
+        "{rendered}"
+    );
+}
+
+#[test]
+fn tests_see_the_version_of_an_installed_language() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "perl/meta.yaml",
+        "package:\n  name: perl\n  version: 5.32.1\n",
+    );
+    sandbox.recipe("tiny", "requirements:\n  run:\n    - perl\ntest:\n  commands:\n    - test $PERL_VER-$CONDA_PERL = 5.32-5.32");
+    sandbox
+        .ok("repack build perl && repack build tiny")
+        .says("test scripts passed");
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rattler_conda_types::{RepoDataRecord, Subdir};
+use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
 use repack_recipe::Step;
 
 use crate::secrets::script_variables;
@@ -66,22 +66,27 @@ impl Variables {
             variables.set_python(&version);
         }
         for record in installed {
-            variables.set_interpreter(record.package_record.name.as_normalized());
+            variables.set_interpreter(&record.package_record);
         }
         variables
     }
 
-    /// Names the program of `package`, if it is one of the languages that conda-build knows.
-    fn set_interpreter(&mut self, package: &str) {
-        let paths: &[_] = match package {
-            "perl" => &[("PERL", "bin/perl")],
-            "lua" => &[("LUA", "bin/lua"), ("LUA_INCLUDE_DIR", "include")],
-            "r-base" | "mro-base" => &[("R", "bin/R"), ("R_USER", "Libs/R")],
-            _ => &[],
+    /// Names the program and version of `package`, if it is one of the languages that conda-build knows.
+    fn set_interpreter(&mut self, package: &PackageRecord) {
+        let (language, paths): (_, &[_]) = match package.name.as_normalized() {
+            "perl" => ("PERL", &[("PERL", "bin/perl")]),
+            "lua" => ("LUA", &[("LUA", "bin/lua"), ("LUA_INCLUDE_DIR", "include")]),
+            "r-base" | "mro-base" => ("R", &[("R", "bin/R"), ("R_USER", "Libs/R")]),
+            _ => return,
         };
         for (name, path) in paths {
             self.set(name, format!("{}/{path}", self.prefix));
         }
+        let whole = package.version.to_string();
+        let kept = if language == "R" { 3 } else { 2 };
+        let places: Vec<_> = whole.split('.').take(kept).collect();
+        self.set(&format!("{language}_VER"), places.join("."));
+        self.set(&format!("CONDA_{language}"), places.join("."));
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
