@@ -9,6 +9,7 @@ mod channel;
 mod clients;
 mod compression;
 mod conformance;
+mod debugging;
 mod faults;
 mod hostile;
 mod locked;

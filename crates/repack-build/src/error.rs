@@ -32,10 +32,12 @@ pub enum Error {
         error: repack_env::Error,
     },
     /// A build or test script failed.
-    #[error("{what} failed with {status}; its last lines:{}", indented(.tail.lines().map(|line| format!("| {line}"))))]
+    #[error("{what} failed with {status}{}", script_details(.command.as_deref(), .tail))]
     Script {
         what: String,
         status: std::process::ExitStatus,
+        /// The command that failed, with its place.
+        command: Option<String>,
         tail: String,
     },
     /// The audit or the load test found errors. The warnings are among the findings too.
@@ -82,6 +84,17 @@ fn indented(lines: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
         .into_iter()
         .map(|line| format!("\n  {line}"))
         .collect()
+}
+
+fn script_details(command: Option<&str>, tail: &str) -> String {
+    let place = command
+        .map(|command| format!(" at {command}"))
+        .unwrap_or_default();
+    if tail.trim().is_empty() {
+        return format!("{place}, and printed nothing");
+    }
+    let lines = indented(tail.lines().map(|line| format!("| {line}")));
+    format!("{place}; its last lines:{lines}")
 }
 
 fn shortened(lines: &[String]) -> String {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use repack_env::{Finished, Shell};
+use repack_env::{FailedLine, Shell};
 use repack_http::Secrets;
 use repack_process::Runner;
 use repack_recipe::Language;
@@ -17,6 +17,8 @@ pub(crate) struct Script<'a> {
     /// What messages call it.
     pub what: String,
     pub text: &'a str,
+    /// What a line number of `text` refers to. `None` if repack composed the text.
+    pub written_in: Option<String>,
     pub language: Language,
     /// A command to use in place of the language's own.
     pub interpreter: Option<&'a str>,
@@ -39,21 +41,33 @@ impl Script<'_> {
             secrets: self.secrets,
             on_line: &|line| phase.script_line(line),
         };
-        let Finished { status, tail } = task.wait(shell.run(&self.as_bash()?, self.file))?;
-        if status.success() {
-            Ok(())
-        } else {
-            Err(Error::Script {
-                what: self.what,
-                status,
-                tail,
-            })
+        let finished = task.wait(shell.run(&self.as_bash()?, self.file))?;
+        if finished.status.success() {
+            return Ok(());
+        }
+        let failed_line = finished.failed_line.filter(|_| self.is_bash());
+        Err(Error::Script {
+            command: failed_line.map(|line| self.cite(&line)),
+            what: self.what,
+            status: finished.status,
+            tail: finished.tail,
+        })
+    }
+
+    fn is_bash(&self) -> bool {
+        self.language == Language::Bash && self.interpreter.is_none()
+    }
+
+    fn cite(&self, FailedLine { number, text }: &FailedLine) -> String {
+        match &self.written_in {
+            Some(place) => format!("line {number} of {place}, `{text}`"),
+            None => format!("`{text}`"),
         }
     }
 
     /// Another language's script goes into a file of its own, which bash then hands to the interpreter.
     fn as_bash(&self) -> io::Result<String> {
-        if self.language == Language::Bash && self.interpreter.is_none() {
+        if self.is_bash() {
             return Ok(self.text.to_owned());
         }
         let known = self.language.interpreter();

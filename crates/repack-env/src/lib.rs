@@ -10,6 +10,7 @@ mod python;
 mod script;
 mod solve;
 mod tools;
+mod trace;
 
 pub use error::Error;
 pub use install::{Install, Installer};
@@ -18,3 +19,4 @@ pub use python::Python;
 pub use script::{Finished, Shell};
 pub use solve::{Channels, Solve, Solver, parse_specs};
 pub use tools::{Tool, Tools};
+pub use trace::FailedLine;

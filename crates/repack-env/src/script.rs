@@ -12,6 +12,7 @@ use repack_http::Secrets;
 use repack_process::{Inherit, Process, Runner};
 
 use crate::error::{Error, failed};
+use crate::trace::{FailedLine, RECORD_SUFFIX, Traced};
 
 const TAIL_LINES: usize = 25;
 
@@ -35,22 +36,16 @@ pub struct Finished {
     pub status: ExitStatus,
     /// The last lines of its output.
     pub tail: String,
+    /// Masked. Unknown if a signal ended the script, or its last command failed without `errexit`.
+    pub failed_line: Option<FailedLine>,
 }
 
 impl Shell<'_> {
     /// Writes `text` to `file` after the activation, and runs it with `errexit`. The log goes beside it.
     pub async fn run(&self, text: &str, file: &Path) -> Result<Finished, Error> {
-        let mut script = String::new();
-        for prefix in self.prefixes {
-            script += &activation(prefix)?;
-        }
-        fs_err::write(file, format!("{script}set -e\n{text}\n"))?;
-        let mut bash = Process::new("bash", Inherit::Basics)
-            .arg(file)
-            .in_folder(self.folder);
-        for (name, value) in self.variables {
-            bash = bash.variable(name, value);
-        }
+        let script = Traced::new(&self.activation()?, text);
+        fs_err::write(file, script.contents())?;
+        let bash = self.bash().arg(file);
         let mut log = io::BufWriter::new(fs_err::File::create(file.with_extension("log"))?);
         let mut tail = VecDeque::new();
         let record = |line: String| {
@@ -65,10 +60,37 @@ impl Shell<'_> {
         };
         let status = self.runner.stream(&bash, record).await?;
         log.flush()?;
+        let mut record_file = file.as_os_str().to_owned();
+        record_file.push(RECORD_SUFFIX);
+        let record = fs_err::read_to_string(&record_file).unwrap_or_default();
+        if !record.is_empty() {
+            // The next script may have the same file name.
+            fs_err::remove_file(&record_file)?;
+        }
+        let failed_line = script.failed_line(&record).map(|line| FailedLine {
+            text: self.secrets.mask_log(&line.text),
+            ..line
+        });
         Ok(Finished {
             status,
             tail: Vec::from(tail).join("\n"),
+            failed_line,
         })
+    }
+
+    fn bash(&self) -> Process {
+        let mut bash = Process::new("bash", Inherit::Basics).in_folder(self.folder);
+        for (name, value) in self.variables {
+            bash = bash.variable(name, value);
+        }
+        bash
+    }
+
+    fn activation(&self) -> Result<String, Error> {
+        self.prefixes
+            .iter()
+            .map(|prefix| activation(prefix))
+            .collect()
     }
 }
 

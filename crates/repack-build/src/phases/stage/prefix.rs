@@ -145,6 +145,10 @@ impl Prefix<'_> {
         let script = Script {
             what: format!("the build script of {}", step.name),
             text: &text,
+            written_in: Some(match &script.file {
+                Some(file) => file.display().to_string(),
+                None => "its script".into(),
+            }),
             language: script.language,
             interpreter: script.interpreter.as_deref(),
             file: &self.dirs.root.join(format!("build-{}.sh", step.name)),
@@ -229,6 +233,7 @@ impl Prefix<'_> {
         let script = Script {
             what: "compiling the Python files".into(),
             text: COMPILE_PYTHON,
+            written_in: None,
             language: Language::Bash,
             interpreter: None,
             file: &self.dirs.root.join("compile-python.sh"),

@@ -128,6 +128,7 @@ impl<'a> SuiteRunner<'a> {
         let script = Script {
             what: format!("the test of {}", owner.name.as_normalized()),
             text: &suite.text,
+            written_in: None,
             language: suite.language,
             interpreter: None,
             file: &self.request.folder.join("test.sh"),
