@@ -49,3 +49,39 @@ fn a_failure_that_the_script_survived_is_not_blamed() {
         .says("| dying")
         .omits("at line");
 }
+
+#[test]
+fn the_shell_has_the_last_failed_scripts_folder_and_variables() {
+    let sandbox = Sandbox::new();
+    sandbox.fails("repack shell").says("has no failed build");
+    sandbox.recipe("earlier", "build:\n  script: 'false'");
+    sandbox.recipe("tool", "build:\n  script: mkdir -p $PREFIX/bin; echo echo found > $PREFIX/bin/tool; chmod +x $PREFIX/bin/tool");
+    sandbox.recipe("tiny", "build:\n  script: echo left > note; false\n  script_env:\n    - SITE_TOKEN\nrequirements:\n  build:\n    - tool");
+    sandbox.fails("repack build tool && repack build earlier");
+    sandbox
+        .fails("SITE_TOKEN=first-secret-value repack build tiny")
+        .says("`repack shell`");
+    sandbox.ok(r#"cd ~/.cache/repack; grep SITE_TOKEN work/*/shell.json; ! grep -r first-secret-value work"#);
+
+    let ran = sandbox.ok(
+        "echo 'echo $PKG_NAME $(cat note) $(tool) $SITE_TOKEN' | SITE_TOKEN=second repack shell",
+    );
+    assert_eq!(ran.out, "tiny left found second\n");
+    sandbox
+        .fails("echo 'exit 3' | repack shell")
+        .says("status: 3");
+}
+
+#[test]
+fn the_shell_of_a_failed_test_has_the_package_installed() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "tiny",
+        "build:\n  script: echo packed > $PREFIX/note\ntest:\n  commands:\n    - test -f missing",
+    );
+    sandbox
+        .fails("repack build tiny")
+        .says("| + test -f missing");
+    let ran = sandbox.ok("echo 'echo $CONDA_BUILD_STATE $(cat $PREFIX/note)' | repack shell");
+    assert_eq!(ran.out, "TEST packed\n");
+}

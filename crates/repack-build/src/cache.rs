@@ -93,6 +93,15 @@ impl Cache {
         }
     }
 
+    /// The kept folder of the build that failed last.
+    pub(crate) fn last_failure(&self) -> Option<PathBuf> {
+        let failures = self.entries(Part::WORK).into_iter().filter_map(|folder| {
+            let failed_at = folder.join(KEPT).metadata().ok()?.modified().ok()?;
+            Some((failed_at, folder))
+        });
+        failures.max().map(|(_, folder)| folder)
+    }
+
     fn entries(&self, part: Part) -> Vec<PathBuf> {
         let Ok(entries) = std::fs::read_dir(self.folder(part)) else {
             return Vec::new();

@@ -39,6 +39,7 @@ pub enum Error {
         /// The command that failed, with its place.
         command: Option<String>,
         tail: String,
+        surroundings: Box<crate::failed_build::Surroundings>,
     },
     /// The audit or the load test found errors. The warnings are among the findings too.
     #[error("{name} has broken files")]

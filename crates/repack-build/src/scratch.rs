@@ -79,6 +79,13 @@ impl Scratch {
         &self.path
     }
 
+    fn keep(&self, error: &Error) -> io::Result<()> {
+        if let Error::Script { surroundings, .. } = error {
+            surroundings.save(&self.path)?;
+        }
+        fs_err::write(self.path.join(KEPT), "")
+    }
+
     /// Keeps the folder if a look at it can explain `error`.
     pub(crate) fn fail(self, error: Error) -> Failure {
         let is_telling = matches!(
@@ -87,7 +94,7 @@ impl Scratch {
         );
         let has_room = rustix::fs::statvfs(&self.path)
             .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= MIN_FREE_BYTES);
-        let is_kept = is_telling && has_room && fs_err::write(self.path.join(KEPT), "").is_ok();
+        let is_kept = is_telling && has_room && self.keep(&error).is_ok();
         Failure {
             error: Box::new(error),
             kept: is_kept.then(|| self.path.clone()),

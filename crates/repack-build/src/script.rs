@@ -9,6 +9,7 @@ use repack_process::Runner;
 use repack_recipe::Language;
 
 use crate::error::{Error, Result};
+use crate::failed_build::Surroundings;
 use crate::task::{Phase, Task};
 use crate::variables::Variables;
 
@@ -47,10 +48,11 @@ impl Script<'_> {
         }
         let failed_line = finished.failed_line.filter(|_| self.is_bash());
         Err(Error::Script {
-            command: failed_line.map(|line| self.cite(&line)),
+            command: failed_line.and_then(|line| self.cite(&line)),
             what: self.what,
             status: finished.status,
             tail: finished.tail,
+            surroundings: Box::new(Surroundings::of(&shell)),
         })
     }
 
@@ -58,11 +60,9 @@ impl Script<'_> {
         self.language == Language::Bash && self.interpreter.is_none()
     }
 
-    fn cite(&self, FailedLine { number, text }: &FailedLine) -> String {
-        match &self.written_in {
-            Some(place) => format!("line {number} of {place}, `{text}`"),
-            None => format!("`{text}`"),
-        }
+    fn cite(&self, FailedLine { number, text }: &FailedLine) -> Option<String> {
+        let place = self.written_in.as_ref()?;
+        Some(format!("line {number} of {place}, `{text}`"))
     }
 
     /// Another language's script goes into a file of its own, which bash then hands to the interpreter.

@@ -78,6 +78,16 @@ impl Shell<'_> {
         })
     }
 
+    /// Hands the terminal to a bash in these surroundings, whose start-up commands go into `file`.
+    pub async fn open(&self, file: &Path) -> Result<ExitStatus, Error> {
+        fs_err::write(file, self.activation()? + "PS1='(repack) \\W\\$ '\n")?;
+        let mut bash = self.bash().arg("--rcfile").arg(file).arg("-i");
+        if let Some(terminal) = self.runner.environ().get("TERM") {
+            bash = bash.variable("TERM", terminal);
+        }
+        Ok(self.runner.attach(&bash).await?)
+    }
+
     fn bash(&self) -> Process {
         let mut bash = Process::new("bash", Inherit::Basics).in_folder(self.folder);
         for (name, value) in self.variables {

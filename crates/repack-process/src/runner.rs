@@ -114,13 +114,17 @@ impl Runner {
         Ok(status)
     }
 
+    /// Gives the process the caller's terminal, or whatever stands for it.
+    pub async fn attach(&self, process: &Process) -> io::Result<ExitStatus> {
+        let started = self.command(process).spawn();
+        started
+            .map_err(|error| cannot_start(process, &error))?
+            .wait()
+            .await
+    }
+
     #[allow(clippy::disallowed_methods, reason = "this is the runner")]
-    fn start(
-        &self,
-        process: &Process,
-        stdout: io::PipeWriter,
-        stderr: io::PipeWriter,
-    ) -> io::Result<Running> {
+    fn command(&self, process: &Process) -> tokio::process::Command {
         let inherited = self
             .environ
             .iter()
@@ -130,32 +134,41 @@ impl Runner {
             .args(&process.args)
             .env_clear()
             .envs(inherited)
-            .envs(&process.variables);
-        command
-            .stdin(Stdio::null())
-            .stdout(stdout)
-            .stderr(stderr)
+            .envs(&process.variables)
             .kill_on_drop(true);
         if let Some(folder) = &process.folder {
             command.current_dir(folder);
         }
+        command
+    }
+
+    fn start(
+        &self,
+        process: &Process,
+        stdout: io::PipeWriter,
+        stderr: io::PipeWriter,
+    ) -> io::Result<Running> {
+        let mut command = self.command(process);
+        command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
         // Only the terminal's own group may read from it, as ssh does to ask for a passphrase.
         let has_own_group = process.inherit != Inherit::Credentials;
         if has_own_group {
             command.process_group(0);
         }
-        let child = command.spawn().map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot start {}: {error}", process.program.display()),
-            )
-        })?;
+        let child = command
+            .spawn()
+            .map_err(|error| cannot_start(process, &error))?;
         let leader = child.id().and_then(|id| Pid::from_raw(id as i32));
         Ok(Running {
             child,
             group: leader.filter(|_| has_own_group),
         })
     }
+}
+
+fn cannot_start(process: &Process, error: &io::Error) -> io::Error {
+    let program = process.program.display();
+    io::Error::new(error.kind(), format!("cannot start {program}: {error}"))
 }
 
 struct Running {

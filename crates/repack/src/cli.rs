@@ -90,6 +90,9 @@ pub enum Command {
         after_help = "Examples:\n  repack update recipes/cudnn9 redistrib_9.14.0.json\n  repack update recipes/nccl --check"
     )]
     Update(update::Args),
+    /// Open a shell in the last failed build, with its environments and variables
+    #[command(after_help = "Example:\n  repack shell")]
+    Shell,
     /// Show or prune the cache
     #[command(after_help = "Examples:\n  repack cache\n  repack cache prune --all")]
     Cache(cache::Args),

@@ -75,7 +75,7 @@ pub fn explain(failure: Failure) -> anyhow::Error {
     let text = output::explained(&*failure.error);
     match failure.kept {
         Some(folder) => anyhow::anyhow!(
-            "{text}\n  the work folder is kept, with each script and its log: {}",
+            "{text}\n  the work folder is kept, with each script and its log: {}\n  `repack shell` opens a shell there",
             folder.display()
         ),
         None => anyhow::anyhow!(text),

@@ -11,6 +11,7 @@ pub mod new;
 mod recipes;
 pub mod render;
 pub mod serve;
+pub mod shell;
 pub mod test;
 pub mod token;
 pub mod update;
@@ -56,6 +57,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Token(args) => token::run(args),
         Command::New(args) => new::run(args, context),
         Command::Update(args) => update::run(args, context),
+        Command::Shell => shell::run(context),
         Command::Cache(args) => cache::run(args, context),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,0 +1,106 @@
+//! Returning to the place where a build failed.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use repack_env::Shell;
+use repack_http::Secrets;
+use repack_process::Runner;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Cache, LOCK};
+use crate::error::Result;
+
+/// In a kept folder, if it was a script that failed.
+const SURROUNDINGS: &str = "shell.json";
+
+/// Where and with what a script ran. It holds no secret.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Surroundings {
+    folder: PathBuf,
+    prefixes: Vec<PathBuf>,
+    variables: BTreeMap<String, String>,
+    /// The names of the secret variables.
+    withheld: Vec<String>,
+}
+
+impl Surroundings {
+    pub(crate) fn of(shell: &Shell) -> Self {
+        let mut surroundings = Self {
+            folder: shell.folder.to_owned(),
+            prefixes: shell.prefixes.iter().map(PathBuf::from).collect(),
+            ..Self::default()
+        };
+        for (name, value) in shell.variables {
+            if shell.secrets.mask_log(value) == *value {
+                surroundings.variables.insert(name.clone(), value.clone());
+            } else {
+                surroundings.withheld.push(name.clone());
+            }
+        }
+        surroundings
+    }
+
+    pub(crate) fn save(&self, kept: &Path) -> io::Result<()> {
+        fs_err::write(kept.join(SURROUNDINGS), serde_json::to_vec(self)?)
+    }
+}
+
+/// The kept folder of a failed build, which stays as long as this does.
+#[derive(Debug)]
+pub struct FailedBuild {
+    pub folder: PathBuf,
+    surroundings: Option<Surroundings>,
+    _locks: [fs_err::File; 2],
+}
+
+impl FailedBuild {
+    pub fn last(cache: &Cache) -> io::Result<Option<Self>> {
+        let cache_in_use = cache.share()?;
+        let Some(folder) = cache.last_failure() else {
+            return Ok(None);
+        };
+        let lock = fs_err::File::open(folder.join(LOCK))?;
+        lock.file().lock_shared()?;
+        let file = folder.join(SURROUNDINGS);
+        let mut surroundings = None;
+        if file.exists() {
+            surroundings = Some(serde_json::from_slice(&fs_err::read(file)?)?);
+        }
+        Ok(Some(Self {
+            folder,
+            surroundings,
+            _locks: [cache_in_use, lock],
+        }))
+    }
+
+    /// Otherwise the audit or the recipe stopped it, and there are no variables to restore.
+    pub fn failed_in_script(&self) -> bool {
+        self.surroundings.is_some()
+    }
+
+    /// Runs an interactive bash. Secret variables come from the caller, as they did for the build.
+    pub async fn open_shell(self, environ: BTreeMap<String, String>) -> Result<ExitStatus> {
+        let mut surroundings = self.surroundings.unwrap_or_else(|| Surroundings {
+            folder: self.folder.clone(),
+            ..Surroundings::default()
+        });
+        for name in surroundings.withheld {
+            if let Some(value) = environ.get(&name) {
+                surroundings.variables.insert(name, value.clone());
+            }
+        }
+        let prefixes: Vec<_> = surroundings.prefixes.iter().map(PathBuf::as_path).collect();
+        let shell = Shell {
+            runner: &Runner::new(environ),
+            folder: &surroundings.folder,
+            prefixes: &prefixes,
+            variables: &surroundings.variables,
+            secrets: &Secrets::new(),
+            on_line: &|_| {},
+        };
+        Ok(shell.open(&self.folder.join("shell.rc")).await?)
+    }
+}
