@@ -79,12 +79,10 @@ fn a_failure_explains_itself_and_leaves_the_channel_as_it_was() {
     let ran = sandbox
         .fails("repack build a")
         .says("| the reason")
-        .omits("never");
-    assert!(
-        std::path::Path::new(ran.err.trim().rsplit(' ').next().unwrap())
-            .join("work/evidence")
-            .exists()
-    );
+        .omits("| never");
+    let (_, after_label) = ran.err.split_once("its log: ").unwrap();
+    let kept = std::path::Path::new(after_label.lines().next().unwrap());
+    assert!(kept.join("work/evidence").exists());
     for (recipe, cause) in [
         (
             "test:\n  commands: echo wrong answer; false",
