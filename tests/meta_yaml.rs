@@ -252,3 +252,28 @@ fn tests_see_the_version_of_an_installed_language() {
         .ok("repack build perl && repack build tiny")
         .says("test scripts passed");
 }
+
+#[test]
+fn a_sibling_that_is_pinned_only_to_run_is_not_hashed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/conda_build_config.yaml", "liba:\n  - 1");
+    let output = |name: &str, list: &str| {
+        format!(
+            "\n  - name: {name}\n    requirements:\n      {list}:\n        - {{{{ pin_subpackage('liba') }}}}"
+        )
+    };
+    let outputs = output("runs", "run") + &output("limits", "run_constrained");
+    sandbox.recipe("a", &format!("outputs:\n  - name: liba{outputs}"));
+    assert_eq!(
+        sandbox.rendered_names(""),
+        ["liba-1.0-0", "runs-1.0-0", "limits-1.0-hb82e886_0"]
+    );
+}
+
+#[test]
+fn the_recipes_own_virtual_packages_are_hashed_without_a_solve() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "requirements:\n  run:\n    - __glibc 2.17");
+    assert_eq!(sandbox.rendered_names(""), ["a-1.0-h9ebbb61_0"]);
+    assert_eq!(sandbox.rendered_names("--solve"), ["a-1.0-h9ebbb61_0"]);
+}

@@ -125,6 +125,8 @@ pub struct Requirements {
     pub host: Vec<Dependency>,
     /// What the package depends on, besides run exports.
     pub run: Vec<Dependency>,
+    /// The siblings that `run` names through `pin_subpackage`.
+    pub pinned_to_run: Vec<String>,
     /// Limits on packages that it does not depend on.
     pub constraints: Vec<Dependency>,
     /// Run exports of these names are dropped; `*` drops all.

@@ -260,10 +260,26 @@ impl Step {
 }
 
 impl Output {
-    /// The build string as far as it is known without a solve, which may add virtual packages.
+    /// The build string as far as it is known without a solve, whose run exports may add virtual packages.
     pub fn unsolved_build_string(&self) -> String {
+        let written = self.step.requirements.run.iter();
+        let depends: Vec<_> = written
+            .filter_map(Dependency::text)
+            .map(with_wildcard)
+            .collect();
         self.build_string
-            .text(&self.hashed_variant, self.step.build_number)
+            .text(&self.hash_input(&depends), self.step.build_number)
+    }
+
+    /// conda-build hashes the virtual packages among `depends` too.
+    fn hash_input(&self, depends: &[String]) -> BTreeMap<String, String> {
+        let mut hash_input = self.hashed_variant.clone();
+        if self.step.conda_build_rules.is_some() {
+            for spec in depends.iter().filter(|spec| spec.starts_with("__")) {
+                hash_input.insert(Spec::new(spec).name().to_owned(), spec.clone());
+            }
+        }
+        hash_input
     }
 
     /// `SUBDIR/NAME-VERSION-BUILD`, as far as it is known without a solve.
@@ -297,13 +313,10 @@ impl Output {
             .collect();
         depends.sort();
         depends.dedup();
-        let mut hash_input = self.hashed_variant.clone();
         if self.step.conda_build_rules.is_some() {
             depends = simplified(&depends)?;
-            for spec in depends.iter().filter(|spec| spec.starts_with("__")) {
-                hash_input.insert(Spec::new(spec).name().to_owned(), spec.clone());
-            }
         }
+        let hash_input = self.hash_input(&depends);
         let build = self.build_string.text(&hash_input, self.step.build_number);
         Ok(Finalized {
             build,

@@ -63,6 +63,7 @@ impl DependencyReader {
             build: self.list(section, "build")?,
             host: self.list(section, "host")?,
             run: self.list(section, "run")?,
+            pinned_to_run: pinned_siblings(section, "run")?,
             constraints: self.list(section, "run_constrained")?,
             ignore_exports_named: build.texts("ignore_run_exports")?,
             ignore_exports_from: build.texts("ignore_run_exports_from")?,
@@ -90,4 +91,16 @@ impl DependencyReader {
         kinds.warn_unread();
         Ok(exports)
     }
+}
+
+fn pinned_siblings(section: &Section, key: &'static str) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for text in section.texts(key)? {
+        if let Dependency::Pin { call, .. } = Dependency::parse(&text)
+            && call.sibling
+        {
+            names.push(call.name);
+        }
+    }
+    Ok(names)
 }

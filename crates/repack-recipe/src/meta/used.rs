@@ -52,7 +52,7 @@ impl Scanner<'_> {
         let mut used = BTreeSet::new();
         for key in self.variant.keys() {
             let in_recipe = if requirement_lines.iter().any(|line| line_uses(line, key)) {
-                !self.is_irrelevant(key, requirements)
+                !self.is_irrelevant(key, requirements) && !is_only_pinned_to_run(key, requirements)
             } else {
                 lines.iter().any(|line| line_uses(line, key))
                     || selectors
@@ -92,6 +92,13 @@ impl Scanner<'_> {
             is_run
         }
     }
+}
+
+/// conda-build looks for keys while `pin_subpackage` still gives a bare name, which in `run` alone does not count.
+fn is_only_pinned_to_run(key: &str, requirements: &Requirements) -> bool {
+    let mut installed = requirements.build.iter().chain(&requirements.host);
+    requirements.pinned_to_run.iter().any(|name| name == key)
+        && !installed.any(|dependency| dependency.name().replace('-', "_") == key)
 }
 
 /// A key's list may be indented no further than the key itself.
@@ -136,15 +143,23 @@ fn selector_uses(selector: &str, key: &str) -> bool {
 }
 
 fn line_uses(line: &str, key: &str) -> bool {
-    let item = line.trim_start().strip_prefix("- ").map(str::trim);
-    let is_bare_item =
-        item.is_some_and(|item| item.len() == key.len() && item.replace('-', "_") == key);
-    is_bare_item
+    is_bare_item(line, key)
         || (line.contains('{')
             && (calls_toolchain(line, key)
                 || around(line, key).any(|(before, after)| {
                     opens_expression(before, after) || is_in_statement(before, after)
                 })))
+}
+
+/// Whether the line is an indented list item of only the key, which a comment may follow.
+fn is_bare_item(line: &str, key: &str) -> bool {
+    let mut words = line.split_whitespace();
+    line.starts_with(char::is_whitespace)
+        && words.next() == Some("-")
+        && words
+            .next()
+            .is_some_and(|name| name.len() == key.len() && name.replace('-', "_") == key)
+        && words.next().is_none_or(|rest| rest.starts_with(['#', '[']))
 }
 
 /// `{{ compiler('c') }}` uses `c_compiler` and `c_compiler_version`; likewise `stdlib` and `cdt`.
@@ -271,14 +286,15 @@ mod tests {
             ("{% set a = mpi %}", "mpi"),
             ("{% for a in mpi %}", "mpi"),
             ("a: b  # [mpi == 'x']", "mpi"),
-            ("- lib-z", "lib_z"),
+            ("  - lib-z", "lib_z"),
+            ("  - mpi  # a comment", "mpi"),
             ("- {{ cdt('x11') }}", "cdt_name"),
             (
                 "- {{ compiler('c') }}",
                 "CONDA_BUILD_SYSROOT c_compiler c_compiler_version",
             ),
             ("- {{ compiler('cxx') }}", ""),
-            ("- mpi >=1", ""),
+            ("  - mpi >=1", ""),
             ("a: {{ mpich }}", ""),
             ("{% set mpi = 1 %}", ""),
             // A false alarm, then two blind spots.

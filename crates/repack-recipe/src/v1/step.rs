@@ -81,6 +81,7 @@ pub(super) fn convert(
             build: dependencies(&lists.build),
             host: dependencies(&lists.host),
             run: dependencies(&lists.run),
+            pinned_to_run: Vec::new(),
             constraints: dependencies(&lists.run_constraints),
             ignore_exports_named: names(&lists.ignore_run_exports.by_name),
             ignore_exports_from: names(&lists.ignore_run_exports.from_package),

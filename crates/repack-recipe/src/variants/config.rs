@@ -33,10 +33,11 @@ pub(crate) struct VariantConfig {
 impl VariantConfig {
     /// conda-build's defaults. It takes `python` from its own interpreter; repack has none.
     pub fn defaults(target: Subdir) -> Self {
-        let [c, cxx] = match target {
-            _ if target.is_windows() => ["vs2022", "vs2022"],
-            _ if target.is_osx() => ["clang", "clangxx"],
-            _ => ["gcc", "gxx"],
+        // Its compilers are those of the machine that runs it, which for Windows packages is a Windows one.
+        let [c, cxx] = if target.is_windows() {
+            ["vs2022", "vs2022"]
+        } else {
+            ["gcc", "gxx"]
         };
         let mut config = Self::default();
         for (key, value) in [
