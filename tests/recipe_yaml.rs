@@ -182,3 +182,14 @@ fn a_downstream_test_passes_fails_or_says_skipped() {
         .fails("rm a/recipe.yaml; repack build a")
         .says("the test of user failed");
 }
+
+#[test]
+fn a_quoted_boolean_in_variants_yaml_is_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/variants.yaml", "quoted: ['true']\nplain: [true]");
+    sandbox.recipe_yaml(
+        "a",
+        "build:\n  string: ${{ 'text' if quoted is string }}_${{ 'flag' if plain is boolean }}",
+    );
+    assert_eq!(sandbox.rendered_names(""), ["a-1.0-text_flag"]);
+}

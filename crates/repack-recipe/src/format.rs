@@ -16,8 +16,35 @@ pub enum Format {
 
 static RATTLER_BUILD_MARK: LazyLock<Regex> = LazyLock::new(|| {
     let sections = "^(schema_version|context|recipe|tests):";
-    let keys = r"^[ -]*(if|homepage|run_constraints|dynamic_linking|target_directory|staging):";
-    Regex::new(&format!(r"(?m)\$\{{\{{|{sections}|{keys}|^ *- package:")).expect("a valid pattern")
+    let keys = [
+        "always_copy_files",
+        "documentation",
+        "dynamic_linking",
+        "file_name",
+        "git",
+        "homepage",
+        "if",
+        "merge_build_and_host_envs",
+        "post_process",
+        "prefix_detection",
+        "repository",
+        "run_constraints",
+        "staging",
+        "target_directory",
+        "use_gitignore",
+    ];
+    // Both formats have these keys, but in other sections.
+    let under =
+        |section: &str, keys: &str| format!(r"^{section}:.*\n(( .*)?\n)*? {{2,4}}({keys}):");
+    let marks = [
+        r"\$\{\{".to_owned(),
+        sections.to_owned(),
+        format!("^[ -]*({}):", keys.join("|")),
+        "^ *- package:".to_owned(),
+        under("build", "python|variant|files"),
+        under("requirements", "run_exports|ignore_run_exports"),
+    ];
+    Regex::new(&format!("(?m){}", marks.join("|"))).expect("a valid pattern")
 });
 
 static CONDA_BUILD_MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,6 +79,13 @@ mod tests {
             ("a.yaml", "version: ${{ v }}", RattlerBuild),
             ("a.yaml", "outputs:\n  - package: {}", RattlerBuild),
             ("a.yaml", "package: {}\ntests: []", RattlerBuild),
+            ("a.yaml", "build:\n  number: 1\n  python:\n", RattlerBuild),
+            ("a.yaml", "requirements:\n\n  run_exports:\n", RattlerBuild),
+            (
+                "a.yaml",
+                "requirements:\n  run: []\nbuild:\n  run_exports:\n",
+                CondaBuild,
+            ),
             ("old-recipe.yaml", "version: {{ v }}", CondaBuild),
             ("plain-recipe.yml", "package: {}", RattlerBuild),
             ("a.yaml", "package: {}", CondaBuild),

@@ -40,13 +40,10 @@ pub(crate) fn read_variants(
         if values.is_empty() {
             continue;
         }
-        for value in values.iter().filter(|value| value.as_str().is_none()) {
-            config
-                .unquoted
-                .entry(key.clone())
-                .or_default()
-                .insert(text_of(value));
-        }
+        let unquoted = values.iter().filter(|value| value.as_str().is_none());
+        config
+            .unquoted
+            .insert(key.clone(), unquoted.map(text_of).collect());
         given.insert(key, values.iter().map(text_of).collect());
     }
     config.overlay(given, |key, cause| root.problem(key, cause))
@@ -59,13 +56,15 @@ pub(super) fn typed(variant: &Variant, config: &VariantConfig) -> RattlerVariant
         if key == "target_platform" {
             continue;
         }
-        let was_unquoted = config
-            .unquoted
-            .get(key)
-            .is_some_and(|values| values.contains(text));
-        let value = if let Ok(flag) = text.parse::<bool>() {
+        // `None` for a key of `conda_build_config.yaml`, which has booleans but no numbers.
+        let was_unquoted = config.unquoted.get(key).map(|values| values.contains(text));
+        let value = if was_unquoted != Some(false)
+            && let Ok(flag) = text.parse::<bool>()
+        {
             Variable::from(flag)
-        } else if was_unquoted && let Ok(number) = text.parse::<i64>() {
+        } else if was_unquoted == Some(true)
+            && let Ok(number) = text.parse::<i64>()
+        {
             Variable::from(number)
         } else {
             Variable::from_string(text)

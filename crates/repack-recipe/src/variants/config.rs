@@ -26,7 +26,7 @@ pub(crate) struct VariantConfig {
     /// The `extend_keys`, whose lists accumulate and never multiply builds.
     pub extended: Lists,
     pub pin_run_as_build: BTreeMap<String, PinRule>,
-    /// The keys and values that `variants.yaml` wrote as numbers, which `recipe.yaml` sees as such.
+    /// For each key of a `variants.yaml`, the values that it wrote as numbers or booleans.
     pub unquoted: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -119,6 +119,7 @@ impl VariantConfig {
             if let Some(accumulated) = self.extended.get_mut(key) {
                 accumulated.extend(values);
             } else if !values.is_empty() {
+                self.unquoted.remove(key);
                 given.insert(key.clone(), values);
             }
         }
