@@ -85,3 +85,40 @@ fn the_shell_of_a_failed_test_has_the_package_installed() {
     let ran = sandbox.ok("echo 'echo $CONDA_BUILD_STATE $(cat $PREFIX/note)' | repack shell");
     assert_eq!(ran.out, "TEST packed\n");
 }
+
+#[test]
+fn nothing_to_build_names_the_skip_line() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "a",
+        "build:\n  skip: true  # [win]\n  skip: true  # [linux]",
+    );
+    sandbox.recipe("b", "outputs:\n  - name: c\n    build:\n      skip: true");
+    sandbox.recipe_yaml("d", "build:\n  number: 0\n  skip: linux");
+    sandbox
+        .ok("repack build a b d")
+        .says("a/meta.yaml:6: `build/skip` holds")
+        .says("b/meta.yaml:7: `")
+        .says("d/recipe.yaml:4: `skip` holds");
+}
+
+#[test]
+fn render_warns_of_a_batch_file_that_the_build_would_need() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "");
+    sandbox.write("a/bld.bat", "exit 0");
+    sandbox.ok("repack render a").omits("batch file");
+    sandbox
+        .ok("repack render a --target-platform win-64")
+        .says("warning: ")
+        .says("is a batch file");
+}
+
+#[test]
+fn messages_call_the_catalogs_folder_by_a_name() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .fails("repack render cudnn --variant cuda5")
+        .says("<catalog>/cudnn/meta.yaml")
+        .omits("repack-catalog-");
+}

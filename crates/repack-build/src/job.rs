@@ -160,7 +160,7 @@ fn already_built(plan: &Plan, builder: Builder, task: &Task) -> Result<Option<Fi
 }
 
 /// Fails before any download if a script cannot run on this machine.
-fn refuse_batch_scripts(plan: &Plan) -> Result<()> {
+pub fn refuse_batch_scripts(plan: &Plan) -> Result<()> {
     for step in plan.steps() {
         if step
             .script

@@ -37,7 +37,7 @@ pub use cache::{Cache, Part, Usage};
 pub use downloads::Downloads;
 pub use error::{Error, Failure};
 pub use failed_build::FailedBuild;
-pub use job::finalize;
+pub use job::{finalize, refuse_batch_scripts};
 pub use options::Options;
 pub use phases::audit::{Supplied, Verdicts, audit_package};
 pub use phases::lock::Recorded;

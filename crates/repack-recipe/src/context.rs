@@ -5,7 +5,7 @@ use rattler_conda_types::Subdir;
 use crate::extension::Extension;
 use crate::format::Format;
 use crate::plan::Plan;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::text::TextFile;
 use crate::variant::Variant;
@@ -49,4 +49,11 @@ pub(crate) struct Row {
     pub plan: Plan,
     /// The values that the shared part of the recipe uses. Rows that agree on them can share it.
     pub shared_values: Variant,
+}
+
+/// What a front end makes of one row of the matrix.
+pub(crate) enum Evaluated {
+    Row(Box<Row>),
+    /// Points at the `skip` key that applies.
+    Skipped(Problem),
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Version;
 
-use crate::context::{Context, Row};
+use crate::context::{Context, Evaluated, Row};
 use crate::folder::RecipeFolder;
 use crate::format::Format;
 use crate::mentions::Mentions;
@@ -24,6 +24,15 @@ pub struct Rendered {
     pub jobs: Vec<Job>,
     /// Each once, whatever the number of variants.
     pub warnings: Vec<Problem>,
+    /// The `skip` keys that left variants out.
+    pub skips: Vec<Problem>,
+}
+
+/// The evaluated rows of the variant matrix, by their outcome.
+#[derive(Default)]
+struct Matrix {
+    rows: Vec<Row>,
+    skips: BTreeSet<Problem>,
 }
 
 /// The recipe file that `path` is or holds, directly or in a feedstock's `recipe` folder.
@@ -62,7 +71,8 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let folder = RecipeFolder::of(&file);
     let mut usage = Usage::new(&folder, &config);
 
-    let mut rows = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    let Matrix { mut rows, skips } =
+        evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
 
     if format == Format::CondaBuild {
         keep_newest_python_for_noarch(&mut rows);
@@ -74,6 +84,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     Ok(Rendered {
         jobs,
         warnings: warnings.into_iter().collect(),
+        skips: skips.into_iter().collect(),
     })
 }
 
@@ -98,13 +109,13 @@ fn keep_newest_python_for_noarch(rows: &mut Vec<Row>) {
 ///
 /// Only a rendered recipe says which scripts it runs. If they use a key that the recipe's text
 /// does not mention, the matrix is evaluated again with that key's values too.
-fn evaluate_matrix(context: &Context, mentions: &Mentions, usage: &mut Usage) -> Result<Vec<Row>> {
+fn evaluate_matrix(context: &Context, mentions: &Mentions, usage: &mut Usage) -> Result<Matrix> {
     let keys = context.config.values.keys();
     let mut expanded: BTreeSet<_> = keys.filter(|key| mentions.include(key)).cloned().collect();
     loop {
-        let rows = evaluate_rows(context, &expanded)?;
+        let matrix = evaluate_rows(context, &expanded)?;
         let known = expanded.len();
-        for Row { plan, .. } in &rows {
+        for Row { plan, .. } in &matrix.rows {
             for step in plan.steps() {
                 expanded.extend(usage.values(step).into_keys());
             }
@@ -114,12 +125,12 @@ fn evaluate_matrix(context: &Context, mentions: &Mentions, usage: &mut Usage) ->
             }
         }
         if expanded.len() == known {
-            return Ok(rows);
+            return Ok(matrix);
         }
     }
 }
 
-fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Vec<Row>> {
+fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Matrix> {
     let request = context.request;
     let variants = variants::rows(
         context.config,
@@ -132,10 +143,15 @@ fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Vec<R
         Format::CondaBuild => meta::evaluate,
         Format::RattlerBuild => v1::evaluate,
     };
-    let mut rows = Vec::new();
+    let mut matrix = Matrix::default();
     for mut variant in variants {
         variant.insert("target_platform".into(), context.target.to_string());
-        rows.extend(evaluate(context, &variant)?);
+        match evaluate(context, &variant)? {
+            Evaluated::Row(row) => matrix.rows.push(*row),
+            Evaluated::Skipped(skip) => {
+                matrix.skips.insert(skip);
+            }
+        }
     }
-    Ok(rows)
+    Ok(matrix)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rattler_conda_types::Subdir;
 
-use crate::context::Context;
+use crate::context::{Context, Evaluated};
 use crate::format::Format;
 use crate::plan::Source;
 use crate::problem::Result;
@@ -111,7 +111,7 @@ fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
     if context.format == Format::CondaBuild {
         return meta::sources(context, variant);
     }
-    let Some(row) = v1::evaluate(context, variant)? else {
+    let Evaluated::Row(row) = v1::evaluate(context, variant)? else {
         return Ok(Vec::new());
     };
     Ok(row

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail};
 use include_dir::{Dir, include_dir};
 use repack_error::Hinted;
+use repack_http::Secrets;
 use repack_recipe::find_recipe;
 
-use crate::output::joined;
+use crate::output::{self, joined};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../recipes");
 pub const KNOWN_LIBRARIES: &str = include_str!("../../../recipes/known-libraries.txt");
@@ -33,6 +34,16 @@ fn recipes_in(folder: &Path) -> Vec<PathBuf> {
         .filter(|child| child.is_dir())
         .filter_map(|child| find_recipe(child))
         .collect()
+}
+
+/// The folder is gone by the time that the user could look into it.
+fn hide_in_messages(folder: &Path) -> std::io::Result<()> {
+    let mut names = Secrets::new();
+    for path in [folder, &fs_err::canonicalize(folder)?] {
+        names.add(&path.to_string_lossy(), "<catalog>");
+    }
+    output::mask_from_now_on(&names);
+    Ok(())
 }
 
 impl Catalog {
@@ -65,6 +76,7 @@ impl Catalog {
         if self.0.get().is_none() {
             let folder = tempfile::TempDir::with_prefix("repack-catalog-")?;
             BUILT_IN.extract(folder.path())?;
+            hide_in_messages(folder.path())?;
             self.0.get_or_init(|| folder);
         }
         Ok(Vec::from_iter(self.0.get().and_then(|folder| {

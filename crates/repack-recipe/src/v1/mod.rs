@@ -12,7 +12,7 @@ mod variants;
 
 use rattler_build_recipe::{ParseError, RenderConfig, RenderError, stage0, stage1};
 
-use crate::context::{Context, Row};
+use crate::context::{Context, Evaluated, Row};
 use crate::extension::Extension;
 use crate::plan::{Plan, Step};
 use crate::problem::{Problem, Result};
@@ -22,13 +22,14 @@ use crate::variant::Variant;
 use crate::{order, selector, yaml};
 pub(crate) use variants::read_variants;
 
-/// The recipe for one variant, or `None` if it skips that variant.
-pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Row>> {
+/// The recipe for one variant.
+pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated> {
     let file = context.file;
     warn_of_selectors(file);
     let recipes = render(context, variant)?;
     let Some(first) = recipes.first() else {
-        return Ok(None);
+        let skip = unsupported::problem_at(file, "skip", "holds");
+        return Ok(Evaluated::Skipped(skip));
     };
     let alternative = context.alternative(&extension(context, first)?, variant)?;
     let mut stages = Vec::new();
@@ -58,10 +59,10 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Option<Ro
         stages,
         outputs,
     };
-    Ok(Some(Row {
+    Ok(Evaluated::Row(Box::new(Row {
         plan,
         shared_values,
-    }))
+    })))
 }
 
 /// The library takes a selector for a comment, which would silently keep the line.

@@ -89,6 +89,9 @@ impl Selection {
                 output::message(format!(
                     "skipped: {recipe} has nothing to build for this platform and these variants"
                 ));
+                for skip in &rendered.skips {
+                    output::message(skip);
+                }
             }
             jobs.extend(rendered.jobs);
         }

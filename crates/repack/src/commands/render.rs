@@ -1,6 +1,6 @@
 //! `repack render`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -94,6 +94,7 @@ struct Rendered {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let jobs = repack_build::in_dependency_order(args.selection.jobs(context)?)?;
+    warn_of_batch_scripts(&jobs);
     let mut solver = None;
     if args.solve {
         let session = context.session(&args.network, Some(&args.output_dir))?;
@@ -133,6 +134,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         output::data(line)?;
     }
     Ok(())
+}
+
+/// Rendering works, but the build would not.
+fn warn_of_batch_scripts(jobs: &[Job]) {
+    let refusals = jobs
+        .iter()
+        .filter_map(|job| repack_build::refuse_batch_scripts(&job.preferred).err());
+    for warning in BTreeSet::from_iter(refusals.map(|error| output::explained(&error))) {
+        output::warning(warning);
+    }
 }
 
 impl Rendered {
