@@ -1,5 +1,6 @@
 //! Fetching, with the helper programs that it needs and a report of its progress.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use repack_env::{Tool, Tools};
@@ -63,6 +64,19 @@ impl Downloads {
             destination,
         };
         task.wait(checkout.run(&self.fetcher, &self.runner))
+    }
+
+    /// Empty unless the folder is a git repository.
+    pub(crate) fn git_variables(
+        &self,
+        folder: &Path,
+        task: &Task,
+    ) -> Result<BTreeMap<String, String>> {
+        if !folder.join(".git").exists() {
+            return Ok(BTreeMap::new());
+        }
+        let git = task.wait(self.tools.on_path_or_cached(Tool::GIT))?;
+        task.wait(repack_source::git_variables(&self.runner, &git, folder))
     }
 
     pub(crate) fn apply_patch(&self, patch: &Path, folder: &Path, task: &Task) -> Result<()> {

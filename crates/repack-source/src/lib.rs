@@ -7,6 +7,7 @@ mod error;
 mod fetch;
 mod fetched;
 mod git;
+mod git_describe;
 mod patch;
 mod pip_log;
 mod unpack;
@@ -16,6 +17,7 @@ pub use error::{Error, Unreached};
 pub use fetch::Fetcher;
 pub use fetched::{Fetched, Progress};
 pub use git::Checkout;
+pub use git_describe::git_variables;
 pub use patch::apply_patch;
 pub use unpack::{
     Inventory, Lease, Placed, Placement, XZ_BYTES_PER_THREAD, copy_folder, place_file,

@@ -26,7 +26,7 @@ pub(crate) fn unclaimed_libraries<'a>(
     let mut sources: Vec<_> = plan
         .outputs
         .iter()
-        .flat_map(|output| &output.sources)
+        .flat_map(|output| &output.work.sources)
         .collect();
     sources.dedup_by(|a, b| std::sync::Arc::ptr_eq(a, b));
     let mut found = Vec::new();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rattler_digest::digest::Digest;
@@ -13,7 +12,7 @@ use repack_recipe::Plan;
 use repack_source::Lease;
 
 use super::solved::{SolvedOutput, SolvedPlan, SolvedStep};
-use super::sources::{LockedSource, Sources};
+use super::sources::{LockedSource, Sources, WorkFolder};
 use crate::error::Result;
 use crate::secrets::{Secrecy, script_variables};
 
@@ -27,14 +26,13 @@ pub(crate) struct LockedPlan {
 
 pub(crate) struct LockedStage {
     pub solved: Arc<SolvedStep>,
-    pub work: PathBuf,
+    pub work: WorkFolder,
 }
 
 pub(crate) struct LockedOutput {
     pub solved: SolvedOutput,
-    pub work: PathBuf,
-    /// Its stage's, and then its own.
-    pub sources: Vec<Arc<LockedSource>>,
+    /// With its stage's sources, and then its own.
+    pub work: WorkFolder,
     /// Its choices, as the provenance stores them.
     pub lock: Lock,
 }
@@ -48,7 +46,7 @@ impl LockedPlan {
         environ: &BTreeMap<String, String>,
     ) -> Result<Self> {
         let stage = |solved: Arc<SolvedStep>| LockedStage {
-            work: sources.of_stage(&solved.step).path.clone(),
+            work: sources.of_stage(&solved.step).clone(),
             solved,
         };
         let stages = solved.stages.into_iter().map(stage).collect();
@@ -77,12 +75,7 @@ impl LockedPlan {
                     serde_json::to_vec(&variables).map_err(io::Error::from)?,
                 )),
             };
-            outputs.push(Arc::new(LockedOutput {
-                solved,
-                work: work.path,
-                sources: work.sources,
-                lock,
-            }));
+            outputs.push(Arc::new(LockedOutput { solved, work, lock }));
         }
         Ok(Self {
             stages,

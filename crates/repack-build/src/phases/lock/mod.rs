@@ -13,4 +13,4 @@ pub use repeat::Recorded;
 pub(crate) use repeat::{Pins, only_recorded_variants};
 pub(crate) use solve::{SolveRequest, solve};
 pub(crate) use solved::{SolvedOutput, SolvedPlan, SolvedStep, local_record};
-pub(crate) use sources::{LockedSource, SourceRequest, place_sources};
+pub(crate) use sources::{LockedSource, SourceRequest, WorkFolder, place_sources};

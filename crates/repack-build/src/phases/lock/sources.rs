@@ -49,6 +49,8 @@ pub(crate) struct LockedSource {
 pub(crate) struct WorkFolder {
     pub path: PathBuf,
     pub sources: Vec<Arc<LockedSource>>,
+    /// Those that describe the first source.
+    pub git_variables: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Default)]
@@ -94,6 +96,7 @@ pub(crate) fn place_sources(
     let mut folders = (0..).map(|number| WorkFolder {
         path: request.dirs.work(number),
         sources: Vec::new(),
+        git_variables: BTreeMap::new(),
     });
     let mut new_folder = || folders.next().expect("the numbers do not end");
     for stage in &plan.stages {
@@ -188,7 +191,21 @@ impl Placer<'_> {
             let placed = self.place(source, &work.path).map_err(located(source))?;
             work.sources.push(Arc::new(placed));
         }
+        if let Some(first) = step.sources.first().filter(|first| self.describes(first)) {
+            let repository = work.path.join(&first.folder);
+            work.git_variables = self.downloads.git_variables(&repository, self.task)?;
+        }
         Ok(work)
+    }
+
+    /// As in conda-build, a folder that happens to be a repository is no reason to install git.
+    fn describes(&self, source: &Source) -> bool {
+        self.request.plan.format == Format::CondaBuild
+            && match source.origin {
+                Origin::Git { .. } => true,
+                Origin::Path(_) => self.downloads.runner.find("git").is_some(),
+                Origin::Urls(_) | Origin::Wheel { .. } => false,
+            }
     }
 
     fn place(&mut self, source: &Source, work: &Path) -> Result<LockedSource> {

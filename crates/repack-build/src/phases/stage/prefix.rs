@@ -15,7 +15,7 @@ use crate::budget::Budget;
 use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
-use crate::phases::lock::SolvedStep;
+use crate::phases::lock::{SolvedStep, WorkFolder};
 use crate::script::Script;
 use crate::services::this_platform;
 use crate::task::Task;
@@ -116,13 +116,13 @@ impl Prefix<'_> {
         &self,
         solved: &SolvedStep,
         finalized: Option<&Finalized>,
-        work: &Path,
+        work: &WorkFolder,
     ) -> Result<()> {
         let step = &solved.step;
         let prefix = self.dirs.prefix();
         let rules = InstallRules {
             recipe: &self.plan.recipe,
-            work,
+            work: &work.path,
             prefix: &prefix,
             transfer: transfer_for(step),
         };
@@ -152,7 +152,7 @@ impl Prefix<'_> {
             language: script.language,
             interpreter: script.interpreter.as_deref(),
             file: &self.dirs.root.join(format!("build-{}.sh", step.name)),
-            folder: folder.as_deref().unwrap_or(work),
+            folder: folder.as_deref().unwrap_or(&work.path),
             prefixes: &prefixes,
             variables: &variables,
             secrets: self.log_secrets,
@@ -168,7 +168,7 @@ impl Prefix<'_> {
         &self,
         solved: &SolvedStep,
         finalized: Option<&Finalized>,
-        work: &Path,
+        work: &WorkFolder,
         build_prefix: &Path,
     ) -> Result<Variables> {
         let step = &solved.step;
@@ -183,7 +183,8 @@ impl Prefix<'_> {
         variables.set("PKG_HASH", format!("h{hash}"));
         variables.set("CONDA_BUILD_STATE", "BUILD");
         variables.set("BUILD_PREFIX", build_prefix.display());
-        variables.set("SRC_DIR", work.display());
+        variables.set("SRC_DIR", work.path.display());
+        variables.values.extend(work.git_variables.clone());
         variables.set("RECIPE_DIR", self.recipe_folder()?.display());
         variables.set(
             "CONDA_BUILD_CROSS_COMPILATION",

@@ -136,10 +136,11 @@ pub(crate) fn stage(
         .collect();
     check_paths(output, &packaged, &prefix.plan.recipe)?;
     make_links_relative(&paths, prefix)?;
-    let info = from_work::read(prefix.plan, output, &locked.work, &root)?;
+    let info = from_work::read(prefix.plan, output, &locked.work.path, &root)?;
 
     let _phase = prefix.task.begin("scan", locked.solved.name());
     let sources: Vec<_> = locked
+        .work
         .sources
         .iter()
         .map(|source| &source.inventory)
