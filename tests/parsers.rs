@@ -26,6 +26,7 @@ pub fn recipe(bytes: &[u8]) -> Option<u64> {
             build_platform: Subdir::Linux64,
             environ: &BTreeMap::new(),
             lints: &[],
+            sources_at_hand: &[],
         };
         let rendered = repack_recipe::render(&request).ok()?;
         let plan = &rendered.jobs.first()?.preferred;

@@ -40,7 +40,7 @@ pub use failed_build::FailedBuild;
 pub use job::{finalize, refuse_batch_scripts};
 pub use options::Options;
 pub use phases::audit::{Supplied, Verdicts, audit_package};
-pub use phases::lock::Recorded;
+pub use phases::lock::{HeldSources, Recorded, bring_to_hand};
 pub use phases::publish::{BuiltPackage, Placed};
 pub use phases::test::{LOADED, LoadCommand, Tested, Tester, Verdict};
 pub use pipeline::Builder;

@@ -4,7 +4,7 @@ use rattler_conda_types::Subdir;
 
 use crate::extension::Extension;
 use crate::format::Format;
-use crate::plan::Plan;
+use crate::plan::{Plan, Source};
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::text::TextFile;
@@ -56,4 +56,6 @@ pub(crate) enum Evaluated {
     Row(Box<Row>),
     /// Points at the `skip` key that applies.
     Skipped(Problem),
+    /// Jinja reads these, and they are not at hand.
+    WantsSources(Vec<Source>),
 }

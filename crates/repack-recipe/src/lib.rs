@@ -46,7 +46,7 @@ pub use plan::{
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};
-pub use request::RenderRequest;
+pub use request::{RenderRequest, SourcesAtHand};
 pub use spec::{Spec, spec_name};
 pub use survey::{SourcePlace, Survey, survey};
 pub use variants::VariantFilter;

@@ -9,11 +9,12 @@ use crate::context::{Context, Evaluated, Row};
 use crate::folder::RecipeFolder;
 use crate::format::Format;
 use crate::mentions::Mentions;
-use crate::plan::{Job, Output};
+use crate::plan::{Job, Output, Plan, Source, Step};
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::text::TextFile;
 use crate::usage::Usage;
+use crate::variant::Variant;
 use crate::variant_files::VariantFiles;
 use crate::{collisions, jobs, meta, nesting, v1, variants};
 
@@ -26,6 +27,8 @@ pub struct Rendered {
     pub warnings: Vec<Problem>,
     /// The `skip` keys that left variants out.
     pub skips: Vec<Problem>,
+    /// Plans of one stage, which has only sources. Jinja reads those, so there are no jobs until they are at hand.
+    pub wanted_sources: Vec<Plan>,
 }
 
 /// The evaluated rows of the variant matrix, by their outcome.
@@ -33,6 +36,7 @@ pub struct Rendered {
 struct Matrix {
     rows: Vec<Row>,
     skips: BTreeSet<Problem>,
+    wanted_sources: Vec<Vec<Source>>,
 }
 
 /// The recipe file that `path` is or holds, directly or in a feedstock's `recipe` folder.
@@ -71,8 +75,18 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let folder = RecipeFolder::of(&file);
     let mut usage = Usage::new(&folder, &config);
 
-    let Matrix { mut rows, skips } =
-        evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    let Matrix {
+        mut rows,
+        skips,
+        wanted_sources,
+    } = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    if !wanted_sources.is_empty() {
+        rows.clear();
+    }
+    let wanted_sources = wanted_sources
+        .into_iter()
+        .map(|sources| plan_of_sources(&context, sources))
+        .collect();
 
     if format == Format::CondaBuild {
         keep_newest_python_for_noarch(&mut rows);
@@ -85,7 +99,24 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
         jobs,
         warnings: warnings.into_iter().collect(),
         skips: skips.into_iter().collect(),
+        wanted_sources,
     })
+}
+
+fn plan_of_sources(context: &Context, sources: Vec<Source>) -> Plan {
+    Plan {
+        recipe: context.file.path.clone(),
+        format: context.format,
+        name: "sources".into(),
+        target: context.target,
+        selection: Variant::new(),
+        alternative: Variant::new(),
+        stages: vec![Step {
+            sources,
+            ..Step::default()
+        }],
+        outputs: Vec::new(),
+    }
 }
 
 /// conda-build builds a recipe of only noarch packages once, whatever Pythons the variant files list.
@@ -151,6 +182,8 @@ fn evaluate_rows(context: &Context, expanded: &BTreeSet<String>) -> Result<Matri
             Evaluated::Skipped(skip) => {
                 matrix.skips.insert(skip);
             }
+            Evaluated::WantsSources(sources) if matrix.wanted_sources.contains(&sources) => {}
+            Evaluated::WantsSources(sources) => matrix.wanted_sources.push(sources),
         }
     }
     Ok(matrix)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
 
+use crate::plan::{Origin, Plan, Source};
 use crate::variants::VariantFilter;
 
 /// What to render.
@@ -28,4 +29,31 @@ pub struct RenderRequest<'a> {
     pub environ: &'a BTreeMap<String, String>,
     /// The lints that a recipe may allow.
     pub lints: &'a [&'a str],
+    /// The answers to an earlier rendering's [`Rendered::wanted_sources`](crate::Rendered::wanted_sources).
+    pub sources_at_hand: &'a [SourcesAtHand],
+}
+
+/// A recipe's sources in a folder, for its Jinja to read.
+#[derive(Debug, Clone)]
+pub struct SourcesAtHand {
+    pub sources: Vec<Source>,
+    pub folder: PathBuf,
+    /// For each source, the commit that was checked out.
+    pub commits: Vec<Option<String>>,
+    /// `GIT_DESCRIBE_TAG` and its kin.
+    pub git_variables: BTreeMap<String, String>,
+}
+
+impl SourcesAtHand {
+    /// A branch may move before the build, which must get the commit that gave the package its version.
+    pub(crate) fn pin_commits(&self, plan: &mut Plan) {
+        let own_steps = plan.outputs.iter_mut().map(|output| &mut output.step);
+        for step in plan.stages.iter_mut().chain(own_steps) {
+            for (source, commit) in step.sources.iter_mut().zip(&self.commits) {
+                if let (Origin::Git { revision, .. }, Some(commit)) = (&mut source.origin, commit) {
+                    *revision = Some(commit.clone());
+                }
+            }
+        }
+    }
 }

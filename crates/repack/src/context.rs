@@ -28,7 +28,7 @@ const URL_VARIABLES: [&str; 5] = [
     "PIP_INDEX_URL",
 ];
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Network")]
 pub struct Network {
     /// Where dependencies come from; repeatable [default: conda-forge]
@@ -39,7 +39,7 @@ pub struct Network {
     mirrors: Vec<(String, String)>,
     /// Use only the cache and local files
     #[arg(long)]
-    offline: bool,
+    pub offline: bool,
     /// Accept downloads that have no checksum
     #[arg(long)]
     pub allow_unverified: bool,

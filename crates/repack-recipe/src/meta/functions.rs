@@ -1,14 +1,33 @@
 //! The functions that conda-build adds to Jinja.
 
-use std::collections::BTreeMap;
-
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs, from_args};
-use minijinja::{Environment, Error, Value};
+use minijinja::value::{Rest, ValueOrKwargs};
+use minijinja::{Environment, Error};
 use rattler_conda_types::Subdir;
 
+use super::arguments::Arguments;
 use crate::dependency::PinCall;
 use crate::spec::with_wildcard;
 use crate::variant::Variant;
+
+/// conda-build's functions and modules that repack lacks, each with what to do instead.
+const REFUSED: [(&str, &str); 7] = [
+    ("load_setup_py_data", NO_SETUP_PY),
+    ("load_setuptools", NO_SETUP_PY),
+    ("load_npm", "write `load_file_data('package.json')`"),
+    ("resolved_packages", "name each package in `pin_compatible`"),
+    ("ccache", "list `ccache` among the build requirements"),
+    ("datetime", NO_CLOCK),
+    ("time", NO_CLOCK),
+];
+const NO_SETUP_PY: &str =
+    "rendering runs no script; read the value with `load_file_regex` or `load_file_data`";
+const NO_CLOCK: &str = "pass the date in a variable, and read it from `environ`";
+
+/// The name that `text` starts with and its remedy, if repack refuses that name.
+pub(super) fn refused(text: &str) -> Option<(&'static str, &'static str)> {
+    let name = text.split(['.', '(', ' ']).next()?;
+    REFUSED.into_iter().find(|(known, _)| *known == name)
+}
 
 pub(super) fn add(environment: &mut Environment<'static>, variant: &Variant, target: Subdir) {
     for kind in ["compiler", "stdlib"] {
@@ -24,12 +43,23 @@ pub(super) fn add(environment: &mut Environment<'static>, variant: &Variant, tar
         None => format!("{spec}{suffix}"),
     });
     environment.add_function("pin_subpackage", |args: Rest<ValueOrKwargs>| {
-        pin(true, &["min_pin", "max_pin", "exact"], &args)
+        pin(
+            true,
+            &["subpackage_name", "min_pin", "max_pin", "exact"],
+            &args,
+        )
     });
     environment.add_function("pin_compatible", |args: Rest<ValueOrKwargs>| {
         pin(
             false,
-            &["lower_bound", "upper_bound", "min_pin", "max_pin", "exact"],
+            &[
+                "package_name",
+                "lower_bound",
+                "upper_bound",
+                "min_pin",
+                "max_pin",
+                "exact",
+            ],
             &args,
         )
     });
@@ -55,45 +85,29 @@ fn cdt_suffix(variant: &Variant, target: Subdir) -> String {
     format!("-{distribution}-{architecture}")
 }
 
-/// The placeholder of a pin. As in Python, each of `parameters` may be given by position or by name.
+/// The placeholder of a pin. The first of `parameters` is the package's name.
 fn pin(
     sibling: bool,
     parameters: &[&'static str],
     args: &[ValueOrKwargs],
 ) -> Result<String, Error> {
-    let args: Vec<_> = args.iter().map(|arg| Value::clone(arg)).collect();
-    let (name, positional, keywords): (&str, &[Value], Kwargs) = from_args(&args)?;
-    let mut given = BTreeMap::new();
-    for (position, parameter) in parameters.iter().copied().enumerate() {
-        if keywords.has(parameter) {
-            given.insert(parameter, keywords.get::<Value>(parameter)?);
-        } else if let Some(value) = positional.get(position) {
-            given.insert(parameter, value.clone());
-        }
-    }
-    keywords.assert_all_used()?;
-    let text = |parameter| {
-        given
-            .get(parameter)
-            .filter(|value| value.is_true())
-            .map(Value::to_string)
-    };
+    let args = Arguments::bind(parameters, args)?;
     // An explicit `None` drops the bound, where an absent argument has a default.
     let places = |parameter, default: &str| {
-        if given.contains_key(parameter) {
-            text(parameter).unwrap_or_default()
+        if args.has(parameter) {
+            args.text(parameter).unwrap_or_default()
         } else {
             default.to_owned()
         }
     };
     let call = PinCall {
-        name: name.to_owned(),
+        name: args.required(parameters[0])?,
         sibling,
-        exact: given.get("exact").is_some_and(Value::is_true),
+        exact: args.is_true("exact"),
         min_pin: places("min_pin", "x.x.x.x.x.x"),
         max_pin: places("max_pin", "x"),
-        lower_bound: text("lower_bound"),
-        upper_bound: text("upper_bound"),
+        lower_bound: args.text("lower_bound"),
+        upper_bound: args.text("upper_bound"),
     };
     Ok(call.to_placeholder())
 }

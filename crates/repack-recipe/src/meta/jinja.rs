@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior, Value, context};
 
+use super::file_functions::{self, Folders};
 use super::{functions, overlay, python_methods};
 use crate::context::Context;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
+use crate::request::SourcesAtHand;
 use crate::script::SCRIPT_VARIABLES;
 use crate::section::Section;
 use crate::selector::{self, Namespace};
@@ -26,8 +30,8 @@ pub(super) enum Undefined {
     Tolerate,
 }
 
-/// `PKG_NAME` and its kin.
-pub(super) type PackageVariables = BTreeMap<&'static str, String>;
+/// What only a first rendering can tell: `PKG_NAME` and its kin, and `script_env`.
+pub(super) type PackageVariables = BTreeMap<String, String>;
 
 /// The recipe's text for one variant.
 pub(super) struct Template<'a> {
@@ -36,6 +40,8 @@ pub(super) struct Template<'a> {
     namespace: Namespace,
     /// The lines that selectors keep.
     pub lines: Lines,
+    folders: Folders,
+    git_variables: BTreeMap<String, String>,
 }
 
 impl<'a> Template<'a> {
@@ -53,7 +59,23 @@ impl<'a> Template<'a> {
             variant,
             namespace,
             lines,
+            folders: Folders {
+                recipe: context.file.folder().to_owned(),
+                work: None,
+                missed_work: Arc::default(),
+            },
+            git_variables: BTreeMap::new(),
         })
+    }
+
+    pub fn read_from(&mut self, sources: &SourcesAtHand) {
+        self.folders.work = Some(sources.folder.clone());
+        self.git_variables = sources.git_variables.clone();
+    }
+
+    /// Whether a rendering has asked for a file of the sources, and had to go without.
+    pub fn missed_sources(&self) -> bool {
+        self.folders.missed_work.load(Ordering::Relaxed)
     }
 
     /// Selectors apply a second time, since Jinja may have written some.
@@ -119,13 +141,24 @@ impl<'a> Template<'a> {
             Some(name) => Problem::new(&file.folder().join(name), cause),
             None => file.problem(self.lines.origin(line), cause),
         };
+        let expression = error
+            .range()
+            .map_or("", |range| undefined_expression(source, range));
+        let lacks_name = matches!(
+            error.kind(),
+            ErrorKind::UndefinedError | ErrorKind::UnknownFunction
+        );
+        if lacks_name && let Some((name, remedy)) = functions::refused(expression) {
+            return problem(format!("`{name}` is not supported")).remedy(remedy);
+        }
         match error.kind() {
             ErrorKind::UndefinedError => {
-                let expression = error
-                    .range()
-                    .map(|range| undefined_expression(source, range));
-                let remedy = "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)";
-                problem(format!("`{}` is undefined", expression.unwrap_or_default())).remedy(remedy)
+                let remedy = if expression.starts_with("GIT_") {
+                    "the first source must be a git repository, with a tag for `GIT_DESCRIBE_TAG`"
+                } else {
+                    "set it with `{% set %}` for this platform, or give it a value in a variant file (-m)"
+                };
+                problem(format!("`{expression}` is undefined")).remedy(remedy)
             }
             ErrorKind::OutOfFuel => problem(format!(
                 "Jinja ran past the limit of {MAX_INSTRUCTIONS} steps"
@@ -172,9 +205,8 @@ impl<'a> Template<'a> {
         for name in SCRIPT_VARIABLES {
             variables.insert(name.into(), format!("${{{name}}}"));
         }
-        for (name, value) in package {
-            variables.insert(name.to_string(), value.clone());
-        }
+        variables.extend(self.git_variables.clone());
+        variables.extend(package.clone());
         let suffix = if self.context.target.is_windows() {
             ".dll"
         } else {
@@ -211,6 +243,7 @@ impl<'a> Template<'a> {
         let namespace = self.namespace.clone();
         environment.set_loader(move |name| load_template(&folder, name, &namespace));
         functions::add(&mut environment, self.variant, self.context.target);
+        file_functions::add(&mut environment, &self.folders);
         environment
     }
 }

@@ -1,6 +1,8 @@
 //! The `meta.yaml` front end: selectors, Jinja, selectors again, YAML.
 
+mod arguments;
 mod build;
+mod file_functions;
 mod functions;
 mod inherit;
 mod jinja;
@@ -11,6 +13,7 @@ mod python_methods;
 mod requirements;
 mod script;
 mod source;
+mod source_reading;
 mod test;
 mod used;
 
@@ -28,8 +31,16 @@ use output::Recipe;
 
 /// The recipe for one variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated> {
-    let template = Template::new(context, variant)?;
-    let root = document(&template)?;
+    let mut template = Template::new(context, variant)?;
+    let wanted = source_reading::wanted(&template, variant)?;
+    let mut known = context.request.sources_at_hand.iter();
+    let at_hand = known.find(|known| known.sources == wanted);
+    match at_hand {
+        Some(at_hand) => template.read_from(at_hand),
+        None if wanted.is_empty() => {}
+        None => return Ok(Evaluated::WantsSources(wanted)),
+    }
+    let root = document(&template, context.request.environ)?;
     if is_skipped(&root)? {
         return Ok(Evaluated::Skipped(skip_of(&root)?));
     }
@@ -38,6 +49,9 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     let recipe = Recipe::new(context, variant, &root, &template.lines, &extension)?;
     let mut plan = recipe.plan(alternative)?;
     root.warn_unread();
+    if let Some(at_hand) = at_hand {
+        at_hand.pin_commits(&mut plan);
+    }
     if plan.outputs.is_empty() {
         let outputs = root.sections("outputs")?;
         return Ok(Evaluated::Skipped(skip_of(
@@ -63,24 +77,34 @@ pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source
     source::read(&root, variant)
 }
 
-/// A recipe may use its own name and version, which only a first rendering can tell.
-fn document<'a>(template: &Template<'a>) -> Result<Section<'a>> {
-    let stand_ins = ["PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM"].map(|name| (name, "0".to_owned()));
-    let stand_ins = PackageVariables::from(stand_ins);
-    let root = match template.document(Undefined::Fail, &stand_ins) {
-        Ok(root) => root,
-        Err(problem) => {
-            // A recipe need not define its names for the platforms that it skips.
-            let tolerant = template.document(Undefined::Tolerate, &stand_ins).ok();
-            return tolerant
-                .filter(|root| is_skipped(root) == Ok(true))
-                .ok_or(problem);
+fn stand_ins() -> PackageVariables {
+    ["PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM"]
+        .map(|name| (name.to_owned(), "0".to_owned()))
+        .into()
+}
+
+/// A recipe may use its own name, version and `script_env`, which only a first rendering can tell.
+fn document<'a>(
+    template: &Template<'a>,
+    environ: &BTreeMap<String, String>,
+) -> Result<Section<'a>> {
+    let draft = match template.document(Undefined::Fail, &stand_ins()) {
+        Ok(root) => {
+            let text = &root.file.text;
+            if !text.contains("PKG_") && !text.contains("script_env") {
+                return Ok(root);
+            }
+            root
         }
+        // A recipe need not define its names for the platforms that it skips.
+        Err(problem) => template
+            .document(Undefined::Tolerate, &stand_ins())
+            .map_err(|_| problem)?,
     };
-    if is_skipped(&root)? || !root.file.text.contains("PKG_") {
-        return Ok(root);
+    if is_skipped(&draft) == Ok(true) {
+        return Ok(draft);
     }
-    template.document(Undefined::Fail, &package_variables(&root)?)
+    template.document(Undefined::Fail, &package_variables(&draft, environ))
 }
 
 fn is_skipped(root: &Section) -> Result<bool> {
@@ -91,14 +115,24 @@ fn skip_of(package: &Section) -> Result<Problem> {
     Ok(package.section("build")?.problem("skip", "holds"))
 }
 
-fn package_variables(root: &Section) -> Result<PackageVariables> {
-    let package = root.section("package")?;
-    let name = package.required("name")?;
-    let version = package.text("version")?.unwrap_or_default();
-    let number = root.section("build")?.number("number")?.unwrap_or(0);
-    Ok(PackageVariables::from([
-        ("PKG_NAME", name),
-        ("PKG_VERSION", version),
-        ("PKG_BUILDNUM", number.to_string()),
-    ]))
+/// What is wrong in the draft is left out here, and reported from the final document.
+fn package_variables(draft: &Section, environ: &BTreeMap<String, String>) -> PackageVariables {
+    let mut variables = PackageVariables::new();
+    let script_env = draft
+        .section("build")
+        .and_then(|build| build::script_env(&build));
+    for (name, value) in script_env.unwrap_or_default() {
+        if let Some(value) = value.or_else(|| environ.get(&name).cloned()) {
+            variables.insert(name, value);
+        }
+    }
+    for (name, section, key, default) in [
+        ("PKG_NAME", "package", "name", ""),
+        ("PKG_VERSION", "package", "version", ""),
+        ("PKG_BUILDNUM", "build", "number", "0"),
+    ] {
+        let text = draft.section(section).and_then(|section| section.text(key));
+        variables.insert(name.into(), text.ok().flatten().unwrap_or(default.into()));
+    }
+    variables
 }

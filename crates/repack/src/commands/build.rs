@@ -85,11 +85,11 @@ fn options(args: &Args, context: &Context) -> Result<Options> {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let start = Instant::now();
     let options = options(&args, context)?;
-    let jobs = args.selection.jobs(context)?;
     let budget = context::budget(args.jobs);
     rayon::ThreadPoolBuilder::new()
         .num_threads(budget.threads())
         .build_global()?;
+    let jobs = args.selection.jobs(context, &args.network)?;
     let session = context.session(&args.network, Some(&args.output_dir))?;
     let builder = Builder {
         services: &session.services,

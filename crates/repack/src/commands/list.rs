@@ -30,7 +30,11 @@ pub fn run(context: &Context) -> Result<()> {
                 plans.extend(&job.fallbacks);
             }
             let first_step = plans.iter().flat_map(|plan| plan.steps()).next();
-            let version = first_step.map_or("skipped here", |step| &step.version);
+            let version = match first_step {
+                Some(step) => &step.version,
+                None if rendered.wanted_sources.is_empty() => "skipped here",
+                None => "from its sources",
+            };
             let is_built_in = context.catalog.is_built_in(&recipe);
             let place = if is_built_in { "built in" } else { "./recipes" };
             let variants = variants(&plans);

@@ -6,10 +6,11 @@ use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::Subdir;
 use repack_audit::Lint;
 use repack_build::PlanSecrets;
+use repack_error::Hinted;
 use repack_http::Secrets;
-use repack_recipe::{Job, Problem, RenderRequest, Rendered, VariantFilter};
+use repack_recipe::{Job, Plan, Problem, RenderRequest, Rendered, VariantFilter};
 
-use crate::context::Context;
+use crate::context::{self, Context, Network};
 use crate::guard::within_limits;
 use crate::output;
 
@@ -45,6 +46,7 @@ pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderReque
         build_platform,
         environ: &context.environ,
         lints: Lint::NAMES,
+        sources_at_hand: &[],
     })
 }
 
@@ -55,9 +57,57 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     })??)
 }
 
+/// Renders again, once the sources that the recipe reads are at hand.
+fn render_with_sources(
+    request: &RenderRequest,
+    context: &Context,
+    network: &Network,
+) -> Result<Rendered> {
+    let mut rendered = render(request)?;
+    if rendered.wanted_sources.is_empty() {
+        return Ok(rendered);
+    }
+    let session = context.session(network, None)?;
+    let budget = context::budget(None);
+    let mut held = Vec::new();
+    while !rendered.wanted_sources.is_empty() {
+        for plan in &rendered.wanted_sources {
+            mask_secrets(plan, context);
+            let sources =
+                repack_build::bring_to_hand(plan, &session.services, &budget, &session.task);
+            held.push(sources.map_err(|error| not_at_hand(error, plan, network))?);
+        }
+        let sources_at_hand: Vec<_> = held.iter().map(|held| held.at_hand.clone()).collect();
+        rendered = render(&RenderRequest {
+            sources_at_hand: &sources_at_hand,
+            ..*request
+        })?;
+    }
+    Ok(rendered)
+}
+
+fn not_at_hand(error: repack_build::Error, plan: &Plan, network: &Network) -> anyhow::Error {
+    if !network.offline || !matches!(error, repack_build::Error::Unreachable(_)) {
+        return error.into();
+    }
+    let place = &plan.stages[0].sources[0].location;
+    let cause =
+        format!("{place}: Jinja reads the sources, which are neither local nor in the cache");
+    Hinted::new(
+        cause,
+        "`render --solve` and `build` fetch them, unless --offline",
+    )
+    .into()
+}
+
+fn mask_secrets(plan: &Plan, context: &Context) {
+    let secrets = PlanSecrets::new(plan, &context.environ, &Secrets::new());
+    output::mask_from_now_on(&secrets.in_metadata);
+}
+
 impl Selection {
     /// In the order of the arguments. Their secrets are masked in every later message.
-    pub fn jobs(&self, context: &Context) -> Result<Vec<Job>> {
+    pub fn jobs(&self, context: &Context, network: &Network) -> Result<Vec<Job>> {
         let mut recipes = Vec::new();
         for argument in &self.recipes {
             recipes.extend(context.catalog.find(argument)?);
@@ -68,19 +118,18 @@ impl Selection {
             .collect();
         let mut jobs = Vec::new();
         for recipe in &recipes {
-            let rendered = render(&RenderRequest {
+            let request = RenderRequest {
                 config_folders: &config_folders,
                 variant_files: &self.variant_files,
                 filters: &self.filters,
                 one_of_many: recipes.len() > 1,
                 target: self.target_platform,
                 ..request(recipe, context)?
-            })?;
+            };
+            let rendered = render_with_sources(&request, context, network)?;
             for job in &rendered.jobs {
                 for plan in [&job.preferred].into_iter().chain(&job.fallbacks) {
-                    output::mask_from_now_on(
-                        &PlanSecrets::new(plan, &context.environ, &Secrets::new()).in_metadata,
-                    );
+                    mask_secrets(plan, context);
                 }
             }
             self.warn(&rendered.warnings)?;

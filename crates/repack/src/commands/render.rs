@@ -93,7 +93,9 @@ struct Rendered {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let jobs = repack_build::in_dependency_order(args.selection.jobs(context)?)?;
+    let mut for_sources = args.network.clone();
+    for_sources.offline |= !args.solve;
+    let jobs = repack_build::in_dependency_order(args.selection.jobs(context, &for_sources)?)?;
     warn_of_batch_scripts(&jobs);
     let mut solver = None;
     if args.solve {

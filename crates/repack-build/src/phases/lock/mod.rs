@@ -1,5 +1,6 @@
 //! `Plan ► LockedPlan`: making every choice. Solving and fetching do not need each other, and run side by side.
 
+mod at_hand;
 mod locked;
 mod recipe_files;
 mod repeat;
@@ -7,6 +8,7 @@ mod solve;
 mod solved;
 mod sources;
 
+pub use at_hand::{HeldSources, bring_to_hand};
 pub(crate) use locked::{LockedOutput, LockedPlan, LockedStage};
 pub(crate) use recipe_files::recipe_files;
 pub use repeat::Recorded;
