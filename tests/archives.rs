@@ -50,6 +50,23 @@ fn the_name_says_whether_to_unpack_and_the_contents_say_how() {
 }
 
 #[test]
+fn a_script_finds_a_wheel_beside_its_contents() {
+    let sandbox = Sandbox::new();
+    let wheel = "tiny-1.0-py3-none-any.whl";
+    sandbox.write(
+        wheel,
+        fixtures::wheel("tiny", "1.0", "", &[("tiny.py", b"")]),
+    );
+    let script = format!("cmp {wheel} $RECIPE_DIR/../{wheel} && cp tiny.py $PREFIX");
+    sandbox.recipe(
+        "a",
+        &format!("source:\n  url: ../{wheel}\nbuild:\n  script: {script}"),
+    );
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "tiny.py\n");
+}
+
+#[test]
 fn recipe_yaml_leaves_wheels_and_rpms_whole() {
     let sandbox = Sandbox::new();
     sandbox.write("x.whl", fixtures::zip(&[("top/wheel", b"1")]));

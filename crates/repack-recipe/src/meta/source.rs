@@ -55,11 +55,16 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
             .remedy("a wheel is named by its project, version and sha256"));
     }
     let optional_path = |key| entry.get(key).map(|_| inner_path(entry, key)).transpose();
+    let file_name = optional_path("fn")?;
+    // conda-build keeps a wheel, for `pip install`.
+    let name = file_name.clone().or(origin.file_name());
+    let keeps_archive = name.is_some_and(|name| name.to_lowercase().ends_with(".whl"));
     let source = Source {
         origin,
         checksums,
-        file_name: optional_path("fn")?,
+        file_name,
         unpack: true,
+        keeps_archive,
         folder: optional_path("folder")?.unwrap_or_default(),
         hoist: entry.raw("no_hoist").is_none(),
         patches,

@@ -15,6 +15,8 @@ pub struct Source {
     pub file_name: Option<String>,
     /// Whether an archive is unpacked at all.
     pub unpack: bool,
+    /// Whether a script also finds the archive itself beside its contents.
+    pub keeps_archive: bool,
     /// Where it lands under the work folder.
     pub folder: String,
     /// Whether an archive's only top-level folder is dissolved.
@@ -48,6 +50,17 @@ pub enum Origin {
         /// The Python version that the wheel must suit.
         python: String,
     },
+}
+
+impl Origin {
+    /// The first URL without its query, or the path.
+    pub(crate) fn file_name(&self) -> Option<String> {
+        match self {
+            Self::Urls(urls) => urls.first()?.split(['?', '#']).next().map(str::to_owned),
+            Self::Path(path) => Some(path.display().to_string()),
+            Self::Git { .. } | Self::Wheel { .. } => None,
+        }
+    }
 }
 
 /// An expected digest.

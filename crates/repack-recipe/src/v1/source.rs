@@ -30,12 +30,12 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
     let variable = |name: &str| (name == "RECIPE_DIR").then(|| file.folder().to_owned());
     let line = file.first_line(|line| line.trim() == "source:");
     // In this format, naming the file also says not to unpack it.
-    let unpack =
-        file_name.is_none() && !origin_name(&origin).is_some_and(|name| stays_whole(&name));
+    let unpack = file_name.is_none() && !origin.file_name().is_some_and(|name| stays_whole(&name));
     Ok(Source {
         origin,
         checksums: checksums(entry),
         unpack,
+        keeps_archive: false,
         file_name,
         folder,
         hoist: true,
@@ -45,14 +45,6 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
             .collect(),
         location: format!("{}:{line}", file.path.display()),
     })
-}
-
-fn origin_name(origin: &Origin) -> Option<String> {
-    match origin {
-        Origin::Urls(urls) => urls.first()?.split(['?', '#']).next().map(str::to_owned),
-        Origin::Path(path) => Some(text(path)),
-        Origin::Git { .. } | Origin::Wheel { .. } => None,
-    }
 }
 
 /// Whether it is an archive to conda-build but not to rattler-build, which knows fewer suffixes and minds their case.

@@ -278,6 +278,14 @@ impl Placer<'_> {
             &phase.progress(),
         )?;
         self.leases.extend(placed.lease);
+        // Install rules take only what is in the archive.
+        if source.keeps_archive && self.request.plan.steps().any(|step| step.script.is_some()) {
+            let whole = Placement {
+                unpack: false,
+                ..placement
+            };
+            repack_source::place_file(file, whole, &phase.progress())?;
+        }
 
         let mut record = SourceRecord {
             name: name.clone(),
