@@ -193,3 +193,28 @@ fn a_quoted_boolean_in_variants_yaml_is_text() {
     );
     assert_eq!(sandbox.rendered_names(""), ["a-1.0-text_flag"]);
 }
+
+#[test]
+fn a_filter_applies_to_its_own_source_only() {
+    let sandbox = Sandbox::new();
+    for path in ["first/old.c", "tree/a.h", "tree/a.c", "tree/private/b.h"] {
+        sandbox.write(path, "");
+    }
+    sandbox.write("tree/.gitignore", "a.h");
+    sandbox.ok("tar -czf tree.tar.gz tree");
+    let filter = "filter: {include: ['*.h'], exclude: [private/]}";
+    for source in [
+        "path: ../tree, use_gitignore: false",
+        "path: ../tree.tar.gz",
+    ] {
+        sandbox.recipe_yaml(
+            "a",
+            &format!("source:\n  - path: ../first\n  - {{{source}, {filter}}}\nbuild:\n  script: test ! -e private && cp -r . $PREFIX"),
+        );
+        sandbox.ok("repack build a --force");
+        assert_eq!(
+            sandbox.packed("channel/*/a-*", "info/files"),
+            "a.h\nold.c\n"
+        );
+    }
+}

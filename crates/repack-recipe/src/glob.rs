@@ -5,7 +5,7 @@ use std::fmt;
 use globset::{Glob, GlobMatcher};
 
 /// A list of patterns over `/`-separated relative paths.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Globs {
     all: bool,
     include: Vec<Pattern>,
@@ -17,6 +17,14 @@ struct Pattern {
     text: String,
     matcher: Matcher,
 }
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Pattern {}
 
 #[derive(Clone)]
 enum Matcher {

@@ -67,6 +67,8 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
         keeps_archive,
         folder: optional_path("folder")?.unwrap_or_default(),
         hoist: entry.raw("no_hoist").is_none(),
+        filter: None,
+        uses_gitignore: false,
         patches,
         location: format!("{}:{}", entry.file.path.display(), entry.node.line),
     };

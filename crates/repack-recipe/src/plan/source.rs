@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::glob::Globs;
+
 /// Something to put into the work folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Source {
@@ -21,6 +23,10 @@ pub struct Source {
     pub folder: String,
     /// Whether an archive's only top-level folder is dissolved.
     pub hoist: bool,
+    /// The files to take, if not all.
+    pub filter: Option<Globs>,
+    /// Whether a folder's `.gitignore` files leave files out.
+    pub uses_gitignore: bool,
     /// Applied in order.
     pub patches: Vec<PathBuf>,
     /// `file:line`, for messages.

@@ -19,8 +19,8 @@ pub(super) fn all_or(list: &AllOrGlobVec) -> Globs {
     }
 }
 
-/// `build/files`, in which a list of only exclusions starts from every file.
-pub(super) fn packaged_files(list: Option<&GlobVec>) -> Globs {
+/// `build/files` or a `filter`, in which a list of only exclusions starts from every file.
+pub(super) fn selected_files(list: Option<&GlobVec>) -> Globs {
     match list {
         Some(list) if list.include_globs().is_empty() && !list.is_empty() => {
             Globs::all_or_none(true).without(compiled(list.exclude_globs()))

@@ -7,7 +7,7 @@ use rattler_build_recipe::stage1::{self, TestType};
 use rattler_build_types::NormalizedKey;
 use rattler_conda_types::Subdir;
 
-use super::globs::{all_or, globs, packaged_files};
+use super::globs::{all_or, globs, selected_files};
 use super::step::{self, dependencies};
 use super::test;
 use super::unsupported::{problem_at, refuse_if};
@@ -72,7 +72,7 @@ pub(super) fn convert(
             .is_some_and(|from| from.inherit_run_exports),
         siblings: BTreeMap::new(),
         scope: FileScope::New,
-        files: packaged_files(build.files.as_ref()),
+        files: selected_files(build.files.as_ref()),
         always_include: globs(&build.always_include_files),
         link_scripts: BTreeMap::new(),
         hashed_variant,

@@ -5,6 +5,7 @@ use std::path::Path;
 use rattler_build_recipe::stage1;
 use rattler_build_recipe::stage1::source::{GitRev, GitSource, GitUrl};
 
+use super::globs::selected_files;
 use super::unsupported::{problem_at, refuse_if, warn_unsupported};
 use crate::plan::{Checksum, Origin, Source};
 use crate::problem::Result;
@@ -18,7 +19,6 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
         stage1::Source::Path(path) => (&path.target_directory, &path.patches, &path.filter),
         stage1::Source::Git(git) => (&git.target_directory, &git.patches, &git.filter),
     };
-    refuse_if(!filter.is_empty(), file, "filter")?;
     let file_name = file_name(entry);
     let folder = target_directory.as_deref().map(text).unwrap_or_default();
     if leaves_folder(&folder) || file_name.as_deref().is_some_and(leaves_folder) {
@@ -39,6 +39,8 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
         file_name,
         folder,
         hoist: true,
+        filter: (!filter.is_empty()).then(|| selected_files(Some(filter))),
+        uses_gitignore: matches!(entry, stage1::Source::Path(path) if path.use_gitignore),
         patches: patches
             .iter()
             .map(|patch| file.folder().join(patch.resolve(variable)))

@@ -36,12 +36,13 @@ pub(super) fn merge(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Copies a folder, except the paths in `skip` and, if `use_gitignore`, what git would ignore.
+/// Copies the files that are `wanted`, except the paths in `skip` and, if `use_gitignore`, what git would ignore.
 pub fn copy_folder(
     from: &Path,
     destination: &Path,
     skip: &[&Path],
     use_gitignore: bool,
+    wanted: impl Fn(&Path) -> bool,
 ) -> Result<Inventory, Error> {
     let from = fs_err::canonicalize(from)?;
     let skip: Vec<_> = skip
@@ -55,6 +56,9 @@ pub fn copy_folder(
         .filter_entry(move |entry| !skip.iter().any(|path| path == entry.path()));
     let mut inventory = Inventory::new();
     copy_tree(&walk, &from, destination, |relative, target| {
+        if !wanted(relative) {
+            return Ok(());
+        }
         fs_err::copy(from.join(relative), target)?;
         if !relative.starts_with(".git") {
             let sha256 = Hasher::of_file(target, &[])?.sha256();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
-use repack_recipe::{Format, Origin, Output, Plan, Source, Step};
+use repack_recipe::{Format, Globs, Origin, Output, Plan, Source, Step};
 use repack_source::{
     Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
 };
@@ -16,6 +16,7 @@ use crate::budget::Budget;
 use crate::dirs::BuildDirs;
 use crate::downloads::Downloads;
 use crate::error::{Error, Result};
+use crate::files::{self, Transfer};
 use crate::parallel;
 use crate::task::Task;
 
@@ -224,21 +225,9 @@ impl Placer<'_> {
                 Error::recipe(source.location.as_ref(), cause).with_hint("choose another `folder`")
             );
         }
-        let file = self
-            .files
-            .iter()
-            .find(|(known, _)| *known == source)
-            .map(|(_, file)| file.clone());
-        let mut placed = match (&source.origin, file) {
-            (_, Some(file)) => self.place_file(source, &file, folder)?,
-            (Origin::Git { url, revision }, None) => {
-                let pinned = self.request.pins.commit_of(self.request.plan, source);
-                self.check_out(url, pinned.or(revision.as_deref()), folder)?
-            }
-            (Origin::Path(path), None) => self.copy_folder(path, folder)?,
-            (Origin::Urls(_) | Origin::Wheel { .. }, None) => {
-                unreachable!("every file has been fetched")
-            }
+        let mut placed = match &source.filter {
+            Some(filter) => self.place_filtered(source, filter, folder)?,
+            None => self.place_whole(source, folder)?,
         };
         for patch in &source.patches {
             self.downloads
@@ -247,6 +236,45 @@ impl Placer<'_> {
             placed.record.patch_sha256.push(sha256_of(patch)?);
         }
         Ok(placed)
+    }
+
+    fn place_whole(&mut self, source: &Source, folder: PathBuf) -> Result<LockedSource> {
+        let file = self
+            .files
+            .iter()
+            .find(|(known, _)| *known == source)
+            .map(|(_, file)| file.clone());
+        match (&source.origin, file) {
+            (_, Some(file)) => self.place_file(source, &file, folder),
+            (Origin::Git { url, revision }, None) => {
+                let pinned = self.request.pins.commit_of(self.request.plan, source);
+                self.check_out(url, pinned.or(revision.as_deref()), folder)
+            }
+            (Origin::Path(path), None) => self.copy_folder(source, path, folder),
+            (Origin::Urls(_) | Origin::Wheel { .. }, None) => {
+                unreachable!("every file has been fetched")
+            }
+        }
+    }
+
+    /// By way of another folder, since the filter must not touch an earlier source's files.
+    fn place_filtered(
+        &mut self,
+        source: &Source,
+        filter: &Globs,
+        folder: PathBuf,
+    ) -> Result<LockedSource> {
+        let unfiltered = self.request.dirs.root.join("unfiltered");
+        let mut placed = self.place_whole(source, unfiltered.clone())?;
+        fs_err::create_dir_all(&folder)?;
+        for path in files::list(&unfiltered)? {
+            if filter.matches(&path) {
+                files::bring(&unfiltered.join(&path), &folder, &path, Transfer::HardLink)?;
+            }
+        }
+        files::remove(&unfiltered)?;
+        placed.inventory.retain(|path, _| filter.matches(path));
+        Ok(LockedSource { folder, ..placed })
     }
 
     fn place_file(
@@ -348,10 +376,18 @@ impl Placer<'_> {
         })
     }
 
-    fn copy_folder(&self, from: &Path, folder: PathBuf) -> Result<LockedSource> {
-        let use_gitignore = self.request.plan.format == Format::RattlerBuild;
-        let inventory =
-            repack_source::copy_folder(from, &folder, self.request.own_folders, use_gitignore)?;
+    fn copy_folder(&self, source: &Source, from: &Path, folder: PathBuf) -> Result<LockedSource> {
+        let is_wanted = |path: &Path| {
+            let filter = source.filter.as_ref();
+            filter.is_none_or(|filter| filter.matches(&path.to_string_lossy()))
+        };
+        let inventory = repack_source::copy_folder(
+            from,
+            &folder,
+            self.request.own_folders,
+            source.uses_gitignore,
+            is_wanted,
+        )?;
         let listing = serde_json::to_vec(&inventory).map_err(std::io::Error::from)?;
         let record = SourceRecord {
             kind: SourceKind::Path,
