@@ -218,3 +218,19 @@ fn a_filter_applies_to_its_own_source_only() {
         );
     }
 }
+
+#[test]
+fn post_process_replaces_text_in_the_files_that_it_names() {
+    let sandbox = Sandbox::new();
+    let script = "cd $PREFIX; echo -L/old/sysroot | tee a.pc > a.txt; chmod +x a.pc";
+    let entry = r"{files: ['*.pc'], regex: '-L\S+/(\w+)', replacement: '-L$$ROOT/$1'}";
+    sandbox.recipe_yaml(
+        "a",
+        &format!("build:\n  script: {script}\n  post_process: [{entry}]"),
+    );
+    sandbox.ok("repack build a");
+    let files = sandbox.unpack("channel/*/a-*");
+    sandbox.ok(&format!("test -x {files}/a.pc"));
+    assert_eq!(sandbox.read(&format!("{files}/a.pc")), "-L$ROOT/sysroot\n");
+    assert_eq!(sandbox.read(&format!("{files}/a.txt")), "-L/old/sysroot\n");
+}

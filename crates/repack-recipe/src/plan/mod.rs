@@ -166,6 +166,8 @@ pub struct Output {
     pub files: Globs,
     /// Files that it takes even if a dependency installed them.
     pub always_include: Globs,
+    /// Applied in order to the files that it takes.
+    pub replacements: Vec<Replacement>,
     /// Link scripts by their path in the package.
     pub link_scripts: BTreeMap<String, String>,
     /// The variant values that enter the build hash.
@@ -201,6 +203,7 @@ impl Output {
             scope: FileScope::Own,
             files: Globs::all_or_none(true),
             always_include: Globs::default(),
+            replacements: Vec::new(),
             link_scripts: BTreeMap::new(),
             hashed_variant: BTreeMap::new(),
             track_features: Vec::new(),
@@ -291,6 +294,15 @@ pub enum InstallRule {
         /// What replaces it.
         new: String,
     },
+}
+
+/// An entry of `post_process`.
+#[derive(Debug, Clone)]
+pub struct Replacement {
+    pub files: Globs,
+    pub pattern: regex::Regex,
+    /// May name the pattern's groups, as `$1`.
+    pub text: String,
 }
 
 /// A lint that the recipe accepts.

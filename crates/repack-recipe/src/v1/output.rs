@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rattler_build_recipe::stage1::build::LinkingCheckBehavior;
+use rattler_build_recipe::stage1::build::{LinkingCheckBehavior, PostProcess};
 use rattler_build_recipe::stage1::{self, TestType};
 use rattler_build_types::NormalizedKey;
 use rattler_conda_types::Subdir;
@@ -17,7 +17,7 @@ use crate::dependency::RunExports;
 use crate::extension::Extension;
 use crate::glob::Globs;
 use crate::hash::BuildString;
-use crate::plan::{About, Binaries, FileScope, Output, Placeholders, Python};
+use crate::plan::{About, Binaries, FileScope, Output, Placeholders, Python, Replacement};
 use crate::problem::Result;
 use crate::text::TextFile;
 use crate::validity::{check_build_string, check_name, check_spec, check_version};
@@ -31,7 +31,7 @@ pub(super) fn convert(
     extension: &Extension,
 ) -> Result<Output> {
     let build = &recipe.build;
-    check_supported(context.file, build)?;
+    refuse_if(!build.flags.is_empty(), context.file, "flags")?;
     let mut step = step::convert(context, variant, recipe)?;
     step.install = extension.install.clone();
     if build.python.version_independent {
@@ -74,6 +74,7 @@ pub(super) fn convert(
         scope: FileScope::New,
         files: selected_files(build.files.as_ref()),
         always_include: globs(&build.always_include_files),
+        replacements: build.post_process.iter().map(replacement).collect(),
         link_scripts: BTreeMap::new(),
         hashed_variant,
         track_features: track_features(&step.name, build),
@@ -122,10 +123,12 @@ fn check_publishable(file: &TextFile, output: &Output) -> Result<()> {
     Ok(())
 }
 
-fn check_supported(file: &TextFile, build: &stage1::Build) -> Result<()> {
-    refuse_if(!build.post_process.is_empty(), file, "post_process")?;
-    refuse_if(!build.flags.is_empty(), file, "flags")?;
-    Ok(())
+fn replacement(written: &PostProcess) -> Replacement {
+    Replacement {
+        files: globs(&written.files),
+        pattern: written.regex.clone(),
+        text: written.replacement.clone(),
+    }
 }
 
 fn binaries(build: &stage1::Build) -> Binaries {

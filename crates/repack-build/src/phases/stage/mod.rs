@@ -4,6 +4,7 @@
 
 mod from_work;
 mod install_rules;
+mod post_process;
 mod prefix;
 mod python;
 mod select;

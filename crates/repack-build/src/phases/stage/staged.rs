@@ -11,7 +11,7 @@ use repack_recipe::{FileScope, Output};
 
 use super::prefix::{Prefix, Prepared, transfer_for};
 use super::select::{Earlier, Selection, check_paths, select};
-use super::{from_work, python};
+use super::{from_work, post_process, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
@@ -127,6 +127,7 @@ pub(crate) fn stage(
         mut paths,
         findings,
     } = select(output, present, &earlier);
+    post_process::apply(output, &paths, &root, &prefix.plan.recipe)?;
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
     let paths: Vec<_> = paths.into_iter().collect();
