@@ -234,3 +234,32 @@ fn post_process_replaces_text_in_the_files_that_it_names() {
     assert_eq!(sandbox.read(&format!("{files}/a.pc")), "-L$ROOT/sysroot\n");
     assert_eq!(sandbox.read(&format!("{files}/a.txt")), "-L/old/sysroot\n");
 }
+
+#[test]
+fn a_package_holds_its_rendered_recipe_without_secrets_or_local_paths() {
+    let sandbox = Sandbox::new().with("VENDOR_TOKEN", "very-secret-value");
+    sandbox.recipe_yaml("base", "");
+    sandbox.write("a/data.txt", "");
+    sandbox.recipe_yaml(
+        "a",
+        "context: {token: '${{ env.get(\"VENDOR_TOKEN\") }}', words: two words}\nsource: {path: data.txt}\nrequirements: {host: [base], run: [base >=1]}\nabout: {summary: '${{ words | upper }}'}",
+    );
+    sandbox.ok("repack build base a");
+    let package = "channel/*/a-*";
+    let text = sandbox.packed(package, "info/recipe/rendered_recipe.yaml");
+    assert!(!text.contains("very-secret-value"), "{text}");
+    assert!(!text.contains(env!("CARGO_TARGET_TMPDIR")), "{text}");
+    let rendered: serde_json::Value = serde_yaml::from_str(&text).unwrap();
+    for (pointer, expected) in [
+        ("/recipe/about/summary", "TWO WORDS"),
+        ("/recipe/build/string", "hb0f4dca_0"),
+        ("/build_configuration/target_platform", "linux-64"),
+        ("/finalized_dependencies/host/resolved/0/name", "base"),
+        ("/finalized_dependencies/run/depends/0/spec", "base >=1"),
+        ("/finalized_sources/0/sha256", &sandbox.sha256("a/data.txt")),
+    ] {
+        assert_eq!(rendered.pointer(pointer).unwrap(), expected, "{text}");
+    }
+    let tool = sandbox.packed_json(package, "info/used_build_tool.json");
+    assert_eq!(tool["name"], "repack");
+}

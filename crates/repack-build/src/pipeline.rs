@@ -279,6 +279,8 @@ impl Pipeline<'_> {
                 dirs: self.dirs,
                 scanner,
                 secrets: &self.secrets.in_metadata,
+                environ: services.runner.environ(),
+                channels: &environments.solver.channel_urls(),
                 compression: options.compression_for(recorded),
                 dates: options.dates_for(recorded),
                 payload_cache: &services.cache.folder(Part::PAYLOADS),

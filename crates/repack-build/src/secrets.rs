@@ -79,6 +79,20 @@ pub(crate) fn script_variables(
     variables
 }
 
+/// The caller's variables that a recipe's Jinja may have read, and whose names say that they are secret.
+pub(crate) fn read_by_jinja(recipe: &str, environ: &BTreeMap<String, String>) -> Secrets {
+    let mut secrets = Secrets::new();
+    for (name, value) in environ {
+        if recipe.contains(name)
+            && value.len() >= MIN_DISTINCT_BYTES
+            && Secrecy::of(name, false, false) == Secrecy::Named
+        {
+            secrets.add(value, &format!("${{{name}}}"));
+        }
+    }
+    secrets
+}
+
 /// The secrets of one plan.
 #[derive(Clone, Default)]
 pub struct PlanSecrets {

@@ -112,6 +112,12 @@ impl Solver {
         })
     }
 
+    /// By rank, without the local channel.
+    pub fn channel_urls(&self) -> Vec<String> {
+        let urls = self.channels.iter().map(|channel| &channel.base_url);
+        urls.map(ToString::to_string).collect()
+    }
+
     /// The packages that meet the request, sorted by name.
     pub async fn solve(&self, request: Solve<'_>) -> Result<Vec<RepoDataRecord>, Error> {
         let Solve {

@@ -20,7 +20,14 @@ const DESCRIPTIONS: [&str; 4] = [
     "hash_input.json",
 ];
 /// These restate the file list, or describe the build and not its result.
-const NOT_COMPARED: [&str; 5] = ["paths.json", "files", "has_prefix", "recipe/", "repack/"];
+const NOT_COMPARED: [&str; 6] = [
+    "paths.json",
+    "files",
+    "has_prefix",
+    "recipe/",
+    "repack/",
+    "used_build_tool.json",
+];
 
 const TEST_LIST: &str = "tests/tests.yaml";
 

@@ -203,6 +203,7 @@ fn description(plan: &Plan, output: &Output) -> String {
     output.step.variant.clear();
     output.siblings.clear();
     output.stage = None;
+    output.evaluated = None;
     format!("{output:?} {pinned:?}")
 }
 

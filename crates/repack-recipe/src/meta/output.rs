@@ -54,6 +54,7 @@ impl<'a> Recipe<'a> {
             versions.insert(name.clone(), version.clone());
         }
         for entry in &entries {
+            refuse_other_types(entry)?;
             let own_version = checked_version(entry)?;
             let name = checked_name(entry)?;
             let version = match own_version {
@@ -221,7 +222,7 @@ impl<'a> Recipe<'a> {
         if build.boolean("skip")? == Some(true) {
             return Ok(None);
         }
-        refuse_unsupported(entry)?;
+        entry.refuse(&["target"], "build this output with conda-build")?;
         let extension = Extension::read(&entry.section("extra")?, self.context.request.lints)?;
         let mut step = self.step(name, &build, &section("requirements")?)?;
         let script_file = script::named(entry, "script")?;
@@ -259,6 +260,7 @@ impl<'a> Recipe<'a> {
             test,
             about: build::about(&section("about")?, &self.root.section("extra")?)?,
             includes_recipe: build.boolean("include_recipe")? != Some(false),
+            evaluated: None,
             run_exports: self
                 .dependencies
                 .run_exports(run_exports_owner(entry, &build))?,
@@ -363,8 +365,7 @@ fn selection(entry: &Section, takes_top_level_files: bool) -> Result<Selection> 
     })
 }
 
-fn refuse_unsupported(entry: &Section) -> Result<()> {
-    entry.refuse(&["target"], "build this output with conda-build")?;
+fn refuse_other_types(entry: &Section) -> Result<()> {
     if entry
         .text("type")?
         .is_some_and(|kind| !kind.starts_with("conda"))

@@ -185,6 +185,8 @@ pub struct Output {
     pub about: About,
     /// Whether the recipe is copied into the package.
     pub includes_recipe: bool,
+    /// For `recipe.yaml`, the output as the format's own library evaluates it.
+    pub evaluated: Option<serde_yaml::Value>,
     /// What it imposes on the packages that are built with it.
     pub run_exports: RunExports,
     /// How its build string is made.
@@ -213,6 +215,7 @@ impl Output {
             test: Test::default(),
             about: About::default(),
             includes_recipe: false,
+            evaluated: None,
             run_exports: RunExports::default(),
             build_string: BuildString::Default {
                 prefix: String::new(),

@@ -18,7 +18,7 @@ use crate::extension::Extension;
 use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::plan::{About, Binaries, FileScope, Output, Placeholders, Python, Replacement};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::text::TextFile;
 use crate::validity::{check_build_string, check_name, check_spec, check_version};
 use crate::variant::Variant;
@@ -84,6 +84,10 @@ pub(super) fn convert(
         test: test::convert(context, variant, recipe)?,
         about: about(context, recipe)?,
         includes_recipe: true,
+        evaluated: Some(
+            serde_yaml::to_value(recipe)
+                .map_err(|error| Problem::new(&context.file.path, error))?,
+        ),
         run_exports: run_exports(recipe),
         build_string: BuildString::Explicit(build.string.as_str().unwrap_or("0").to_owned()),
         step,

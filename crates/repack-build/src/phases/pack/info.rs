@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use rattler_conda_types::RepoDataRecord;
-use rattler_conda_types::package::{LinkJson, NoArchLinks, PythonEntryPoints, RunExportsJson};
-use repack_http::{Secrets, without_passwords};
+use rattler_conda_types::package::{LinkJson, NoArchLinks, PythonEntryPoints};
+use repack_http::without_passwords;
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Format, Language, Output, Plan, Source, Test};
+use repack_recipe::{Format, Language, Output, Test};
 use serde::Serialize;
 
+use super::packed::Packer;
+use super::rendered_meta::RenderedMeta;
+use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;
+use crate::secrets::read_by_jinja;
 
-pub(super) fn info_files(
-    audited: &AuditedOutput,
-    plan: &Plan,
-    recipe_files: &InfoFiles,
-    secrets: &Secrets,
-) -> io::Result<InfoFiles> {
+pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFiles> {
+    let secrets = packer.secrets;
     let output = &audited.locked.solved.output;
     let finalized = &audited.locked.solved.finalized;
     let description = |text: String| InfoFile::new(without_passwords(&secrets.mask(&text)));
@@ -49,7 +48,7 @@ pub(super) fn info_files(
     if let Some(link) = link_json(output) {
         info.insert("link.json".into(), InfoFile::json(&link)?);
     }
-    for (name, text) in test_scripts(&output.test, plan.target.is_windows()) {
+    for (name, text) in test_scripts(&output.test, packer.plan.target.is_windows()) {
         info.insert(format!("test/{name}"), InfoFile::new(secrets.mask(&text)));
     }
     if !finalized.test_requires.is_empty() {
@@ -62,11 +61,20 @@ pub(super) fn info_files(
         let tests = secrets.mask(&yaml(&finalized.stored_tests)?);
         info.insert("tests/tests.yaml".into(), InfoFile::new(tests));
     }
-    if !output.includes_recipe {
-        return Ok(info);
+    if output.includes_recipe {
+        info.extend(recipe_folder(audited, packer)?);
     }
+    Ok(info)
+}
 
-    // Laid out as conda-build and rattler-build do, so that the package can be rebuilt from it.
+/// Laid out as conda-build and rattler-build do, so that the package can be rebuilt from it.
+fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFiles> {
+    let Packer {
+        plan, recipe_files, ..
+    } = *packer;
+    let output = &audited.locked.solved.output;
+    let description = |text: String| InfoFile::new(without_passwords(&packer.secrets.mask(&text)));
+    let mut info = InfoFiles::new();
     let is_v1 = plan.format == Format::RattlerBuild;
     let recipe_name = plan.recipe.file_name().unwrap_or_default();
     for (path, file) in recipe_files {
@@ -83,11 +91,21 @@ pub(super) fn info_files(
     let variant = description(yaml(&output.step.variant)?);
     if is_v1 {
         info.insert("recipe/variant_config.yaml".into(), variant);
+        let source = fs_err::read_to_string(&plan.recipe)?;
+        let rendered = yaml(&RenderedRecipe::new(audited, packer)?)?;
+        info.insert(
+            "recipe/rendered_recipe.yaml".into(),
+            description(read_by_jinja(&source, packer.environ).mask(&rendered)),
+        );
+        info.insert(
+            "used_build_tool.json".into(),
+            InfoFile::json(&BuildTool::REPACK)?,
+        );
     } else {
         info.insert("recipe/conda_build_config.yaml".into(), variant);
         info.insert(
             "recipe/meta.yaml".into(),
-            description(yaml(&Rendered::new(audited, plan))?),
+            description(yaml(&RenderedMeta::new(audited, plan))?),
         );
     }
     Ok(info)
@@ -140,101 +158,4 @@ fn test_scripts(test: &Test, is_windows: bool) -> BTreeMap<String, String> {
         }
     }
     scripts
-}
-
-/// A `meta.yaml` with nothing left to evaluate. The fields are in alphabetical order.
-#[derive(Serialize)]
-struct Rendered<'a> {
-    about: BTreeMap<&'a String, &'a serde_json::Value>,
-    build: Build<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    extra: Option<&'a serde_json::Value>,
-    package: Package<'a>,
-    requirements: Requirements<'a>,
-    /// Each source's checksums, by algorithm.
-    source: Vec<BTreeMap<&'a str, &'a str>>,
-    test: Tests<'a>,
-}
-
-#[derive(Serialize)]
-struct Build<'a> {
-    number: u64,
-    run_exports: &'a RunExportsJson,
-    string: &'a str,
-}
-
-#[derive(Serialize)]
-struct Package<'a> {
-    name: &'a str,
-    version: &'a str,
-}
-
-#[derive(Serialize)]
-struct Requirements<'a> {
-    build: Vec<String>,
-    host: Vec<String>,
-    run: &'a [String],
-    run_constrained: &'a [String],
-}
-
-#[derive(Serialize)]
-struct Tests<'a> {
-    commands: &'a [String],
-    imports: Vec<&'a str>,
-    requires: &'a [String],
-}
-
-impl<'a> Rendered<'a> {
-    fn new(audited: &'a AuditedOutput, plan: &'a Plan) -> Self {
-        let solved = &audited.locked.solved;
-        let output = &solved.output;
-        let checksums = |source: &'a Source| {
-            source
-                .checksums
-                .iter()
-                .map(|checksum| (checksum.algorithm, checksum.hex.as_str()))
-                .collect()
-        };
-        let about = &output.about.fields;
-        Self {
-            about: about.iter().filter(|(key, _)| *key != "extra").collect(),
-            extra: about.get("extra"),
-            build: Build {
-                number: output.step.build_number,
-                run_exports: &solved.finalized.run_exports,
-                string: &solved.finalized.build,
-            },
-            package: Package {
-                name: &output.step.name,
-                version: &output.step.version,
-            },
-            requirements: Requirements {
-                build: solved.own.build.iter().map(exact_pin).collect(),
-                host: solved.own.host.iter().map(exact_pin).collect(),
-                run: &audited.index.depends,
-                run_constrained: &audited.index.constrains,
-            },
-            source: plan.sources_of(output).map(checksums).collect(),
-            test: Tests {
-                commands: &output.test.commands,
-                imports: output
-                    .test
-                    .imports
-                    .iter()
-                    .map(|(_, module)| module.as_str())
-                    .collect(),
-                requires: &solved.finalized.test_requires,
-            },
-        }
-    }
-}
-
-fn exact_pin(record: &RepoDataRecord) -> String {
-    let package = &record.package_record;
-    format!(
-        "{} {} {}",
-        package.name.as_normalized(),
-        package.version,
-        package.build
-    )
 }

@@ -3,5 +3,7 @@
 mod info;
 mod packed;
 mod provenance;
+mod rendered_meta;
+mod rendered_recipe;
 
 pub(crate) use packed::{Dates, PackedOutput, Packer, pack};

@@ -1,5 +1,6 @@
 //! Compressing an output, or taking its payload from an earlier build.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,6 +42,10 @@ pub(crate) struct Packer<'a> {
     pub dirs: BuildDirs<'a>,
     pub scanner: &'a Scanner,
     pub secrets: &'a Secrets,
+    /// The caller's environment variables.
+    pub environ: &'a BTreeMap<String, String>,
+    /// The URLs of the channels for dependencies, by rank.
+    pub channels: &'a [String],
     pub compression: Compression,
     pub dates: Dates,
     /// Where recent packages are kept, by their payload's fingerprint.
@@ -108,7 +113,7 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
             ..audited.index.clone()
         },
         provenance: &provenance(&audited, packer.compression),
-        info: &info_files(&audited, packer.plan, packer.recipe_files, packer.secrets)?,
+        info: &info_files(&audited, packer)?,
     };
     let file = packer.dirs.packages().join(solved.key());
     write(&package, &file, packer, task)?;
