@@ -263,3 +263,19 @@ fn a_package_holds_its_rendered_recipe_without_secrets_or_local_paths() {
     let tool = sandbox.packed_json(package, "info/used_build_tool.json");
     assert_eq!(tool["name"], "repack");
 }
+
+#[test]
+fn licences_may_come_from_the_prefix() {
+    let sandbox = Sandbox::new();
+    let script =
+        "cd $PREFIX; mkdir -p doc/x doc/y; echo 1 > COPYING; echo 2 > doc/x/L; echo 3 > doc/y/L";
+    let licences = "['${{ PREFIX }}/COPYING', '${{ PREFIX }}/doc/*/L']";
+    sandbox.recipe_yaml(
+        "a",
+        &format!("build:\n  script: {script}\nabout:\n  license_file: {licences}"),
+    );
+    sandbox.ok("repack build a");
+    let info = sandbox.unpack("channel/*/a-*");
+    let texts = sandbox.ok(&format!("cd {info}/info/licenses; cat COPYING x/L y/L"));
+    assert_eq!(texts.out, "1\n2\n3\n");
+}

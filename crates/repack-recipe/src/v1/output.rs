@@ -226,7 +226,8 @@ fn about(context: &Context, recipe: &stage1::Recipe) -> Result<About> {
     let mut license_files = Vec::new();
     for entry in about.license_file.iter().flat_map(|files| files.entries()) {
         // The work folder and the recipe's are both searched, whichever a variable names.
-        let pattern = entry.resolve(|_| Some(".".into())).display().to_string();
+        let folder = |name: &str| Some(if name == "PREFIX" { "${PREFIX}" } else { "." }.into());
+        let pattern = entry.resolve(folder).display().to_string();
         let globs = Globs::tree(&[pattern])
             .map_err(|error| problem_at(context.file, "license_file", &error.to_string()))?;
         license_files.push(globs);

@@ -10,6 +10,8 @@ use repack_recipe::{Globs, Output, Plan, TestFiles};
 use crate::error::{Error, Result};
 use crate::files;
 
+const PREFIX: &str = "${PREFIX}";
+
 struct Found {
     /// What it is called in the package.
     name: String,
@@ -113,6 +115,19 @@ fn matching(root: &Path, globs: &Globs) -> Result<Vec<Found>> {
     Ok(matches.filter(|found| found.file.is_file()).collect())
 }
 
+fn matching_in_prefix(prefix: &Path, globs: &Globs) -> Result<Vec<Found>> {
+    let mut matches = Vec::new();
+    for path in files::list(prefix)? {
+        if let Some(name) = globs.below_base(&format!("{PREFIX}/{path}")) {
+            matches.push(Found {
+                name: name.to_owned(),
+                file: prefix.join(&path),
+            });
+        }
+    }
+    Ok(matches)
+}
+
 impl Document {
     /// From the first of `roots` that has it. A plain path may also lead out of them, as into the prefix.
     fn find(
@@ -127,7 +142,7 @@ impl Document {
             .first()
             .copied()
             .unwrap_or_default();
-        let written = pattern.replace("${PREFIX}", &prefix.to_string_lossy());
+        let written = pattern.replace(PREFIX, &prefix.to_string_lossy());
         for root in roots {
             let file = root.join(&written);
             if file.is_file() {
@@ -142,7 +157,11 @@ impl Document {
                     file,
                 }]);
             }
-            let matches = matching(root, document)?;
+            let matches = if pattern.starts_with(PREFIX) {
+                matching_in_prefix(prefix, document)?
+            } else {
+                matching(root, document)?
+            };
             if !matches.is_empty() {
                 return Ok(matches);
             }
