@@ -115,3 +115,13 @@ fn a_platform_package_holds_its_entry_points_and_byte_code() {
         "bin/old\nbin/tiny\nlib/python3.12/site-packages/__pycache__/tiny.cpython-312.pyc\nlib/python3.12/site-packages/tiny.py\n"
     );
 }
+
+#[test]
+fn a_noarch_python_package_is_tested_with_a_python_that_it_does_not_declare() {
+    let sandbox = Sandbox::online();
+    sandbox.recipe_yaml(
+        "a",
+        "build: {noarch: python}\ntests: [{script: test -x $PREFIX/bin/python}]",
+    );
+    sandbox.ok("repack build a").says("test scripts passed");
+}

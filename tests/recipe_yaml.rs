@@ -279,3 +279,35 @@ fn licences_may_come_from_the_prefix() {
     let texts = sandbox.ok(&format!("cd {info}/info/licenses; cat COPYING x/L y/L"));
     assert_eq!(texts.out, "1\n2\n3\n");
 }
+
+#[test]
+fn a_patch_may_come_from_an_earlier_source() {
+    let sandbox = Sandbox::new();
+    let change =
+        |old: &str, new: &str| format!("--- a/word\n+++ b/word\n@@ -1 +1 @@\n-{old}\n+{new}\n");
+    sandbox.write("fixes/first.patch", change("one", "two"));
+    sandbox.write("a/second.patch", change("two", "three"));
+    sandbox.write("code/word", "one\n");
+    let patches = "['${{ SRC_DIR }}/first.patch', '${{ RECIPE_DIR }}/second.patch']";
+    sandbox.recipe_yaml(
+        "a",
+        &format!("source:\n  - path: ../fixes\n  - {{path: ../code, target_directory: code, patches: {patches}}}\nbuild:\n  script: cp code/word $PREFIX"),
+    );
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/a-*", "word"), "three\n");
+}
+
+#[test]
+fn a_downstream_test_that_cannot_be_installed_is_skipped() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe_yaml("a", "tests: [{downstream: b}]");
+    sandbox.recipe_yaml(
+        "b",
+        "tests: [{script: 'true', requirements: {run: [absent]}}, {script: echo second ran}]",
+    );
+    sandbox.ok("repack build b --no-test");
+    sandbox
+        .ok("repack build a")
+        .says("second ran")
+        .says("skipped (in part: a test of the downstream b cannot be installed");
+}

@@ -41,8 +41,8 @@ pub use hash::BuildString;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
-    Origin, Output, Placeholders, Plan, Python, PythonTest, Script, Source, Step, StoredScript,
-    StoredTest, Template, Test, TestFiles,
+    Origin, Output, Patch, Placeholders, Plan, Python, PythonTest, Script, Source, Step,
+    StoredScript, StoredTest, Template, Test, TestFiles,
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};

@@ -1,9 +1,9 @@
 //! The `source` section.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::extension::inner_path;
-use crate::plan::{Checksum, Origin, Source};
+use crate::plan::{Checksum, Origin, Patch, Source};
 use crate::problem::Result;
 use crate::section::Section;
 use crate::variant::Variant;
@@ -76,7 +76,7 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     Ok(Some(source))
 }
 
-fn patches(entry: &Section) -> Result<Vec<PathBuf>> {
+fn patches(entry: &Section) -> Result<Vec<Patch>> {
     let mut patches = Vec::new();
     for name in entry.texts("patches")? {
         let patch = entry.file.folder().join(name);
@@ -86,7 +86,7 @@ fn patches(entry: &Section) -> Result<Vec<PathBuf>> {
                 .problem("patches", cause)
                 .remedy("patches are relative to the recipe's folder"));
         }
-        patches.push(patch);
+        patches.push(Patch::File(patch));
     }
     Ok(patches)
 }

@@ -21,7 +21,7 @@ use crate::pin::CondaBuildRules;
 pub use contents_test::ContentsTest;
 pub use python::Python;
 pub use script::{Interpreter, Language, Script, Template};
-pub use source::{Checksum, Origin, Source};
+pub use source::{Checksum, Origin, Patch, Source};
 pub use stored_test::{
     DetailedScript, OneOrMany, PerlTest, PythonTest, RTest, RubyTest, StoredScript, StoredTest,
     TestRequirements,

@@ -28,9 +28,16 @@ pub struct Source {
     /// Whether a folder's `.gitignore` files leave files out.
     pub uses_gitignore: bool,
     /// Applied in order.
-    pub patches: Vec<PathBuf>,
+    pub patches: Vec<Patch>,
     /// `file:line`, for messages.
     pub location: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Patch {
+    File(PathBuf),
+    /// A path in the work folder, where an earlier source has put it.
+    OfSource(PathBuf),
 }
 
 /// Where a source comes from.

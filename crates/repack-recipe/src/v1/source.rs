@@ -7,9 +7,11 @@ use rattler_build_recipe::stage1::source::{GitRev, GitSource, GitUrl};
 
 use super::globs::selected_files;
 use super::unsupported::{problem_at, refuse_if, warn_unsupported};
-use crate::plan::{Checksum, Origin, Source};
+use crate::plan::{Checksum, Origin, Patch, Source};
 use crate::problem::Result;
 use crate::text::TextFile;
+
+const WORK_FOLDER: &str = "${SRC_DIR}";
 
 pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source> {
     let origin = origin(file, entry)?;
@@ -27,7 +29,11 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
                 .remedy("write a relative path without `..`"),
         );
     }
-    let variable = |name: &str| (name == "RECIPE_DIR").then(|| file.folder().to_owned());
+    let variable = |name: &str| match name {
+        "RECIPE_DIR" => Some(".".into()),
+        "SRC_DIR" => Some(WORK_FOLDER.into()),
+        _ => None,
+    };
     let line = file.first_line(|line| line.trim() == "source:");
     // In this format, naming the file also says not to unpack it.
     let unpack = file_name.is_none() && !origin.file_name().is_some_and(|name| stays_whole(&name));
@@ -43,10 +49,17 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
         uses_gitignore: matches!(entry, stage1::Source::Path(path) if path.use_gitignore),
         patches: patches
             .iter()
-            .map(|patch| file.folder().join(patch.resolve(variable)))
+            .map(|patch| locate_patch(file, &patch.resolve(variable)))
             .collect(),
         location: format!("{}:{line}", file.path.display()),
     })
+}
+
+fn locate_patch(file: &TextFile, path: &Path) -> Patch {
+    match path.strip_prefix(WORK_FOLDER) {
+        Ok(inside) => Patch::OfSource(inside.to_owned()),
+        Err(_) => Patch::File(file.folder().join(path)),
+    }
 }
 
 /// Whether it is an archive to conda-build but not to rattler-build, which knows fewer suffixes and minds their case.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
-use repack_recipe::{Format, Globs, Origin, Output, Plan, Source, Step};
+use repack_recipe::{Format, Globs, Origin, Output, Patch, Plan, Source, Step};
 use repack_source::{
     Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
 };
@@ -230,6 +230,10 @@ impl Placer<'_> {
             None => self.place_whole(source, folder)?,
         };
         for patch in &source.patches {
+            let patch = &match patch {
+                Patch::File(path) => path.clone(),
+                Patch::OfSource(path) => work.join(path),
+            };
             self.downloads
                 .apply_patch(patch, &placed.folder, self.task)?;
             placed.record.patches.push(file_name(patch));

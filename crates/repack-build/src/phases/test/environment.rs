@@ -58,7 +58,12 @@ impl TestEnvironment {
         let package = &record.package_record;
         let name = package.name.as_normalized();
         let itself = format!("{name} =={} {}", package.version, package.build);
-        let specs: Vec<MatchSpec> = [request.specs, &parse_specs([&itself])?].concat();
+        let mut wanted = vec![itself];
+        // Installers need one to place its files, whatever the package declares.
+        if package.noarch.is_python() {
+            wanted.push("python".into());
+        }
+        let specs: Vec<MatchSpec> = [request.specs, &parse_specs(&wanted)?].concat();
         let request = Solve {
             specs: &specs,
             ..request

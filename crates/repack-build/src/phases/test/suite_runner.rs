@@ -195,7 +195,14 @@ impl<'a> SuiteRunner<'a> {
             let verdict = match suite {
                 Suite::Script(mut script) => {
                     script.requires.push(exact.clone());
-                    self.run_script(&script, package, phase)?
+                    match self.run_script(&script, package, phase) {
+                        // It may ask for a Python that this package is not for.
+                        Err(Error::Requirements { error, .. }) => Verdict::Skipped(format!(
+                            "in part: a test of the downstream {spec} cannot be installed: {}",
+                            error.on_one_line()
+                        )),
+                        outcome => outcome?,
+                    }
                 }
                 Suite::Downstream(_) => continue,
                 Suite::Unknown => unknown_kind(),
