@@ -110,9 +110,11 @@ impl PlanSecrets {
         let mut credentials = known.clone();
         for source in plan.steps().flat_map(|step| &step.sources) {
             match &source.origin {
-                Origin::Urls(urls) => urls.iter().for_each(|url| credentials.add_url(url)),
+                Origin::Urls(urls) | Origin::Wheel { places: urls, .. } => {
+                    urls.iter().for_each(|url| credentials.add_url(url))
+                }
                 Origin::Git { url, .. } => credentials.add_url(url),
-                Origin::Path(_) | Origin::Wheel { .. } => {}
+                Origin::Path(_) => {}
             }
         }
         let mut secrets = Self {

@@ -33,7 +33,7 @@ pub struct Lock {
 #[serde(default)]
 pub struct SourceRecord {
     pub kind: SourceKind,
-    /// Without credentials. Empty for wheels and paths.
+    /// Without credentials. Empty for paths, and for wheels that pip found.
     pub urls: Vec<String>,
     /// The file's name, or a wheel's project.
     pub name: String,

@@ -42,7 +42,7 @@ pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
     Origin, Output, Patch, Placeholders, Plan, Python, PythonTest, Script, Source, Step,
-    StoredScript, StoredTest, Template, Test, TestFiles,
+    StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
 };
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};
@@ -97,7 +97,7 @@ mod tests {
         }];
         let plan = Plan {
             recipe: "tiny.whl".into(),
-            format: crate::Format::CondaBuild,
+            format: None,
             name: "tiny".into(),
             target: Subdir::Linux64,
             selection: BTreeMap::new(),

@@ -106,7 +106,7 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
 fn plan_of_sources(context: &Context, sources: Vec<Source>) -> Plan {
     Plan {
         recipe: context.file.path.clone(),
-        format: context.format,
+        format: Some(context.format),
         name: "sources".into(),
         target: context.target,
         selection: Variant::new(),

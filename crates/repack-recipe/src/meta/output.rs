@@ -93,7 +93,7 @@ impl<'a> Recipe<'a> {
     pub fn plan(&self, alternative: Variant) -> Result<Plan> {
         let mut plan = Plan {
             recipe: self.context.file.path.clone(),
-            format: self.context.format,
+            format: Some(self.context.format),
             name: self.name.clone(),
             target: self.context.target,
             selection: Variant::new(),
@@ -258,6 +258,7 @@ impl<'a> Recipe<'a> {
             placeholders: build::placeholders(&build)?,
             python: build::python(&build)?,
             test,
+            purls: BTreeSet::new(),
             about: build::about(&section("about")?, &self.root.section("extra")?)?,
             includes_recipe: build.boolean("include_recipe")? != Some(false),
             evaluated: None,

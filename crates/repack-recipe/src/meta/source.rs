@@ -108,6 +108,7 @@ fn origin(entry: &Section, variant: &Variant) -> Result<Option<Origin>> {
             project,
             version: entry.required("version")?,
             python: places.join("."),
+            places: Vec::new(),
         }));
     }
     if let Some(url) = entry.text("git_url")? {

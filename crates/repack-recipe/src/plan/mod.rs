@@ -6,11 +6,12 @@ mod script;
 mod source;
 mod stored_test;
 mod test;
+mod wheel;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::Subdir;
+use rattler_conda_types::{PackageUrl, Subdir};
 use serde::{Deserialize, Serialize};
 
 use crate::dependency::{Requirements, RunExports};
@@ -27,6 +28,7 @@ pub use stored_test::{
     TestRequirements,
 };
 pub use test::{Test, TestEntry, TestFiles};
+pub use wheel::WheelLayout;
 
 /// One thing to build, and the plans that can produce it.
 #[derive(Debug, Clone)]
@@ -40,9 +42,10 @@ pub struct Job {
 /// The outputs that share one set of sources.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// The `meta.yaml` or `recipe.yaml`.
+    /// The `meta.yaml` or `recipe.yaml`, or what messages cite in its place.
     pub recipe: PathBuf,
-    pub format: Format,
+    /// `None` if it comes from no recipe.
+    pub format: Option<Format>,
     /// The top-level name.
     pub name: String,
     /// The platform that the packages are for, even if some are noarch.
@@ -93,6 +96,8 @@ pub struct Step {
     pub sources: Vec<Source>,
     /// Applied before the script.
     pub install: Vec<InstallRule>,
+    /// Set if its only source is a wheel, all of which it installs.
+    pub wheel: Option<WheelLayout>,
     /// The build script.
     pub script: Option<Script>,
     /// Variables for the script; those without a value pass through from the caller.
@@ -116,7 +121,7 @@ pub struct Step {
 impl Step {
     /// Whether the step can put any file into the prefix.
     pub fn makes_files(&self) -> bool {
-        self.script.is_some() || !self.install.is_empty()
+        self.script.is_some() || !self.install.is_empty() || self.wheel.is_some()
     }
 
     /// Equal for steps that do the same work, unless a variant's value reaches them after rendering.
@@ -181,6 +186,8 @@ pub struct Output {
     pub python: Python,
     /// Its tests.
     pub test: Test,
+    /// Its names in other ecosystems, such as `pkg:pypi/torch`.
+    pub purls: BTreeSet<PackageUrl>,
     /// Its description.
     pub about: About,
     /// Whether the recipe is copied into the package.
@@ -213,6 +220,7 @@ impl Output {
             placeholders: Placeholders::default(),
             python: Python::default(),
             test: Test::default(),
+            purls: BTreeSet::new(),
             about: About::default(),
             includes_recipe: false,
             evaluated: None,

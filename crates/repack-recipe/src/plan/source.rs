@@ -62,6 +62,8 @@ pub enum Origin {
         version: String,
         /// The Python version that the wheel must suit.
         python: String,
+        /// Its paths or URLs, if they are known. Otherwise pip finds it.
+        places: Vec<String>,
     },
 }
 

@@ -51,7 +51,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     })?;
     let plan = Plan {
         recipe: file.path.clone(),
-        format: context.format,
+        format: Some(context.format),
         name: first.package.name.as_normalized().to_owned(),
         target: context.target,
         selection: Variant::new(),

@@ -1,6 +1,6 @@
 //! The package that a `recipe.yaml` output describes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rattler_build_recipe::stage1::build::{LinkingCheckBehavior, PostProcess};
 use rattler_build_recipe::stage1::{self, TestType};
@@ -82,6 +82,7 @@ pub(super) fn convert(
         placeholders: placeholders(context.file, build),
         python,
         test: test::convert(context, variant, recipe)?,
+        purls: BTreeSet::new(),
         about: about(context, recipe)?,
         includes_recipe: true,
         evaluated: Some(

@@ -67,6 +67,7 @@ pub(super) fn convert(
         build_number: recipe.build.number.unwrap_or(0),
         sources,
         install: Vec::new(),
+        wheel: None,
         script: match written.content {
             ScriptContent::Default if recipe.inherits_from.is_some() => None,
             _ => script::convert(context, variant, recipe, &written)?,

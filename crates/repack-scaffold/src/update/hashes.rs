@@ -137,6 +137,7 @@ fn hash_elsewhere(old: &Source, new: &Source, platform: Subdir, index: &mut Whee
         project,
         version,
         python,
+        ..
     } = new.origin.clone()
     else {
         let file = source::file_name(new).unwrap_or_default();

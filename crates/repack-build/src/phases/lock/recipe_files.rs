@@ -20,6 +20,9 @@ pub(crate) fn recipe_files(
     own_folders: &[&Path],
     secrets: &Secrets,
 ) -> Result<InfoFiles> {
+    if plan.format.is_none() {
+        return Ok(InfoFiles::new());
+    }
     let root = fs_err::canonicalize(plan.folder().join("."))?;
     let own_folders: Vec<_> = own_folders
         .iter()

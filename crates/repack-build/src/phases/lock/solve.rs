@@ -334,7 +334,7 @@ fn index_json(output: &Output, finalized: &Finalized) -> Result<IndexJson, Strin
         extra_depends: Default::default(),
         features: None,
         flags: Vec::new(),
-        purls: None,
+        purls: Some(output.purls.clone()).filter(|purls| !purls.is_empty()),
         python_site_packages_path: output.python.site_packages_path.clone(),
         repodata_revision: None,
     })

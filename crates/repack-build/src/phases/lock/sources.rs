@@ -144,10 +144,14 @@ fn fetch(
         Origin::Path(path) if !path.is_dir() => {
             downloads.file(&[path.display().to_string()], &expected, task)?
         }
+        Origin::Wheel { places, .. } if !places.is_empty() => {
+            downloads.file(places, &expected, task)?
+        }
         Origin::Wheel {
             project,
             version,
             python,
+            ..
         } => {
             let sha256 = source
                 .checksums
@@ -166,6 +170,12 @@ fn fetch(
         Origin::Path(_) | Origin::Git { .. } => return Ok(None),
     };
     Ok(Some(file))
+}
+
+/// A path on this machine means nothing to the package's users.
+fn public_urls(places: &[String]) -> Vec<String> {
+    let urls = places.iter().filter(|place| place.contains(':'));
+    urls.map(|url| public_url(url)).collect()
 }
 
 fn file_name(path: &Path) -> String {
@@ -201,7 +211,7 @@ impl Placer<'_> {
 
     /// As in conda-build, a folder that happens to be a repository is no reason to install git.
     fn describes(&self, source: &Source) -> bool {
-        self.request.plan.format == Format::CondaBuild
+        self.request.plan.format == Some(Format::CondaBuild)
             && match source.origin {
                 Origin::Git { .. } => true,
                 Origin::Path(_) => self.downloads.runner.find("git").is_some(),
@@ -329,18 +339,16 @@ impl Placer<'_> {
         match &source.origin {
             Origin::Urls(urls) if urls.iter().any(|url| url.contains(':')) => {
                 record.kind = SourceKind::Url;
-                record.urls = urls
-                    .iter()
-                    .filter(|url| url.contains(':'))
-                    .map(|url| public_url(url))
-                    .collect();
+                record.urls = public_urls(urls);
             }
             Origin::Wheel {
                 project,
                 version,
                 python,
+                places,
             } => {
                 record.kind = SourceKind::Wheel;
+                record.urls = public_urls(places);
                 record.name = project.clone();
                 record.version = Some(version.clone());
                 record.python = Some(python.clone());

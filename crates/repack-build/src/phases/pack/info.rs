@@ -75,7 +75,7 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
     let output = &audited.locked.solved.output;
     let description = |text: String| InfoFile::new(without_passwords(&packer.secrets.mask(&text)));
     let mut info = InfoFiles::new();
-    let is_v1 = plan.format == Format::RattlerBuild;
+    let is_v1 = plan.format == Some(Format::RattlerBuild);
     let recipe_name = plan.recipe.file_name().unwrap_or_default();
     for (path, file) in recipe_files {
         let stored = match path.as_str() {

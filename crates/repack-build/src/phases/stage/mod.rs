@@ -9,6 +9,7 @@ mod prefix;
 mod python;
 mod select;
 mod staged;
+mod wheel;
 
 pub(crate) use prefix::{Prefix, Prepared};
 pub(crate) use staged::{StagedOutput, needs_host, run_stage, stage};

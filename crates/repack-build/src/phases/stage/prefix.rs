@@ -191,7 +191,7 @@ impl Prefix<'_> {
             u8::from(self.plan.target != this_platform()),
         );
         variables.set("PIP_CACHE_DIR", self.dirs.root.join("pip_cache").display());
-        if self.plan.format == Format::RattlerBuild {
+        if self.plan.format == Some(Format::RattlerBuild) {
             variables.set("PYTHON", self.dirs.prefix().join("bin/python").display());
             variables.set("BUILD_DIR", self.dirs.root.display());
             variables.set(

@@ -23,6 +23,14 @@ pub(super) fn finish(
     mut paths: BTreeSet<String>,
     prefix: &Prefix,
 ) -> Result<BTreeSet<String>> {
+    if output.step.wheel.is_some() {
+        if output.python.is_version_independent {
+            paths.retain(|path| !is_entry_point(output, path));
+        } else {
+            paths.extend(write_entry_points(output, prefix)?);
+        }
+        return Ok(paths);
+    }
     let root = prefix.dirs.prefix();
     for path in paths.clone() {
         if let Some(folder) = path
@@ -38,7 +46,7 @@ pub(super) fn finish(
         .run
         .iter()
         .any(|needed| needed.name() == "python");
-    if prefix.plan.format == Format::CondaBuild && needs_python {
+    if prefix.plan.format == Some(Format::CondaBuild) && needs_python {
         for path in paths.iter().filter(|path| path.starts_with("bin/")) {
             point_at_own_python(&root, path)?;
         }

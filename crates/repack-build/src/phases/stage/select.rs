@@ -59,9 +59,14 @@ pub(super) fn select(output: &Output, present: BTreeSet<String>, earlier: &Earli
     let name = &output.step.name;
     let mut paths = Vec::new();
     let mut findings = Vec::new();
+    // A wheel's `RECORD` lists all its files.
+    let is_left_out = |path: &str| match output.step.wheel {
+        Some(_) => path.starts_with("conda-meta/"),
+        None => is_omitted(path),
+    };
     for path in present
         .into_iter()
-        .filter(|path| !is_omitted(path) && !earlier.is_dependencys_byte_code(path))
+        .filter(|path| !is_left_out(path) && !earlier.is_dependencys_byte_code(path))
     {
         if output.always_include.matches(&path) {
             paths.push(path);

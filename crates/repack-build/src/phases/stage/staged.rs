@@ -11,6 +11,7 @@ use repack_recipe::{FileScope, Output};
 
 use super::prefix::{Prefix, Prepared, transfer_for};
 use super::select::{Earlier, Selection, check_paths, select};
+use super::wheel::WheelInstaller;
 use super::{from_work, post_process, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
@@ -110,6 +111,15 @@ pub(crate) fn stage(
         inherited = &stage.paths;
     }
     prefix.run(&prepared.solved, Some(finalized), &locked.work)?;
+    if let Some(layout) = &output.step.wheel {
+        let installer = WheelInstaller {
+            plan: prefix.plan,
+            layout,
+            unpacked: &locked.work.sources[0],
+            prefix: &root,
+        };
+        installer.install(output)?;
+    }
 
     let listed = listed_files(prefix)?;
     let none = BTreeSet::new();

@@ -1,0 +1,161 @@
+//! Installing an unpacked wheel, as the wheel specification asks of an installer.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use repack_audit::relative_path;
+use repack_env::Python;
+use repack_package::sha256_of_bytes;
+use repack_recipe::{Output, Plan, WheelLayout};
+
+use crate::error::{Error, Result};
+use crate::files::{self, Transfer};
+use crate::phases::lock::LockedSource;
+
+const INSTALLER: &str = "conda\n";
+/// What starts a script that wants the environment's Python. `#!pythonw` does too.
+const PYTHON_MARK: &[u8] = b"#!python";
+
+/// The installed files, each with its sha256 unless that depends on the prefix.
+type Installed = BTreeMap<String, Option<String>>;
+
+pub(super) struct WheelInstaller<'a> {
+    pub plan: &'a Plan,
+    pub layout: &'a WheelLayout,
+    pub unpacked: &'a LockedSource,
+    pub prefix: &'a Path,
+}
+
+impl WheelInstaller<'_> {
+    pub fn install(&self, output: &Output) -> Result<()> {
+        self.check_early_reads()?;
+        self.check_record()?;
+        let mut installed = Installed::new();
+        for member in files::list(&self.unpacked.folder)? {
+            let Some(path) = self.layout.installed_path(&member) else {
+                return Err(self.broken(format!("{member} is in no folder that a wheel may have")));
+            };
+            let sha256 = self.place(&member, &path)?;
+            if installed.insert(path.clone(), sha256).is_some() {
+                return Err(self.broken(format!("two of its files would both become {path}")));
+            }
+        }
+        let python = Python::of_any_release(self.plan.target);
+        for entry_point in &output.python.entry_points {
+            let launchers = python.launcher(entry_point, "");
+            installed.extend(launchers.into_iter().map(|(path, _)| (path, None)));
+        }
+        let installer = self.dist_info_path("INSTALLER");
+        fs_err::write(files::vacate(self.prefix, &installer)?, INSTALLER)?;
+        installed.insert(installer, Some(sha256_of_bytes(INSTALLER)));
+        Ok(self.write_record(installed)?)
+    }
+
+    fn broken(&self, cause: String) -> Error {
+        Error::recipe(&self.plan.recipe, cause)
+            .with_hint("take another release, or tell its vendor")
+    }
+
+    fn dist_info_path(&self, name: &str) -> String {
+        format!(
+            "{}/{}/{name}",
+            self.layout.site_packages, self.layout.dist_info
+        )
+    }
+
+    fn check_early_reads(&self) -> Result<()> {
+        for (member, sha256) in &self.layout.read_early {
+            if self.unpacked.inventory.get(member) != Some(sha256) {
+                let cause = format!("its {member} is not the one that the index sent beforehand");
+                return Err(Error::recipe(&self.plan.recipe, cause)
+                    .with_hint("run `repack cache prune --all`, and import it again"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Like pip, it lets a file pass that the `RECORD` leaves out.
+    fn check_record(&self) -> Result<()> {
+        let name = format!("{}/RECORD", self.layout.dist_info);
+        if !self.unpacked.inventory.contains_key(&name) {
+            return Ok(());
+        }
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(fs_err::File::open(self.unpacked.folder.join(&name))?);
+        for row in reader.records() {
+            let row = row.map_err(|error| self.broken(format!("{name}: {error}")))?;
+            let member = row[0].replace('\\', "/");
+            let listed = row.get(1).and_then(|hash| hash.strip_prefix("sha256="));
+            if let (Some(listed), Some(actual)) = (listed, self.unpacked.inventory.get(&member))
+                && member != name
+                && listed != actual
+                && listed.trim_end_matches('=') != in_base64(actual)
+            {
+                return Err(self.broken(format!("{member} does not match the wheel's RECORD")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the sha256 of a file that stays the vendor's.
+    fn place(&self, member: &str, path: &str) -> io::Result<Option<String>> {
+        let file = self.unpacked.folder.join(member);
+        if WheelLayout::is_script(member) && !file.is_symlink() {
+            if let Some(script) = with_own_python(&file, self.prefix)? {
+                files::write_program(self.prefix, path, script)?;
+                return Ok(None);
+            }
+            fs_err::set_permissions(&file, PermissionsExt::from_mode(0o755))?;
+        }
+        files::bring(&file, self.prefix, path, Transfer::HardLink)?;
+        Ok(self.unpacked.inventory.get(member).cloned())
+    }
+
+    fn write_record(&self, mut installed: Installed) -> io::Result<()> {
+        let record = self.dist_info_path("RECORD");
+        installed.insert(record.clone(), None);
+        let mut writer = csv::Writer::from_path(files::vacate(self.prefix, &record)?)?;
+        for (path, sha256) in &installed {
+            let mut row = [
+                relative_path(&self.layout.site_packages, path),
+                String::new(),
+                String::new(),
+            ];
+            if let Some(sha256) = sha256 {
+                row[1] = format!("sha256={}", in_base64(sha256));
+                row[2] = fs_err::metadata(self.prefix.join(path))?.len().to_string();
+            }
+            writer.write_record(row)?;
+        }
+        writer.flush()
+    }
+}
+
+fn in_base64(hex: &str) -> String {
+    URL_SAFE_NO_PAD.encode(hex::decode(hex).unwrap_or_default())
+}
+
+/// `None` unless the script asks for the environment's Python.
+fn with_own_python(file: &Path, prefix: &Path) -> io::Result<Option<Vec<u8>>> {
+    let mut start = Vec::new();
+    fs_err::File::open(file)?
+        .take(PYTHON_MARK.len() as u64)
+        .read_to_end(&mut start)?;
+    if start != PYTHON_MARK {
+        return Ok(None);
+    }
+    let mut script = format!("#!{}/bin/python\n", prefix.display()).into_bytes();
+    let old = fs_err::read(file)?;
+    script.extend(
+        old.splitn(2, |byte| *byte == b'\n')
+            .nth(1)
+            .unwrap_or_default(),
+    );
+    Ok(Some(script))
+}
