@@ -22,7 +22,7 @@ pub(crate) fn specs_named(depends: &[String], names: &[&str]) -> Vec<MatchSpec> 
 }
 
 /// The highest lower bound that `depends` put on any of `names`.
-pub(crate) fn declared_floor(depends: &[String], names: &[&str]) -> Option<Release> {
+pub fn declared_floor(depends: &[String], names: &[&str]) -> Option<Release> {
     let specs = specs_named(depends, names);
     specs
         .iter()

@@ -14,6 +14,7 @@ mod system;
 pub use checks::{check, dropped_gpu_targets, shared_file};
 pub use contents::Contents;
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
+pub use floors::declared_floor;
 pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;
 pub use paths::{folder_of, name_of, relative_path};

@@ -141,6 +141,11 @@ impl Binary {
         self.need_of(Runtime::Libstdcxx)
     }
 
+    /// The oldest GCC major whose libgcc has its symbols.
+    pub fn libgcc(&self) -> Option<Need> {
+        self.need_of(Runtime::Libgcc)
+    }
+
     pub(crate) fn need_of(&self, runtime: Runtime) -> Option<Need> {
         let needs = self.versions.iter().filter_map(|(version, symbol)| {
             let requirement = requirement(version).filter(|found| found.runtime == runtime)?;

@@ -264,6 +264,8 @@ pub struct Binaries {
     pub allowances: Vec<Allowance>,
     /// Whether to add the `__glibc` dependency that the binaries need.
     pub derive_glibc: bool,
+    /// Whether to depend on every runtime that the binaries take from the system, and on their CUDA major.
+    pub derive_runtimes: bool,
     /// Whether to add a `__cuda_arch` constraint for the oldest GPU that the binaries serve.
     pub derive_cuda_arch: bool,
     /// The oldest compute capability that must work, as in `sm_50`.

@@ -6,6 +6,7 @@ use rattler_conda_types::package::IndexJson;
 use repack_audit::{Binary, Contents};
 use repack_recipe::Binaries;
 
+use super::runtimes::with_runtimes;
 use super::suppliers::names_in;
 
 pub(super) fn cuda_major(variant: &BTreeMap<String, String>) -> Option<u32> {
@@ -23,6 +24,9 @@ pub(super) fn with_derived_floors(
     settings: &Binaries,
     contents: &Contents,
 ) -> IndexJson {
+    if settings.derive_runtimes {
+        index.depends = with_runtimes(&index.depends, contents);
+    }
     if settings.derive_glibc
         && !names_in(&index.depends).contains("__glibc")
         && let Some(need) = contents.binaries.values().filter_map(Binary::glibc).max()

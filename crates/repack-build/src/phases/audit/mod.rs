@@ -5,6 +5,7 @@ mod file_lints;
 mod floors;
 mod previous;
 mod relocate;
+mod runtimes;
 mod siblings;
 mod suppliers;
 mod unclaimed;
