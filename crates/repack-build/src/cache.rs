@@ -12,7 +12,7 @@ use crate::files::remove;
 pub(crate) const LOCK: &str = ".lock";
 /// Marks the folder of a failed build.
 pub(crate) const KEPT: &str = ".kept";
-/// How many unpacked archives, payloads and failed builds stay; each can be gigabytes.
+/// How many unpacked archives, payloads, imports and failed builds stay; each can be gigabytes.
 const RECENT: usize = 4;
 
 /// The folder for everything that can be fetched or made again.
@@ -32,16 +32,18 @@ impl Part {
     pub(crate) const WORK: Self = Self::new("work", "the folders of running and failed builds");
     pub(crate) const UNPACKED: Self = Self::new("unpacked", "recent archives, unpacked");
     pub(crate) const PAYLOADS: Self = Self::new("payloads", "recent packages, for rebuilds");
+    pub(crate) const IMPORTS: Self = Self::new("imports", "the packages of unfinished imports");
+    pub const METADATA: Self = Self::new("metadata", "dependencies' file lists and run exports");
     pub(crate) const SOURCES: Self = Self::new("sources", "downloads, by checksum");
 
     /// These need no download to come back.
-    const DERIVED: [Self; 3] = [Self::WORK, Self::UNPACKED, Self::PAYLOADS];
+    const DERIVED: [Self; 4] = [Self::WORK, Self::UNPACKED, Self::PAYLOADS, Self::IMPORTS];
     const DOWNLOADED: [Self; 5] = [
         Self::SOURCES,
         Self::new("packages", "dependencies"),
         Self::new("tools", "helper programs"),
         Self::new("repodata", "channel indexes"),
-        Self::new("metadata", "dependencies' file lists and run exports"),
+        Self::METADATA,
     ];
 
     const fn new(name: &'static str, holds: &'static str) -> Self {
@@ -57,7 +59,7 @@ pub struct Usage {
 }
 
 impl Cache {
-    pub(crate) fn folder(&self, part: Part) -> PathBuf {
+    pub fn folder(&self, part: Part) -> PathBuf {
         self.root.join(part.name)
     }
 
@@ -83,6 +85,7 @@ impl Cache {
             failed,
             self.entries(Part::UNPACKED),
             self.entries(Part::PAYLOADS),
+            self.entries(Part::IMPORTS),
         ] {
             entries.sort_by_cached_key(|entry| std::cmp::Reverse(last_used(entry)));
             unwanted.extend(entries.into_iter().skip(RECENT));

@@ -79,6 +79,7 @@ pub(crate) fn run(job: &Job, builder: Builder, task: &Task) -> Result<Finished, 
                 root: scratch.path(),
             },
             secrets: &secrets,
+            companions: &[],
             task,
         };
         let retry_policy = if later.is_empty() {

@@ -5,7 +5,8 @@
 //! ```
 //!
 //! `phases` has a module for each arrow, `pipeline` takes one plan through them, `job` tries a
-//! recipe's alternatives, and `schedule` runs jobs side by side.
+//! recipe's alternatives, and `schedule` runs jobs side by side. `stack` takes plans whose packages
+//! are tested and published as one.
 
 mod budget;
 mod cache;
@@ -20,7 +21,7 @@ mod manifest;
 mod noarch_python;
 mod options;
 mod package_files;
-mod parallel;
+pub mod parallel;
 mod phases;
 mod pipeline;
 mod proof;
@@ -29,6 +30,7 @@ mod scratch;
 mod script;
 mod secrets;
 mod services;
+mod stack;
 mod task;
 mod variables;
 
@@ -49,4 +51,5 @@ pub use schedule::{Built, Observer, Outcome, build_all, in_dependency_order};
 pub use scratch::{Scratch, ScratchSpace};
 pub use secrets::PlanSecrets;
 pub use services::{Access, Environments, Services};
+pub use stack::{Member, Stack, StackEnvironment, StackPackage};
 pub use task::{Activity, Phase, PhaseTime, Reporter, Task};

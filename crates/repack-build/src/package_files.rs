@@ -37,10 +37,10 @@ impl<'a> PackageFiles<'a> {
         task: &Task,
     ) -> Result<Vec<(&'r RepoDataRecord, Vec<String>)>> {
         let read = async |record: &'r RepoDataRecord| -> Result<_> {
-            let paths = if self.is_unpublished(record) {
-                self.staged.get(&record.url).cloned()
-            } else {
-                Some(self.info.files_of(record).await?)
+            let paths = match self.staged.get(&record.url) {
+                Some(paths) => Some(paths.clone()),
+                None if self.is_unpublished(record) => None,
+                None => Some(self.info.files_of(record).await?),
             };
             Ok(paths.map(|paths| (record, paths)))
         };

@@ -3,8 +3,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use crate::error::Result;
-
 /// The result of a thread, whose panic goes on in the caller.
 pub(crate) fn joined<T>(outcome: std::thread::Result<T>) -> T {
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -13,11 +11,11 @@ pub(crate) fn joined<T>(outcome: std::thread::Result<T>) -> T {
 /// Calls `work` on up to `width` items at a time, and keeps their order.
 ///
 /// After a failure no further item starts, and the error is that of the earliest item that failed.
-pub(crate) fn map<T: Send, R: Send>(
+pub fn map<T: Send, R: Send, E: Send>(
     items: impl IntoIterator<Item = T>,
     width: usize,
-    work: impl Fn(T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
+    work: impl Fn(T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
     let items: Vec<T> = items.into_iter().collect();
     let width = width.min(items.len());
     let queue = Mutex::new(items.into_iter().enumerate());
@@ -58,7 +56,7 @@ mod tests {
         let all_started = Barrier::new(3);
         let double = |number: u32| {
             all_started.wait();
-            Ok(2 * number)
+            Ok::<_, Error>(2 * number)
         };
         assert_eq!(map([1, 2, 3], 3, double).unwrap(), [2, 4, 6]);
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use rattler_conda_types::RepoDataRecord;
 use repack_audit::Finding;
 use repack_http::Secrets;
 use repack_package::Scanner;
@@ -45,7 +46,14 @@ pub(crate) struct Pipeline<'a> {
     pub plan: &'a Plan,
     pub dirs: BuildDirs<'a>,
     pub secrets: &'a PlanSecrets,
+    pub companions: &'a [&'a Companion],
     pub task: &'a Task,
+}
+
+/// Another plan's package that will be published with this plan's, and may not exist yet.
+pub(crate) struct Companion {
+    pub record: RepoDataRecord,
+    pub paths: Vec<String>,
 }
 
 pub(crate) struct Locked {
@@ -161,6 +169,11 @@ impl Pipeline<'_> {
         Ok(Outputs { outputs, findings })
     }
 
+    /// For packages that can be tested only with their companions.
+    pub fn pack(&self, locked: Locked) -> Result<Vec<PackedOutput>> {
+        self.stage_audit_and_pack(&locked.plan, locked.first_prepared)
+    }
+
     /// Outputs are staged in turn, and wait to be packed together until a later step depends on that.
     fn stage_audit_and_pack(
         &self,
@@ -181,6 +194,9 @@ impl Pipeline<'_> {
         let packages_folder = self.dirs.packages();
         let mut package_files =
             PackageFiles::new(&self.builder.environments.info, Some(&packages_folder));
+        for companion in self.companions {
+            package_files.add_staged(&companion.record, companion.paths.clone());
+        }
         let mut waiting = Vec::new();
         let mut packed = Vec::new();
         for output in &locked.outputs {
@@ -248,7 +264,13 @@ impl Pipeline<'_> {
             options,
             ..
         } = self.builder;
+        let companions: Vec<_> = self
+            .companions
+            .iter()
+            .map(|companion| companion.record.clone())
+            .collect();
         let auditor = Auditor {
+            companions: &companions,
             target: self.plan.target,
             channel: &options.output,
             secrets: &self.secrets.in_files,
@@ -327,7 +349,7 @@ impl Pipeline<'_> {
                 .test
                 .then(|| tester.test(request, self.task))
                 .transpose()?;
-            Ok(TestedOutput { packed, tested })
+            Result::<_>::Ok(TestedOutput { packed, tested })
         })
     }
 

@@ -34,8 +34,8 @@ pub struct Services {
     pub cache: Cache,
     pub scratch: ScratchSpace,
     pub downloads: Downloads,
-    pub(crate) runner: Runner,
-    pub(crate) tools: Tools,
+    pub runner: Runner,
+    pub tools: Tools,
     pub(crate) channels: Channels,
 }
 
@@ -86,9 +86,9 @@ impl Services {
 
 /// All that it takes to make conda environments.
 pub struct Environments {
-    pub(crate) solver: Solver,
+    pub solver: Solver,
     pub(crate) installer: Installer,
-    pub(crate) info: PackageInfo,
+    pub info: PackageInfo,
 }
 
 pub(crate) fn this_platform() -> Subdir {

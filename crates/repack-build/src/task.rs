@@ -25,6 +25,28 @@ pub trait Activity: Send + Sync {
     fn script_line(&self, line: &str);
 }
 
+/// Passes on only what the user should know or mend.
+struct Quiet(Arc<dyn Reporter>);
+
+impl Reporter for Quiet {
+    fn begin(&self, _: &'static str, _: &str) -> Box<dyn Activity> {
+        Box::new(())
+    }
+
+    fn notice(&self, text: &str) {
+        self.0.notice(text);
+    }
+
+    fn warning(&self, text: &str) {
+        self.0.warning(text);
+    }
+}
+
+impl Activity for () {
+    fn progress(&self, _: u64, _: Option<u64>) {}
+    fn script_line(&self, _: &str) {}
+}
+
 /// How long a job has spent on one kind of activity.
 #[derive(Debug, Clone, Copy)]
 pub struct PhaseTime {
@@ -68,6 +90,11 @@ impl Task {
         }
     }
 
+    /// A part whose activities are too short to be worth a line.
+    pub fn quiet(&self) -> Self {
+        self.job(Arc::new(Quiet(self.reporter.clone())))
+    }
+
     /// Makes every [`Task::wait`] of this task and of its parts fail, which ends their child processes.
     pub fn cancel(&self) {
         self.cancellation.cancel();
@@ -106,7 +133,7 @@ impl Task {
         self.reporter.notice(text);
     }
 
-    pub(crate) fn warn_of(&self, warnings: &[String]) {
+    pub fn warn_of(&self, warnings: &[String]) {
         for warning in warnings {
             self.reporter.warning(warning);
         }

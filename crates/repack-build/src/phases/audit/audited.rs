@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rattler_conda_types::Subdir;
 use rattler_conda_types::package::IndexJson;
+use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_audit::{Contents, Finding, Lint, Severity, Subject, name_of};
 use repack_env::{Python, Solver};
 use repack_package::{AllowedLint, InfoFiles};
@@ -58,6 +58,8 @@ pub(crate) struct Auditor<'a> {
     pub secrets: &'a [ScriptVariable],
     pub relocator: Relocator<'a>,
     pub solver: &'a Solver,
+    /// Other plans' packages that will be published with this one.
+    pub companions: &'a [RepoDataRecord],
     pub package_files: &'a PackageFiles<'a>,
 }
 
@@ -83,7 +85,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     let run_environment = RunEnvironment {
         depends: &index.depends,
         platform: auditor.target,
-        siblings: &solved.siblings,
+        siblings: &[&solved.siblings, auditor.companions].concat(),
         exported: &exported_names(solved),
     };
     let suppliers = if contents.binaries.is_empty() && contents.links.is_empty() {

@@ -8,7 +8,7 @@ use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
 use repack_recipe::{Format, Globs, Origin, Output, Patch, Plan, Source, Step};
 use repack_source::{
-    Fetched, Inventory, Lease, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
+    Fetched, Inventory, Lease, Placed, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
 };
 
 use super::repeat::Pins;
@@ -82,7 +82,7 @@ pub(crate) fn place_sources(
     let all = plan.steps().flat_map(|step| &step.sources);
     let files = parallel::map(all, DOWNLOADS_AT_ONCE, |source| {
         let file = fetch(source, request, downloads, task).map_err(located(source))?;
-        Ok(file.map(|file| (source, file)))
+        Result::<_>::Ok(file.map(|file| (source, file)))
     })?;
     let mut placer = Placer {
         request,
@@ -313,12 +313,16 @@ impl Placer<'_> {
             hoist: source.hoist,
             threads: allowance.threads(),
         };
-        let placed = repack_source::place_file_through(
-            self.request.unpacked_cache,
-            file,
-            placement,
-            &phase.progress(),
-        )?;
+        // A whole wheel has no recipe that its user could change and build again.
+        let placed = if self.request.plan.steps().any(|step| step.wheel.is_some()) {
+            Placed {
+                inventory: repack_source::place_file(file, placement, &phase.progress())?,
+                lease: None,
+            }
+        } else {
+            let cache = self.request.unpacked_cache;
+            repack_source::place_file_through(cache, file, placement, &phase.progress())?
+        };
         self.leases.extend(placed.lease);
         // Install rules take only what is in the archive.
         if source.keeps_archive && self.request.plan.steps().any(|step| step.script.is_some()) {

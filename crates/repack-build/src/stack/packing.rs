@@ -1,0 +1,152 @@
+//! Making the packages that neither the channel nor an interrupted run has, side by side.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use repack_package::{Info, sha256_of_bytes};
+use repack_source::RetryPolicy;
+
+use super::{Member, Stack, StackPackage, Waiting};
+use crate::cache::{LOCK, Part};
+use crate::dirs::BuildDirs;
+use crate::error::{Error, Result};
+use crate::parallel;
+use crate::phases::lock::{Pins, SolveRequest, local_record, solve};
+use crate::phases::pack::PackedOutput;
+use crate::pipeline::{Builder, Companion, Pipeline};
+use crate::secrets::PlanSecrets;
+use crate::task::Task;
+
+/// So many members may wait for the network while the others keep every thread busy.
+const FETCHING_AHEAD: usize = 2;
+
+struct Packer<'a> {
+    builder: Builder<'a>,
+    /// Where the new packages wait.
+    folder: &'a Path,
+    companions: &'a [Companion],
+    unfinished: AtomicUsize,
+    task: &'a Task,
+}
+
+impl Stack {
+    pub fn pack(members: &[Member], builder: Builder, task: &Task) -> Result<Self> {
+        let folder = waiting_folder(builder)?;
+        fs_err::create_dir_all(&folder)?;
+        let lock = fs_err::File::create(folder.join(LOCK))?;
+        if lock.file().try_lock().is_err() {
+            task.notice("waiting for another import into this channel");
+            lock.file().lock()?;
+        }
+
+        let mut companions = Vec::new();
+        for member in members {
+            let request = SolveRequest {
+                plan: &member.plan,
+                pins: Pins::default(),
+                packages: &folder,
+            };
+            let solved = solve(request, builder.environments, &task.quiet())?;
+            companions.extend(solved.outputs.into_iter().map(|output| Companion {
+                record: output.record,
+                paths: member.paths.clone(),
+            }));
+        }
+        let packer = Packer {
+            builder,
+            folder: &folder,
+            companions: &companions,
+            unfinished: members.len().into(),
+            task,
+        };
+        // The largest must not be left for last, when it would have the machine to itself.
+        let mut queue: Vec<_> = members.iter().enumerate().collect();
+        queue.sort_by_key(|(_, member)| Reverse(member.size));
+        let width = builder.budget.threads() + FETCHING_AHEAD;
+        let mut packages = parallel::map(queue, width, |(position, member)| {
+            let package = packer.package(member, position);
+            packer.unfinished.fetch_sub(1, Ordering::Relaxed);
+            packer.share_threads();
+            package.map(|package| (position, package))
+        })?;
+        packages.sort_by_key(|(position, _)| *position);
+        Ok(Self {
+            packages: packages.into_iter().map(|(_, package)| package).collect(),
+            _lock: lock,
+        })
+    }
+}
+
+/// Its name holds whatever changes a package's bytes and not its file name.
+fn waiting_folder(builder: Builder) -> Result<PathBuf> {
+    let options = builder.options;
+    let settings = format!(
+        "{} {:?} {:?} {}",
+        std::path::absolute(&options.output)?.display(),
+        options.compression,
+        options.source_date_epoch,
+        env!("CARGO_PKG_VERSION"),
+    );
+    let imports = builder.services.cache.folder(Part::IMPORTS);
+    Ok(imports.join(&sha256_of_bytes(settings)[..16]))
+}
+
+impl Packer<'_> {
+    fn share_threads(&self) {
+        let budget = self.builder.budget;
+        budget.set_running_jobs(self.unfinished.load(Ordering::Relaxed));
+    }
+
+    fn package(&self, member: &Member, position: usize) -> Result<StackPackage> {
+        let options = self.builder.options;
+        let planned = &self.companions[position].record;
+        let key = format!("{}/{}", planned.package_record.subdir, planned.identifier);
+        let file = options.output.join(&key);
+        let mut waiting = Waiting {
+            file: self.folder.join(&key),
+            digests: None,
+        };
+        let is_published = file.is_file() && !options.force;
+        let mut findings = Vec::new();
+        if options.force || !(is_published || waiting.file.is_file()) {
+            self.share_threads();
+            let scratch = self.builder.services.scratch.folder(&member.plan.name)?;
+            for packed in self.build(member, position, scratch.path())? {
+                waiting.digests = Some(packed.digests.wait()?);
+                fs_err::create_dir_all(waiting.file.with_file_name(""))?;
+                fs_err::rename(&packed.file, &waiting.file)?;
+                findings = packed.verdicts.findings;
+            }
+        }
+        let current = if is_published { &file } else { &waiting.file };
+        let index = Info::read(current)
+            .and_then(|info| info.index())
+            .map_err(Error::package(current))?;
+        Ok(StackPackage {
+            record: local_record(index, current)?,
+            waiting: (!is_published).then_some(waiting),
+            file,
+            findings,
+        })
+    }
+
+    fn build(&self, member: &Member, position: usize, root: &Path) -> Result<Vec<PackedOutput>> {
+        let Builder {
+            services,
+            credentials,
+            ..
+        } = self.builder;
+        let mut companions: Vec<_> = self.companions.iter().collect();
+        companions.remove(position);
+        let pipeline = Pipeline {
+            builder: self.builder,
+            plan: &member.plan,
+            dirs: BuildDirs { root },
+            secrets: &PlanSecrets::new(&member.plan, services.runner.environ(), credentials),
+            companions: &companions,
+            task: self.task,
+        };
+        pipeline.pack(pipeline.lock(RetryPolicy::Retry)?)
+    }
+}
