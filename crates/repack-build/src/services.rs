@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use rattler_conda_types::Subdir;
 use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
+use repack_http::IndexAccess;
 use repack_process::Runner;
 use repack_source::Fetcher;
 
@@ -22,6 +23,8 @@ pub struct Access {
     pub local_channel: Option<PathBuf>,
     /// URL prefixes and their replacements.
     pub mirrors: Vec<(String, String)>,
+    /// Applies to sources, and not to channels.
+    pub index_access: IndexAccess,
     pub offline: bool,
     /// Whether a download needs no checksum.
     pub allow_unverified: bool,
@@ -54,7 +57,11 @@ impl Services {
         };
         let tools = Tools::new(channels.clone(), runner.clone());
         let fetcher = Fetcher {
-            client,
+            client: if access.index_access == IndexAccess::default() {
+                client
+            } else {
+                repack_http::index_client(access.offline, &access.index_access)?.build()
+            },
             cache: access.cache.folder(Part::SOURCES),
             mirrors: access.mirrors,
             offline: access.offline,

@@ -46,6 +46,14 @@ pub struct Solve<'a> {
     pub for_any_machine: bool,
 }
 
+/// Which records a query gives.
+#[derive(PartialEq)]
+enum Reach {
+    Named,
+    /// Those too of all that they depend on.
+    Dependencies,
+}
+
 pub struct Solver {
     /// Locked for a whole query, so that one job cannot put back what another has just cleared.
     gateway: Mutex<Gateway>,
@@ -141,7 +149,7 @@ impl Solver {
         )?;
         wanted.extend_from_slice(specs);
         wanted.retain(|spec| !spec.name.as_exact().is_some_and(is_hidden));
-        let found = self.query(wanted, platform).await?;
+        let found = self.query(wanted, platform, Reach::Dependencies).await?;
 
         let mut available: Vec<Vec<&RepoDataRecord>> = vec![unpublished.iter().collect()];
         for channel in &found {
@@ -178,7 +186,9 @@ impl Solver {
         specs: Vec<MatchSpec>,
         platform: Subdir,
     ) -> Result<BTreeSet<PackageName>, Error> {
-        let found = self.query(specs.clone(), platform).await?;
+        let found = self
+            .query(specs.clone(), platform, Reach::Dependencies)
+            .await?;
         let records = found.iter().flat_map(RepoData::iter);
         let depends: BTreeSet<_> = records
             .flat_map(|record| &record.package_record.depends)
@@ -193,11 +203,22 @@ impl Solver {
             .collect())
     }
 
-    /// The records of `wanted` and of all that they depend on, by channel.
+    /// Every record that meets one of `specs`.
+    pub async fn matching(
+        &self,
+        specs: Vec<MatchSpec>,
+        platform: Subdir,
+    ) -> Result<Vec<RepoDataRecord>, Error> {
+        let found = self.query(specs, platform, Reach::Named).await?;
+        Ok(found.iter().flat_map(RepoData::iter).cloned().collect())
+    }
+
+    /// By channel.
     async fn query(
         &self,
         mut wanted: Vec<MatchSpec>,
         platform: Subdir,
+        reach: Reach,
     ) -> Result<Vec<RepoData>, Error> {
         wanted.retain(|spec| {
             spec.name
@@ -223,7 +244,7 @@ impl Solver {
         }
         let query = gateway
             .query(channels, [platform, Subdir::NoArch], wanted)
-            .recursive(true);
+            .recursive(reach == Reach::Dependencies);
         let found = query
             .execute()
             .await

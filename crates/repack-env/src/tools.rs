@@ -25,6 +25,11 @@ impl Tool {
         spec: "pip >=23.1",
         path: "bin/python",
     };
+    pub const UV: Self = Self {
+        name: "uv",
+        spec: "uv >=0.9",
+        path: "bin/uv",
+    };
     pub const PATCH: Self = Self {
         name: "patch",
         spec: "patch",

@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
@@ -6,6 +7,7 @@ use reqwest::redirect::Policy;
 use reqwest_middleware::ClientBuilder;
 
 use crate::file_body::FileBodyMiddleware;
+use crate::index_access::{IndexAccess, TrustedHosts};
 use crate::retry::RetryMiddleware;
 
 /// Short, because a firewall that drops packets must not hold up the next alternative.
@@ -19,6 +21,8 @@ pub enum Error {
     /// The system's certificates or proxy settings are unusable.
     #[error("cannot set up HTTP; check SSL_CERT_FILE and the proxy variables")]
     Client(#[from] reqwest::Error),
+    #[error("cannot use {}, which pip's settings name as a PEM file: {cause}", .path.display())]
+    Pem { path: PathBuf, cause: String },
     /// The stored credentials are unusable.
     #[error("cannot read the stored credentials; check RATTLER_AUTH_FILE and ~/.netrc")]
     Credentials(#[from] rattler_networking::authentication_storage::AuthenticationStorageError),
@@ -26,13 +30,24 @@ pub enum Error {
 
 /// A client with the system's roots and proxies, the retry policy, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
-    let builder = retrying(|builder| builder.read_timeout(READ_TIMEOUT))?
-        .with(AuthenticationMiddleware::from_env_and_defaults()?);
-    Ok(if offline {
-        builder.with(OfflineMiddleware)
-    } else {
-        builder
-    })
+    index_client(offline, &IndexAccess::default())
+}
+
+/// Like [`client`], with pip's settings.
+pub fn index_client(offline: bool, access: &IndexAccess) -> Result<ClientBuilder, Error> {
+    let adjust = |builder: reqwest::ClientBuilder| access.apply(builder.read_timeout(READ_TIMEOUT));
+    let mut builder = retrying(adjust)?.with(AuthenticationMiddleware::from_env_and_defaults()?);
+    if offline {
+        builder = builder.with(OfflineMiddleware);
+    } else if !access.trusted_hosts.is_empty() {
+        builder = builder.with(TrustedHosts {
+            access: access.clone(),
+            unchecked: adjust(common_settings())?
+                .tls_danger_accept_invalid_certs(true)
+                .build()?,
+        });
+    }
+    Ok(builder)
 }
 
 /// Like [`client`], for requests that change a server. It can send a [`crate::FileBody`].
@@ -40,35 +55,37 @@ pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
 /// It has no read time-out, which would also run while a request is being sent. It follows no redirect, after
 /// which the success of another page would pass for that of the request.
 pub fn upload_client() -> Result<ClientBuilder, Error> {
-    Ok(retrying(|builder| builder.redirect(Policy::none()))?
+    Ok(retrying(|builder| Ok(builder.redirect(Policy::none())))?
         .with(AuthenticationMiddleware::from_env_and_defaults()?)
         .with(FileBodyMiddleware))
 }
 
 /// For an object store, whose library signs the requests and times them out.
 pub fn store_client() -> Result<ClientBuilder, Error> {
-    retrying(|builder| builder)
+    retrying(Ok)
+}
+
+fn common_settings() -> reqwest::ClientBuilder {
+    // A checksum is of the file as stored, and a server that compresses leaves out the length.
+    let unencoded = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
+    reqwest::Client::builder()
+        .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A URL may hold a token, which is not for the host that it redirects to.
+        .referer(false)
+        .default_headers(HeaderMap::from_iter(unencoded))
+        .no_gzip()
+        .no_deflate()
 }
 
 fn retrying(
-    adjust: fn(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+    adjust: impl Fn(reqwest::ClientBuilder) -> Result<reqwest::ClientBuilder, Error>,
 ) -> Result<ClientBuilder, Error> {
-    // A checksum is of the file as stored, and a server that compresses leaves out the length.
-    let unencoded = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
-    let builder = || {
-        adjust(reqwest::Client::builder())
-            .user_agent(concat!("repack/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            // A URL may hold a token, which is not for the host that it redirects to.
-            .referer(false)
-            .default_headers(HeaderMap::from_iter(unencoded.clone()))
-            .no_gzip()
-            .no_deflate()
+    let inner = match adjust(common_settings())?.build() {
+        Ok(inner) => inner,
+        // A bare container has no roots, which must not stop work that needs no TLS.
+        Err(_) => adjust(common_settings())?.tls_certs_only([]).build()?,
     };
-    // A bare container has no roots, which must not stop work that needs no TLS.
-    let inner = builder()
-        .build()
-        .or_else(|_| builder().tls_certs_only([]).build())?;
     Ok(ClientBuilder::new(inner).with(RetryMiddleware::default()))
 }
 

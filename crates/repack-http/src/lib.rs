@@ -2,12 +2,16 @@
 
 mod client;
 mod file_body;
+mod index_access;
 mod redact;
 mod retry;
 mod secrets;
 
-pub use client::{CONNECT_TIMEOUT, Error, client, describe, store_client, upload_client};
+pub use client::{
+    CONNECT_TIMEOUT, Error, client, describe, index_client, store_client, upload_client,
+};
 pub use file_body::FileBody;
+pub use index_access::IndexAccess;
 pub use redact::{public_url, redact, without_passwords};
 pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, status_after};
 pub use secrets::{MIN_DISTINCT_BYTES, Secrets};

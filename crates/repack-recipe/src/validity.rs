@@ -15,7 +15,7 @@ static NAME: LazyLock<Regex> =
 /// An error is the rule that the text breaks, worded as a remedy.
 type Verdict = Result<(), &'static str>;
 
-pub(crate) fn check_name(name: &str) -> Verdict {
+pub fn check_name(name: &str) -> Verdict {
     if name.len() > MAX_LENGTH || !NAME.is_match(name) {
         return Err(
             "use up to 64 lower-case letters and digits, with single `-`, `_` or `.` between them",
@@ -24,7 +24,7 @@ pub(crate) fn check_name(name: &str) -> Verdict {
     Ok(())
 }
 
-pub(crate) fn check_version(version: &str) -> Verdict {
+pub fn check_version(version: &str) -> Verdict {
     let is_allowed = |c: char| c.is_ascii_digit() || c.is_ascii_lowercase() || "._+!".contains(c);
     if version.len() > MAX_LENGTH
         || !version.chars().all(is_allowed)

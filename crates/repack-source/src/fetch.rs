@@ -27,7 +27,7 @@ pub struct Fetcher {
     pub allow_unverified: bool,
 }
 
-const REMOTE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
+pub(crate) const REMOTE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
 pub(crate) const NOT_CACHED: &str = "not in the cache, and --offline forbids downloads";
 
 impl Fetcher {

@@ -10,6 +10,7 @@ mod git;
 mod git_describe;
 mod patch;
 mod pip_log;
+mod ranges;
 mod unpack;
 mod wheel;
 
@@ -19,6 +20,7 @@ pub use fetched::{Fetched, Progress};
 pub use git::Checkout;
 pub use git_describe::git_variables;
 pub use patch::apply_patch;
+pub use ranges::RemoteFile;
 pub use unpack::{
     Inventory, Lease, Placed, Placement, XZ_BYTES_PER_THREAD, copy_folder, place_file,
     place_file_through,

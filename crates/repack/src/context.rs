@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
-use repack_http::Secrets;
+use repack_http::{IndexAccess, Secrets};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -43,6 +43,8 @@ pub struct Network {
     /// Accept downloads that have no checksum
     #[arg(long)]
     pub allow_unverified: bool,
+    #[arg(skip)]
+    pub index_access: IndexAccess,
 }
 
 fn mirror(text: &str) -> Result<(String, String), &'static str> {
@@ -134,6 +136,7 @@ impl Context {
             channels: channels.cloned().unwrap_or(vec!["conda-forge".into()]),
             local_channel: local_channel.map(Path::to_owned),
             mirrors: self.settings.mirrors_with(&network.mirrors),
+            index_access: network.index_access.clone(),
             offline: network.offline,
             allow_unverified: network.allow_unverified,
             environ: self.environ.clone(),
