@@ -1,20 +1,18 @@
 //! `repack build`.
 
 use std::io::{self, IsTerminal};
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_build::{
     Builder, Built, BuiltPackage, Observer, Options, Outcome, Placed, Recorded, Reporter,
 };
-use repack_error::Hinted;
-use repack_package::Compression;
 use repack_recipe::Plan;
 
+use super::packing::Packing;
 use super::recipes::{Selection, pairs};
 use crate::context::{self, Context, Network};
 use crate::progress::Progress;
@@ -24,15 +22,8 @@ use crate::{findings, output};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// The channel that receives the packages, and the first source of dependencies
-    #[arg(long, default_value = "channel", value_name = "DIR")]
-    output_dir: PathBuf,
-    /// How hard to compress [default: default]
-    #[arg(long, value_name = "fast|default|max")]
-    compression: Option<Compression>,
-    /// The threads that all builds share; 1 also runs them one at a time [default: the number of cores]
-    #[arg(short = 'j', long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    packing: Packing,
     /// Run neither the recipe's tests nor the load test
     #[arg(long)]
     no_test: bool,
@@ -53,44 +44,23 @@ pub struct Args {
 }
 
 fn options(args: &Args, context: &Context) -> Result<Options> {
-    if args.output_dir.to_string_lossy().contains("://") {
-        let hint = format!(
-            "build into one, then run `repack publish --to {}`",
-            args.output_dir.display()
-        );
-        bail!(Hinted::new("--output-dir must be a folder", hint));
-    }
-    let seconds = |text: &str| {
-        let hint = "set it to a number of seconds, as `date +%s` prints";
-        let seconds = text.trim().parse::<u32>().map(u64::from);
-        seconds.map_err(|_| Hinted::new(format!("SOURCE_DATE_EPOCH is `{text}`"), hint))
-    };
     let locked = args.locked.iter().map(|package| Recorded::read(package));
     Ok(Options {
-        output: args.output_dir.clone(),
-        compression: args.compression,
-        now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
-        source_date_epoch: context
-            .variable("SOURCE_DATE_EPOCH")
-            .map(seconds)
-            .transpose()?,
         test: !args.no_test,
         force: args.force,
         skip_existing: args.skip_existing,
         keep_going: args.keep_going,
         locked: locked.collect::<Result<_, _>>()?,
+        ..args.packing.options(context)?
     })
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let start = Instant::now();
     let options = options(&args, context)?;
-    let budget = context::budget(args.jobs);
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(budget.threads())
-        .build_global()?;
+    let budget = args.packing.budget()?;
     let jobs = args.selection.jobs(context, &args.network)?;
-    let session = context.session(&args.network, Some(&args.output_dir))?;
+    let session = context.session(&args.network, Some(&options.output))?;
     let builder = Builder {
         services: &session.services,
         environments: &session.services.environments()?,
@@ -120,11 +90,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             output::count(count, "build")
         ));
     }
-    if let Some(installable) = &report.last {
-        output::message(format!(
-            "Install with: {}",
-            installable.command(&args.output_dir)?
-        ));
+    if let Some(Installable { name, target }) = &report.last {
+        args.packing.say_how_to_install(name, *target, &[name])?;
     }
     if !report.failed.is_empty() {
         bail!("not built: {}", report.failed.join("; "));
@@ -197,21 +164,6 @@ impl Installable {
             name,
             target: plan.target,
         })
-    }
-
-    fn command(&self, channel: &Path) -> Result<String> {
-        let Self { name, target } = self;
-        let platform = if Some(*target) == Subdir::current() {
-            String::new()
-        } else {
-            format!(" --platform {target}")
-        };
-        // Without `./`, a client would take the folder for a channel's name.
-        let channel = Path::new(".").join(channel.strip_prefix(".").unwrap_or(channel));
-        let channel = shlex::try_quote(&channel.to_string_lossy())?.into_owned();
-        Ok(format!(
-            "micromamba create -n {name}{platform} -c {channel} -c conda-forge {name}"
-        ))
     }
 }
 

@@ -8,6 +8,7 @@ mod list;
 mod load;
 pub mod mirror;
 pub mod new;
+mod packing;
 mod recipes;
 pub mod render;
 pub mod serve;

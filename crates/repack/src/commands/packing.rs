@@ -1,0 +1,93 @@
+//! The options of the commands that write packages into a channel.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Result, bail};
+use rattler_conda_types::Subdir;
+use repack_build::{Budget, Options};
+use repack_error::Hinted;
+use repack_package::Compression;
+
+use crate::context::{self, Context};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Packing {
+    /// The channel that receives the packages
+    #[arg(long, default_value = "channel", value_name = "DIR")]
+    output_dir: PathBuf,
+    /// How hard to compress [default: default]
+    #[arg(long, value_name = "fast|default|max")]
+    compression: Option<Compression>,
+    /// The threads that all builds share; 1 also runs them one at a time [default: the number of cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Packing {
+    /// For a build that tests its packages and replaces none.
+    pub fn options(&self, context: &Context) -> Result<Options> {
+        if self.output_dir.to_string_lossy().contains("://") {
+            let hint = format!(
+                "build into one, then run `repack publish --to {}`",
+                self.output_dir.display()
+            );
+            bail!(Hinted::new("--output-dir must be a folder", hint));
+        }
+        let seconds = |text: &str| {
+            let hint = "set it to a number of seconds, as `date +%s` prints";
+            let seconds = text.trim().parse::<u32>().map(u64::from);
+            seconds.map_err(|_| Hinted::new(format!("SOURCE_DATE_EPOCH is `{text}`"), hint))
+        };
+        Ok(Options {
+            output: self.output_dir.clone(),
+            compression: self.compression,
+            now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
+            source_date_epoch: context
+                .variable("SOURCE_DATE_EPOCH")
+                .map(seconds)
+                .transpose()?,
+            test: true,
+            force: false,
+            skip_existing: false,
+            keep_going: false,
+            locked: Vec::new(),
+        })
+    }
+
+    /// Also sets the size of the process's pool of threads, so it can be called only once.
+    pub fn budget(&self) -> Result<Budget> {
+        let budget = context::budget(self.jobs);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(budget.threads())
+            .build_global()?;
+        Ok(budget)
+    }
+
+    pub fn say_how_to_install(
+        &self,
+        environment: &str,
+        target: Subdir,
+        specs: &[&str],
+    ) -> Result<()> {
+        let platform = if Some(target) == Subdir::current() {
+            String::new()
+        } else {
+            format!(" --platform {target}")
+        };
+        // Without `./`, a client would take the folder for a channel's name.
+        let channel = self
+            .output_dir
+            .strip_prefix(".")
+            .unwrap_or(&self.output_dir);
+        let channel = Path::new(".").join(channel);
+        let channel = shlex::try_quote(&channel.to_string_lossy())?.into_owned();
+        output::message(format!(
+            "Install with: micromamba create -n {environment}{platform} -c {channel} -c conda-forge {}",
+            specs.join(" ")
+        ));
+        Ok(())
+    }
+}
