@@ -1,0 +1,6 @@
+//! The front end that makes plans from wheels.
+
+#![allow(dead_code, reason = "the command comes later")]
+
+mod error;
+mod version;
