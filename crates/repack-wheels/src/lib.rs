@@ -3,4 +3,6 @@
 #![allow(dead_code, reason = "the command comes later")]
 
 mod error;
+mod tags;
+mod target;
 mod version;
