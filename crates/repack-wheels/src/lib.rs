@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "the command comes later")]
 
 mod error;
+mod indexes;
+mod requirements;
 mod tags;
 mod target;
 mod version;

@@ -1,0 +1,275 @@
+//! What the user asks for, on the command line and in requirements files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use pep508_rs::Requirement;
+use percent_encoding::percent_decode_str;
+use regex::{Captures, Regex};
+use repack_http::redact;
+use url::Url;
+
+use crate::error::{Result, refused};
+use crate::indexes::Indexes;
+use crate::tags::WheelName;
+
+const MAX_FILE_DEPTH: usize = 20;
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([A-Z0-9_]+)\}").expect("a valid pattern"));
+static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(^|\s)#.*").expect("a valid pattern"));
+/// A wheel's path or URL with no name before it, and the extras and marker after it.
+static BARE_WHEEL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?<place>(?:\w+://)[^\s]*\.whl(?:#[\w=]+)?|[^@]*\.whl)(?<extras>\[[^\]]*\])?(?<marker>\s*;.*)?$").expect("a valid pattern")
+});
+
+#[derive(Debug, Default)]
+pub struct Requirements {
+    /// Those of the arguments and of the files.
+    pub(crate) all: Vec<Requirement>,
+    pub(crate) arguments: Vec<Requirement>,
+    /// uv reads them too, for their hashes and constraints.
+    pub(crate) files: Vec<PathBuf>,
+    /// What the files say.
+    pub indexes: Indexes,
+}
+
+#[derive(Clone, Copy)]
+struct File<'a> {
+    path: &'a Path,
+    /// Whether it only limits versions, and asks for nothing.
+    has_constraints: bool,
+    depth: usize,
+}
+
+impl Requirements {
+    pub fn read(
+        arguments: &[String],
+        files: &[PathBuf],
+        environ: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let mut requirements = Self {
+            files: files.to_vec(),
+            ..Self::default()
+        };
+        for argument in arguments {
+            if argument.ends_with(".txt") && Path::new(argument).is_file() {
+                return Err(refused(
+                    format!("{argument} is a file, not a requirement"),
+                    "give it with -r",
+                ));
+            }
+            requirements
+                .arguments
+                .push(parse(argument.trim(), "an argument")?);
+        }
+        requirements.all = requirements.arguments.clone();
+        for path in files {
+            let file = File {
+                path,
+                has_constraints: false,
+                depth: 0,
+            };
+            requirements.read_file(file, environ)?;
+        }
+        Ok(requirements)
+    }
+
+    /// The arguments and the files' names, without credentials.
+    pub(crate) fn as_asked(&self) -> Vec<String> {
+        let arguments = self
+            .arguments
+            .iter()
+            .map(|argument| redact(&argument.to_string()));
+        let files = self
+            .files
+            .iter()
+            .map(|file| format!("-r {}", file.display()));
+        arguments.chain(files).collect()
+    }
+
+    fn read_file(&mut self, file: File, environ: &BTreeMap<String, String>) -> Result<()> {
+        let name = file.path.display();
+        if file.depth > MAX_FILE_DEPTH {
+            return Err(refused(
+                format!("{name} includes itself"),
+                "remove one `-r` line",
+            ));
+        }
+        let suffix = file.path.extension().unwrap_or_default();
+        if ["py", "cfg", "toml"].iter().any(|known| suffix == *known) {
+            let remedy = "list the requirements in a text file, or give a lock file that is called pylock.toml or pylock.NAME.toml, alone";
+            return Err(refused(
+                format!("{name} is not a requirements file"),
+                remedy,
+            ));
+        }
+        let bytes = fs_err::read(file.path)?;
+        // A byte-order mark overrules the encoding, as PowerShell's UTF-16 needs.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        for (number, line) in logical_lines(&text) {
+            let expand = |found: &Captures| {
+                environ
+                    .get(&found[1])
+                    .cloned()
+                    .unwrap_or(found[0].to_owned())
+            };
+            let line = VARIABLE.replace_all(&line, expand);
+            let place = format!("{name}:{number}");
+            if line.starts_with('-') {
+                self.read_options(&line, &place, file, environ)?;
+            } else if !file.has_constraints {
+                let before_options = line.split(" --").next().unwrap_or_default();
+                self.all.push(parse(before_options.trim(), &place)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_options(
+        &mut self,
+        line: &str,
+        place: &str,
+        file: File,
+        environ: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        let beside = |path: &str| file.path.with_file_name("").join(path);
+        let mut words = shlex::Shlex::new(line);
+        while let Some(word) = words.next() {
+            let (option, attached) = split_option(&word);
+            let mut value = || {
+                let value = attached.map(str::to_owned).or_else(|| words.next());
+                value.ok_or_else(|| refused(format!("{place}: `{option}` has no value"), "add one"))
+            };
+            match option {
+                "-r" | "--requirement" | "-c" | "--constraint" => {
+                    let nested = File {
+                        path: &beside(&value()?),
+                        has_constraints: file.has_constraints
+                            || matches!(option, "-c" | "--constraint"),
+                        depth: file.depth + 1,
+                    };
+                    self.read_file(nested, environ)?;
+                }
+                "-i" | "--index-url" => self.indexes.index_url = Some(value()?),
+                "--extra-index-url" => self.indexes.extra_index_urls.push(value()?),
+                "-f" | "--find-links" => {
+                    let links = value()?;
+                    let local = Some(beside(&links)).filter(|path| path.exists());
+                    self.indexes
+                        .find_links
+                        .push(local.map_or(links, |path| path.display().to_string()));
+                }
+                "--trusted-host" => self.indexes.access.trusted_hosts.push(value()?),
+                "--no-index" => self.indexes.no_index = true,
+                "--pre" => self.indexes.allows_prereleases = true,
+                "--only-binary" => drop(value()?),
+                "--prefer-binary" | "--require-hashes" => {}
+                _ => {
+                    let cause = format!("{place}: `{option}` is not supported");
+                    return Err(refused(
+                        cause,
+                        "remove it; repack takes only wheels, and builds nothing",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `--name=value` and `-rvalue` hold their values.
+fn split_option(word: &str) -> (&str, Option<&str>) {
+    if word.starts_with("--") {
+        return word
+            .split_once('=')
+            .map_or((word, None), |(option, value)| (option, Some(value)));
+    }
+    match word.split_at_checked(2) {
+        Some((option, value)) if !value.is_empty() => (option, Some(value)),
+        _ => (word, None),
+    }
+}
+
+/// The lines that are not empty, each with the number of the first of those that a `\` joins.
+fn logical_lines(text: &str) -> Vec<(usize, String)> {
+    let mut lines: Vec<(usize, String)> = Vec::new();
+    let mut continues = false;
+    for (line, number) in text.lines().zip(1..) {
+        let line = COMMENT.replace(line, "").replace('\t', " ");
+        let content = line.trim_end().trim_end_matches('\\');
+        match lines.last_mut() {
+            Some((_, earlier)) if continues => earlier.push_str(content),
+            _ => lines.push((number, content.trim_start().to_owned())),
+        }
+        continues = line.trim_end().ends_with('\\');
+    }
+    lines.retain(|(_, line)| !line.trim().is_empty());
+    lines
+}
+
+fn parse(text: &str, place: &str) -> Result<Requirement> {
+    let named = BARE_WHEEL
+        .captures(text)
+        .and_then(|found| with_name(&found));
+    Requirement::parse(named.as_deref().unwrap_or(text), std::env::current_dir()?).map_err(|error| {
+        refused(
+            format!("{place}: `{}` is not a requirement: {}", redact(text), error.message),
+            "write it as for pip, such as `torch==2.11.0` or `jax[cuda13]`, or give a wheel's path",
+        )
+    })
+}
+
+/// `NAME[EXTRAS] @ URL` for a bare wheel.
+fn with_name(found: &Captures) -> Option<String> {
+    let place = &found["place"];
+    let url = if place.contains("://") {
+        Url::parse(place).ok()?
+    } else {
+        Url::from_file_path(std::path::absolute(place).ok()?).ok()?
+    };
+    let project = WheelName::parse(&file_name_in(&url))?.project;
+    let part = |name| found.name(name).map_or("", |part| part.as_str());
+    Some(format!(
+        "{project}{} @ {url} {}",
+        part("extras"),
+        part("marker")
+    ))
+}
+
+pub(crate) fn file_name_in(url: &Url) -> String {
+    let name = url.path().rsplit('/').next().unwrap_or_default();
+    percent_decode_str(name).decode_utf8_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_go_and_continued_lines_join() {
+        let text = "# a\r\na==1 \\\r\n    --hash=sha256:00  # via b\r\n\r\n  c @ https://h/c.whl#sha256=11\r\n";
+        let expected = [
+            (2, "a==1     --hash=sha256:00"),
+            (5, "c @ https://h/c.whl#sha256=11"),
+        ];
+        assert_eq!(
+            logical_lines(text),
+            expected.map(|(number, line)| (number, line.to_owned()))
+        );
+    }
+
+    #[test]
+    fn a_bare_wheel_is_named_by_its_file() {
+        for text in [
+            "my wheels/A_b-1+x-py3-none-any.whl[gpu]",
+            "https://u:p@host/A_b-1%2Bx-py3-none-any.whl[gpu] ; os_name == 'posix'",
+        ] {
+            let requirement = parse(text, "").unwrap();
+            assert_eq!(requirement.name.as_ref(), "a-b");
+            assert_eq!(requirement.extras, ["gpu".parse().unwrap()]);
+        }
+    }
+}
