@@ -4,6 +4,8 @@
 
 mod error;
 mod indexes;
+mod listing;
+mod metadata;
 mod requirements;
 mod tags;
 mod target;

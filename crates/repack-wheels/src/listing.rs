@@ -1,0 +1,125 @@
+//! What a wheel holds, read without unpacking it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Seek};
+
+use pep440_rs::Version;
+use pep508_rs::PackageName;
+use repack_package::sha256_of_bytes;
+use serde::{Deserialize, Serialize};
+use zip::ZipArchive;
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+const TEXTS: [&str; 3] = ["METADATA", "WHEEL", "entry_points.txt"];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    /// In bytes, as is `unpacked_size`.
+    pub size: u64,
+    pub unpacked_size: u64,
+    /// Without folders.
+    pub members: Vec<String>,
+    pub dist_info: String,
+    /// The files of `dist_info` that a plan is made from, by name.
+    texts: BTreeMap<String, Text>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Text {
+    contents: String,
+    sha256: String,
+}
+
+impl Listing {
+    pub fn read(wheel: impl Read + Seek, size: u64, project: &PackageName) -> io::Result<Self> {
+        let mut zip = ZipArchive::new(wheel)?;
+        let mut members = Vec::new();
+        let mut unpacked_size = 0_u64;
+        for index in 0..zip.len() {
+            let entry = zip.by_index_data(index)?;
+            unpacked_size = unpacked_size.saturating_add(entry.size());
+            members.push(entry.name()?.into_owned());
+        }
+        members.retain(|member| !member.ends_with('/'));
+        let dist_info = members
+            .iter()
+            .filter_map(|member| member.strip_suffix("/METADATA"))
+            .find(|folder| {
+                !folder.contains('/')
+                    && distribution_of(folder).is_some_and(|(name, _)| name == *project)
+            })
+            .ok_or_else(|| io::Error::other(format!("it has no .dist-info/METADATA of {project}")))?
+            .to_owned();
+        let mut texts = BTreeMap::new();
+        for name in TEXTS {
+            let Some(index) = zip.index_for_name(&format!("{dist_info}/{name}")) else {
+                continue;
+            };
+            let mut bytes = Vec::new();
+            zip.by_index(index)?
+                .take(MAX_TEXT_BYTES)
+                .read_to_end(&mut bytes)?;
+            let text = Text {
+                contents: String::from_utf8_lossy(&bytes).into_owned(),
+                sha256: sha256_of_bytes(&bytes),
+            };
+            texts.insert(name.to_owned(), text);
+        }
+        Ok(Self {
+            size,
+            unpacked_size,
+            members: members
+                .iter()
+                .map(|member| member.replace('\\', "/"))
+                .collect(),
+            dist_info,
+            texts,
+        })
+    }
+
+    /// Empty if the wheel lacks that file.
+    pub fn text(&self, name: &str) -> &str {
+        self.texts
+            .get(name)
+            .map_or("", |text| text.contents.trim_start_matches('\u{feff}'))
+    }
+
+    /// The sha256 of each member that has been read.
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        let digest = |(name, text): (&String, &Text)| {
+            (format!("{}/{name}", self.dist_info), text.sha256.clone())
+        };
+        self.texts.iter().map(digest).collect()
+    }
+}
+
+/// The project and version that a `.dist-info` or `.egg-info` is named after.
+pub(crate) fn distribution_of(folder: &str) -> Option<(PackageName, Version)> {
+    let stem = folder
+        .strip_suffix(".dist-info")
+        .or(folder.strip_suffix(".egg-info"))?;
+    // Old tools left `-` in names, and eggs add `-py3.12`.
+    stem.match_indices('-').find_map(|(at, _)| {
+        let version = stem[at + 1..].split('-').next()?.parse().ok()?;
+        Some((stem[..at].parse().ok()?, version))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_metadata_folder_names_its_distribution() {
+        for (folder, expected) in [
+            ("MarkupSafe-3.0.dist-info", Some("markupsafe 3.0")),
+            ("a_b.c-1.0+cu130.dist-info", Some("a-b-c 1.0+cu130")),
+            ("a-b-2.1-py3.12.egg-info", Some("a-b 2.1")),
+            ("a.egg-info", None),
+            ("a-1.0.data", None),
+        ] {
+            let found = distribution_of(folder).map(|(name, version)| format!("{name} {version}"));
+            assert_eq!(found.as_deref(), expected);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! A wheel's `METADATA`, `WHEEL` and `entry_points.txt`.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use configparser::ini::{Ini, IniDefault};
+use pep440_rs::VersionSpecifiers;
+use pep508_rs::{ExtraName, Requirement};
+use rattler_conda_types::package::EntryPoint;
+use regex::Regex;
+
+use crate::listing::Listing;
+
+/// More is the licence's text, not its name.
+const MAX_LICENSE_BYTES: usize = 100;
+
+/// As in `>=3.6.*`, which PEP 440 forbids and old wheels have.
+static STRAY_WILDCARD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([<>]=?\s*[\d.]*\d)\.\*").expect("a valid pattern"));
+
+#[derive(Debug, Clone)]
+pub(crate) struct Metadata {
+    pub requires: Vec<Requirement>,
+    pub requires_python: VersionSpecifiers,
+    pub extras: BTreeSet<ExtraName>,
+    pub entry_points: Vec<EntryPoint>,
+    pub summary: Option<String>,
+    pub home: Option<String>,
+    pub license: Option<String>,
+    /// As the project's sources call them.
+    pub license_files: Vec<String>,
+}
+
+struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (headers, _) =
+            mailparse::parse_headers(text.as_bytes()).map_err(|error| error.to_string())?;
+        let field = |header: &mailparse::MailHeader| {
+            (
+                header.get_key().to_lowercase(),
+                header.get_value().trim().to_owned(),
+            )
+        };
+        Ok(Self(headers.iter().map(field).collect()))
+    }
+
+    fn all(&self, key: &str) -> impl Iterator<Item = &str> {
+        let given = self
+            .0
+            .iter()
+            .filter(move |(name, value)| name == key && !["", "UNKNOWN"].contains(&value.as_str()));
+        given.map(|(_, value)| value.as_str())
+    }
+
+    fn first(&self, key: &str) -> Option<&str> {
+        self.all(key).next()
+    }
+}
+
+impl Metadata {
+    pub fn of(listing: &Listing) -> Result<Self, String> {
+        let wheel = Fields::parse(listing.text("WHEEL"))?;
+        if let Some(version) = wheel
+            .first("wheel-version")
+            .filter(|version| !version.starts_with("1."))
+        {
+            return Err(format!("it follows version {version} of the wheel format"));
+        }
+        Self::parse(listing.text("METADATA"), listing.text("entry_points.txt"))
+    }
+
+    pub fn parse(metadata: &str, entry_points: &str) -> Result<Self, String> {
+        let fields = Fields::parse(metadata)?;
+        let mut requires = Vec::new();
+        for text in fields.all("requires-dist") {
+            let requirement: Result<Requirement, _> =
+                STRAY_WILDCARD.replace_all(text, "$1").parse();
+            requires
+                .push(requirement.map_err(|error| {
+                    format!("`{text}` is not a requirement: {}", error.message)
+                })?);
+        }
+        let pythons = fields.first("requires-python").unwrap_or_default();
+        let first_project_url = fields
+            .first("project-url")
+            .and_then(|entry| Some(entry.split_once(',')?.1.trim()));
+        Ok(Self {
+            requires,
+            requires_python: STRAY_WILDCARD
+                .replace_all(pythons.trim_end_matches(','), "$1")
+                .parse()
+                .map_err(|_| format!("`{pythons}` is not a range of Pythons"))?,
+            extras: fields
+                .all("provides-extra")
+                .filter_map(|extra| extra.parse().ok())
+                .collect(),
+            entry_points: programs(entry_points)?,
+            summary: fields.first("summary").map(str::to_owned),
+            home: fields
+                .first("home-page")
+                .or(first_project_url)
+                .map(str::to_owned),
+            license: license(&fields),
+            license_files: fields.all("license-file").map(str::to_owned).collect(),
+        })
+    }
+}
+
+fn license(fields: &Fields) -> Option<String> {
+    let short_name = fields
+        .first("license")
+        .filter(|text| text.len() <= MAX_LICENSE_BYTES);
+    if let Some(name) = fields.first("license-expression").or(short_name) {
+        return Some(name.to_owned());
+    }
+    let classifiers = fields
+        .all("classifier")
+        .filter(|classifier| classifier.starts_with("License ::"));
+    let names: Vec<_> = classifiers
+        .filter_map(|classifier| classifier.rsplit(":: ").next())
+        .collect();
+    (!names.is_empty()).then(|| names.join(", "))
+}
+
+fn programs(entry_points: &str) -> Result<Vec<EntryPoint>, String> {
+    let mut syntax = IniDefault::default();
+    syntax.delimiters = vec!['='];
+    syntax.case_sensitive = true;
+    let sections = Ini::new_from_defaults(syntax).read(entry_points.to_owned())?;
+    let mut programs = Vec::new();
+    for section in ["console_scripts", "gui_scripts"] {
+        for (command, function) in sections.get(section).into_iter().flatten() {
+            // Extras may follow, which installers ignore.
+            let function = function
+                .as_deref()
+                .unwrap_or_default()
+                .split('[')
+                .next()
+                .unwrap_or_default();
+            let text = format!("{command} = {function}");
+            programs.push(
+                text.parse()
+                    .map_err(|error| format!("the entry point `{text}` is not valid: {error}"))?,
+            );
+        }
+    }
+    programs.sort_by(|a: &EntryPoint, b| a.command.cmp(&b.command));
+    programs.dedup_by(|a, b| a.command == b.command);
+    Ok(programs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_body_and_old_spellings_do_not_mislead() {
+        let text = "Name: a\r\nRequires-Dist: b (>=1.2.*)\r\nRequires-Python: >=3.6.*\r\n\r\nRequires-Dist: not-this\r\n";
+        let metadata = Metadata::parse(text, "").unwrap();
+        assert_eq!(metadata.requires, ["b>=1.2".parse().unwrap()]);
+        assert_eq!(metadata.requires_python.to_string(), ">=3.6");
+    }
+
+    #[test]
+    fn a_licence_is_named_by_the_most_exact_field() {
+        let classifier = "Classifier: License :: OSI Approved :: BSD License\n";
+        let whole_text = format!("License: Copyright\n        {}\n", "word ".repeat(30));
+        for (fields, expected) in [
+            (
+                "License: x\nLicense-Expression: MIT OR Apache-2.0\n",
+                "MIT OR Apache-2.0",
+            ),
+            ("License: BSD-3-Clause\n", "BSD-3-Clause"),
+            ("License: UNKNOWN\n", "BSD License"),
+            (&whole_text, "BSD License"),
+        ] {
+            let metadata = Metadata::parse(&format!("{fields}{classifier}"), "").unwrap();
+            assert_eq!(metadata.license.unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn only_scripts_become_programs() {
+        let text = "[console_scripts]\nRun = a.b:C.main [gpu]\n\n[a.plugins]\nx = a\n[gui_scripts]\nshow=a:show\n";
+        let programs = Vec::from_iter(programs(text).unwrap().iter().map(ToString::to_string));
+        assert_eq!(programs, ["Run = a.b:C.main", "show = a:show"]);
+    }
+}
