@@ -6,6 +6,8 @@ mod error;
 mod indexes;
 mod listing;
 mod metadata;
+mod modules;
+mod needs;
 mod requirements;
 mod tags;
 mod target;
