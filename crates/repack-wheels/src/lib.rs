@@ -2,13 +2,16 @@
 
 #![allow(dead_code, reason = "the command comes later")]
 
+mod choice;
 mod error;
 mod indexes;
 mod listing;
+mod lock;
 mod metadata;
 mod modules;
 mod needs;
 mod requirements;
+mod resolve;
 mod tags;
 mod target;
 mod version;

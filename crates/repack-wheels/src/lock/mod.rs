@@ -1,0 +1,77 @@
+//! `pylock.toml`, of PEP 751.
+
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use pep508_rs::PackageName;
+use rattler_conda_types::Subdir;
+use serde::{Deserialize, Serialize};
+
+pub use read::is_lock_file;
+
+const CREATOR: &str = "repack";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Lock {
+    #[serde(skip)]
+    path: PathBuf,
+    lock_version: String,
+    #[serde(default)]
+    created_by: String,
+    requires_python: Option<String>,
+    #[serde(default)]
+    environments: Vec<String>,
+    #[serde(default, skip_serializing)]
+    default_groups: Vec<String>,
+    #[serde(default)]
+    packages: Vec<Package>,
+    #[serde(default)]
+    tool: Tools,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Package {
+    name: PackageName,
+    version: Option<String>,
+    marker: Option<String>,
+    /// A file that a requirement named by its URL, which may be a wheel.
+    archive: Option<File>,
+    #[serde(default)]
+    wheels: Vec<File>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct File {
+    name: Option<String>,
+    url: Option<String>,
+    path: Option<PathBuf>,
+    size: Option<u64>,
+    #[serde(default)]
+    hashes: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Tools {
+    repack: Option<Recorded>,
+}
+
+/// What a repeat needs beside the wheels.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Recorded {
+    format: u32,
+    asked: Vec<String>,
+    python: String,
+    target_platform: Subdir,
+    self_contained: bool,
+    /// The projects that the user named, with their extras.
+    named: Vec<String>,
+    converted: BTreeSet<PackageName>,
+}
+
+impl Recorded {
+    const FORMAT: u32 = 1;
+}
