@@ -1,0 +1,210 @@
+//! A chosen wheel, with all that can be known of it before it is downloaded.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use pep440_rs::Version;
+use pep508_rs::PackageName;
+use repack_build::{Part, Services, Task, parallel};
+use repack_env::Python;
+use repack_recipe::WheelLayout;
+
+use crate::choice::{Choice, ChosenWheel, Place};
+use crate::error::{Error, Result, refused};
+use crate::indexes::Indexes;
+use crate::listing::Listing;
+use crate::metadata::Metadata;
+use crate::target::Target;
+
+const READS_AT_ONCE: usize = 8;
+const ALGORITHMS: [&str; 6] = ["sha256", "sha512", "sha384", "sha224", "sha1", "md5"];
+
+pub(crate) type Projects = BTreeMap<PackageName, Project>;
+
+#[derive(Debug)]
+pub(crate) struct Project {
+    pub wheel: ChosenWheel,
+    pub sha256: String,
+    /// Its paths and URLs, with credentials.
+    pub places: Vec<String>,
+    pub listing: Listing,
+    pub metadata: Metadata,
+    pub layout: WheelLayout,
+    /// Where its files go in a prefix.
+    pub paths: Vec<String>,
+}
+
+impl Project {
+    pub fn name(&self) -> &PackageName {
+        &self.wheel.name.project
+    }
+
+    pub fn version(&self) -> &Version {
+        &self.wheel.name.version
+    }
+
+    /// Relative to `site-packages`.
+    pub fn files_in_site_packages(&self) -> impl Iterator<Item = &str> {
+        let paths = self.paths.iter();
+        paths.filter_map(|path| {
+            path.strip_prefix(&self.layout.site_packages)?
+                .strip_prefix('/')
+        })
+    }
+}
+
+pub(crate) fn read_all(
+    choice: &Choice,
+    indexes: &Indexes,
+    services: &Services,
+    task: &Task,
+) -> Result<Projects> {
+    let _phase = task.begin(
+        "read",
+        &format!("the metadata of {} wheels", choice.wheels.len()),
+    );
+    let reader = Reader {
+        indexes,
+        target: choice.target,
+        services,
+        task,
+    };
+    let projects = parallel::map(&choice.wheels, READS_AT_ONCE, |wheel| reader.read(wheel))?;
+    Ok(projects
+        .into_iter()
+        .map(|project| (project.name().clone(), project))
+        .collect())
+}
+
+struct Reader<'a> {
+    indexes: &'a Indexes,
+    target: Target,
+    services: &'a Services,
+    task: &'a Task,
+}
+
+fn unreadable(wheel: &ChosenWheel, cause: impl std::fmt::Display) -> Error {
+    refused(
+        format!("cannot read {}: {cause}", wheel.file_name),
+        "fetch the file again, or take another release",
+    )
+}
+
+impl Reader<'_> {
+    fn read(&self, wheel: &ChosenWheel) -> Result<Project> {
+        let mut places = vec![match &wheel.place {
+            Place::Path(path) => path.display().to_string(),
+            Place::Url(url) => self.indexes.with_credentials(url.clone()).to_string(),
+        }];
+        let (sha256, listing) = match (wheel.hashes.get("sha256"), &wheel.place) {
+            (Some(sha256), _)
+                if sha256.len() != 64 || !sha256.chars().all(|c| c.is_ascii_hexdigit()) =>
+            {
+                return Err(unreadable(wheel, "its sha256 is not 64 hexadecimal digits"));
+            }
+            (Some(sha256), Place::Path(path)) => (sha256.clone(), list_file(path, wheel)?),
+            (Some(sha256), Place::Url(_)) => {
+                (sha256.clone(), self.list_remote(&places, sha256, wheel)?)
+            }
+            // Only the file itself can tell.
+            (None, _) => {
+                let file = self.download(&places, wheel)?;
+                places.insert(0, file.path.display().to_string());
+                (file.sha256, list_file(&file.path, wheel)?)
+            }
+        };
+        let layout = self.layout(wheel, &listing);
+        Ok(Project {
+            wheel: wheel.clone(),
+            sha256,
+            places,
+            metadata: Metadata::of(&listing).map_err(|cause| unreadable(wheel, cause))?,
+            paths: listing
+                .members
+                .iter()
+                .filter_map(|member| layout.installed_path(member))
+                .collect(),
+            listing,
+            layout,
+        })
+    }
+
+    /// The lock file that the import writes pins a file whose index gives no hash.
+    fn download(&self, places: &[String], wheel: &ChosenWheel) -> Result<repack_source::Fetched> {
+        let mut downloads = self.services.downloads.clone();
+        downloads.fetcher.allow_unverified = true;
+        let known =
+            |algorithm: &'static str| Some((algorithm, wheel.hashes.get(algorithm)?.as_str()));
+        let expected: Vec<_> = ALGORITHMS.into_iter().filter_map(known).collect();
+        Ok(downloads.file(places, &expected, self.task)?)
+    }
+
+    /// Kept in the cache, since a wheel that the channels stand in for is never downloaded.
+    fn list_remote(&self, places: &[String], sha256: &str, wheel: &ChosenWheel) -> Result<Listing> {
+        let folder = self.services.cache.folder(Part::METADATA);
+        let kept = folder.join(format!("wheel-{sha256}.json"));
+        if let Ok(Ok(listing)) = fs_err::read(&kept).map(|bytes| serde_json::from_slice(&bytes)) {
+            return Ok(listing);
+        }
+        let opening = async {
+            io::Result::Ok(
+                self.services
+                    .downloads
+                    .fetcher
+                    .open_remote(&places[0])
+                    .await,
+            )
+        };
+        let listing = match self.task.wait(opening)? {
+            Some(remote) => {
+                let size = remote.size();
+                Listing::read(remote, size, &wheel.name.project)
+                    .map_err(|cause| unreadable(wheel, cause))?
+            }
+            None => list_file(&self.download(places, wheel)?.path, wheel)?,
+        };
+        fs_err::create_dir_all(&folder)?;
+        let partial = tempfile::NamedTempFile::new_in(folder)?;
+        fs_err::write(
+            &partial,
+            serde_json::to_vec(&listing).map_err(io::Error::from)?,
+        )?;
+        partial.persist(kept).map_err(io::Error::from)?;
+        Ok(listing)
+    }
+
+    /// pip's folders.
+    fn layout(&self, wheel: &ChosenWheel, listing: &Listing) -> WheelLayout {
+        let Target { python, .. } = self.target;
+        let project = &wheel.name.project;
+        let (scripts, headers) = if self.target.subdir().is_windows() {
+            ("Scripts", format!("Include/{project}"))
+        } else {
+            ("bin", format!("include/python{python}/{project}"))
+        };
+        WheelLayout {
+            dist_info: listing.dist_info.clone(),
+            site_packages: site_packages(self.target),
+            scripts: scripts.into(),
+            headers,
+            read_early: listing.digests(),
+        }
+    }
+}
+
+/// Relative to the prefix.
+pub(crate) fn site_packages(target: Target) -> String {
+    let python = Python::of_release(&target.python.to_string(), target.subdir())
+        .expect("a release has two places");
+    python.site_packages().display().to_string()
+}
+
+fn list_file(path: &Path, wheel: &ChosenWheel) -> Result<Listing> {
+    let read = || {
+        let file = fs_err::File::open(path)?;
+        let size = file.metadata()?.len();
+        Listing::read(BufReader::new(file), size, &wheel.name.project)
+    };
+    read().map_err(|cause| unreadable(wheel, cause))
+}
