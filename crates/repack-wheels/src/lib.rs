@@ -4,6 +4,7 @@
 
 mod choice;
 mod error;
+mod fates;
 mod indexes;
 mod listing;
 mod lock;
@@ -11,6 +12,7 @@ mod metadata;
 mod modules;
 mod needs;
 mod project;
+mod reach;
 mod requirements;
 mod resolve;
 mod tags;
