@@ -5,12 +5,14 @@
 mod choice;
 mod error;
 mod fates;
+mod import;
 mod indexes;
 mod listing;
 mod lock;
 mod metadata;
 mod modules;
 mod needs;
+mod plan;
 mod project;
 mod reach;
 mod requirements;

@@ -1,6 +1,7 @@
 //! `pylock.toml`, of PEP 751.
 
 mod read;
+mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

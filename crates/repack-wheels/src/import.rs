@@ -1,0 +1,236 @@
+//! From a choice of wheels to the plans of their packages.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pep508_rs::PackageName;
+use rattler_conda_types::Subdir;
+use repack_audit::{Finding, Lint, name_of};
+use repack_build::{Environments, Member, Services, Task};
+
+use crate::choice::Choice;
+use crate::error::{Result, refused};
+use crate::fates::Fates;
+use crate::indexes::Indexes;
+use crate::modules::is_named_like_library;
+use crate::needs::Graph;
+use crate::plan::Planner;
+use crate::project::{self, Projects};
+use crate::reach::Reach;
+use crate::upstream::Upstream;
+
+pub struct ImportRequest<'a> {
+    pub choice: Choice,
+    pub indexes: &'a Indexes,
+    /// The lints that the user accepts.
+    pub allowed: &'a [String],
+}
+
+/// Every decision of an import. No wheel need have been downloaded for it.
+pub struct Import {
+    /// One for each converted project, in the order of their names.
+    pub members: Vec<Member>,
+    /// About files that two wheels have.
+    pub findings: Vec<Finding>,
+    pub(crate) choice: Choice,
+    pub(crate) projects: Projects,
+    pub(crate) fates: Fates,
+}
+
+/// What becomes of one project.
+pub struct Row {
+    pub project: String,
+    pub version: String,
+    pub wheel_bytes: u64,
+    pub unpacked_bytes: u64,
+    pub fate: Fate,
+}
+
+pub enum Fate {
+    Converted {
+        subdir: Subdir,
+        stem: String,
+    },
+    FromChannels {
+        name: String,
+        version: String,
+    },
+    /// Only packages of the channels need it, and they bring what they need.
+    LeftToChannels,
+}
+
+impl Import {
+    /// `environments` must not read the channel that receives the packages.
+    pub fn plan(
+        request: ImportRequest,
+        services: &Services,
+        environments: &Environments,
+        task: &Task,
+    ) -> Result<Self> {
+        let ImportRequest {
+            mut choice,
+            indexes,
+            allowed,
+        } = request;
+        let target = choice.target;
+        let projects = project::read_all(&choice, indexes, services, task)?;
+        let graph = Graph {
+            metadata: projects
+                .iter()
+                .map(|(name, project)| (name, &project.metadata))
+                .collect(),
+        };
+        if choice.named.is_empty() {
+            choice.named = graph.infer_named(&target.markers());
+        }
+        check_complete(&choice, &projects, &graph)?;
+
+        let phase = task.begin("compare", "the projects with the channels' packages");
+        let upstream = Upstream {
+            environments,
+            target,
+            task,
+        };
+        let fates = Fates::decide(&choice, &projects, &graph, &upstream)?;
+        drop(phase);
+        let planner = Planner {
+            target,
+            projects: &projects,
+            fates: &fates,
+            allowed,
+        };
+        let mut members = Vec::new();
+        for (name, converted) in &fates.converted {
+            if converted.hides_namesake {
+                task.warn_of(&[format!("the package {name} will hide the channels' own {name} wherever this channel comes first")]);
+            }
+            let extras = choice.named.get(name).cloned().unwrap_or_default();
+            let reach = Reach::of(&projects[name], &extras, &graph, target);
+            members.push(planner.member(&projects[name], &reach, extras.len()));
+        }
+        Ok(Self {
+            findings: shared_files(&members, allowed)?,
+            members,
+            choice,
+            projects,
+            fates,
+        })
+    }
+
+    /// The names of the packages that the user asked for.
+    pub fn named_packages(&self) -> Vec<&str> {
+        let converted = self
+            .choice
+            .named
+            .keys()
+            .map(|name| &self.fates.converted[name]);
+        converted.map(|converted| converted.name.as_str()).collect()
+    }
+
+    pub fn rows(&self) -> Vec<Row> {
+        let members: BTreeMap<_, _> = self.fates.converted.keys().zip(&self.members).collect();
+        let fate =
+            |name: &PackageName| match (members.get(name), self.fates.from_channels.get(name)) {
+                (Some(member), _) => {
+                    let output = &member.plan.outputs[0];
+                    Fate::Converted {
+                        subdir: output.subdir,
+                        stem: name_of(&output.unsolved_file_name()).to_owned(),
+                    }
+                }
+                (None, Some(equivalent)) => Fate::FromChannels {
+                    name: equivalent.name.clone(),
+                    version: equivalent.version.to_string(),
+                },
+                (None, None) => Fate::LeftToChannels,
+            };
+        let row = |(name, project): (&PackageName, &project::Project)| Row {
+            project: name.to_string(),
+            version: project.version().to_string(),
+            wheel_bytes: project.listing.size,
+            unpacked_bytes: project.listing.unpacked_size,
+            fate: fate(name),
+        };
+        self.projects.iter().map(row).collect()
+    }
+}
+
+/// A lock file may lack a project, and uv only warns of an extra that does not exist.
+fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result<()> {
+    let target = choice.target;
+    let no_wheel = |name: &PackageName, who: &str| {
+        refused(
+            format!("{name} has no wheel for {target}, and {who}"),
+            "build one with `pip wheel` and lock that, or import from the requirements; repack runs no setup.py",
+        )
+    };
+    for (name, project) in projects {
+        let extras = choice.named.get(name).cloned().unwrap_or_default();
+        if let Some(unknown) = extras.difference(&project.metadata.extras).next() {
+            let known: Vec<_> = project
+                .metadata
+                .extras
+                .iter()
+                .map(ToString::to_string)
+                .collect();
+            return Err(refused(
+                format!("{name} {} has no extra `{unknown}`", project.version()),
+                format!("its extras are [{}]", known.join(", ")),
+            ));
+        }
+        for (needed, specifiers) in graph.needs(name, &extras, &target.markers()) {
+            let Some(chosen) = projects.get(&needed) else {
+                return Err(no_wheel(&needed, &format!("{name} needs it")));
+            };
+            if let Some(unmet) = specifiers
+                .iter()
+                .find(|specifier| !specifier.contains(chosen.version()))
+            {
+                let cause = format!(
+                    "{name} needs {needed}{unmet}, but {} is locked",
+                    chosen.version()
+                );
+                return Err(refused(cause, "write the lock file again"));
+            }
+        }
+    }
+    let mut listed = choice.without_wheel.iter().chain(choice.named.keys());
+    match listed.find(|name| !projects.contains_key(name)) {
+        Some(name) => Err(no_wheel(name, "the lock file lists it")),
+        None if projects.is_empty() => Err(refused(
+            format!("the lock file has nothing for {target}"),
+            "see its markers",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Two copies of a library under one name are an error, since which of them is installed would be chance.
+fn shared_files(members: &[Member], allowed: &[String]) -> Result<Vec<Finding>> {
+    let mut owners: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for member in members {
+        // Each wheel of a namespace may bring its `__init__.py`.
+        for path in member
+            .paths
+            .iter()
+            .filter(|path| name_of(path) != "__init__.py")
+        {
+            owners.entry(path).or_default().insert(&member.plan.name);
+        }
+    }
+    let is_allowed = allowed.iter().any(|lint| lint == Lint::SharedFile.name());
+    let mut findings = Vec::new();
+    for (path, names) in owners
+        .into_iter()
+        .filter(|(_, names)| names.len() > 1 && !is_allowed)
+    {
+        let names = Vec::from_iter(names).join(" and ");
+        if is_named_like_library(path) {
+            return Err(refused(
+                format!("{names} both have {path}"),
+                "import only one of them",
+            ));
+        }
+        findings.push(Lint::SharedFile.at(path, format!("is in {names}")));
+    }
+    Ok(findings)
+}

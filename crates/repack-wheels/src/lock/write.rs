@@ -1,0 +1,113 @@
+//! Recording an import, so that it can be repeated.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use repack_http::public_url;
+
+use super::{CREATOR, File, Lock, Package, Recorded, Tools};
+use crate::choice::Place;
+use crate::error::Result;
+use crate::import::Import;
+use crate::project::Project;
+
+impl Lock {
+    /// Writes the lock file of `import` into `folder`, and gives its path.
+    ///
+    /// It replaces only that of the same request, so it may need a name such as `pylock.torch.toml`.
+    pub fn write(import: &Import, folder: &Path) -> Result<PathBuf> {
+        let absolute = std::path::absolute(folder.join("."))?;
+        let lock = Self::of(import, &absolute);
+        let project = import.choice.named.keys().next().map_or("", AsRef::as_ref);
+        let numbered = (2..).map(|number| format!("pylock.{project}-{number}.toml"));
+        let names = ["pylock.toml".to_owned(), format!("pylock.{project}.toml")];
+        let mut paths = names
+            .into_iter()
+            .chain(numbered)
+            .map(|name| folder.join(name));
+        let path = paths
+            .find(|path| {
+                !path.exists() || Self::read(path).is_ok_and(|old| old.is_for_same_request(&lock))
+            })
+            .expect("the numbers do not end");
+
+        let mut builder = tempfile::Builder::new();
+        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let mut partial = builder.permissions(readable).tempfile_in(absolute)?;
+        partial.write_all(toml::to_string(&lock).map_err(io::Error::other)?.as_bytes())?;
+        partial.persist(&path).map_err(io::Error::from)?;
+        Ok(path)
+    }
+
+    fn is_for_same_request(&self, other: &Self) -> bool {
+        let request = |own: &Recorded| {
+            (
+                own.asked.clone(),
+                own.python.clone(),
+                own.target_platform,
+                own.self_contained,
+            )
+        };
+        self.tool.repack.as_ref().map(request) == other.tool.repack.as_ref().map(request)
+    }
+
+    fn of(import: &Import, folder: &Path) -> Self {
+        let choice = &import.choice;
+        let target = choice.target;
+        let mut named = Vec::new();
+        for (project, extras) in &choice.named {
+            let extras: Vec<_> = extras.iter().map(ToString::to_string).collect();
+            named.push(format!("{project}[{}]", extras.join(",")).replace("[]", ""));
+        }
+        let platform = target.platform;
+        Self {
+            path: PathBuf::new(),
+            lock_version: "1.0".into(),
+            created_by: CREATOR.into(),
+            requires_python: Some(format!("=={}.*", target.python)),
+            environments: vec![format!(
+                "sys_platform == '{}' and platform_machine == '{}'",
+                platform.sys_platform, platform.machine
+            )],
+            default_groups: Vec::new(),
+            packages: import
+                .projects
+                .values()
+                .map(|project| package(project, folder))
+                .collect(),
+            tool: Tools {
+                repack: Some(Recorded {
+                    format: Recorded::FORMAT,
+                    asked: choice.asked.clone(),
+                    python: target.python.to_string(),
+                    target_platform: target.subdir(),
+                    self_contained: choice.is_self_contained,
+                    named,
+                    converted: import.fates.converted.keys().cloned().collect(),
+                }),
+            },
+        }
+    }
+}
+
+fn package(project: &Project, folder: &Path) -> Package {
+    let mut file = File {
+        name: Some(project.wheel.file_name.clone()),
+        url: None,
+        path: None,
+        size: Some(project.listing.size),
+        hashes: BTreeMap::from([("sha256".to_owned(), project.sha256.clone())]),
+    };
+    match &project.wheel.place {
+        Place::Path(path) => file.path = Some(path.strip_prefix(folder).unwrap_or(path).to_owned()),
+        Place::Url(url) => file.url = Some(public_url(url.as_str())),
+    }
+    Package {
+        name: project.name().clone(),
+        version: Some(project.version().to_string()),
+        marker: None,
+        archive: None,
+        wheels: vec![file],
+    }
+}

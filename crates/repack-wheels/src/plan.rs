@@ -1,0 +1,201 @@
+//! From a converted project to the plan of its package.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use repack_audit::{Lint, name_of};
+use repack_build::Member;
+use repack_recipe::{
+    About, Allowance, Binaries, BuildString, Checksum, Dependency, Globs, Language, Origin, Output,
+    Plan, Python, Requirements, Source, Step,
+};
+
+use crate::fates::{Converted, Fates};
+use crate::modules::top_modules;
+use crate::project::{Project, Projects};
+use crate::reach::Reach;
+use crate::target::Target;
+use crate::upstream::BUILD_MARK;
+use crate::version::{conda_spec, conda_version};
+
+/// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
+const CONVERSION: u32 = 1;
+
+/// A wheel's libraries are found by the Python code that loads them, which these lints cannot see.
+const JUDGED_BY_IMPORTS: [Lint; 6] = [
+    Lint::Load,
+    Lint::Overlinking,
+    Lint::SonameWithoutFile,
+    Lint::UnreachableLibrary,
+    Lint::UnreachableThroughLink,
+    Lint::UnusedDependency,
+];
+const LICENSE_NAMES: [&str; 4] = ["license", "licence", "copying", "notice"];
+
+pub(crate) struct Planner<'a> {
+    pub target: Target,
+    pub projects: &'a Projects,
+    pub fates: &'a Fates,
+    /// The lints that the user accepts.
+    pub allowed: &'a [String],
+}
+
+impl Planner<'_> {
+    /// A package with more `extras` gets a higher build number, so that solvers prefer it.
+    pub fn member(&self, project: &Project, reach: &Reach, extras: usize) -> Member {
+        let converted = &self.fates.converted[project.name()];
+        let depends = self.depends(converted, reach);
+        let constraints = [&converted.constraints[..], &reach.constraints].concat();
+        let dependencies =
+            |specs: &[String]| specs.iter().map(|spec| Dependency::parse(spec)).collect();
+        let step = Step {
+            name: converted.name.clone(),
+            version: conda_version(project.version()),
+            build_number: extras as u64,
+            sources: vec![self.source(project)],
+            wheel: Some(project.layout.clone()),
+            requirements: Requirements {
+                run: dependencies(&depends),
+                constraints: dependencies(&constraints),
+                ..Requirements::default()
+            },
+            ..Step::default()
+        };
+        let mut output = Output::new(step, reach.subdir);
+        let python_tag = if reach.is_version_independent {
+            "py".to_owned()
+        } else {
+            format!("py3{}", self.target.python.minor)
+        };
+        output.build_string = BuildString::Default {
+            prefix: python_tag + BUILD_MARK,
+        };
+        output.hashed_variant = BTreeMap::from([
+            ("conversion".into(), CONVERSION.to_string()),
+            ("wheel_sha256".into(), project.sha256.clone()),
+            ("depends".into(), depends.join("; ")),
+            ("constrains".into(), constraints.join("; ")),
+        ]);
+        output.python = Python {
+            is_version_independent: reach.is_version_independent,
+            entry_points: project.metadata.entry_points.clone(),
+            site_packages_path: None,
+        };
+        output.binaries = self.binaries();
+        // Only programs name the prefix. Every other file stays the vendor's when it is installed.
+        let programs = [project.layout.scripts.clone(), "python-scripts".into()];
+        output.placeholders.ignore =
+            Globs::all_or_none(true).without(Globs::tree(&programs).expect("plain names"));
+        let modules = top_modules(project.files_in_site_packages()).into_iter();
+        output.test.imports = modules.map(|module| (Language::Python, module)).collect();
+        output
+            .purls
+            .extend(format!("pkg:pypi/{}", project.name()).parse().ok());
+        output.about = about(project);
+        Member {
+            plan: Plan {
+                recipe: project.wheel.file_name.clone().into(),
+                format: None,
+                name: converted.name.clone(),
+                target: self.target.subdir(),
+                selection: BTreeMap::new(),
+                alternative: BTreeMap::new(),
+                stages: Vec::new(),
+                outputs: vec![output],
+            },
+            paths: project.paths.clone(),
+            size: project.listing.unpacked_size,
+        }
+    }
+
+    fn depends(&self, converted: &Converted, reach: &Reach) -> Vec<String> {
+        let mut depends = BTreeSet::from_iter(reach.depends.clone());
+        for (needed, specifiers) in &converted.needs {
+            depends.insert(match self.fates.converted.get(needed) {
+                Some(own) => {
+                    conda_spec(&own.name, specifiers, Some(self.projects[needed].version()))
+                }
+                None => conda_spec(&self.fates.from_channels[needed].name, specifiers, None),
+            });
+        }
+        depends.into_iter().collect()
+    }
+
+    fn source(&self, project: &Project) -> Source {
+        Source {
+            origin: Origin::Wheel {
+                project: project.name().to_string(),
+                version: project.version().to_string(),
+                python: self.target.python.to_string(),
+                places: project.places.clone(),
+            },
+            checksums: vec![Checksum {
+                algorithm: "sha256",
+                hex: project.sha256.clone(),
+            }],
+            file_name: Some(project.wheel.file_name.clone()),
+            unpack: true,
+            keeps_archive: false,
+            folder: String::new(),
+            hoist: false,
+            filter: None,
+            uses_gitignore: false,
+            patches: Vec::new(),
+            location: project.wheel.file_name.clone(),
+        }
+    }
+
+    fn binaries(&self) -> Binaries {
+        let allow = |lint: &str, reason: &str| Allowance {
+            lint: lint.into(),
+            path: "*".into(),
+            reason: reason.into(),
+        };
+        let usual = JUDGED_BY_IMPORTS
+            .map(|lint| allow(lint.name(), "Python code loads a wheel's libraries"));
+        let asked = self
+            .allowed
+            .iter()
+            .map(|lint| allow(lint, "the import allowed it"));
+        Binaries {
+            allowances: usual.into_iter().chain(asked).collect(),
+            // It may be a plug-in's. If a module needs it, the stack's test fails.
+            error_overlinking: Some(false),
+            derive_runtimes: true,
+            ..Binaries::default()
+        }
+    }
+}
+
+fn about(project: &Project) -> About {
+    let metadata = &project.metadata;
+    let mut about = About::default();
+    for (key, value) in [
+        ("summary", &metadata.summary),
+        ("home", &metadata.home),
+        ("license", &metadata.license),
+    ] {
+        if let Some(value) = value {
+            about.fields.insert(key.into(), value.as_str().into());
+        }
+    }
+    for member in &project.listing.members {
+        let Some(path) = member.strip_prefix(&format!("{}/", project.listing.dist_info)) else {
+            continue;
+        };
+        // Before PEP 639, tools put these straight into `.dist-info`, and often named them nowhere.
+        let name = name_of(path);
+        let is_declared = metadata
+            .license_files
+            .iter()
+            .any(|file| name_of(file) == name);
+        let is_usual = LICENSE_NAMES
+            .iter()
+            .any(|start| name.to_lowercase().starts_with(start));
+        if is_declared || is_usual || path.starts_with("licenses/") {
+            about
+                .license_files
+                .extend(Globs::tree(std::slice::from_ref(member)).ok());
+        }
+    }
+    about
+}
