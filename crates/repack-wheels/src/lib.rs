@@ -19,5 +19,6 @@ mod requirements;
 mod resolve;
 mod tags;
 mod target;
+mod test;
 mod upstream;
 mod version;

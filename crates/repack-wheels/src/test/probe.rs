@@ -1,0 +1,238 @@
+//! Importing each project's modules and loading its libraries, and what a failure means.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use repack_audit::{Binary, Finding, Format, Lint, Severity, is_driver_library, name_of};
+use repack_build::{Builder, Task, parallel};
+use repack_process::{Inherit, Process};
+use serde::Serialize;
+
+use super::Tested;
+use crate::error::{Error, Result, refused};
+use crate::import::Import;
+use crate::modules::{is_named_like_library, top_modules};
+use crate::project::Project;
+
+const SCRIPT: &str = include_str!("probe.py");
+const SHOWN_LINES: usize = 12;
+
+static MISSING_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"([^\s:]+): cannot open shared object file").expect("a valid pattern")
+});
+
+pub(super) struct Prober<'a> {
+    pub prefix: &'a Path,
+    /// For the script, its requests and its reports.
+    pub folder: &'a Path,
+    pub skipped: &'a [String],
+    pub builder: Builder<'a>,
+    pub task: &'a Task,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    modules: Vec<String>,
+    libraries: Vec<PathBuf>,
+    /// The stack's libraries, by the names under which others ask for them.
+    by_name: &'a BTreeMap<String, PathBuf>,
+}
+
+struct Library {
+    path: PathBuf,
+    soname: Option<String>,
+}
+
+/// What went wrong with a module or a library, if anything did.
+type Outcome = Option<String>;
+
+impl Prober<'_> {
+    pub fn probe_all(&self, import: &Import) -> Result<Tested> {
+        fs_err::write(self.folder.join("probe.py"), SCRIPT)?;
+        let mut by_name = BTreeMap::new();
+        let mut projects = Vec::new();
+        for name in import.fates.converted.keys() {
+            let project = &import.projects[name];
+            let mut paths = Vec::new();
+            for Library { path, soname } in self.libraries(project)? {
+                let file_name = name_of(&path.to_string_lossy()).to_owned();
+                by_name.insert(soname.unwrap_or(file_name), path.clone());
+                paths.push(path);
+            }
+            projects.push((project, paths));
+        }
+        let probe = |(project, libraries)| self.probe(project, libraries, &by_name);
+        let mut tested = Tested::default();
+        for part in parallel::map(projects, self.builder.budget.threads(), probe)? {
+            for (sum, tally) in [
+                (&mut tested.modules, part.modules),
+                (&mut tested.libraries, part.libraries),
+            ] {
+                sum.passed += tally.passed;
+                sum.all += tally.all;
+            }
+            tested.findings.extend(part.findings);
+        }
+        Ok(tested)
+    }
+
+    /// Stubs are only linked against, and another machine's libraries are data.
+    fn libraries(&self, project: &Project) -> io::Result<Vec<Library>> {
+        let mut libraries = Vec::new();
+        for path in project
+            .paths
+            .iter()
+            .filter(|path| is_named_like_library(path) && !path.contains("/stubs/"))
+        {
+            let path = self.prefix.join(path);
+            if let Some(binary) = Binary::read(&path)?
+                && binary.is_library
+                && binary.format == Format::Elf
+                && binary.machine == std::env::consts::ARCH
+            {
+                libraries.push(Library {
+                    path,
+                    soname: binary.soname,
+                });
+            }
+        }
+        Ok(libraries)
+    }
+
+    fn probe(
+        &self,
+        project: &Project,
+        libraries: Vec<PathBuf>,
+        by_name: &BTreeMap<String, PathBuf>,
+    ) -> Result<Tested> {
+        let mut tested = Tested::default();
+        let all = top_modules(project.files_in_site_packages());
+        tested.modules.all = all.len();
+        tested.libraries.all = libraries.len();
+        let (skipped, modules): (Vec<_>, _) = all
+            .into_iter()
+            .partition(|module| self.skipped.contains(module));
+        for module in skipped {
+            tested
+                .findings
+                .push(skipped_for(&module, "--skip-import names it"));
+        }
+        let request = Request {
+            modules,
+            libraries,
+            by_name,
+        };
+        if request.modules.is_empty() && request.libraries.is_empty() {
+            return Ok(tested);
+        }
+        let mut outcomes = self.run(project, &request)?.into_iter();
+        for (module, outcome) in request.modules.iter().zip(outcomes.by_ref()) {
+            match outcome {
+                None => tested.modules.passed += 1,
+                Some(failure) => tested
+                    .findings
+                    .push(judge_import(project, module, &failure)?),
+            }
+        }
+        for (library, outcome) in request.libraries.iter().zip(outcomes) {
+            let path = library
+                .strip_prefix(self.prefix.join(&project.layout.site_packages))
+                .unwrap_or(library);
+            match outcome {
+                None => tested.libraries.passed += 1,
+                Some(failure) => tested
+                    .findings
+                    .push(judge_load(&path.to_string_lossy(), &failure)),
+            }
+        }
+        Ok(tested)
+    }
+
+    /// The outcomes of the modules, then of the libraries. Where the process died, the rest have its last words.
+    fn run(&self, project: &Project, request: &Request) -> Result<Vec<Outcome>> {
+        let _phase = self.task.begin("test", project.name().as_ref());
+        let file = |suffix| self.folder.join(format!("{}.{suffix}", project.name()));
+        fs_err::write(
+            file("request"),
+            serde_json::to_vec(request).map_err(io::Error::from)?,
+        )?;
+        fs_err::write(file("report"), "")?;
+        let runner = &self.builder.services.runner;
+        let callers_path = runner.environ().get("PATH").map_or("", String::as_str);
+        let python = Process::new(self.prefix.join("bin/python"), Inherit::Basics)
+            .args(["-I", "-B", "probe.py"])
+            .args([file("request"), file("report")])
+            .in_folder(self.folder)
+            .variable("HOME", self.folder)
+            .variable("CONDA_PREFIX", self.prefix)
+            .variable(
+                "PATH",
+                format!("{}/bin:{callers_path}", self.prefix.display()),
+            );
+        let ran = self.task.wait(runner.capture(&python))?;
+        let report = fs_err::read_to_string(file("report"))?
+            .replace(&format!("{}/", self.prefix.display()), "");
+        let mut outcomes: Vec<Outcome> = report
+            .lines()
+            .map_while(|line| serde_json::from_str(line).ok())
+            .collect();
+        let death = format!("{}\nPython ended with {}", ran.stderr.trim(), ran.status);
+        outcomes.resize(
+            request.modules.len() + request.libraries.len(),
+            Some(death.trim().to_owned()),
+        );
+        Ok(outcomes)
+    }
+}
+
+fn skipped_for(subject: &str, reason: impl Into<String>) -> Finding {
+    Lint::Load.at(subject, reason).rated(Severity::Skipped)
+}
+
+fn missing_library(failure: &str) -> Option<&str> {
+    Some(
+        MISSING_LIBRARY
+            .captures_iter(failure)
+            .last()?
+            .get(1)?
+            .as_str(),
+    )
+}
+
+fn lacks_driver(subject: &str, failure: &str) -> Option<Finding> {
+    let name = missing_library(failure).filter(|name| is_driver_library(name))?;
+    Some(skipped_for(
+        subject,
+        format!("needs {name}, which this machine lacks"),
+    ))
+}
+
+fn judge_import(project: &Project, module: &str, failure: &str) -> Result<Finding, Error> {
+    lacks_driver(module, failure).ok_or_else(|| {
+        let lines: Vec<_> = failure.lines().collect();
+        let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n  | ");
+        refused(
+            format!("the module {module} of {} {} does not import:\n  | {last}", project.name(), project.version()),
+            format!("add the requirement or the extra that it lacks; `--skip-import {module}` lets it pass untested"),
+        )
+    })
+}
+
+/// Every module has been imported without it, so it is optional.
+fn judge_load(path: &str, failure: &str) -> Finding {
+    lacks_driver(path, failure).unwrap_or_else(|| {
+        let message = match missing_library(failure) {
+            Some(name) => format!("is a plug-in that needs {name}, which the stack lacks"),
+            None => {
+                let cause = failure
+                    .split_once(&format!("{path}: "))
+                    .map_or(failure, |(_, cause)| cause);
+                format!("does not load on its own, and no module's import needs it: {cause}")
+            }
+        };
+        Lint::Load.at(path, message).rated(Severity::Warning)
+    })
+}
