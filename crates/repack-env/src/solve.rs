@@ -252,6 +252,15 @@ impl Solver {
         Ok(found.repodata)
     }
 
+    /// The `N` of this machine's glibc 2.N, with `CONDA_OVERRIDE_GLIBC` applied.
+    pub fn glibc_minor(&self) -> Option<u64> {
+        let offered = self.virtual_packages(Subdir::current()?, false).ok()?;
+        let glibc = offered
+            .iter()
+            .find(|package| package.name.as_normalized() == "__glibc")?;
+        Some(glibc.version.as_major_minor()?.1)
+    }
+
     /// What this machine offers a solve for `platform`, with `CONDA_OVERRIDE_*` applied.
     pub fn virtual_packages(
         &self,

@@ -1,6 +1,9 @@
-//! The front end that makes plans from wheels.
-
-#![allow(dead_code, reason = "the command comes later")]
+//! The front end that makes plans from wheels, and the test of their stack.
+//!
+//! ```text
+//! Requirements ► resolve ──┬► Choice ► Import ► repack_build::Stack ► test ► channel
+//! Lock ────────────────────┘
+//! ```
 
 mod choice;
 mod error;
@@ -22,3 +25,13 @@ mod target;
 mod test;
 mod upstream;
 mod version;
+
+pub use choice::Choice;
+pub use error::Error;
+pub use import::{Fate, Import, ImportRequest, Row};
+pub use indexes::Indexes;
+pub use lock::{Lock, is_lock_file};
+pub use requirements::Requirements;
+pub use resolve::resolve;
+pub use target::{PythonRelease, Target};
+pub use test::{Tally, Tested, test};

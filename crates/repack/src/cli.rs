@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, inspect, mirror, new, render, serve, test, token, update, verify,
+    build, cache, channel, import, inspect, mirror, new, render, serve, test, token, update, verify,
 };
 
 const EXAMPLES: &str = "\
 Examples:
   repack build cudnn --variant cuda12     build cuDNN into ./channel
   repack serve channel                    host it on http://127.0.0.1:8000
+  repack import torch --python 3.12       convert PyTorch and all that it needs
   repack build feedstock/recipe -m feedstock/.ci_support/linux_64_.yaml
   repack new nvidia-nccl-cu12==2.27.3     write a recipe from a wheel";
 
@@ -33,6 +34,11 @@ pub enum Command {
         after_help = "Examples:\n  repack build cudnn --variant cuda12\n  repack build cudnn9 --target-platform linux-aarch64 --variant cuda12\n  repack build recipes/ --skip-existing --keep-going"
     )]
     Build(build::Args),
+    /// Turn Python wheels, with all that they need, into tested packages
+    #[command(
+        after_help = "Examples:\n  repack import torch==2.11.0 --python 3.12\n  repack import 'jax[cuda13]' --python 3.12 --dry-run\n  repack import -r requirements.txt --python 3.12 --no-index --find-links wheels\n  repack import pylock.toml"
+    )]
+    Import(import::Args),
     /// Show what would be built
     #[command(
         after_help = "Examples:\n  repack render cudnn\n  repack render feedstock/recipe -m variant.yaml --solve --json"

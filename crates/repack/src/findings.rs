@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
-use repack_audit::{Finding, Severity};
+use repack_audit::{Finding, Lint, Severity};
 use repack_build::{Error, Failure, Supplied, Tested, Verdict};
 
 use crate::output::{self, joined};
@@ -12,6 +12,24 @@ const SHOWN_PATHS: usize = 4;
 const SHOWN_MESSAGES: usize = 8;
 
 pub fn print(findings: &[Finding]) {
+    print_with(findings, |severity, lint| {
+        (severity != Severity::Skipped).then(|| lint.remedy().to_owned())
+    });
+}
+
+/// The lints' own remedies are for recipes.
+pub fn print_for_wheels(findings: &[Finding]) {
+    print_with(findings, |severity, lint| {
+        (severity == Severity::Error).then(|| {
+            format!(
+                "take another release, or accept this with --allow {}",
+                lint.name()
+            )
+        })
+    });
+}
+
+fn print_with(findings: &[Finding], remedy: fn(Severity, Lint) -> Option<String>) {
     let mut groups: BTreeMap<_, BTreeMap<&str, BTreeSet<&str>>> = BTreeMap::new();
     for finding in findings {
         groups
@@ -48,8 +66,8 @@ pub fn print(findings: &[Finding]) {
             limit(SHOWN_MESSAGES),
             "",
         );
-        if severity != Severity::Skipped {
-            text += &format!("\n  help: {}", lint.remedy());
+        if let Some(remedy) = remedy(severity, lint) {
+            text += &format!("\n  help: {remedy}");
         }
         output::labelled(
             format!("{}[{}]", label.for_stderr().bold(), lint.name()),

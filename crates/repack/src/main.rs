@@ -26,6 +26,10 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
+            // Some calls can be seen to be wrong only once a file is read.
+            if let Some(wrong_call) = error.downcast_ref::<clap::Error>() {
+                wrong_call.exit();
+            }
             output::error(&error);
             ExitCode::FAILURE
         }

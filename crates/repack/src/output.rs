@@ -112,6 +112,7 @@ fn hint_of(error: &(dyn Error + 'static)) -> Option<String> {
         of::<repack_scaffold::Error>,
         of::<repack_server::Error>,
         of::<repack_source::Error>,
+        of::<repack_wheels::Error>,
     ];
     error_types.iter().find_map(|hint_of| hint_of(error))
 }

@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cache;
 pub mod channel;
+pub mod import;
 pub mod inspect;
 mod list;
 mod load;
@@ -44,6 +45,7 @@ pub fn run(cli: Cli) -> Result<()> {
 fn dispatch(command: Command, context: &Context) -> Result<()> {
     match command {
         Command::Build(args) => build::run(args, context),
+        Command::Import(args) => import::run(args, context),
         Command::Render(args) => render::run(args, context),
         Command::List => list::run(context),
         Command::Test(args) => test::run(args, context),

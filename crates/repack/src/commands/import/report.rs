@@ -1,0 +1,134 @@
+//! What `import` tells the user.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use repack_audit::{Lint, Severity};
+use repack_build::Stack;
+use repack_wheels::{Fate, Import, Tested};
+
+use crate::findings;
+use crate::output::{self, count, size};
+
+pub enum TestResult {
+    Ran(Tested),
+    Skipped(&'static str),
+}
+
+pub fn dry_run(import: &Import, channel: &Path) -> io::Result<()> {
+    let mut lines = vec!["PROJECT\tVERSION\tWHEEL\tUNPACKED\tBECOMES".to_owned()];
+    let mut to_convert = Vec::new();
+    let rows = import.rows();
+    for row in &rows {
+        let fate = match &row.fate {
+            Fate::Converted { subdir, stem } => {
+                let key = format!("{subdir}/{stem}.conda");
+                if channel.join(&key).is_file() {
+                    format!("{key}, which the channel has")
+                } else {
+                    to_convert.push(row);
+                    key
+                }
+            }
+            Fate::FromChannels { name, version } => format!("the channels' {name} {version}"),
+            Fate::LeftToChannels => "nothing: only the channels' packages need it".into(),
+        };
+        let sizes = format!("{}\t{}", size(row.wheel_bytes), size(row.unpacked_bytes));
+        lines.push(format!("{}\t{}\t{sizes}\t{fate}", row.project, row.version));
+    }
+    output::table(lines)?;
+    findings::print_for_wheels(&import.findings);
+    output::message(format!(
+        "Would convert {} of {}: {}, or {} unpacked",
+        to_convert.len(),
+        count(rows.len(), "wheel"),
+        size(to_convert.iter().map(|row| row.wheel_bytes).sum()),
+        size(to_convert.iter().map(|row| row.unpacked_bytes).sum()),
+    ));
+    Ok(())
+}
+
+pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Result<()> {
+    let mut all = import.findings.clone();
+    all.extend(
+        stack
+            .packages
+            .iter()
+            .flat_map(|package| package.findings.clone()),
+    );
+    if let TestResult::Ran(tested) = tested
+        && tested.obstacle.is_none()
+    {
+        // Loading has shown which libraries are really missing.
+        all.retain(|finding| finding.lint != Lint::MissingLibrary);
+        all.extend(tested.findings.clone());
+    }
+    findings::print_for_wheels(&all);
+
+    let mut total_bytes = 0;
+    for package in &stack.packages {
+        let bytes = fs_err::metadata(&package.file)?.len();
+        total_bytes += bytes;
+        let verb = if package.is_new() { "Built" } else { "Kept" };
+        output::message(format!(
+            "{verb} {} ({})",
+            package.file.display(),
+            size(bytes)
+        ));
+    }
+    let new = stack
+        .packages
+        .iter()
+        .filter(|package| package.is_new())
+        .count();
+    output::message(format!(
+        "Imported {}, {new} of them new ({})",
+        count(stack.packages.len(), "package"),
+        size(total_bytes)
+    ));
+    let mut from_channels = Vec::new();
+    for row in import.rows() {
+        if let Fate::FromChannels { name, .. } = row.fate {
+            from_channels.push(name);
+        }
+    }
+    if !from_channels.is_empty() {
+        output::message(format!("  from the channels: {}", from_channels.join(", ")));
+    }
+    output::message(format!("  tests: {}", test_summary(tested)));
+    // For scripts. A terminal has just shown the same names.
+    if !io::stdout().is_terminal() {
+        for package in &stack.packages {
+            output::data(package.file.display())?;
+        }
+    }
+    Ok(())
+}
+
+fn test_summary(result: &TestResult) -> String {
+    let tested = match result {
+        TestResult::Ran(tested) => tested,
+        TestResult::Skipped(reason) => return format!("skipped ({reason})"),
+    };
+    if let Some(obstacle) = &tested.obstacle {
+        return format!("every requirement is met; imports and loads skipped ({obstacle})");
+    }
+    let Tested {
+        modules,
+        libraries,
+        findings,
+        ..
+    } = tested;
+    let mut summary = format!(
+        "every requirement is met; {} of {} modules import; {} of {} libraries load",
+        modules.passed, modules.all, libraries.passed, libraries.all
+    );
+    let skipped = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Skipped)
+        .count();
+    if skipped > 0 {
+        summary += &format!("; {skipped} skipped");
+    }
+    summary
+}

@@ -1,0 +1,143 @@
+//! From the options of `import` to a choice of wheels.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+use rattler_conda_types::Subdir;
+use repack_error::Hinted;
+use repack_http::Secrets;
+use repack_wheels::{Choice, Indexes, Lock, PythonRelease, Requirements, Target, is_lock_file};
+
+use crate::context::{Context, Network, Session};
+use crate::output;
+
+/// What most wheels are built for, if this machine does not say which it has.
+const USUAL_GLIBC_MINOR: u64 = 28;
+
+#[derive(clap::Args)]
+pub struct Wheels {
+    /// A project as pip takes it, a wheel's path or URL, or a pylock.toml
+    #[arg(value_name = "REQUIREMENT", required_unless_present = "files")]
+    requirements: Vec<String>,
+    /// A requirements file or a pylock.toml; repeatable
+    #[arg(short = 'r', long = "requirement", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The Python to import for, unless repack wrote the lock file
+    #[arg(long, value_name = "X.Y")]
+    python: Option<PythonRelease>,
+    /// The platform to import for [default: this machine's]
+    #[arg(long, value_name = "SUBDIR")]
+    target_platform: Option<Subdir>,
+    /// The index [default: pip's]
+    #[arg(short = 'i', long, value_name = "URL", help_heading = "Indexes")]
+    index_url: Option<String>,
+    /// A further index; repeatable
+    #[arg(long, value_name = "URL", help_heading = "Indexes")]
+    extra_index_url: Vec<String>,
+    /// A folder or a page of wheels; repeatable
+    #[arg(short = 'f', long, value_name = "PLACE", help_heading = "Indexes")]
+    find_links: Vec<String>,
+    /// Use only --find-links
+    #[arg(long, help_heading = "Indexes")]
+    no_index: bool,
+}
+
+pub struct Chosen {
+    pub choice: Choice,
+    pub indexes: Indexes,
+    pub target: Target,
+    pub is_from_lock: bool,
+}
+
+impl Wheels {
+    pub fn choose(&self, network: &Network, context: &Context) -> Result<Chosen> {
+        let session = context.session(network, None)?;
+        let Some(lock) = self.lock()? else {
+            let target = self.target(None, &session)?;
+            let requirements =
+                Requirements::read(&self.requirements, &self.files, &context.environ)?;
+            let indexes = self.indexes(requirements.indexes.clone(), &session)?;
+            return Ok(Chosen {
+                choice: repack_wheels::resolve(
+                    &requirements,
+                    &indexes,
+                    target,
+                    &session.services,
+                    &session.task,
+                )?,
+                indexes,
+                target,
+                is_from_lock: false,
+            });
+        };
+        let target = self.target(Some(&lock), &session)?;
+        let choice = lock.choose(target)?;
+        // A lock file of local wheels needs no helper program.
+        let indexes = if choice.has_remote_wheels() {
+            self.indexes(Indexes::default(), &session)?
+        } else {
+            Indexes::default()
+        };
+        Ok(Chosen {
+            choice,
+            indexes,
+            target,
+            is_from_lock: true,
+        })
+    }
+
+    fn lock(&self) -> Result<Option<Lock>> {
+        let arguments = self.requirements.iter().map(Path::new);
+        let all: Vec<_> = arguments
+            .chain(self.files.iter().map(PathBuf::as_path))
+            .collect();
+        match all.iter().find(|path| is_lock_file(path)) {
+            None => Ok(None),
+            Some(path) if all.len() == 1 => Ok(Some(Lock::read(path)?)),
+            Some(path) => bail!(Hinted::new(
+                format!(
+                    "{} is a whole choice of wheels, and takes no other requirements",
+                    path.display()
+                ),
+                "import them in two runs"
+            )),
+        }
+    }
+
+    fn target(&self, lock: Option<&Lock>, session: &Session) -> Result<Target> {
+        let Some(python) = self.python.or(lock.and_then(Lock::python)) else {
+            let kind = clap::error::ErrorKind::MissingRequiredArgument;
+            bail!(clap::Error::raw(
+                kind,
+                "--python is needed, as in --python 3.12\n"
+            ));
+        };
+        let this_platform = Subdir::current().context("conda has no packages for this machine")?;
+        let platform = self.target_platform.or(lock.and_then(Lock::platform));
+        let glibc_minor = session.services.environments()?.solver.glibc_minor();
+        Ok(Target::new(
+            python,
+            platform.unwrap_or(this_platform),
+            glibc_minor.unwrap_or(USUAL_GLIBC_MINOR),
+        )?)
+    }
+
+    /// pip's settings, under what the requirements files say, under the options.
+    fn indexes(&self, of_files: Indexes, session: &Session) -> Result<Indexes> {
+        let mut indexes = Indexes::of_pip(&session.services, &session.task)?;
+        indexes.overlay(of_files);
+        indexes.overlay(Indexes {
+            index_url: self.index_url.clone(),
+            extra_index_urls: self.extra_index_url.clone(),
+            find_links: self.find_links.clone(),
+            no_index: self.no_index,
+            ..Indexes::default()
+        });
+        let mut credentials = Secrets::new();
+        for url in indexes.urls() {
+            credentials.add_url(url);
+        }
+        output::mask_from_now_on(&credentials);
+        Ok(indexes)
+    }
+}
