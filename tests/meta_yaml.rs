@@ -277,3 +277,17 @@ fn the_recipes_own_virtual_packages_are_hashed_without_a_solve() {
     assert_eq!(sandbox.rendered_names(""), ["a-1.0-h9ebbb61_0"]);
     assert_eq!(sandbox.rendered_names("--solve"), ["a-1.0-h9ebbb61_0"]);
 }
+
+#[test]
+fn the_build_strings_prefix_shows_the_version_that_was_solved() {
+    let sandbox = Sandbox::new();
+    sandbox.package("upstream/linux-64", "lua", "5.4.6", "");
+    sandbox.ok("repack index upstream");
+    sandbox.recipe(
+        "a",
+        "requirements:\n  host:\n    - lua >=5.1\n  run:\n    - lua",
+    );
+    assert_eq!(sandbox.rendered_names("--solve"), ["a-1.0-lua54_0"]);
+    sandbox.ok("repack build a");
+    sandbox.ok("repack build a --locked channel/linux-64/a-1.0-lua54_0.conda --output-dir again");
+}

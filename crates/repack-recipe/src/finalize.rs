@@ -317,7 +317,9 @@ impl Output {
             depends = simplified(&depends)?;
         }
         let hash_input = self.hash_input(&depends);
-        let build = self.build_string.text(&hash_input, self.step.build_number);
+        let installed = |name: &str| Some(find_record(host, name)?.version.to_string());
+        let build_string = self.build_string.solved(installed);
+        let build = build_string.text(&hash_input, self.step.build_number);
         Ok(Finalized {
             build,
             hash: hash::hash(&hash_input),

@@ -18,14 +18,54 @@ pub enum BuildString {
         /// Empty, or such as `py312`.
         prefix: String,
     },
+    /// Like `Default`, with a prefix that shows the versions in the host environment.
+    Tagged(Vec<LanguageTag>),
     /// The recipe's own text.
     Explicit(String),
 }
 
+/// A part of a build string's prefix, such as `py312`.
+#[derive(Debug, Clone)]
+pub struct LanguageTag {
+    pub(crate) package: &'static str,
+    pub(crate) letters: &'static str,
+    pub(crate) places: usize,
+    /// The recipe's or the variant's, until a solve tells better.
+    pub(crate) version: String,
+}
+
+impl LanguageTag {
+    fn text(&self) -> String {
+        let digits: String = self
+            .version
+            .split(['.', ' ', '*'])
+            .take(self.places)
+            .collect();
+        format!("{}{digits}", self.letters)
+    }
+}
+
 impl BuildString {
+    /// `installed` gives the version of a package in the host environment.
+    pub fn solved(&self, installed: impl Fn(&str) -> Option<String>) -> Self {
+        let mut solved = self.clone();
+        if let Self::Tagged(tags) = &mut solved {
+            for tag in tags {
+                if let Some(version) = installed(tag.package) {
+                    tag.version = version;
+                }
+            }
+        }
+        solved
+    }
+
     pub fn text(&self, hash_input: &BTreeMap<String, String>, number: u64) -> String {
         match self {
             Self::Explicit(text) => text.replace(HASH_MARK, &hash(hash_input)),
+            Self::Tagged(tags) => {
+                let prefix = tags.iter().map(LanguageTag::text).collect();
+                Self::Default { prefix }.text(hash_input, number)
+            }
             Self::Default { prefix } if !hash_input.is_empty() => {
                 format!("{prefix}h{}_{number}", hash(hash_input))
             }

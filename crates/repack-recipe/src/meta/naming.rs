@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::NoArchKind;
 
 use crate::dependency::Dependency;
-use crate::hash::BuildString;
+use crate::hash::{BuildString, LanguageTag};
 use crate::plan::Step;
 use crate::problem::Result;
 use crate::section::Section;
@@ -71,11 +71,8 @@ pub(super) fn build_string(
     noarch: Option<NoArchKind>,
 ) -> Result<BuildString> {
     let Some(text) = build.text("string")? else {
-        let prefix = TAGS
-            .iter()
-            .filter_map(|tag| tag.text(step, noarch))
-            .collect();
-        return Ok(BuildString::Default { prefix });
+        let tags = TAGS.iter().filter_map(|tag| tag.of(step, noarch));
+        return Ok(BuildString::Tagged(tags.collect()));
     };
     let explicit = BuildString::Explicit(text);
     let shown = explicit.text(&BTreeMap::new(), 0);
@@ -99,7 +96,7 @@ pub(super) fn pins_numpy(step: &Step) -> bool {
 
 impl Tag {
     /// `None` unless the step is both built and run with the package.
-    fn text(&self, step: &Step, noarch: Option<NoArchKind>) -> Option<String> {
+    fn of(&self, step: &Step, noarch: Option<NoArchKind>) -> Option<LanguageTag> {
         let lists = &step.requirements;
         let built_with = if lists.host.is_empty() {
             &lists.build
@@ -111,10 +108,7 @@ impl Tag {
         if !lists.run.iter().any(is_mine) || (self.package == "numpy" && !pins_numpy(step)) {
             return None;
         }
-        if self.package == "python" && noarch == Some(NoArchKind::Python) {
-            return Some(self.letters.to_owned());
-        }
-        // The digits go into the file name as they were written.
+        let serves_any_version = self.package == "python" && noarch == Some(NoArchKind::Python);
         let written = requirement.text().and_then(|spec| spec.split(' ').nth(1));
         let version = match written {
             Some(version) if version.starts_with(|c: char| c.is_ascii_digit()) => version,
@@ -123,7 +117,11 @@ impl Tag {
                 .get(&self.package.replace('-', "_"))
                 .map_or("", String::as_str),
         };
-        let digits: String = version.split(['.', ' ', '*']).take(self.places).collect();
-        Some(format!("{}{digits}", self.letters))
+        Some(LanguageTag {
+            package: self.package,
+            letters: self.letters,
+            places: if serves_any_version { 0 } else { self.places },
+            version: version.to_owned(),
+        })
     }
 }

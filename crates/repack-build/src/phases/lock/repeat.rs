@@ -46,6 +46,20 @@ impl Recorded {
     /// A solve adds only virtual packages to the hash, so the recorded ones stand in for it.
     fn is_built_by(&self, plan: &Plan, output: &Output) -> bool {
         let step = &output.step;
+        let environment = if step.merges_build_and_host {
+            "build"
+        } else {
+            "host"
+        };
+        let build_string = output.build_string.solved(|name| {
+            let mut packages = self.provenance.lock.environments.get(environment)?.iter();
+            Some(
+                packages
+                    .find(|package| package.name == name)?
+                    .version
+                    .clone(),
+            )
+        });
         let is_same_variant = output
             .hashed_variant
             .iter()
@@ -54,10 +68,7 @@ impl Recorded {
             && plan.alternative == self.provenance.lock.alternative
             && step.name == self.index.name.as_normalized()
             && step.version == self.index.version.to_string()
-            && output
-                .build_string
-                .text(&self.hash_input, step.build_number)
-                == self.index.build.as_str()
+            && build_string.text(&self.hash_input, step.build_number) == self.index.build.as_str()
             && Some(output.subdir.as_str()) == self.index.subdir.as_deref()
     }
 
