@@ -291,3 +291,25 @@ fn the_build_strings_prefix_shows_the_version_that_was_solved() {
     sandbox.ok("repack build a");
     sandbox.ok("repack build a --locked channel/linux-64/a-1.0-lua54_0.conda --output-dir again");
 }
+
+#[test]
+fn a_tests_requirements_must_install_even_with_nothing_to_run() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "test:\n  requires:\n    - absent");
+    sandbox.fails("repack build a").says("absent");
+}
+
+#[test]
+fn an_empty_package_with_python_among_its_tools_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.package("upstream/linux-64", "python", "3.12.1", "");
+    sandbox.ok("repack index upstream");
+    let requirements = "requirements:\n  build:\n    - python\n  host:\n    - python";
+    sandbox.recipe(
+        "a",
+        &format!("build:\n  script: touch $BUILD_PREFIX/module.py\n{requirements}"),
+    );
+    sandbox
+        .fails("repack build a")
+        .says("a/meta.yaml:6: a is empty");
+}

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use repack_audit::{folder_of, name_of};
 use repack_env::Python;
-use repack_recipe::{Format, Output};
+use repack_recipe::{Dependency, Format, Output};
 
 use super::prefix::Prefix;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use crate::phases::lock::SolvedStep;
 
@@ -30,6 +30,9 @@ pub(super) fn finish(
             paths.extend(write_entry_points(output, prefix)?);
         }
         return Ok(paths);
+    }
+    if paths.is_empty() && prefix.plan.format == Some(Format::CondaBuild) {
+        refuse_wrong_interpreter(output, prefix)?;
     }
     let root = prefix.dirs.prefix();
     for path in paths.clone() {
@@ -62,6 +65,26 @@ pub(super) fn finish(
         paths.extend(prefix.compile_python(&modules)?);
     }
     Ok(paths)
+}
+
+/// The build environment's interpreter comes first on `PATH`, and installs into that environment.
+fn refuse_wrong_interpreter(output: &Output, prefix: &Prefix) -> Result<()> {
+    let step = &output.step;
+    let mut tools = step.requirements.build.iter().map(Dependency::name);
+    match tools.find(|tool| ["python", "r-base"].contains(tool)) {
+        Some(tool) if output.stage.is_none() && !step.merges_build_and_host => {
+            let cause = format!(
+                "{} is empty, and has {tool} among its build requirements",
+                step.name
+            );
+            Err(
+                Error::at(&prefix.plan.recipe, "requirements:", cause).with_hint(format!(
+                    "list {tool} under `host`, and run it as $PYTHON or $R"
+                )),
+            )
+        }
+        _ => Ok(()),
+    }
 }
 
 fn is_byte_code(path: &str) -> bool {

@@ -110,13 +110,12 @@ fn conda_build_suite(folder: &Path) -> io::Result<Option<Suite>> {
             suite = suite.with_interpreter(language);
         }
     }
-    if suite.text.is_empty() {
-        return Ok(folder
-            .join("run_test.bat")
-            .is_file()
-            .then_some(Suite::Unknown));
+    if suite.text.is_empty() && folder.join("run_test.bat").is_file() {
+        return Ok(Some(Suite::Unknown));
     }
-    Ok(Some(Suite::Script(suite)))
+    // Even with nothing to run, its requirements must install.
+    let has_work = !suite.text.is_empty() || !suite.requires.is_empty();
+    Ok(has_work.then_some(Suite::Script(suite)))
 }
 
 fn stored_suites(test: StoredTest, folder: &Path) -> Vec<Suite> {
