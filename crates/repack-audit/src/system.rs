@@ -24,15 +24,9 @@ const WINDOWS: &str = include_str!("windows_dlls.txt");
 /// Names that Windows' loader maps to its own DLLs.
 const API_SETS: [&str; 2] = ["api-ms-", "ext-ms-"];
 
-const DRIVER: [&str; 7] = [
-    "libcuda",
-    "libcudadebugger",
-    "libnvcuvid",
-    "libnvoptix",
-    "nvcuda",
-    "nvml",
-    "nvapi64",
-];
+const DRIVER: [&str; 4] = ["libcuda", "libcudadebugger", "libnvcuvid", "libnvoptix"];
+/// Whole names, since Python has extension modules that are called `nvml` too.
+const WINDOWS_DRIVER: [&str; 3] = ["nvcuda.dll", "nvml.dll", "nvapi64.dll"];
 
 /// Only these have the toolkit's major in their names; cuFFT and the rest count their own.
 const NUMBERED_AS_TOOLKIT: [&str; 6] = [
@@ -46,8 +40,11 @@ const NUMBERED_AS_TOOLKIT: [&str; 6] = [
 
 /// Whether the GPU driver, never a package, installs the library of this name.
 pub fn is_driver_library(name: &str) -> bool {
-    let stem = name.split('.').next().unwrap_or(name).to_lowercase();
-    DRIVER.contains(&stem.as_str()) || stem.starts_with("libnvidia-")
+    let name = name.to_lowercase();
+    let stem = name.split('.').next().unwrap_or(&name);
+    DRIVER.contains(&stem)
+        || stem.starts_with("libnvidia-")
+        || WINDOWS_DRIVER.contains(&name.as_str())
 }
 
 /// Stubs are only linked against, and the forward-compatibility driver is opted into by path.
@@ -110,6 +107,8 @@ mod tests {
         for (name, expected) in [
             ("libm.so.6", true),
             ("libcuda.so.1", true),
+            ("nvml.dll", true),
+            ("nvml.cpython-312-x86_64-linux-gnu.so", false),
             ("libcrypt.so.1", false),
             ("WINHTTP.dll", true),
             ("WINSPOOL.DRV", true),
