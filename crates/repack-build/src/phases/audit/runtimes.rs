@@ -73,17 +73,27 @@ pub(super) fn with_runtimes(depends: &[String], contents: &Contents) -> Vec<Stri
         }
     }
 
-    // A package with a plug-in for each of several majors is tied to none.
-    let own_names = binaries().filter_map(|binary| binary.soname.as_ref());
-    let majors: BTreeSet<_> = needed
-        .iter()
-        .chain(own_names)
-        .filter_map(|name| cuda_major(name))
-        .collect();
-    if let [major] = Vec::from_iter(majors)[..]
+    if let Some(major) = only_cuda_major(contents, &needed)
         && !names_in(depends).contains("cuda-version")
     {
         all.insert(format!("cuda-version >={major},<{}", major + 1));
     }
     all.into_iter().collect()
+}
+
+/// The major whose libraries the package takes from others, or offers to them. With a plug-in for each of several,
+/// it is tied to none. Nor is a Python module tied by a private copy, as Triton has of CUPTI.
+fn only_cuda_major(contents: &Contents, needed: &BTreeSet<String>) -> Option<u32> {
+    let binaries = contents.binaries.values();
+    let own: BTreeSet<_> = binaries
+        .clone()
+        .filter_map(|binary| binary.soname.clone())
+        .collect();
+    let names = if binaries.clone().any(|binary| binary.is_python_extension) {
+        needed - &own
+    } else {
+        needed | &own
+    };
+    let majors: BTreeSet<_> = names.iter().filter_map(|name| cuda_major(name)).collect();
+    majors.first().copied().filter(|_| majors.len() == 1)
 }
