@@ -173,3 +173,23 @@ fn needed_libraries_are_mapped_or_listed() {
     }
     sandbox.ok("repack render libtiny1 --strict");
 }
+
+#[test]
+fn a_wheel_with_python_code_is_pointed_to_import() {
+    let sandbox = Sandbox::new();
+    let header: (&str, &[u8]) = ("a/include/a.h", b"");
+    let write = |name: &str, files: &[(&str, &[u8])]| {
+        sandbox.write(
+            &format!("{name}-1.0-py3-none-any.whl"),
+            fixtures::wheel(name, "1.0", "", files),
+        );
+    };
+    write("pure", &[("a/__init__.py", b"x = 1")]);
+    write("mixed", &[("a/__init__.py", b"x = 1"), header]);
+    write("native", &[("a/__init__.py", b""), header]);
+    sandbox
+        .fails("repack new pure-*.whl")
+        .says("`repack import ");
+    sandbox.ok("repack new mixed-*.whl").says("`repack import ");
+    sandbox.ok("repack new native-*.whl").omits("repack import");
+}

@@ -71,10 +71,15 @@ impl Archive<'_> {
             .values()
             .any(|binary| binary.format == Format::Pe);
         let layout = Layout::propose(&contents, is_windows);
+        let metadata = WheelMetadata::read(self.unpacked, &contents)?;
+        let import_command = self.import_command(&metadata, &contents);
         if layout.rules.is_empty() {
             return Err(Error::input(
                 format!("{shown} holds no libraries, programs or headers"),
-                "repack packages prebuilt native code",
+                match &import_command {
+                    Some(command) => format!("convert its Python code with `{command}`"),
+                    None => "repack packages prebuilt native code".into(),
+                },
             ));
         }
         let binaries: Vec<_> = layout
@@ -82,11 +87,15 @@ impl Archive<'_> {
             .iter()
             .map(|path| &contents.binaries[path])
             .collect();
-        let metadata = WheelMetadata::read(self.unpacked, &contents)?;
         let (stem, cuda_major) = split_cuda_suffix(project);
         let name = package_name(name.unwrap_or(stem.trim_start_matches("nvidia-")));
         let needs = Needs::of(&contents, &binaries, self.known_libraries, cuda_major);
-        let notes = notes(&needs, &metadata, &layout, &contents);
+        let mut notes = notes(&needs, &metadata, &layout, &contents);
+        notes.extend(import_command.map(|command| {
+            format!(
+                "this recipe leaves out the wheel's Python code; `{command}` converts all of it"
+            )
+        }));
 
         let values = RecipeValues {
             name: &name,
@@ -119,6 +128,27 @@ impl Archive<'_> {
             files: vec![("meta.yaml", recipe)],
             notes,
         })
+    }
+
+    /// `None` unless it is a wheel with Python code. Wheels of libraries often have empty `__init__.py` files.
+    fn import_command(&self, metadata: &WheelMetadata, contents: &Contents) -> Option<String> {
+        let project = metadata.field("Name")?;
+        let is_code = |path: &String| {
+            path.ends_with(".py")
+                && self
+                    .unpacked
+                    .join(path)
+                    .metadata()
+                    .is_ok_and(|file| file.len() > 0)
+        };
+        let has_extension = contents
+            .binaries
+            .values()
+            .any(|binary| binary.is_python_extension);
+        let by_name = format!("{project}=={}", self.identity.version);
+        let requirement = self.location.unwrap_or(&by_name);
+        (has_extension || contents.paths.iter().any(is_code))
+            .then(|| format!("repack import {requirement} --python 3.12"))
     }
 }
 
