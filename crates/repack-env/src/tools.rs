@@ -27,7 +27,7 @@ impl Tool {
     };
     pub const UV: Self = Self {
         name: "uv",
-        spec: "uv >=0.9",
+        spec: "uv >=0.11",
         path: "bin/uv",
     };
     pub const PATCH: Self = Self {

@@ -10,6 +10,9 @@ use crate::needs::Named;
 use crate::tags::{Fit, WheelName};
 use crate::target::Target;
 
+/// The hashes that a requirements file allows for a project.
+pub(crate) type PinnedHashes = BTreeMap<PackageName, BTreeSet<String>>;
+
 #[derive(Debug)]
 pub struct Choice {
     pub(crate) target: Target,
@@ -20,6 +23,7 @@ pub struct Choice {
     pub(crate) asked: Vec<String>,
     /// Empty for another tool's lock file, which does not say.
     pub(crate) named: Named,
+    pub(crate) pinned_sha256: PinnedHashes,
     /// What an earlier import converted, so that a repeat does too.
     pub(crate) converted: BTreeSet<PackageName>,
     /// Whether even the dependencies that the channels have are converted.

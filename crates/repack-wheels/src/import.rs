@@ -154,7 +154,7 @@ impl Import {
     }
 }
 
-/// A lock file may lack a project, and uv only warns of an extra that does not exist.
+/// A lock file may lack a project, and uv checks neither the hashes nor the extras that the user gave.
 fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result<()> {
     let target = choice.target;
     let no_wheel = |name: &PackageName, who: &str| {
@@ -164,6 +164,19 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
         )
     };
     for (name, project) in projects {
+        if choice
+            .pinned_sha256
+            .get(name)
+            .is_some_and(|pinned| !pinned.contains(&project.sha256))
+        {
+            return Err(refused(
+                format!(
+                    "{} has the sha256 {}, which no `--hash` allows",
+                    project.wheel.file_name, project.sha256
+                ),
+                "find out why the file has changed, or add the hash of this platform's wheel",
+            ));
+        }
         let extras = choice.named.get(name).cloned().unwrap_or_default();
         if let Some(unknown) = extras.difference(&project.metadata.extras).next() {
             let known: Vec<_> = project

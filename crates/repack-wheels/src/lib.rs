@@ -11,6 +11,7 @@ mod fates;
 mod import;
 mod indexes;
 mod listing;
+mod local_wheels;
 mod lock;
 mod metadata;
 mod modules;

@@ -10,6 +10,7 @@ use regex::{Captures, Regex};
 use repack_http::redact;
 use url::Url;
 
+use crate::choice::PinnedHashes;
 use crate::error::{Result, refused};
 use crate::indexes::Indexes;
 use crate::tags::WheelName;
@@ -27,11 +28,11 @@ static BARE_WHEEL: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Debug, Default)]
 pub struct Requirements {
-    /// Those of the arguments and of the files.
-    pub(crate) all: Vec<Requirement>,
-    pub(crate) arguments: Vec<Requirement>,
-    /// uv reads them too, for their hashes and constraints.
-    pub(crate) files: Vec<PathBuf>,
+    pub(crate) wanted: Vec<Requirement>,
+    pub(crate) constraints: Vec<Requirement>,
+    pub(crate) pinned_sha256: PinnedHashes,
+    /// The arguments and the files' names, without credentials.
+    pub(crate) asked: Vec<String>,
     /// What the files say.
     pub indexes: Indexes,
 }
@@ -50,10 +51,7 @@ impl Requirements {
         files: &[PathBuf],
         environ: &BTreeMap<String, String>,
     ) -> Result<Self> {
-        let mut requirements = Self {
-            files: files.to_vec(),
-            ..Self::default()
-        };
+        let mut requirements = Self::default();
         for argument in arguments {
             if argument.ends_with(".txt") && Path::new(argument).is_file() {
                 return Err(refused(
@@ -62,10 +60,10 @@ impl Requirements {
                 ));
             }
             requirements
-                .arguments
+                .wanted
                 .push(parse(argument.trim(), "an argument")?);
+            requirements.asked.push(redact(argument.trim()));
         }
-        requirements.all = requirements.arguments.clone();
         for path in files {
             let file = File {
                 path,
@@ -73,21 +71,9 @@ impl Requirements {
                 depth: 0,
             };
             requirements.read_file(file, environ)?;
+            requirements.asked.push(format!("-r {}", path.display()));
         }
         Ok(requirements)
-    }
-
-    /// The arguments and the files' names, without credentials.
-    pub(crate) fn as_asked(&self) -> Vec<String> {
-        let arguments = self
-            .arguments
-            .iter()
-            .map(|argument| redact(&argument.to_string()));
-        let files = self
-            .files
-            .iter()
-            .map(|file| format!("-r {}", file.display()));
-        arguments.chain(files).collect()
     }
 
     fn read_file(&mut self, file: File, environ: &BTreeMap<String, String>) -> Result<()> {
@@ -120,9 +106,18 @@ impl Requirements {
             let place = format!("{name}:{number}");
             if line.starts_with('-') {
                 self.read_options(&line, &place, file, environ)?;
-            } else if !file.has_constraints {
-                let before_options = line.split(" --").next().unwrap_or_default();
-                self.all.push(parse(before_options.trim(), &place)?);
+                continue;
+            }
+            let mut parts = line.split(" --");
+            let requirement = parse(parts.next().unwrap_or_default().trim(), &place)?;
+            for (_, hex) in parts.filter_map(|option| option.split_once("sha256:")) {
+                let pinned = self.pinned_sha256.entry(requirement.name.clone());
+                pinned.or_default().insert(hex.trim().to_lowercase());
+            }
+            if file.has_constraints {
+                self.constraints.push(requirement);
+            } else {
+                self.wanted.push(requirement);
             }
         }
         Ok(())

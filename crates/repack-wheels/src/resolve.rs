@@ -9,11 +9,14 @@ use repack_process::{Inherit, Process};
 use crate::choice::Choice;
 use crate::error::{Result, refused};
 use crate::indexes::Indexes;
+use crate::local_wheels::LocalWheels;
 use crate::lock::Lock;
 use crate::needs::named_by;
 use crate::requirements::Requirements;
 use crate::target::Target;
 
+const WANTED: &str = "requirements.txt";
+const CONSTRAINTS: &str = "constraints.txt";
 /// The releases of glibc 2 that uv can resolve for.
 const UV_GLIBC_MINORS: [u64; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
 /// pip trusts the system's roots beside those of its `cert`, and uv only with this.
@@ -26,7 +29,7 @@ pub fn resolve(
     services: &Services,
     task: &Task,
 ) -> Result<Choice> {
-    let named = named_by(&requirements.all, target);
+    let named = named_by(&requirements.wanted, target);
     if named.is_empty() {
         return Err(refused(
             format!("no requirement applies to {target}"),
@@ -36,13 +39,9 @@ pub fn resolve(
     let program = task.wait(services.tools.cached(Tool::UV))?;
     let python = task.wait(services.tools.cached(Tool::PIP))?;
     let _phase = task.begin("resolve", &target.to_string());
-    // A URL among them may hold credentials, which must not show in the list of processes.
-    let arguments = tempfile::NamedTempFile::with_suffix(".txt")?;
-    let lines = requirements
-        .arguments
-        .iter()
-        .map(|argument| format!("{argument}\n"));
-    fs_err::write(&arguments, lines.collect::<String>())?;
+    let scratch = services.scratch.folder("resolve")?;
+    let folder = scratch.path();
+    let (local_wheels, find_links) = write_inputs(requirements, indexes, target, folder)?;
 
     let mut uv = Process::new(program, Inherit::Credentials)
         .args([
@@ -63,18 +62,21 @@ pub fn resolve(
         .arg("--python")
         .arg(python)
         .arg("--cache-dir")
-        .arg(services.cache.folder(Part::METADATA).join("uv"));
+        .arg(services.cache.folder(Part::METADATA).join("uv"))
+        .arg("--constraints")
+        .arg(folder.join(CONSTRAINTS))
+        .arg(folder.join(WANTED))
+        .variable("UV_FIND_LINKS", find_links.join(","));
     uv = with_indexes(uv, indexes, services);
     if services.downloads.fetcher.offline {
         uv = uv.arg("--offline");
     }
-    uv = uv.arg("--").args(&requirements.files);
-    if !requirements.arguments.is_empty() {
-        uv = uv.arg(arguments.path());
-    }
     let ran = task.wait(services.runner.capture(&uv))?;
     if !ran.status.success() {
-        let explanation = ran.stderr.trim().trim_start_matches("error: ");
+        let after_warnings = ran.stderr.split_once("error: ");
+        let explanation = after_warnings
+            .map_or(&*ran.stderr, |(_, error)| error)
+            .trim();
         return Err(refused(
             format!(
                 "cannot choose wheels for {target}; uv says:\n  {}",
@@ -87,11 +89,47 @@ pub fn resolve(
     task.warn_of(&Vec::from_iter(
         yanked.map(|line| line.trim_start_matches("warning: ").to_owned()),
     ));
-    Ok(Choice {
-        asked: requirements.as_asked(),
+    let mut choice = Choice {
+        asked: requirements.asked.clone(),
         named,
+        pinned_sha256: requirements.pinned_sha256.clone(),
         ..Lock::parse(&ran.stdout, Path::new("uv's answer"))?.choose(target)?
-    })
+    };
+    local_wheels.correct(&mut choice);
+    Ok(choice)
+}
+
+/// Files and not arguments, since URLs hold credentials. Also gives the places where uv is to find links.
+fn write_inputs(
+    requirements: &Requirements,
+    indexes: &Indexes,
+    target: Target,
+    folder: &Path,
+) -> Result<(LocalWheels, Vec<String>)> {
+    let mut local_wheels = LocalWheels::default();
+    let markers = target.markers();
+    for (name, list) in [
+        (WANTED, &requirements.wanted),
+        (CONSTRAINTS, &requirements.constraints),
+    ] {
+        let mut text = String::new();
+        for requirement in list
+            .iter()
+            .filter(|requirement| requirement.evaluate_markers(&markers, &[]))
+        {
+            text += &format!("{}\n", local_wheels.by_version(requirement, target)?);
+        }
+        fs_err::write(folder.join(name), text)?;
+    }
+    let page = folder.join("wheels.html");
+    let mut find_links = vec![page.display().to_string()];
+    for place in &indexes.find_links {
+        if !local_wheels.add_folder(place)? {
+            find_links.push(place.clone());
+        }
+    }
+    local_wheels.write_page(&page)?;
+    Ok((local_wheels, find_links))
 }
 
 fn uv_platform(target: Target) -> String {
@@ -116,7 +154,6 @@ fn with_indexes(mut uv: Process, indexes: &Indexes, services: &Services) -> Proc
             "UV_EXTRA_INDEX_URL",
             Some(indexes.extra_index_urls.join(" ")),
         ),
-        ("UV_FIND_LINKS", Some(indexes.find_links.join(","))),
         ("UV_INSECURE_HOST", Some(access.trusted_hosts.join(" "))),
         ("SSL_CERT_FILE", path(&access.certificates)),
         ("SSL_CLIENT_CERT", path(&access.identity)),
@@ -129,7 +166,7 @@ fn with_indexes(mut uv: Process, indexes: &Indexes, services: &Services) -> Proc
     }
     let mut defaults = vec![
         ("UV_INDEX_STRATEGY", "unsafe-best-match"),
-        ("UV_NATIVE_TLS", "1"),
+        ("UV_SYSTEM_CERTS", "1"),
     ];
     if access.certificates.is_some() && Path::new(SYSTEM_ROOTS).is_dir() {
         defaults.push(("SSL_CERT_DIR", SYSTEM_ROOTS));

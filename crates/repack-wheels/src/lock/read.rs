@@ -83,6 +83,7 @@ impl Lock {
             without_wheel: Vec::new(),
             asked: Vec::new(),
             named: Default::default(),
+            pinned_sha256: Default::default(),
             converted: Default::default(),
             is_self_contained: false,
         };
