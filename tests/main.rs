@@ -12,6 +12,7 @@ mod conformance;
 mod debugging;
 mod faults;
 mod hostile;
+mod import;
 mod jinja_sources;
 mod locked;
 mod machines;

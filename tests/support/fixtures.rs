@@ -126,7 +126,13 @@ pub fn wheel(project: &str, version: &str, metadata: &str, files: &[(&str, &[u8]
         (&format!("{info}/WHEEL"), tags),
         (&format!("{info}/License.txt"), b"terms"),
     ];
-    zip(&[files, &own].concat())
+    let mut all = [files, &own].concat();
+    let record_path = format!("{info}/RECORD");
+    let record: String = all.iter().map(|(path, _)| format!("{path},,\n")).collect();
+    if !files.iter().any(|(path, _)| *path == record_path) {
+        all.push((&record_path, record.as_bytes()));
+    }
+    zip(&all)
 }
 
 /// An rpm with empty headers and one uncompressed file.

@@ -5,6 +5,7 @@ pub mod http;
 pub mod process;
 mod sandbox;
 pub mod tools;
+pub mod wheels;
 
 use std::path::{Path, PathBuf};
 

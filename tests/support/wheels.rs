@@ -1,0 +1,91 @@
+//! Tiny wheels, in the sandbox's folder `wheels`.
+
+use super::{Sandbox, fixtures};
+
+pub const PURE: &str = "py3-none-any";
+pub const NATIVE: &str = "py3-none-manylinux_2_28_x86_64";
+
+/// An extension module of the stable ABI, whose `value` is what `answer()` gives. It needs no headers.
+const EXTENSION: &str = r#"
+    struct Definition { long head[5]; const char *name, *doc; long size; void *rest[5]; };
+    void *PyModule_Create2(struct Definition *, int);
+    int PyModule_AddIntConstant(void *, const char *, long), answer(void);
+    static struct Definition definition = {{1}, "fast", 0, -1};
+    void *PyInit_fast(void) {
+        void *module = PyModule_Create2(&definition, 3);
+        PyModule_AddIntConstant(module, "value", answer());
+        return module;
+    }"#;
+
+impl Sandbox {
+    /// Takes conda packages from conda-forge, and wheels only from its own folder.
+    pub fn for_wheels() -> Self {
+        let sandbox = Self::online();
+        sandbox.ok("mkdir wheels");
+        let folder = sandbox.path("wheels");
+        sandbox
+            .with("PIP_NO_INDEX", "1")
+            .with("PIP_FIND_LINKS", folder.display())
+    }
+
+    /// Zips the folder `NAME-VERSION`, which may be missing, with `files` and a `METADATA`. Gives the wheel's path.
+    pub fn wheel(
+        &self,
+        release: &str,
+        tags: &str,
+        metadata: &str,
+        files: &[(&str, &str)],
+    ) -> String {
+        for (path, text) in files {
+            self.write(&format!("{release}/{path}"), text);
+        }
+        let listing = self
+            .ok(&format!(
+                "mkdir -p '{release}'; find '{release}' -type f -printf '%P\\n'"
+            ))
+            .out;
+        let read = |path| std::fs::read(self.path(&format!("{release}/{path}"))).unwrap();
+        let contents: Vec<_> = listing.lines().map(|path| (path, read(path))).collect();
+        let members: Vec<_> = contents
+            .iter()
+            .map(|(path, bytes)| (*path, &bytes[..]))
+            .collect();
+        let (project, version) = release.split_once('-').unwrap();
+        let path = format!("wheels/{release}-{tags}.whl");
+        self.write(&path, fixtures::wheel(project, version, metadata, &members));
+        path
+    }
+
+    /// A pure wheel of one empty module.
+    pub fn plain_wheel(&self, release: &str, metadata: &str) -> String {
+        let (module, _) = release.split_once('-').unwrap();
+        self.wheel(release, PURE, metadata, &[(&format!("{module}.py"), "")])
+    }
+
+    /// Compiles the module `fast` into `folder`. `flags` must link it to a library that has `answer`.
+    pub fn extension(&self, folder: &str, flags: &str) {
+        self.library(&format!("{folder}/fast.abi3.so"), EXTENSION, flags);
+    }
+
+    /// The record of the only package of that name in `channel`.
+    #[track_caller]
+    pub fn record(&self, channel: &str, name: &str) -> serde_json::Value {
+        let mut found = Vec::new();
+        for subdir in ["linux-64", "noarch", "win-64"] {
+            let path = format!("{channel}/{subdir}/repodata.json");
+            if self.path(&path).exists() {
+                let records = self.json(&path)["packages.conda"].clone();
+                found.extend(
+                    records
+                        .as_object()
+                        .unwrap()
+                        .values()
+                        .filter(|record| record["name"] == name)
+                        .cloned(),
+                );
+            }
+        }
+        assert_eq!(found.len(), 1, "{name}: {found:?}");
+        found.remove(0)
+    }
+}
