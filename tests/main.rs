@@ -13,6 +13,7 @@ mod debugging;
 mod faults;
 mod hostile;
 mod import;
+mod import_inputs;
 mod jinja_sources;
 mod locked;
 mod machines;

@@ -1,0 +1,260 @@
+//! Where `repack import` takes its wheels from, and what it says of bad input.
+
+use crate::support::http::{header, mock, response};
+use crate::support::tools::tool;
+use crate::support::wheels::{NATIVE, PURE};
+use crate::support::{Sandbox, fixtures};
+
+const CONVERT: &str = "repack import --no-test";
+
+fn with_two_wheels() -> Sandbox {
+    let sandbox = Sandbox::for_wheels();
+    // The cache is shared between runs, and must not know these wheels yet.
+    let unique = format!("Summary: {}", fastrand::u64(..));
+    sandbox.plain_wheel("tiny_dep-1.0", &unique);
+    sandbox.plain_wheel(
+        "tiny_app-1.0",
+        &format!("{unique}\nProvides-Extra: gpu\nRequires-Dist: tiny-dep; extra == 'gpu'"),
+    );
+    sandbox
+}
+
+#[test]
+fn the_lock_file_repeats_the_import_and_pins_the_bytes() {
+    let sandbox = with_two_wheels().with("SOURCE_DATE_EPOCH", 1_700_000_000);
+    sandbox.ok(&format!("{CONVERT} 'tiny-app[gpu]' --python 3.12"));
+    let wheel = "wheels/tiny_dep-1.0-py3-none-any.whl";
+    assert!(sandbox.read("pylock.toml").contains(&sandbox.sha256(wheel)));
+    sandbox.plain_wheel("tiny_dep-2.0", "");
+    sandbox.ok(&format!("{CONVERT} pylock.toml --output-dir again"));
+    sandbox.ok("diff <(cd channel; sha256sum */*.conda) <(cd again; sha256sum */*.conda)");
+    sandbox
+        .fails(&format!("{CONVERT} pylock.toml --python 3.13"))
+        .says("is not for Python 3.13");
+
+    sandbox.wheel("tiny_dep-1.0", PURE, "", &[("tiny_dep.py", "changed")]);
+    sandbox
+        .fails(&format!("{CONVERT} -r pylock.toml --output-dir third"))
+        .says("wrong sha256");
+}
+
+#[test]
+fn another_tools_lock_file_needs_a_python_and_a_wheel_of_everything() {
+    let sandbox = with_two_wheels();
+    let entry = |name: &str, file: &str| format!("[[packages]]\nname = '{name}'\n{file}\n");
+    let wheel = |name: &str| {
+        entry(
+            name,
+            &format!("wheels = [{{ path = 'wheels/{name}-1.0-py3-none-any.whl', hashes = {{}} }}]"),
+        )
+    };
+    let start = "lock-version = '1.0'\ncreated-by = 'other'\n";
+    sandbox.write(
+        "pylock.toml",
+        [start, &wheel("tiny_app"), &wheel("tiny_dep")].concat(),
+    );
+    sandbox
+        .run(&format!("{CONVERT} pylock.toml"))
+        .exits(2)
+        .says("--python");
+    sandbox.ok(&format!("{CONVERT} pylock.toml --python 3.12"));
+    assert!(
+        sandbox.record("channel", "tiny-app")["depends"]
+            .to_string()
+            .contains("tiny-dep")
+    );
+
+    sandbox.plain_wheel("tiny_top-1.0", "Requires-Dist: tiny-source");
+    let source = entry("tiny-source", "sdist = { path = 'tiny_source-1.0.tar.gz' }");
+    sandbox.write("pylock.toml", [start, &wheel("tiny_top"), &source].concat());
+    sandbox
+        .fails(&format!("{CONVERT} pylock.toml --python 3.12"))
+        .says("tiny-source has no wheel for Python 3.12 on linux-64, and tiny-top needs it");
+}
+
+#[test]
+fn a_project_without_a_wheel_is_named_and_its_setup_py_never_runs() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("tiny_app-1.0", "Requires-Dist: tiny-source");
+    let mark = sandbox.path("ran").display().to_string();
+    sandbox.write("tiny_source-1.0/setup.py", format!("open('{mark}', 'w')"));
+    sandbox.ok("tar -czf wheels/tiny_source-1.0.tar.gz tiny_source-1.0");
+    sandbox
+        .fails(&format!("{CONVERT} tiny-app --python 3.12"))
+        .says("tiny-source")
+        .says("tiny-app");
+    for line in [
+        "-e ./tiny_source-1.0",
+        "./tiny_source-1.0",
+        "tiny-source @ ./tiny_source-1.0",
+    ] {
+        sandbox.write("r.txt", line);
+        sandbox.fails(&format!("{CONVERT} -r r.txt --python 3.12"));
+    }
+    sandbox.ok("test ! -e ran");
+}
+
+#[test]
+fn requirements_files_are_read_as_people_save_them() {
+    let sandbox = with_two_wheels().with("PIP_FIND_LINKS", "");
+    sandbox.write(
+        "needs/base.txt",
+        "-f ../wheels\nTiny_App[gpu] \\\n  >=1.0  # why\n",
+    );
+    let text = "\u{feff}# GPU\r\n-r base.txt\r\nabsent ; sys_platform == 'win32'\r\n";
+    sandbox.write(
+        "needs/all.txt",
+        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    sandbox
+        .ok(&format!("{CONVERT} -r needs/all.txt --python 3.12"))
+        .says("2 packages");
+
+    sandbox.plain_wheel("tiny_dep-2.0", "");
+    sandbox.write("limits.txt", "tiny-dep<2");
+    for (sha256, status) in [
+        (sandbox.sha256("wheels/tiny_dep-1.0-py3-none-any.whl"), 0),
+        ("0f".repeat(32), 1),
+    ] {
+        sandbox.write(
+            "pinned.txt",
+            format!("-c limits.txt\ntiny-dep \\\n  --hash=sha256:{sha256}"),
+        );
+        sandbox
+            .run(&format!("{CONVERT} -r pinned.txt -f wheels --python 3.12"))
+            .exits(status)
+            .says("dep-1.0-");
+    }
+
+    sandbox.write("bad.txt", "tiny-app\ntiny-dep=1.0");
+    sandbox
+        .fails(&format!("{CONVERT} -r bad.txt --python 3.12"))
+        .says("bad.txt:2: `tiny-dep=1.0` is not a requirement");
+    sandbox
+        .fails(&format!("{CONVERT} bad.txt --python 3.12"))
+        .says("give it with -r");
+    sandbox
+        .fails(&format!(
+            "{CONVERT} 'wheels/tiny_app-1.0-py3-none-any.whl[gup]' --python 3.12"
+        ))
+        .says("has no extra `gup`")
+        .says("[gpu]");
+}
+
+/// Serves the sandbox's wheels to `user:index-secret`, by ranges too. Gives the URL.
+fn private_index(sandbox: &Sandbox) -> String {
+    let folder = sandbox.path("wheels");
+    mock(move |head, _| {
+        if header(head, "authorization") != Some("Basic dXNlcjppbmRleC1zZWNyZXQ=") {
+            return response("401 Unauthorized", "WWW-Authenticate: Basic\r\n", b"");
+        }
+        let path = head.split(' ').nth(1).unwrap().trim_matches('/');
+        let Ok(wheel) = std::fs::read(folder.join(path)) else {
+            let file = format!("{}-1.0-py3-none-any.whl", path.replace('-', "_"));
+            let sha256 = repack_package::sha256_of(&folder.join(&file)).unwrap();
+            let page = format!("<!DOCTYPE html><a href='/{file}#sha256={sha256}'>{file}</a>");
+            return response("200 OK", "Content-Type: text/html\r\n", page.as_bytes());
+        };
+        let Some((first, last)) =
+            header(head, "range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
+        else {
+            return response("200 OK", "", &wheel);
+        };
+        let range = format!("Content-Range: bytes {first}-{last}/{}\r\n", wheel.len());
+        response(
+            "206 Partial Content",
+            &range,
+            &wheel[first.parse().unwrap()..=last.parse().unwrap()],
+        )
+    })
+}
+
+#[test]
+fn the_index_of_pip_conf_applies_and_its_password_stays_secret() {
+    let sandbox = with_two_wheels()
+        .with("PIP_NO_INDEX", "0")
+        .with("PIP_FIND_LINKS", "");
+    let url = private_index(&sandbox).replace("://", "://user:index-secret@");
+    sandbox.write(
+        "home/.config/pip/pip.conf",
+        format!("[global]\nindex-url = {url}\n"),
+    );
+    let import = format!("env -u PIP_INDEX_URL {CONVERT}");
+    sandbox
+        .ok(&format!("{import} 'tiny-app[gpu]' --python 3.12 --dry-run"))
+        .omits("fetch");
+    sandbox.ok("test ! -e channel -a ! -e pylock.toml");
+    sandbox
+        .ok(&format!("{import} 'tiny-app[gpu]' --python 3.12"))
+        .omits("index-secret");
+    let package = sandbox.unpack("channel/*/tiny-dep-*");
+    sandbox.fails(&format!("grep -r index-secret pylock.toml {package}"));
+    sandbox
+        .ok(&format!(
+            "{import} pylock.toml --offline --output-dir again"
+        ))
+        .says("2 of them new");
+}
+
+#[test]
+fn pips_certificates_and_trusted_hosts_apply() {
+    let sandbox = with_two_wheels();
+    let names =
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    sandbox.ok(&format!(
+        "{} req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem {names}",
+        tool("openssl")
+    ));
+    let server = "import http.server as h, ssl\ns = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\nc = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)\nc.load_cert_chain('cert.pem', 'key.pem')\ns.socket = c.wrap_socket(s.socket, server_side=True)\nprint(s.server_port, flush=True)\ns.serve_forever()";
+    sandbox.write("server.py", server);
+    sandbox.write("port", "");
+    let _server = sandbox.start(&format!("{} server.py >port", tool("python")));
+    let port = crate::support::eventually(|| sandbox.read("port").trim().parse::<u16>().ok());
+    let import = format!("PIP_FIND_LINKS=https://127.0.0.1:{port}/wheels/ {CONVERT} --python 3.12");
+    sandbox
+        .fails(&format!("{import} tiny-app"))
+        .says("certificate");
+    sandbox.ok(&format!("PIP_CERT=cert.pem {import} tiny-app"));
+    sandbox.ok(&format!("PIP_TRUSTED_HOST=127.0.0.1 {import} tiny-dep"));
+}
+
+#[test]
+fn a_broken_wheel_is_refused() {
+    let sandbox = Sandbox::for_wheels();
+    let record = "a.py,sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU,0\n";
+    sandbox.wheel(
+        "tiny_changed-1.0",
+        PURE,
+        "",
+        &[
+            ("a.py", "not empty"),
+            ("tiny_changed-1.0.dist-info/RECORD", record),
+        ],
+    );
+    sandbox.wheel(
+        "tiny_odd-1.0",
+        PURE,
+        "",
+        &[("tiny_odd-1.0.data/elsewhere/a", "")],
+    );
+    let escaping = fixtures::wheel("tiny_escape", "1.0", "", &[("../a.py", b"")]);
+    sandbox.write("wheels/tiny_escape-1.0-py3-none-any.whl", escaping);
+    sandbox.library("tiny_cut-1.0/tiny/libcut.so", fixtures::ANSWER, "");
+    sandbox.patch_bytes("tiny_cut-1.0/tiny/libcut.so", |bytes| bytes.truncate(2000));
+    sandbox.wheel("tiny_cut-1.0", NATIVE, "", &[]);
+    for release in ["tiny_one-1.0", "tiny_two-1.0"] {
+        sandbox.wheel(release, NATIVE, "", &[("tiny/libsame.so.1", release)]);
+    }
+    for (requirements, cause) in [
+        ("tiny-changed", "a.py does not match the wheel's RECORD"),
+        ("tiny-odd", "is in no folder that a wheel may have"),
+        ("tiny-escape", "../a.py"),
+        ("tiny-cut", "--allow malformed-binary"),
+        ("tiny-one tiny-two", "tiny-one and tiny-two both have"),
+    ] {
+        sandbox
+            .fails(&format!("{CONVERT} {requirements} --python 3.12"))
+            .says(cause);
+    }
+    sandbox.ok("test ! -e channel");
+}
