@@ -236,7 +236,12 @@ impl Step {
         let from_build = self.exports(build, &self.build_specs(siblings)?, siblings);
         let from_host = self.exports(host, &self.host_specs(siblings, build)?, siblings);
         let merged = if self.merges_build_and_host {
-            from_build.clone()
+            // As in conda-build, `build` stands for `host` only where the recipe has none.
+            let specs = match self.requirements.host.as_slice() {
+                [] => self.build_specs(siblings)?,
+                host => self.environment_specs(host, siblings, true)?,
+            };
+            self.exports(build, &specs, siblings)
         } else {
             RunExportsJson::default()
         };
@@ -434,4 +439,41 @@ fn simplified(specs: &[String]) -> Result<Vec<String>, String> {
 /// conda-build judges this by the text, and the published dependencies must match its own.
 fn is_exact(spec: &Spec) -> bool {
     spec.text().split(' ').count() > 2 && !spec.text().contains(['<', '>', '*'])
+}
+
+#[cfg(test)]
+mod tests {
+    use rattler_conda_types::package::BuildString;
+
+    use super::*;
+    use crate::Requirements;
+
+    fn exporting(name: &str) -> PackageRecord {
+        let version: rattler_conda_types::Version = "1".parse().unwrap();
+        let build = BuildString::new_unchecked("0");
+        let mut record = PackageRecord::new(name.parse().unwrap(), version, build);
+        record.run_exports = Some(RunExportsJson {
+            weak: vec![format!("lib{name}")],
+            ..RunExportsJson::default()
+        });
+        record
+    }
+
+    #[test]
+    fn a_merged_environment_exports_for_build_only_without_host() {
+        let (tool, codec) = (exporting("tool"), exporting("codec"));
+        for (host, expected) in [(None, "libtool"), (Some("codec"), "libcodec")] {
+            let step = Step {
+                merges_build_and_host: true,
+                requirements: Requirements {
+                    build: vec![Dependency::parse("tool")],
+                    host: host.into_iter().map(Dependency::parse).collect(),
+                    ..Requirements::default()
+                },
+                ..Step::default()
+            };
+            let exported = step.exported(false, &Siblings::new(), &[&tool, &codec], &[]);
+            assert_eq!(exported.unwrap()[0], [expected]);
+        }
+    }
 }
