@@ -4,6 +4,7 @@ import sys
 
 import builds
 import channels
+import imports
 
 SUITES = {
     "build": builds.run_build,
@@ -11,6 +12,7 @@ SUITES = {
     "other-sources": builds.run_other_sources,
     "large-payload": builds.run_large_payload,
     "render": builds.run_render,
+    "import": imports.run_import,
     "index": channels.run_index,
     "index-growth": channels.run_index_growth,
     "serve": channels.run_serve,
