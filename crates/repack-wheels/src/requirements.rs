@@ -192,7 +192,8 @@ fn split_option(word: &str) -> (&str, Option<&str>) {
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
     let mut continues = false;
-    for (line, number) in text.lines().zip(1..) {
+    let text = text.replace("\r\n", "\n");
+    for (line, number) in text.split(['\n', '\r']).zip(1..) {
         let line = COMMENT.replace(line, "").replace('\t', " ");
         let content = line.trim_end().trim_end_matches('\\');
         match lines.last_mut() {
@@ -245,7 +246,7 @@ mod tests {
 
     #[test]
     fn comments_go_and_continued_lines_join() {
-        let text = "# a\r\na==1 \\\r\n    --hash=sha256:00  # via b\r\n\r\n  c @ https://h/c.whl#sha256=11\r\n";
+        let text = "# a\ra==1 \\\r\n    --hash=sha256:00  # via b\r\n\r\n  c @ https://h/c.whl#sha256=11\r\n";
         let expected = [
             (2, "a==1     --hash=sha256:00"),
             (5, "c @ https://h/c.whl#sha256=11"),
