@@ -311,3 +311,40 @@ fn a_downstream_test_that_cannot_be_installed_is_skipped() {
         .says("second ran")
         .says("skipped (in part: a test of the downstream b cannot be installed");
 }
+
+#[test]
+fn noarch_as_a_target_is_this_machines_platform() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a/recipe.yaml",
+        "package: {name: a, version: '${{ 1 if unix else 2 }}'}\nbuild: {noarch: generic}",
+    );
+    sandbox.write("recorded.yaml", "target_platform: [noarch]");
+    for option in ["-m recorded.yaml", "--target-platform noarch"] {
+        sandbox
+            .ok(&format!("repack render a --json {option}"))
+            .says(r#""version": "1""#);
+    }
+}
+
+#[test]
+fn a_contents_test_may_list_rattler_builds_place_for_test_files() {
+    let sandbox = Sandbox::new();
+    let contents = "{strict: true, files: [one, etc/conda/test-files/a/**]}";
+    sandbox.write(
+        "a/recipe.yaml",
+        format!("package: {{name: a, version: '1'}}\ntests: [{{package_contents: {contents}}}]"),
+    );
+    sandbox.write("a/build.sh", "touch $PREFIX/one");
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/a-*", "info/files"), "one\n");
+}
+
+#[test]
+fn an_undefined_variable_points_to_the_variant_file() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe_yaml("a", "requirements:\n  run:\n    - python ${{ python_min }}");
+    sandbox
+        .fails("repack render a")
+        .says("pass the variant file");
+}

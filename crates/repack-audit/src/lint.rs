@@ -71,7 +71,7 @@ lints! {
     CpuLevel "cpu-level" Warning "write that bound in `run`"
     AbsolutePath "absolute-path" Error "have the script correct it, as with `patchelf --replace-needed` or `--set-interpreter`"
     OptionalSystemLibrary "optional-system-library" Warning "add a package that has it to `run` (for libcrypt.so.1, `libxcrypt1`), or list it under `missing_dso_whitelist`"
-    MissingLibrary "missing-library" Error "add the package that has it to `run`, or list it under `missing_dso_whitelist`"
+    MissingLibrary "missing-library" Error "add the package that has it to `run`, or list it under `missing_dso_whitelist` (in recipe.yaml, `missing_dso_allowlist`)"
     DelayLoad "delay-load" Warning "the first call into it will fail; add the package that has it to `run`, or list it under `missing_dso_whitelist`"
     Overlinking "overlinking" Warning "add that package to `run`"
     UnreachableLibrary "unreachable-library" Warning "turn `binary_relocation` on for this file, with the folder under `rpaths`"

@@ -54,6 +54,11 @@ impl VariantFiles {
     }
 
     pub fn read(request: &RenderRequest, recipe: &TextFile, target: Subdir) -> Result<Self> {
+        // rattler-build records `noarch` as a package's target, but builds it for the machine at hand.
+        let target = match target {
+            Subdir::NoArch => request.build_platform,
+            other => other,
+        };
         let format = Format::of(&recipe.path, &recipe.text);
         let mut config = match format {
             Format::CondaBuild => VariantConfig::defaults(target),

@@ -9,6 +9,9 @@ use crate::glob::Globs;
 use crate::plan::ContentsTest;
 use crate::problem::Result;
 
+/// rattler-build installs a test's files here, so a strict test has to list them. Ours stay in `info`.
+const INSTALLED_TEST_FILES: &str = "etc/conda/test-files/";
+
 #[derive(Debug, Clone, Copy)]
 enum List {
     Include,
@@ -38,6 +41,7 @@ pub(super) fn convert(context: &Context, written: &PackageContentsTest) -> Resul
         required.extend(expand(&entries.exists));
         forbidden.extend(expand(&entries.not_exists));
     }
+    required.retain(|pattern| !pattern.starts_with(INSTALLED_TEST_FILES));
     let compile = |patterns: &[String]| {
         Globs::flat(patterns)
             .map_err(|error| problem_at(context.file, "package_contents", &error.to_string()))

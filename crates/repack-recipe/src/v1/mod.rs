@@ -104,12 +104,7 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
     let file = context.file;
     // Our reader has limits on size and depth, and the library has none.
     yaml::parse(file, &file.lines())?;
-    let explain = |error: ParseError| match error {
-        ParseError::IoError { .. } => Problem::new(&file.path, error),
-        _ => file
-            .problem(error.span().start().map_or(1, |start| start.line()), &error)
-            .remedy("recipe.yaml follows CEP 13 and CEP 14"),
-    };
+    let explain = |error| explain(file, error);
     let parsed = stage0::parse_recipe_or_multi_from_source(&file.text).map_err(explain)?;
     let variants = variants::typed(variant, context.config);
     let settings = RenderConfig::new()
@@ -133,6 +128,19 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
         .map(with_variant)
         .filter(|recipe| !recipe.build.skip)
         .collect())
+}
+
+fn explain(file: &TextFile, error: ParseError) -> Problem {
+    if let ParseError::IoError { .. } = error {
+        return Problem::new(&file.path, error);
+    }
+    let line = error.span().start().map_or(1, |start| start.line());
+    let remedy = if error.to_string().contains("undefined value") {
+        "define the variable under `context`, or pass the variant file that sets it with -m"
+    } else {
+        "recipe.yaml follows CEP 13 and CEP 14"
+    };
+    file.problem(line, &error).remedy(remedy)
 }
 
 /// The library keeps no positions in `extra`, so problems point at the line of `repack:`.
