@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::clients::CLIENTS;
 use crate::support::Sandbox;
-use crate::support::fixtures::{ANSWER, CALLS_ANSWER};
+use crate::support::fixtures::{ANSWER, CALLS_ANSWER, dll};
 use crate::support::http::{mock, response};
 use crate::support::tools::tool;
 use crate::support::wheels::{NATIVE, PURE};
@@ -196,6 +196,11 @@ fn converted_projects_live_beside_conda_forges() {
 fn markers_and_tags_decide_what_a_package_serves() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("tiny_dep-1.0+cu130", "");
+    // Like setuptools' launchers, it asks for no runtime here.
+    for wheel in ["tiny_old-1.0rc1", "tiny_exact-1.0"] {
+        let launcher = dll(0x8664, "VCRUNTIME140.dll");
+        sandbox.write(&format!("{wheel}/launchers/{wheel}.exe"), launcher);
+    }
     sandbox.plain_wheel(
         "tiny_unix-1.0",
         "Requires-Dist: tiny-dep==1.0; os_name == 'posix'",

@@ -25,7 +25,7 @@ pub(super) fn with_derived_floors(
     contents: &Contents,
 ) -> IndexJson {
     if settings.derive_runtimes {
-        index.depends = with_runtimes(&index.depends, contents);
+        index.depends = with_runtimes(&index.depends, index.subdir.as_deref(), contents);
     }
     if settings.derive_glibc
         && !names_in(&index.depends).contains("__glibc")

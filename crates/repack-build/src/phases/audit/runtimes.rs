@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use repack_audit::{Binary, Contents, Need, cuda_major, declared_floor, name_of};
+use repack_audit::{Binary, Contents, Format, Need, cuda_major, declared_floor, name_of};
 
 use super::suppliers::names_in;
 
@@ -45,8 +45,21 @@ const RUNTIMES: [Runtime; 6] = [
     },
 ];
 
-pub(super) fn with_runtimes(depends: &[String], contents: &Contents) -> Vec<String> {
-    let binaries = || contents.binaries.values();
+pub(super) fn with_runtimes(
+    depends: &[String],
+    subdir: Option<&str>,
+    contents: &Contents,
+) -> Vec<String> {
+    // Another system's programs are data, as setuptools' Windows launchers are.
+    let format = match subdir.and_then(|subdir| subdir.split_once('-')) {
+        Some(("win", _)) => Format::Pe,
+        Some(_) => Format::Elf,
+        None => return depends.to_vec(),
+    };
+    let binaries = || {
+        let all = contents.binaries.values();
+        all.filter(|binary| binary.format == format)
+    };
     let mut all = BTreeSet::from_iter(depends.iter().cloned());
 
     if let Some(need) = binaries().filter_map(Binary::glibc).max()
