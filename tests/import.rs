@@ -279,3 +279,40 @@ fn pixi_takes_a_pypi_dependency_from_the_channel() {
     assert!(lock.contains("tiny_user-1.0-py3-none-any.whl"), "{lock}");
     assert!(!lock.contains("six-0.0.1-py3-none-any.whl"), "{lock}");
 }
+
+#[test]
+fn a_constraint_holds_when_the_stack_is_installed() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("six-1.15.0", "");
+    sandbox.plain_wheel("tiny_middle-1.0", "Requires-Dist: six");
+    sandbox.plain_wheel("tiny_app-1.0", "Requires-Dist: tiny-middle");
+    sandbox.write("constraints.txt", "six==1.15.0\nunused<2");
+    sandbox.write("requirements.txt", "-c constraints.txt\ntiny-app");
+    for (source, channel) in [("-r requirements.txt", "first"), ("pylock.toml", "again")] {
+        sandbox
+            .ok(&format!(
+                "{IMPORT} {source} --no-test --output-dir {channel}"
+            ))
+            .says("from the channels: six 1.15.0");
+        assert_eq!(
+            sandbox.record(channel, "tiny-app")["depends"],
+            json!(["python", "six ==1.15.0", "tiny-middle"])
+        );
+    }
+}
+
+#[test]
+fn the_printed_command_installs_what_was_imported() {
+    let sandbox = Sandbox::for_wheels();
+    let extras = "Provides-Extra: a\nProvides-Extra: b\nRequires-Dist: tiny-dep; extra == 'a'";
+    sandbox.plain_wheel("tiny_app-1.0", extras);
+    sandbox.plain_wheel("tiny_dep-1.0", "");
+    sandbox
+        .ok(&format!("{IMPORT} 'tiny-app[a]' --no-test"))
+        .says("python=3.12 tiny-app==1.0")
+        .omits("another build");
+    sandbox
+        .ok(&format!("{IMPORT} 'tiny-app[b]' --no-test"))
+        .says("another build of tiny-app 1.0")
+        .says("python=3.12 tiny-app=1.0=py_whl_h");
+}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pep508_rs::PackageName;
 use url::Url;
 
-use crate::needs::Named;
+use crate::needs::{Named, Needs};
 use crate::tags::{Fit, WheelName};
 use crate::target::Target;
 
@@ -23,6 +23,8 @@ pub struct Choice {
     pub(crate) asked: Vec<String>,
     /// Empty for another tool's lock file, which does not say.
     pub(crate) named: Named,
+    /// What the user's constraints files ask of versions.
+    pub(crate) constraints: Needs,
     pub(crate) pinned_sha256: PinnedHashes,
     /// What an earlier import converted, so that a repeat does too.
     pub(crate) converted: BTreeSet<PackageName>,

@@ -45,15 +45,14 @@ impl Fates {
         graph: &Graph,
         upstream: &Upstream,
     ) -> Result<Self> {
-        let markers = choice.target.markers();
         let mut fates = Self::default();
         let mut to_convert: BTreeSet<_> = choice.named.keys().cloned().collect();
         while !to_convert.is_empty() {
             let convert = |name: PackageName| {
-                let extras = choice.named.get(&name);
-                let needs = graph.needs(&name, &extras.cloned().unwrap_or_default(), &markers);
+                let is_named = choice.named.contains_key(&name);
+                let needs = needs_of(&name, choice, graph);
                 let neighbours = upstream.neighbours(&projects[&name])?;
-                let converted = Converted::new(name.as_ref(), extras.is_some(), neighbours, needs);
+                let converted = Converted::new(name.as_ref(), is_named, neighbours, needs);
                 Ok::<_, Error>((name, converted))
             };
             fates
@@ -103,6 +102,24 @@ impl Fates {
         }
         Ok(not_found)
     }
+}
+
+/// A named project also carries the user's constraints on all that it leads to, or a client would not know of them.
+fn needs_of(project: &PackageName, choice: &Choice, graph: &Graph) -> Needs {
+    let markers = choice.target.markers();
+    let Some(extras) = choice.named.get(project) else {
+        return graph.needs(project, &BTreeSet::new(), &markers);
+    };
+    let mut needs = graph.needs(project, extras, &markers);
+    let itself = [(project.clone(), extras.clone())].into();
+    for reached in graph.reached_from(&itself, &markers) {
+        if let Some(specifiers) = choice.constraints.get(&reached)
+            && reached != *project
+        {
+            needs.entry(reached).or_default().extend(specifiers.clone());
+        }
+    }
+    needs
 }
 
 impl Converted {

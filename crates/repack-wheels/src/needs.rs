@@ -28,6 +28,20 @@ pub(crate) fn named_by(requirements: &[Requirement], target: Target) -> Named {
     named
 }
 
+pub(crate) fn constrained_by(constraints: &[Requirement], target: Target) -> Needs {
+    let markers = target.markers();
+    let mut needs = Needs::new();
+    for constraint in constraints {
+        if constraint.evaluate_markers(&markers, &[])
+            && let Some(VersionOrUrl::VersionSpecifier(asked)) = &constraint.version_or_url
+        {
+            let specifiers = needs.entry(constraint.name.clone()).or_default();
+            specifiers.extend(asked.iter().cloned());
+        }
+    }
+    needs
+}
+
 pub(crate) struct Graph<'a> {
     pub metadata: BTreeMap<&'a PackageName, &'a Metadata>,
 }

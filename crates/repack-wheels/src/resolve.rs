@@ -11,7 +11,7 @@ use crate::error::{Result, refused};
 use crate::indexes::Indexes;
 use crate::local_wheels::LocalWheels;
 use crate::lock::Lock;
-use crate::needs::named_by;
+use crate::needs::{constrained_by, named_by};
 use crate::requirements::Requirements;
 use crate::target::Target;
 
@@ -92,6 +92,7 @@ pub fn resolve(
     let mut choice = Choice {
         asked: requirements.asked.clone(),
         named,
+        constraints: constrained_by(&requirements.constraints, target),
         pinned_sha256: requirements.pinned_sha256.clone(),
         ..Lock::parse(&ran.stdout, Path::new("uv's answer"))?.choose(target)?
     };

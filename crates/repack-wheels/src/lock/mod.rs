@@ -70,6 +70,8 @@ struct Recorded {
     self_contained: bool,
     /// The projects that the user named, with their extras.
     named: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    constraints: Vec<String>,
     converted: BTreeSet<PackageName>,
 }
 

@@ -12,7 +12,7 @@ use url::Url;
 use super::{File, Lock, Package, Recorded};
 use crate::choice::{Choice, ChosenWheel, Place};
 use crate::error::{Error, Result, refused};
-use crate::needs::named_by;
+use crate::needs::{constrained_by, named_by};
 use crate::requirements::file_name_in;
 use crate::tags::WheelName;
 use crate::target::{PythonRelease, Target};
@@ -83,6 +83,7 @@ impl Lock {
             without_wheel: Vec::new(),
             asked: Vec::new(),
             named: Default::default(),
+            constraints: Default::default(),
             pinned_sha256: Default::default(),
             converted: Default::default(),
             is_self_contained: false,
@@ -103,8 +104,12 @@ impl Lock {
             }
         }
         if let Some(own) = &self.tool.repack {
-            let named: Result<Vec<_>, _> = own.named.iter().map(|text| text.parse()).collect();
-            choice.named = named_by(&named.map_err(|error| self.invalid(error))?, target);
+            let parse = |texts: &[String]| {
+                let parsed: Result<Vec<_>, _> = texts.iter().map(|text| text.parse()).collect();
+                parsed.map_err(|error| self.invalid(error))
+            };
+            choice.named = named_by(&parse(&own.named)?, target);
+            choice.constraints = constrained_by(&parse(&own.constraints)?, target);
             choice.converted = own.converted.clone();
             choice.is_self_contained = own.self_contained;
         }

@@ -60,6 +60,11 @@ impl Lock {
             let extras: Vec<_> = extras.iter().map(ToString::to_string).collect();
             named.push(format!("{project}[{}]", extras.join(",")).replace("[]", ""));
         }
+        let mut constraints = Vec::new();
+        for project in import.projects.keys() {
+            let specifiers = choice.constraints.get(project).into_iter().flatten();
+            constraints.extend(specifiers.map(|specifier| format!("{project}{specifier}")));
+        }
         let platform = target.platform;
         Self {
             path: PathBuf::new(),
@@ -84,6 +89,7 @@ impl Lock {
                     target_platform: target.subdir(),
                     self_contained: choice.is_self_contained,
                     named,
+                    constraints,
                     converted: import.fates.converted.keys().cloned().collect(),
                 }),
             },

@@ -109,9 +109,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));
 
-    let python = format!("python={}", target.python);
     let named = import.named_packages();
-    let specs = [&[python.as_str()], &named[..]].concat();
+    let mut specs = vec![format!("python={}", target.python)];
+    specs.extend(report::specs_to_install(&named, &stack)?);
+    let specs = Vec::from_iter(specs.iter().map(String::as_str));
     args.packing
         .say_how_to_install(named[0], target.subdir(), &specs)
 }

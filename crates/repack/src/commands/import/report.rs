@@ -88,8 +88,8 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
     ));
     let mut from_channels = Vec::new();
     for row in import.rows() {
-        if let Fate::FromChannels { name, .. } = row.fate {
-            from_channels.push(name);
+        if let Fate::FromChannels { name, version } = row.fate {
+            from_channels.push(format!("{name} {version}"));
         }
     }
     if !from_channels.is_empty() {
@@ -103,6 +103,49 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
         }
     }
     Ok(())
+}
+
+/// Specs that select just these packages, whatever earlier imports left in the channel.
+pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>> {
+    let mut specs = Vec::new();
+    for package in &stack.packages {
+        let stem = package
+            .file
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let [build, version, name] = Vec::from_iter(stem.rsplitn(3, '-'))[..] else {
+            continue;
+        };
+        if !named.contains(&name) {
+            continue;
+        }
+        // A build for another Python is no choice for the solver.
+        let python_tag = build.split('_').next().unwrap_or_default();
+        let start = format!("{name}-{version}-{python_tag}_");
+        let mut has_other_build = false;
+        for entry in fs_err::read_dir(package.file.with_file_name(""))? {
+            let other = entry?.file_name().to_string_lossy().into_owned();
+            has_other_build |= other.starts_with(&start)
+                && other.ends_with(".conda")
+                && !other.starts_with(&*stem);
+        }
+        let spec = if has_other_build {
+            output::warning(format!(
+                "the channel has another build of {name} {version}, with other extras or constraints; a client takes either unless you name one"
+            ));
+            format!("{name}={version}={build}")
+        } else {
+            format!("{name}=={version}")
+        };
+        // A shell would expand an epoch's `!`.
+        specs.push(if spec.contains('!') {
+            format!("'{spec}'")
+        } else {
+            spec
+        });
+    }
+    Ok(specs)
 }
 
 fn test_summary(result: &TestResult) -> String {
