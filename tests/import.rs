@@ -172,7 +172,8 @@ fn converted_projects_live_beside_conda_forges() {
     sandbox
         .ok(&format!("{IMPORT} torch --no-test"))
         .says("from the channels: python-tzdata")
-        .omits("warning: the package");
+        .says("torch has the same files as the channels' pytorch")
+        .omits("will hide");
     let constrains = |name| sandbox.record("channel", name)["constrains"].to_string();
     assert!(constrains("torch").contains("pytorch <0a0"));
     assert!(constrains("six-pypi").contains("\"six <0a0"));
@@ -185,7 +186,7 @@ fn converted_projects_live_beside_conda_forges() {
         .ok(&format!(
             "{IMPORT} torch six --self-contained --no-test --output-dir own"
         ))
-        .says("the package six will hide the channels' own six");
+        .says("will hide the channels' own six");
     assert_eq!(
         sandbox.record("own", "torch")["depends"],
         json!(["python", "six <0.1dev0", "tzdata-pypi"])

@@ -32,6 +32,8 @@ pub(crate) struct Converted {
     /// Its package's.
     pub name: String,
     pub hides_namesake: bool,
+    /// The channels' packages of other names that have some of its files.
+    pub rivals: Vec<String>,
     /// Each keeps a rival out.
     pub constraints: Vec<String>,
     pub needs: Needs,
@@ -132,6 +134,7 @@ impl Converted {
             format!("{project}{SUFFIX}")
         };
         let mut rivals = neighbours.rivals;
+        let others = Vec::from_iter(rivals.iter().filter(|rival| *rival != project).cloned());
         if neighbours.has_namesake && keeps_name {
             rivals.insert(project.to_owned());
         }
@@ -143,6 +146,7 @@ impl Converted {
         Self {
             name,
             hides_namesake: keeps_name && neighbours.has_namesake,
+            rivals: others,
             constraints: rivals.iter().map(|rival| format!("{rival} <0a0")).collect(),
             needs,
         }

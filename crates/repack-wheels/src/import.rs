@@ -92,6 +92,7 @@ impl Import {
         };
         let fates = Fates::decide(&choice, &projects, &graph, &upstream)?;
         drop(phase);
+        task.warn_of(&displacements(&choice, &fates));
         let planner = Planner {
             target,
             projects: &projects,
@@ -99,10 +100,7 @@ impl Import {
             allowed,
         };
         let mut members = Vec::new();
-        for (name, converted) in &fates.converted {
-            if converted.hides_namesake {
-                task.warn_of(&[format!("the package {name} will hide the channels' own {name} wherever this channel comes first")]);
-            }
+        for name in fates.converted.keys() {
             let extras = choice.named.get(name).cloned().unwrap_or_default();
             let reach = Reach::of(&projects[name], &extras, &graph, target);
             members.push(planner.member(&projects[name], &reach, extras.len()));
@@ -152,6 +150,30 @@ impl Import {
         };
         self.projects.iter().map(row).collect()
     }
+}
+
+/// What an environment with the named packages can no longer have from the channels.
+fn displacements(choice: &Choice, fates: &Fates) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut hiding = Vec::new();
+    for (project, converted) in &fates.converted {
+        if converted.hides_namesake {
+            hiding.push(converted.name.as_str());
+        }
+        if choice.named.contains_key(project) && !converted.rivals.is_empty() {
+            warnings.push(format!(
+                "{project} has the same files as the channels' {}, so it keeps that out, with all that needs it",
+                converted.rivals.join(" and ")
+            ));
+        }
+    }
+    if !hiding.is_empty() {
+        warnings.push(format!(
+            "wherever this channel comes first, it will hide the channels' own {}",
+            hiding.join(", ")
+        ));
+    }
+    warnings
 }
 
 /// A lock file may lack a project, and uv checks neither the hashes nor the extras that the user gave.

@@ -85,7 +85,10 @@ impl Requirements {
             ));
         }
         let suffix = file.path.extension().unwrap_or_default();
-        if ["py", "cfg", "toml"].iter().any(|known| suffix == *known) {
+        if ["py", "cfg", "toml", "yml", "yaml"]
+            .iter()
+            .any(|known| suffix == *known)
+        {
             let remedy = "list the requirements in a text file, or give a lock file that is called pylock.toml or pylock.NAME.toml, alone";
             return Err(refused(
                 format!("{name} is not a requirements file"),
@@ -207,9 +210,15 @@ fn logical_lines(text: &str) -> Vec<(usize, String)> {
 }
 
 fn parse(text: &str, place: &str) -> Result<Requirement> {
-    let named = BARE_WHEEL
-        .captures(text)
-        .and_then(|found| with_name(&found));
+    let named = BARE_WHEEL.captures(text).map(|found| {
+        with_name(&found).ok_or_else(|| {
+            refused(
+                format!("{place}: `{}` is not named like a wheel", redact(text)),
+                "keep the file's original name, such as six-1.17.0-py3-none-any.whl",
+            )
+        })
+    });
+    let named = named.transpose()?;
     Requirement::parse(named.as_deref().unwrap_or(text), std::env::current_dir()?).map_err(|error| {
         refused(
             format!("{place}: `{}` is not a requirement: {}", redact(text), error.message),

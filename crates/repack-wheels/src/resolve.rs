@@ -82,7 +82,7 @@ pub fn resolve(
                 "cannot choose wheels for {target}; uv says:\n  {}",
                 explanation.replace('\n', "\n  ")
             ),
-            "check the names, the versions and pip's index; a project that has no wheel needs one, which --find-links can supply",
+            "check the names, the versions and pip's index; repack runs no setup.py, so for a project with no wheel, make one with `pip wheel` and pass --find-links",
         ));
     }
     let yanked = ran.stderr.lines().filter(|line| line.contains("is yanked"));

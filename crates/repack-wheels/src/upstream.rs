@@ -30,6 +30,9 @@ const AFFIXES: [(&str, &str); 7] = [
     ("", "-core"),
 ];
 
+/// Words of a project's name that only tell its builds apart, as in `opencv-python-headless`.
+const FLAVOURS: [&str; 4] = ["binary", "contrib", "headless", "python"];
+
 pub(crate) struct Upstream<'a> {
     pub environments: &'a Environments,
     pub target: Target,
@@ -58,6 +61,11 @@ fn likely_names(base: &str) -> Vec<String> {
         names.extend(["_", "."].map(|separator| base.replace('-', separator)));
     }
     names
+}
+
+fn without_flavours(project: &str) -> String {
+    let words = project.split('-').filter(|word| !FLAVOURS.contains(word));
+    Vec::from_iter(words).join("-")
 }
 
 fn name_of(record: &RepoDataRecord) -> &str {
@@ -160,6 +168,7 @@ impl Upstream<'_> {
     /// Looks under the project's name and under those of its modules, as `onnxruntime-gpu` needs.
     pub fn neighbours(&self, project: &Project) -> Result<Neighbours> {
         let mut names = BTreeSet::from_iter(likely_names(project.name().as_ref()));
+        names.extend(likely_names(&without_flavours(project.name().as_ref())));
         for module in top_modules(project.files_in_site_packages()) {
             let base = module.to_lowercase().replace(['_', '.'], "-");
             names.extend(likely_names(&base));
@@ -196,4 +205,15 @@ fn version_in(files: &BTreeSet<String>, project: &Project) -> Option<Version> {
         .filter_map(|file| distribution_of(file.split('/').next()?));
     let (_, version) = distributions.find(|(name, _)| name == project.name())?;
     Some(version)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flavour_is_looked_for_under_its_projects_names() {
+        let names = likely_names(&without_flavours("opencv-contrib-python-headless"));
+        assert!(names.contains(&"py-opencv".to_owned()), "{names:?}");
+    }
 }
