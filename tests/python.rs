@@ -125,3 +125,13 @@ fn a_noarch_python_package_is_tested_with_a_python_that_it_does_not_declare() {
     );
     sandbox.ok("repack build a").says("test scripts passed");
 }
+
+#[test]
+fn a_package_is_tested_with_the_python_that_its_noarch_sibling_needs() {
+    let sandbox = Sandbox::online();
+    sandbox.write(
+        "a/meta.yaml",
+        "package: {name: a, version: '1'}\nrequirements: {run: [b]}\ntest: {commands: [test -x $PREFIX/bin/python]}\noutputs: [{name: b, noarch: python}]",
+    );
+    sandbox.ok("repack build a").says("test scripts passed");
+}

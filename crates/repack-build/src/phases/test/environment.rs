@@ -59,8 +59,20 @@ impl TestEnvironment {
         let name = package.name.as_normalized();
         let itself = format!("{name} =={} {}", package.version, package.build);
         let mut wanted = vec![itself];
-        // Installers need one to place its files, whatever the package declares.
-        if package.noarch.is_python() {
+        // Installers need one to place such a package's files, whatever it declares.
+        let needed = Vec::from_iter(
+            package
+                .depends
+                .iter()
+                .filter_map(|spec| repack_recipe::spec_name(spec)),
+        );
+        let mut siblings = request
+            .unpublished
+            .iter()
+            .map(|record| &record.package_record);
+        if package.noarch.is_python()
+            || siblings.any(|sibling| sibling.noarch.is_python() && needed.contains(&sibling.name))
+        {
             wanted.push("python".into());
         }
         let specs: Vec<MatchSpec> = [request.specs, &parse_specs(&wanted)?].concat();
