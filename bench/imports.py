@@ -30,13 +30,12 @@ def convert(name: str, line: str) -> Result:
 
 
 def run_import() -> None:
-    download(f"--no-deps {CUDNN}", "cudnn-wheel")
     download(TORCH, "torch-wheels")
     torch = import_line(TORCH, "torch-wheels")
     shell(f"{torch} --dry-run 2>/dev/null")
 
     # cuDNN needs cuBLAS, which the other tools leave out. It is in the channel already, so that only cuDNN is timed.
-    (cudnn,) = (WORK / "cudnn-wheel").glob("*.whl")
+    (cudnn,) = (WORK / "torch-wheels").glob("nvidia_cudnn*.whl")
     others = [
         convert("whl2conda", f"whl2conda convert {cudnn} --out-dir out --allow-impure --batch"),
         convert("unzip and zstd", unzip_and_zstd_line(str(cudnn))),

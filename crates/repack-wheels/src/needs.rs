@@ -156,9 +156,11 @@ impl Graph<'_> {
             }
         }
         // Projects that need each other have no top.
+        let mut reached = self.reached_from(&named, markers);
         for project in self.metadata.keys() {
-            if !self.reached_from(&named, markers).contains(project) {
+            if !reached.contains(project) {
                 named.insert((*project).clone(), none.clone());
+                reached = self.reached_from(&named, markers);
             }
         }
         named

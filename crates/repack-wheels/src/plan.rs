@@ -10,7 +10,6 @@ use repack_recipe::{
 };
 
 use crate::fates::{Converted, Fates};
-use crate::modules::top_modules;
 use crate::project::{Project, Projects};
 use crate::reach::Reach;
 use crate::target::Target;
@@ -85,7 +84,7 @@ impl Planner<'_> {
         let programs = [project.layout.scripts.clone(), "python-scripts".into()];
         output.placeholders.ignore =
             Globs::all_or_none(true).without(Globs::tree(&programs).expect("plain names"));
-        let modules = top_modules(project.files_in_site_packages()).into_iter();
+        let modules = project.modules.iter().cloned();
         output.test.imports = modules.map(|module| (Language::Python, module)).collect();
         output
             .purls

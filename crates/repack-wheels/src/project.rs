@@ -1,6 +1,6 @@
 //! A chosen wheel, with all that can be known of it before it is downloaded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader};
 use std::path::Path;
 
@@ -15,6 +15,7 @@ use crate::error::{Error, Result, refused};
 use crate::indexes::Indexes;
 use crate::listing::Listing;
 use crate::metadata::Metadata;
+use crate::modules::top_modules;
 use crate::target::Target;
 
 const READS_AT_ONCE: usize = 8;
@@ -33,6 +34,8 @@ pub(crate) struct Project {
     pub layout: WheelLayout,
     /// Where its files go in a prefix.
     pub paths: Vec<String>,
+    /// The outermost ones, by which it is imported.
+    pub modules: BTreeSet<String>,
 }
 
 impl Project {
@@ -115,7 +118,7 @@ impl Reader<'_> {
             }
         };
         let layout = self.layout(wheel, &listing);
-        Ok(Project {
+        let mut project = Project {
             wheel: wheel.clone(),
             sha256,
             places,
@@ -127,7 +130,10 @@ impl Reader<'_> {
                 .collect(),
             listing,
             layout,
-        })
+            modules: BTreeSet::new(),
+        };
+        project.modules = top_modules(project.files_in_site_packages());
+        Ok(project)
     }
 
     /// The lock file that the import writes pins a file whose index gives no hash.

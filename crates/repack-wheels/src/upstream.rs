@@ -10,7 +10,6 @@ use repack_recipe::spec_name;
 
 use crate::error::Result;
 use crate::listing::distribution_of;
-use crate::modules::top_modules;
 use crate::project::Project;
 use crate::target::Target;
 use crate::version::conda_spec;
@@ -169,7 +168,7 @@ impl Upstream<'_> {
     pub fn neighbours(&self, project: &Project) -> Result<Neighbours> {
         let mut names = BTreeSet::from_iter(likely_names(project.name().as_ref()));
         names.extend(likely_names(&without_flavours(project.name().as_ref())));
-        for module in top_modules(project.files_in_site_packages()) {
+        for module in &project.modules {
             let base = module.to_lowercase().replace(['_', '.'], "-");
             names.extend(likely_names(&base));
         }

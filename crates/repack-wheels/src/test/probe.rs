@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::Tested;
 use crate::error::{Error, Result, refused};
 use crate::import::Import;
-use crate::modules::{is_named_like_library, top_modules};
+use crate::modules::is_named_like_library;
 use crate::project::Project;
 
 const SCRIPT: &str = include_str!("probe.py");
@@ -109,11 +109,12 @@ impl Prober<'_> {
         by_name: &BTreeMap<String, PathBuf>,
     ) -> Result<Tested> {
         let mut tested = Tested::default();
-        let all = top_modules(project.files_in_site_packages());
-        tested.modules.all = all.len();
+        tested.modules.all = project.modules.len();
         tested.libraries.all = libraries.len();
-        let (skipped, modules): (Vec<_>, _) = all
-            .into_iter()
+        let (skipped, modules): (Vec<_>, _) = project
+            .modules
+            .iter()
+            .cloned()
             .partition(|module| self.skipped.contains(module));
         for module in skipped {
             tested
