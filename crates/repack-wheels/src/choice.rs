@@ -15,7 +15,7 @@ pub(crate) type PinnedHashes = BTreeMap<PackageName, BTreeSet<String>>;
 
 #[derive(Debug)]
 pub struct Choice {
-    pub(crate) target: Target,
+    pub target: Target,
     pub(crate) wheels: Vec<ChosenWheel>,
     /// The projects of a lock file that have no wheel for the target.
     pub(crate) without_wheel: Vec<PackageName>,

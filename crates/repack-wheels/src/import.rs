@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pep508_rs::PackageName;
-use rattler_conda_types::Subdir;
 use repack_audit::{Finding, Lint, name_of};
 use repack_build::{Environments, Member, Services, Task};
 
@@ -47,8 +46,8 @@ pub struct Row {
 
 pub enum Fate {
     Converted {
-        subdir: Subdir,
-        stem: String,
+        /// The package's path in a channel.
+        key: String,
     },
     FromChannels {
         name: String,
@@ -128,13 +127,9 @@ impl Import {
         let members: BTreeMap<_, _> = self.fates.converted.keys().zip(&self.members).collect();
         let fate =
             |name: &PackageName| match (members.get(name), self.fates.from_channels.get(name)) {
-                (Some(member), _) => {
-                    let output = &member.plan.outputs[0];
-                    Fate::Converted {
-                        subdir: output.subdir,
-                        stem: name_of(&output.unsolved_file_name()).to_owned(),
-                    }
-                }
+                (Some(member), _) => Fate::Converted {
+                    key: member.plan.outputs[0].unsolved_file_name() + ".conda",
+                },
                 (None, Some(equivalent)) => Fate::FromChannels {
                     name: equivalent.name.clone(),
                     version: equivalent.version.to_string(),

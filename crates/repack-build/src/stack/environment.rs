@@ -14,7 +14,7 @@ use crate::task::Task;
 
 /// What a stack solves to.
 pub struct StackEnvironment {
-    pub records: Vec<RepoDataRecord>,
+    records: Vec<RepoDataRecord>,
     /// Whether it solves only for a newer glibc than this machine has.
     pub needs_newer_glibc: bool,
     platform: Subdir,

@@ -15,4 +15,5 @@ pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
 pub(crate) use relocate::Relocator;
 pub(crate) use siblings::{Sibling, shared_files};
+pub(crate) use suppliers::names_in;
 pub(crate) use unclaimed::unclaimed_libraries;

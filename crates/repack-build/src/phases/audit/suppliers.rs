@@ -106,7 +106,7 @@ fn is_virtual(spec: &MatchSpec) -> bool {
         .is_some_and(|name| name.as_normalized().starts_with("__"))
 }
 
-pub(super) fn names_in<'a>(specs: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
+pub(crate) fn names_in<'a>(specs: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
     let names = specs.into_iter().filter_map(|spec| spec_name(spec));
     names.map(|name| name.as_normalized().to_owned()).collect()
 }

@@ -4,6 +4,7 @@ use rattler_conda_types::{MatchSpec, Matches, PackageRecord, RepoDataRecord, Sub
 use repack_env::{Solve, Solver, parse_specs};
 
 use crate::error::{Error, Result};
+use crate::phases::audit::names_in;
 use crate::services::this_platform;
 use crate::task::Task;
 
@@ -60,18 +61,15 @@ impl TestEnvironment {
         let itself = format!("{name} =={} {}", package.version, package.build);
         let mut wanted = vec![itself];
         // Installers need one to place such a package's files, whatever it declares.
-        let needed = Vec::from_iter(
-            package
-                .depends
-                .iter()
-                .filter_map(|spec| repack_recipe::spec_name(spec)),
-        );
+        let needed = names_in(&package.depends);
         let mut siblings = request
             .unpublished
             .iter()
             .map(|record| &record.package_record);
         if package.noarch.is_python()
-            || siblings.any(|sibling| sibling.noarch.is_python() && needed.contains(&sibling.name))
+            || siblings.any(|sibling| {
+                sibling.noarch.is_python() && needed.contains(sibling.name.as_normalized())
+            })
         {
             wanted.push("python".into());
         }

@@ -56,9 +56,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let Chosen {
         mut choice,
         indexes,
-        target,
         is_from_lock,
     } = args.wheels.choose(&args.network, context)?;
+    let target = choice.target;
     choice.is_self_contained |= args.self_contained;
 
     let mut network = args.network.clone();

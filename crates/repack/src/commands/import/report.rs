@@ -21,13 +21,12 @@ pub fn dry_run(import: &Import, channel: &Path) -> io::Result<()> {
     let rows = import.rows();
     for row in &rows {
         let fate = match &row.fate {
-            Fate::Converted { subdir, stem } => {
-                let key = format!("{subdir}/{stem}.conda");
-                if channel.join(&key).is_file() {
+            Fate::Converted { key } => {
+                if channel.join(key).is_file() {
                     format!("{key}, which the channel has")
                 } else {
                     to_convert.push(row);
-                    key
+                    key.clone()
                 }
             }
             Fate::FromChannels { name, version } => format!("the channels' {name} {version}"),
@@ -109,26 +108,24 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
 pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>> {
     let mut specs = Vec::new();
     for package in &stack.packages {
-        let stem = package
-            .file
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let [build, version, name] = Vec::from_iter(stem.rsplitn(3, '-'))[..] else {
-            continue;
-        };
+        let record = &package.record.package_record;
+        let (name, version, build) = (
+            record.name.as_source(),
+            &record.version,
+            record.build.as_str(),
+        );
         if !named.contains(&name) {
             continue;
         }
         // A build for another Python is no choice for the solver.
         let python_tag = build.split('_').next().unwrap_or_default();
         let start = format!("{name}-{version}-{python_tag}_");
+        let own = package.record.identifier.to_string();
         let mut has_other_build = false;
         for entry in fs_err::read_dir(package.file.with_file_name(""))? {
             let other = entry?.file_name().to_string_lossy().into_owned();
-            has_other_build |= other.starts_with(&start)
-                && other.ends_with(".conda")
-                && !other.starts_with(&*stem);
+            has_other_build |=
+                other.starts_with(&start) && other.ends_with(".conda") && other != own;
         }
         let spec = if has_other_build {
             output::warning(format!(

@@ -45,7 +45,6 @@ pub struct Wheels {
 pub struct Chosen {
     pub choice: Choice,
     pub indexes: Indexes,
-    pub target: Target,
     pub is_from_lock: bool,
 }
 
@@ -66,7 +65,6 @@ impl Wheels {
                     &session.task,
                 )?,
                 indexes,
-                target,
                 is_from_lock: false,
             });
         };
@@ -81,7 +79,6 @@ impl Wheels {
         Ok(Chosen {
             choice,
             indexes,
-            target,
             is_from_lock: true,
         })
     }
