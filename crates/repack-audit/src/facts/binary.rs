@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use super::gpu_code::Containers;
 use super::gpu_target::GpuTarget;
 use super::release::Need;
 use super::versions::{Runtime, requirement};
@@ -123,6 +124,12 @@ impl fmt::Display for SegmentFault {
 }
 
 impl Binary {
+    /// The targets before a damaged container still count.
+    pub(super) fn add_gpu_code(&mut self, containers: &Containers) {
+        self.gpu_targets.extend(containers.targets().cloned());
+        self.gpu_problem = containers.problem.or(self.gpu_problem);
+    }
+
     /// The entries that the loader searches for this file's own needs.
     pub fn search_path(&self) -> Vec<&str> {
         match self.runpath.as_deref().or(self.rpath.as_deref()) {

@@ -9,7 +9,7 @@ use object::{Endianness, elf};
 use super::binary::{Binary, Segment, Stack};
 use super::damaged::Damaged;
 use super::dynamic::{Data, Dynamic, Sections};
-use super::gpu_code;
+use super::gpu_code::{Containers, Vendor};
 
 pub(super) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     data: Data<'a>,
@@ -39,13 +39,10 @@ pub(super) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     if header.e_machine(endian) == elf::EM_X86_64 {
         binary.cpu_level = cpu_level::<Elf>(headers, endian, data);
     }
-    if let Some(section) = section_range(&sections, endian, ".nv_fatbin") {
-        binary.gpu_problem = gpu_code::scan_cuda(file, section, &mut binary.gpu_targets).err();
-    }
-    if let Some(section) = section_range(&sections, endian, ".hip_fatbin")
-        && let Err(problem) = gpu_code::scan_hip(file, section, &mut binary.gpu_targets)
-    {
-        binary.gpu_problem = Some(problem);
+    for (name, vendor) in [(".nv_fatbin", Vendor::Nvidia), (".hip_fatbin", Vendor::Amd)] {
+        if let Some(section) = section_range(&sections, endian, name) {
+            binary.add_gpu_code(&Containers::read(file, section, vendor));
+        }
     }
 
     let find_header = |kind| headers.iter().find(|header| header.p_type(endian) == kind);

@@ -14,6 +14,23 @@ pub enum GpuTarget {
 }
 
 impl GpuTarget {
+    /// Reads what `Display` writes, as a package's provenance has it.
+    pub fn parse(name: &str) -> Option<Self> {
+        if name.starts_with("gfx") {
+            return Some(Self::Amd(name.to_owned()));
+        }
+        let (kind, number) = name.split_once('_')?;
+        let suffix = ["a", "f", ""]
+            .into_iter()
+            .find(|suffix| number.ends_with(suffix))?;
+        let capability = number.strip_suffix(suffix)?.parse().ok()?;
+        match kind {
+            "sm" => Some(Self::Sass(capability, suffix)),
+            "compute" => Some(Self::Ptx(capability, suffix)),
+            _ => None,
+        }
+    }
+
     /// The compute capability, times ten, of an NVIDIA target.
     pub fn capability(&self) -> Option<u32> {
         match self {

@@ -4,7 +4,7 @@ mod binary;
 mod damaged;
 mod dynamic;
 mod elf;
-mod gpu_code;
+pub(crate) mod gpu_code;
 mod gpu_target;
 mod pe;
 mod read;

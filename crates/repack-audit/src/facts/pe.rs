@@ -9,7 +9,7 @@ use object::{FileKind, LittleEndian, Pod, ReadRef, pe};
 
 use super::binary::{Binary, Format};
 use super::damaged::Damaged;
-use super::gpu_code;
+use super::gpu_code::{Containers, Vendor};
 
 type Image<'a, Pe> = PeFile<'a, Pe, &'a ReadCache<&'a File>>;
 
@@ -51,7 +51,7 @@ fn facts<Pe: ImageNtHeaders>(image: &Image<Pe>, file: &File) -> Result<Binary, D
     for section in image.section_table().iter() {
         if section.raw_name() == FATBIN_SECTION {
             let range = file_range(section.pe_file_range());
-            binary.gpu_problem = gpu_code::scan_cuda(file, range, &mut binary.gpu_targets).err();
+            binary.add_gpu_code(&Containers::read(file, range, Vendor::Nvidia));
         }
     }
     Ok(binary)
