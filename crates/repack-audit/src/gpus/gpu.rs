@@ -1,0 +1,75 @@
+//! One GPU architecture, and the vendors' rules for the code that it runs.
+
+use std::fmt;
+
+use crate::facts::GpuTarget;
+
+/// Tegra chips, for which NVIDIA promises no binary compatibility with any other.
+const INTEGRATED: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+/// Jetson Thor's capability before CUDA 13, and since.
+const THOR: (u32, u32) = (101, 110);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gpu {
+    /// The compute capability, times ten.
+    Nvidia(u32),
+    /// Such as `gfx90a`.
+    Amd(String),
+}
+
+impl Gpu {
+    /// Whether the driver could choose code for `target`. In doubt, it could.
+    pub(crate) fn may_run(&self, target: &GpuTarget) -> bool {
+        match (self, target) {
+            (Self::Nvidia(gpu), _) => {
+                target.runs_on(*gpu) || (*gpu == THOR.1 && target.runs_on(THOR.0))
+            }
+            (Self::Amd(gpu), GpuTarget::Amd(processor)) => {
+                processor == gpu || is_generic_for(processor, gpu)
+            }
+            (Self::Amd(_), _) => false,
+        }
+    }
+
+    /// Whether `target` is machine code that spares the driver any PTX beside it.
+    pub(crate) fn surely_runs(&self, target: &GpuTarget) -> bool {
+        match (self, target) {
+            (&Self::Nvidia(gpu), &GpuTarget::Sass(code, _)) => {
+                let is_integrated = INTEGRATED.contains(&gpu) || INTEGRATED.contains(&code);
+                code == gpu || (target.runs_on(gpu) && !is_integrated)
+            }
+            (Self::Nvidia(_), _) => false,
+            (Self::Amd(_), _) => self.may_run(target),
+        }
+    }
+
+    pub(crate) fn shares_vendor_with(&self, target: &GpuTarget) -> bool {
+        matches!(self, Self::Amd(_)) == matches!(target, GpuTarget::Amd(_))
+    }
+
+    /// The one that `target` was compiled for, unless it is PTX or for a whole family.
+    pub fn of_machine_code(target: &GpuTarget) -> Option<Self> {
+        match target {
+            GpuTarget::Sass(capability, _) => Some(Self::Nvidia(*capability)),
+            GpuTarget::Amd(processor) if !processor.ends_with("-generic") => {
+                Some(Self::Amd(processor.clone()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// `gfx11-generic` and `gfx10-3-generic` count for their whole major. A name's last two digits are minor and stepping.
+fn is_generic_for(processor: &str, gpu: &str) -> bool {
+    let major = gpu.get(..gpu.len().saturating_sub(2));
+    processor.ends_with("-generic") && processor.split('-').next() == major
+}
+
+impl fmt::Display for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nvidia(capability) => write!(f, "sm_{capability}"),
+            Self::Amd(processor) => f.write_str(processor),
+        }
+    }
+}
