@@ -1,8 +1,9 @@
-//! Facts about binaries, verdicts on them, and the one edit that repack makes. Nothing here starts a process.
+//! Facts about binaries, verdicts on them, and the two edits that repack makes. Nothing here starts a process.
 
 mod checks;
 mod contents;
 mod facts;
+mod fingerprint;
 mod floors;
 mod gpus;
 mod lint;
@@ -15,13 +16,12 @@ mod system;
 pub use checks::{check, dropped_gpu_targets, shared_file};
 pub use contents::Contents;
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
+pub use fingerprint::Part;
 pub use floors::declared_floor;
 pub use gpus::{Gpu, Gpus, UnknownGpu};
 pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;
 pub use paths::{folder_of, name_of, relative_path};
-pub use relocate::{
-    Part, RelocateError, Relocated, Relocation, RelocationRequest, unexplained_change,
-};
+pub use relocate::{RelocateError, Relocated, Relocation, RelocationRequest, unexplained_change};
 pub use subject::{Subject, Supplier};
 pub use system::{cuda_major, is_driver_library, is_provided};

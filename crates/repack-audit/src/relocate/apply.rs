@@ -5,9 +5,9 @@ use std::io::{self, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use super::fingerprint::Fingerprint;
 use super::plan::Relocation;
 use crate::facts::{Binary, SearchPathSlot};
+use crate::fingerprint::{Fingerprint, Leeway};
 
 /// Why a file could not be relocated.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +32,10 @@ fn unsound(cause: impl ToString) -> RelocateError {
     RelocateError::Unsound(cause.to_string())
 }
 
+fn fingerprint(file: &Path) -> Result<Fingerprint, RelocateError> {
+    Fingerprint::of(file, &Leeway::for_relocation()).map_err(unsound)
+}
+
 impl Relocation<'_> {
     /// Rewrites `file`, reads it again and checks that nothing else changed.
     ///
@@ -41,7 +45,7 @@ impl Relocation<'_> {
         file: &Path,
         patchelf: impl FnOnce(&[&str]) -> Result<(), RelocateError>,
     ) -> Result<Relocated, RelocateError> {
-        let before = Fingerprint::of(file).map_err(unsound)?;
+        let before = fingerprint(file)?;
         make_safe_to_write(file)?;
         if let Some(slot) = self.fitting_slot() {
             self.write_in_place(file, slot)?;
@@ -54,7 +58,7 @@ impl Relocation<'_> {
             patchelf(&self.patchelf_options())?;
         }
         let binary = self.read_back(file)?;
-        let after = Fingerprint::of(file).map_err(unsound)?;
+        let after = fingerprint(file)?;
         if let Some(part) = before.difference(&after) {
             return Err(unsound(format!("its {} changed", part.name())));
         }
@@ -121,7 +125,7 @@ fn cut_off(file: &Path, offset: u64) -> io::Result<File> {
 
 /// Writes `appended` right after the image, in place of any padding.
 fn put_back(file: &Path, mut appended: File) -> Result<(), RelocateError> {
-    let image_end = Fingerprint::of(file).map_err(unsound)?.image_end;
+    let image_end = fingerprint(file)?.image_end;
     let mut open = fs_err::OpenOptions::new().append(true).open(file)?;
     open.set_len(image_end)?;
     io::copy(&mut appended, &mut open)?;

@@ -3,26 +3,31 @@
 use std::io;
 use std::path::Path;
 
-use super::fingerprint::{Fingerprint, Part};
 use crate::facts::Binary;
+use crate::fingerprint::{Fingerprint, Leeway, Part};
 use crate::paths::expand_origin;
 
 /// The first part of `relocated` that differs from `original` in a way that relocation cannot explain.
 pub fn unexplained_change(original: &Path, relocated: &Path) -> io::Result<Option<Part>> {
-    match compare(original, relocated) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => Ok(Some(Part::Headers)),
-        outcome => outcome,
-    }
+    Part::or_damaged(compare(original, relocated))
 }
 
 fn compare(original: &Path, relocated: &Path) -> io::Result<Option<Part>> {
-    if let Some(part) = Fingerprint::of(original)?.difference(&Fingerprint::of(relocated)?) {
-        return Ok(Some(part));
+    let fingerprint = |file| Fingerprint::of(file, &Leeway::for_relocation());
+    match fingerprint(original)?.difference(&fingerprint(relocated)?) {
+        None => unexplained_search_path(original, relocated),
+        part => Ok(part),
     }
+}
+
+/// Relocation may keep an entry that points outside the prefix, but never adds one.
+pub(crate) fn unexplained_search_path(
+    original: &Path,
+    relocated: &Path,
+) -> io::Result<Option<Part>> {
     let (Some(before), Some(after)) = (Binary::read(original)?, Binary::read(relocated)?) else {
         return Ok(Some(Part::Headers));
     };
-    // Relocation may keep an entry that points outside the prefix, but never adds one.
     let old_entries = before.search_path();
     let is_explained = |entry| expand_origin(entry, "").is_some() || old_entries.contains(&entry);
     if after.search_path().into_iter().all(is_explained) {

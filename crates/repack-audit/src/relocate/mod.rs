@@ -1,12 +1,10 @@
-//! The one edit that repack makes to a binary: its search path.
+//! Rewriting a binary's search path.
 
 mod apply;
 mod compare;
-mod fingerprint;
-mod image;
 mod plan;
 
 pub use apply::{RelocateError, Relocated};
 pub use compare::unexplained_change;
-pub use fingerprint::Part;
+pub(crate) use compare::unexplained_search_path;
 pub use plan::{Relocation, RelocationRequest};

@@ -1,12 +1,13 @@
 //! An ELF file as the loader maps it, and where it ends.
 
 use std::fs::File;
+use std::ops::Range;
 
+use object::elf;
 use object::read::ReadCache;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
-use object::{Endianness, elf};
 
-pub(super) type Data<'a> = &'a ReadCache<&'a File>;
+pub(crate) type Data<'a> = &'a ReadCache<&'a File>;
 
 /// The tables that patchelf may move to make room. Only the headers and the dynamic section point to them.
 const MOVABLE: [elf::SectionType; 12] = [
@@ -24,9 +25,9 @@ const MOVABLE: [elf::SectionType; 12] = [
     elf::SHT_STRTAB,
 ];
 
-pub(super) struct Image<'a, Elf: FileHeader> {
+pub(crate) struct Image<'a, Elf: FileHeader> {
     pub data: Data<'a>,
-    pub endian: Endianness,
+    pub endian: Elf::Endian,
     pub header: &'a Elf,
     pub segments: &'a [Elf::ProgramHeader],
     pub sections: SectionTable<'a, Elf, Data<'a>>,
@@ -34,21 +35,21 @@ pub(super) struct Image<'a, Elf: FileHeader> {
 
 /// An address, said in a way that stays the same when tables move.
 #[derive(Hash)]
-pub(super) enum Place<'a> {
+pub(crate) enum Place<'a> {
     Fixed(u64),
     InTable { name: &'a [u8], offset: u64 },
 }
 
 /// How a segment maps a section.
 #[derive(Hash)]
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     /// Whether the bytes that get mapped are those that the section's header points to.
     pub is_faithful: bool,
     /// `None` for a table, whose new segment may have other permissions than its old one.
     pub permissions: Option<u32>,
 }
 
-impl<'a, Elf: FileHeader<Endian = Endianness>> Image<'a, Elf> {
+impl<'a, Elf: FileHeader> Image<'a, Elf> {
     pub fn parse(data: Data<'a>) -> object::Result<Self> {
         let header = Elf::parse(data)?;
         let endian = header.endian()?;
@@ -63,7 +64,21 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Image<'a, Elf> {
 
     /// The offset after the last byte that a header accounts for.
     pub fn end(&self) -> u64 {
+        let segments = self.segments.iter().map(|segment| {
+            let (offset, size) = segment.file_range(self.endian);
+            offset.saturating_add(size)
+        });
+        let others = self.headers_and_sections().into_iter();
+        segments
+            .chain(others.map(|range| range.end))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Where they lie in the file, in its order.
+    pub fn headers_and_sections(&self) -> Vec<Range<u64>> {
         let endian = self.endian;
+        let file_header = (0, size_of::<Elf>() as u64);
         let segment_table = (
             self.header.e_phoff(endian).into(),
             size_of_val(self.segments) as u64,
@@ -72,19 +87,16 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Image<'a, Elf> {
             self.header.e_shoff(endian).into(),
             (self.sections.len() * size_of::<Elf::SectionHeader>()) as u64,
         );
-        let segments = self
-            .segments
-            .iter()
-            .map(|segment| segment.file_range(endian));
         let sections = self
             .sections
             .iter()
             .filter_map(|section| section.file_range(endian));
-        let ranges = segments
-            .chain(sections)
-            .chain([segment_table, section_table]);
-        let ends = ranges.map(|(offset, size)| offset.saturating_add(size));
-        ends.max().unwrap_or(0)
+        let mut ranges: Vec<_> = sections
+            .chain([file_header, segment_table, section_table])
+            .map(|(offset, size)| offset..offset.saturating_add(size))
+            .collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges
     }
 
     pub fn name(&self, section: &Elf::SectionHeader) -> &'a [u8] {

@@ -1,11 +1,10 @@
-//! Digests of everything in an ELF file that a change of its search path must leave alone.
+//! Digests of everything in an ELF file that an edit must leave alone.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
@@ -15,6 +14,8 @@ use rattler_digest::digest::Digest;
 use rattler_digest::{Sha256, Sha256Hash};
 
 use super::image::{Data, Image};
+use super::leeway::{Leeway, without};
+use crate::facts::gpu_code::{is_zero, reader};
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// Up to this many zeros after the image are a tool's padding, and no payload.
@@ -23,28 +24,43 @@ const MAX_PADDING_BYTES: u64 = 64 << 10;
 /// A part of a binary, in the order in which differences are named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
+    GpuCode,
     CodeOrData,
     DynamicSection,
     Symbols,
     Relocations,
     Headers,
     AppendedData,
+    Padding,
 }
 
 impl Part {
     pub fn name(self) -> &'static str {
         match self {
+            Self::GpuCode => "GPU code",
             Self::CodeOrData => "code or data",
             Self::DynamicSection => "dynamic section",
             Self::Symbols => "symbols",
             Self::Relocations => "relocations",
             Self::Headers => "headers",
             Self::AppendedData => "appended data",
+            Self::Padding => "padding",
+        }
+    }
+
+    /// A file that cannot be parsed differs, which is no failure to compare it.
+    pub(crate) fn or_damaged(outcome: io::Result<Option<Self>>) -> io::Result<Option<Self>> {
+        use io::ErrorKind::{InvalidData, UnexpectedEof};
+        match outcome {
+            Err(error) if [InvalidData, UnexpectedEof].contains(&error.kind()) => {
+                Ok(Some(Self::Headers))
+            }
+            outcome => outcome,
         }
     }
 }
 
-pub(super) struct Fingerprint {
+pub(crate) struct Fingerprint {
     digests: BTreeMap<Part, Sha256Hash>,
     /// The offset after the last byte that a header accounts for.
     pub image_end: u64,
@@ -54,14 +70,14 @@ pub(super) struct Fingerprint {
 
 impl Fingerprint {
     /// A file that is no sound ELF is `InvalidData`.
-    pub fn of(path: &Path) -> io::Result<Self> {
+    pub fn of(path: &Path, leeway: &Leeway) -> io::Result<Self> {
         let file = fs_err::File::open(path)?;
         let file = file.file();
         let data = ReadCache::new(file);
         if FileKind::parse(&data).map_err(invalid)? == FileKind::Elf32 {
-            Reader::<elf::FileHeader32<Endianness>>::new(&data, file)?.read()
+            Reader::<elf::FileHeader32<Endianness>>::new(&data, file, leeway)?.read()
         } else {
-            Reader::<elf::FileHeader64<Endianness>>::new(&data, file)?.read()
+            Reader::<elf::FileHeader64<Endianness>>::new(&data, file, leeway)?.read()
         }
     }
 
@@ -84,6 +100,17 @@ struct Sha256Hasher {
     state: Sha256,
 }
 
+impl Sha256Hasher {
+    fn write_all(&mut self, mut bytes: impl BufRead) -> io::Result<()> {
+        while let chunk @ [_, ..] = bytes.fill_buf()? {
+            let length = chunk.len();
+            self.state.update(chunk);
+            bytes.consume(length);
+        }
+        Ok(())
+    }
+}
+
 impl Hasher for Sha256Hasher {
     fn write(&mut self, bytes: &[u8]) {
         self.state.update(bytes);
@@ -99,14 +126,16 @@ impl Hasher for Sha256Hasher {
 struct Reader<'a, Elf: FileHeader> {
     image: Image<'a, Elf>,
     file: &'a File,
+    leeway: &'a Leeway,
     hashers: BTreeMap<Part, Sha256Hasher>,
 }
 
 impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
-    fn new(data: Data<'a>, file: &'a File) -> io::Result<Self> {
+    fn new(data: Data<'a>, file: &'a File, leeway: &'a Leeway) -> io::Result<Self> {
         Ok(Self {
             image: Image::parse(data).map_err(invalid)?,
             file,
+            leeway,
             hashers: BTreeMap::new(),
         })
     }
@@ -124,6 +153,10 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         }
         for (index, section) in sections {
             self.add_section(index, section)?;
+        }
+        if !self.leeway.search_path {
+            self.add_loaded_ranges();
+            self.add_padding(image_end)?;
         }
         let has_appended_data = !self.is_padding(image_end..file_size)?;
         if has_appended_data {
@@ -148,24 +181,70 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         let size = range.end - range.start;
         self.add(part, size);
         let hasher = self.hashers.entry(part).or_default();
-        let mut file = self.file;
-        file.seek(io::SeekFrom::Start(range.start))?;
-        let mut reader = BufReader::with_capacity(BUFFER_BYTES, file.take(size));
-        while !reader.fill_buf()?.is_empty() {
-            hasher.write(reader.buffer());
-            reader.consume(reader.buffer().len());
+        let mut bytes = BufReader::with_capacity(BUFFER_BYTES, reader(self.file, &range)?);
+        let mut at = range.start;
+        for (&offset, old_value) in self.leeway.pointers.range(range.clone()) {
+            let mut value = old_value.to_le_bytes();
+            if offset >= at && range.end - offset >= value.len() as u64 {
+                hasher.write_all((&mut bytes).take(offset - at))?;
+                hasher.write(&value);
+                bytes.read_exact(&mut value)?;
+                at = offset + value.len() as u64;
+            }
+        }
+        hasher.write_all(bytes)
+    }
+
+    fn is_padding(&self, range: Range<u64>) -> io::Result<bool> {
+        Ok(range.end - range.start <= MAX_PADDING_BYTES && is_zero(self.file, &range)?)
+    }
+
+    /// What lies between the sections. Its zeros do not count, since an edit leaves more or fewer.
+    fn add_padding(&mut self, image_end: u64) -> io::Result<()> {
+        for gap in without(0..image_end, &self.image.headers_and_sections()) {
+            if is_zero(self.file, &gap)? {
+                continue;
+            }
+            let hasher = self.hashers.entry(Part::Padding).or_default();
+            for byte in BufReader::new(reader(self.file, &gap)?).bytes() {
+                match byte? {
+                    0 => {}
+                    byte => hasher.write_u8(byte),
+                }
+            }
         }
         Ok(())
     }
 
-    fn is_padding(&self, range: Range<u64>) -> io::Result<bool> {
-        let size = range.end - range.start;
-        if size > MAX_PADDING_BYTES {
-            return Ok(false);
+    /// Where the segments start and end, apart from where one was split around GPU code.
+    fn add_loaded_ranges(&mut self) {
+        let Image {
+            endian, segments, ..
+        } = self.image;
+        for segment in segments
+            .iter()
+            .filter(|segment| segment.p_type(endian) == elf::PT_LOAD)
+        {
+            let start: u64 = segment.p_vaddr(endian).into();
+            let sizes = [
+                0,
+                segment.p_filesz(endian).into(),
+                segment.p_memsz(endian).into(),
+            ];
+            for bound in sizes.map(|size| start.saturating_add(size)) {
+                let mut gpu_code = self.leeway.gpu_code.iter();
+                if !gpu_code.any(|code| (code.start..=code.end).contains(&bound)) {
+                    self.add(
+                        Part::Headers,
+                        (
+                            bound,
+                            segment.p_flags(endian),
+                            segment.p_align(endian).into(),
+                        ),
+                    );
+                }
+            }
         }
-        let mut bytes = vec![0; size as usize];
-        self.file.read_exact_at(&mut bytes, range.start)?;
-        Ok(bytes.iter().all(|byte| *byte == 0))
     }
 
     /// patchelf adds and splits LOAD and NOTE segments, so those are judged by the sections in them.
@@ -218,16 +297,24 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         };
         self.add(part, (self.image.name(section), kind));
         self.add(part, self.image.mappings(section));
-        if self.image.is_loaded(section) && !self.image.is_movable(section) {
-            self.add(
-                part,
-                (
-                    section.sh_addr(endian).into(),
-                    section.sh_size(endian).into(),
-                ),
-            );
+        let offset: u64 = section.sh_offset(endian).into();
+        if self.image.is_loaded(section)
+            && !(self.leeway.search_path && self.image.is_movable(section))
+        {
+            let start: u64 = section.sh_addr(endian).into();
+            let addresses = start..start.saturating_add(section.sh_size(endian).into());
+            self.add(part, start);
+            for piece in without(addresses, &self.leeway.gpu_code) {
+                self.add(part, &piece);
+                if kind != elf::SHT_NOBITS {
+                    let offset_of = |address: u64| offset.saturating_add(address - start);
+                    self.add_bytes(part, offset_of(piece.start)..offset_of(piece.end))?;
+                }
+            }
+            return Ok(());
         }
         match kind {
+            _ if !self.leeway.search_path => {}
             elf::SHT_DYNAMIC => return self.add_dynamic_section(section).map_err(invalid),
             elf::SHT_DYNSYM | elf::SHT_SYMTAB => return self.add_symbols(index).map_err(invalid),
             // It holds the search path. Its other strings count where they are used.
