@@ -10,6 +10,7 @@ mod lint;
 mod loader;
 mod paths;
 mod relocate;
+mod slim;
 mod subject;
 mod system;
 

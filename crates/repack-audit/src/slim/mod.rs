@@ -1,0 +1,5 @@
+//! Dropping the GPU code that a site's GPUs cannot run, without moving any of the host's addresses.
+//!
+//! `survey` finds the containers, `references` and `instructions` find what holds each in its place, `layout` packs
+//! them and frees pages, `write` makes the new file, and `compare` proves from the two files alone that it is right.
+mod headers;
