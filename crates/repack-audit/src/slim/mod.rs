@@ -3,3 +3,5 @@
 //! `survey` finds the containers, `references` and `instructions` find what holds each in its place, `layout` packs
 //! them and frees pages, `write` makes the new file, and `compare` proves from the two files alone that it is right.
 mod headers;
+mod instructions;
+mod references;
