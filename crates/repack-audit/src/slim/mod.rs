@@ -4,4 +4,7 @@
 //! them and frees pages, `write` makes the new file, and `compare` proves from the two files alone that it is right.
 mod headers;
 mod instructions;
+mod loose;
 mod references;
+mod sections;
+mod survey;

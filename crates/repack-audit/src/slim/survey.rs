@@ -1,0 +1,224 @@
+//! All the GPU code of one file, sorted into what can be slimmed and what stays.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::headers::{Headers, Section};
+use super::references::{self, Reference, Tables};
+use super::sections::{CodeSection, Contents, Freedom, Placed};
+use super::{instructions, loose};
+use crate::facts::gpu_code::{Container, Containers, Vendor};
+
+const NOT_ELF: &str = "only 64-bit ELF libraries and programs are slimmed";
+const READ_BY_LIBRARY: &str = "the library reads it by itself, in a way that repack cannot follow";
+const ODDLY_MAPPED: &str = "its section is not mapped in the usual way";
+
+#[derive(Debug)]
+pub struct GpuCode {
+    pub(super) path: PathBuf,
+    /// `None` unless some of the code can be slimmed.
+    pub(super) library: Option<Library>,
+    pub(super) left: Vec<LeftAlone>,
+}
+
+#[derive(Debug)]
+pub(super) struct Library {
+    pub headers: Headers,
+    /// In the file's order.
+    pub sections: Vec<CodeSection>,
+}
+
+#[derive(Debug)]
+pub(super) struct LeftAlone {
+    /// `None` for the whole file.
+    pub section: Option<String>,
+    pub cause: &'static str,
+    pub containers: Vec<Container>,
+    /// Whether there is more than `containers`.
+    pub is_damaged: bool,
+}
+
+impl GpuCode {
+    /// It holds a few words for each entry, and none of the code.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let file = fs_err::File::open(path)?;
+        let file = file.file();
+        let mut code = Self {
+            path: path.to_owned(),
+            library: None,
+            left: Vec::new(),
+        };
+        let Some(headers) = Headers::read(file)? else {
+            let containers = loose::find(file, &(0..file.metadata()?.len()))?;
+            code.left.push(LeftAlone {
+                section: None,
+                cause: NOT_ELF,
+                containers,
+                is_damaged: false,
+            });
+            return Ok(code);
+        };
+        let mut library = Library::read(file, headers)?;
+        for (index, section) in library.headers.sections.iter().enumerate() {
+            let is_slimmed = library
+                .sections
+                .iter()
+                .any(|slimmed| slimmed.index == index);
+            if !is_slimmed && !section.is_executable() {
+                code.left
+                    .push(LeftAlone::read(file, &library.headers, section)?);
+            }
+        }
+        if !library.sections.is_empty() {
+            library.restrict_by_instructions(file)?;
+            code.library = Some(library);
+        }
+        Ok(code)
+    }
+
+    pub(super) fn sections(&self) -> &[CodeSection] {
+        self.library
+            .as_ref()
+            .map_or(&[], |library| &library.sections)
+    }
+}
+
+impl LeftAlone {
+    fn read(file: &File, headers: &Headers, section: &Section) -> io::Result<Self> {
+        let (containers, cause) = match Contents::of_section(&section.name) {
+            Some(Contents::Containers(vendor)) => (
+                Containers::read(file, section.offsets(), vendor),
+                references::obstacle(headers).unwrap_or(ODDLY_MAPPED),
+            ),
+            _ => {
+                let found = loose::find(file, &section.offsets())?;
+                (
+                    Containers {
+                        found,
+                        problem: None,
+                    },
+                    READ_BY_LIBRARY,
+                )
+            }
+        };
+        Ok(Self {
+            section: Some(section.name.clone()),
+            cause: containers.problem.unwrap_or(cause),
+            is_damaged: containers.problem.is_some(),
+            containers: containers.found,
+        })
+    }
+}
+
+impl Library {
+    /// Finds the containers and the pointers to them. The host's code is not looked at.
+    pub fn read(file: &File, headers: Headers) -> io::Result<Self> {
+        let indexes = 0..headers.sections.len();
+        let mut sections: Vec<_> = indexes
+            .filter_map(|index| code_section(file, &headers, index))
+            .collect();
+        sections.sort_by_key(|code| code.section.offsets().start);
+        let mut library = Self { headers, sections };
+        if library.sections.is_empty() {
+            return Ok(library);
+        }
+        let tables = Tables {
+            file,
+            headers: &library.headers,
+            is_wanted: &|address| library.section_at(address).is_some(),
+        };
+        let references = tables.references()?;
+        for code in &mut library.sections {
+            if code.contents == Contents::Resources {
+                code.containers = resources(file, code, &references);
+            }
+        }
+        library.take_note_of(&references);
+        Ok(library)
+    }
+
+    fn restrict_by_instructions(&mut self, file: &File) -> io::Result<()> {
+        let is_wanted = |address| self.section_at(address).is_some();
+        match instructions::targets(file, &self.headers, &is_wanted)? {
+            Some(targets) => {
+                self.take_note_of(&Vec::from_iter(targets.into_iter().map(Reference::fixed)))
+            }
+            None => {
+                for placed in self
+                    .sections
+                    .iter_mut()
+                    .flat_map(|code| &mut code.containers)
+                {
+                    placed.restrict(Freedom::Pinned);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_note_of(&mut self, references: &[Reference]) {
+        for reference in references {
+            if let Some(position) = self.section_at(reference.target.start) {
+                self.sections[position].take_note_of(reference);
+            }
+        }
+    }
+
+    /// A section's end counts as its own, unless another section starts there.
+    fn section_at(&self, address: u64) -> Option<usize> {
+        let starts_here =
+            |other: &Section| other.is_loaded() && other.addresses().contains(&address);
+        self.sections.iter().position(|code| {
+            let addresses = code.section.addresses();
+            addresses.contains(&address)
+                || (address == addresses.end && !self.headers.sections.iter().any(starts_here))
+        })
+    }
+}
+
+/// `None` unless the section is one for GPU code, and wholly understood.
+fn code_section(file: &File, headers: &Headers, index: usize) -> Option<CodeSection> {
+    let section = &headers.sections[index];
+    let contents = Contents::of_section(&section.name)?;
+    if references::obstacle(headers).is_some() || !headers.is_plainly_mapped(index) {
+        return None;
+    }
+    let containers = match contents {
+        Contents::Containers(vendor) => Containers::read(file, section.offsets(), vendor),
+        Contents::Resources => Containers::default(),
+    };
+    let placed = containers
+        .found
+        .into_iter()
+        .map(|container| Placed::new(container, section));
+    containers.problem.is_none().then(|| CodeSection {
+        index,
+        section: section.clone(),
+        contents,
+        containers: placed.collect(),
+    })
+}
+
+/// The fat binaries that pointers lead to.
+fn resources(file: &File, code: &CodeSection, references: &[Reference]) -> Vec<Placed> {
+    let pointers = references
+        .iter()
+        .filter(|reference| reference.pointer.is_some());
+    let starts: BTreeSet<_> = pointers.map(|reference| reference.target.start).collect();
+    let mut found: Vec<Placed> = Vec::new();
+    for &start in starts.range(code.section.addresses()) {
+        let rest = code.offset_of(start)..code.section.offsets().end;
+        if found
+            .last()
+            .is_none_or(|last| last.addresses().end <= start)
+            && let Some(container) = Container::read(file, &rest, Vendor::Nvidia)
+        {
+            let mut placed = Placed::new(container, &code.section);
+            placed.restrict(Freedom::Pinned);
+            found.push(placed);
+        }
+    }
+    found
+}
