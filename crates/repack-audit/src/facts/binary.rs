@@ -7,6 +7,7 @@ use super::gpu_code::Containers;
 use super::gpu_target::GpuTarget;
 use super::release::Need;
 use super::versions::{Runtime, requirement};
+use crate::gpus::Gpu;
 
 /// A binary's container.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -181,6 +182,11 @@ impl Binary {
             .iter()
             .filter_map(GpuTarget::capability)
             .min()
+    }
+
+    /// Whether any of its code could run on `gpu`.
+    pub fn serves(&self, gpu: &Gpu) -> bool {
+        self.gpu_targets.iter().any(|target| gpu.may_run(target))
     }
 
     /// Whether its segments are whole and aligned.

@@ -2,9 +2,12 @@
 //!
 //! `survey` finds the containers, `references` and `instructions` find what holds each in its place, `layout` packs
 //! them and frees pages, `write` makes the new file, and `compare` proves from the two files alone that it is right.
+mod containers;
 mod headers;
 mod instructions;
+mod layout;
 mod loose;
 mod references;
+mod report;
 mod sections;
 mod survey;

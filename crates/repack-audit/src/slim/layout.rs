@@ -1,0 +1,78 @@
+//! Where the slimmed containers of a section go, and which pages that frees.
+
+use super::headers::Cut;
+use super::sections::{CodeSection, Contents, Freedom, Placed};
+use super::survey::Library;
+use crate::facts::gpu_code::Layout;
+
+const FATBIN_ALIGNMENT: u64 = 8;
+pub(super) const BUNDLE_ALIGNMENT: u64 = 4096;
+const SEGMENT_TABLE_ALIGNMENT: u64 = 8;
+
+/// The first place from `from` on that is aligned like `old`, up to `usual`. It is at most `old`, if `from` is.
+pub(super) fn aligned_like(old: u64, usual: u64, from: u64) -> u64 {
+    from.next_multiple_of(1 << (old | usual).trailing_zeros())
+}
+
+/// One section, as its containers are placed one after another.
+pub(super) struct Packing<'a> {
+    code: &'a CodeSection,
+    /// The address after the last container so far.
+    end: u64,
+}
+
+impl<'a> Packing<'a> {
+    pub fn new(code: &'a CodeSection) -> Self {
+        Self {
+            code,
+            end: code.section.addresses().start,
+        }
+    }
+
+    pub fn address_for(&self, next: &Placed) -> u64 {
+        let usual = match next.container.layout {
+            Layout::Fatbin | Layout::UnknownFatbin => FATBIN_ALIGNMENT,
+            Layout::Bundle | Layout::CompressedBundle(_) => BUNDLE_ALIGNMENT,
+        };
+        match next.freedom() {
+            Freedom::Movable => aligned_like(next.address, usual, self.end),
+            Freedom::Pinned | Freedom::Untouchable => next.address,
+        }
+    }
+
+    /// `size` is at most the container's old one. Whatever pins a container may know that, so it keeps its room.
+    pub fn add(&mut self, next: &Placed, size: u64) {
+        self.end = match next.freedom() {
+            Freedom::Movable => self.address_for(next) + size,
+            Freedom::Pinned | Freedom::Untouchable => next.addresses().end,
+        };
+    }
+
+    /// The section's new size.
+    pub fn size(&self) -> u64 {
+        let addresses = self.code.section.addresses();
+        match self.code.contents {
+            Contents::Containers(_) => self.end - addresses.start,
+            Contents::Resources => addresses.end - addresses.start,
+        }
+    }
+
+    /// The whole pages that are free at the section's end, after room for the segment table.
+    pub fn cut(&self, library: &Library) -> Option<Cut> {
+        let headers = &library.headers;
+        if headers.obstacle_to_cutting(self.code.index).is_some() {
+            return None;
+        }
+        let addresses = self.code.section.addresses();
+        let table = (addresses.start + self.size()).next_multiple_of(SEGMENT_TABLE_ALIGNMENT);
+        let address = table + headers.table_bytes(library.sections.len());
+        // One byte stays, so that the segment's second half is never empty.
+        let free = addresses.end.checked_sub(address + 1)?;
+        let size = free - free % headers.cut_unit();
+        (size > 0).then(|| Cut {
+            offset: self.code.offset_of(address),
+            address,
+            size,
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! What a file's GPU code weighs, what slimming saves, and what it must leave.
+
+use std::collections::BTreeMap;
+
+use super::containers::{needed_entries, size_with};
+use super::layout::Packing;
+use super::sections::{CodeSection, Contents};
+use super::survey::{GpuCode, Library};
+use crate::facts::gpu_code::Container;
+use crate::facts::{Binary, GpuTarget};
+use crate::gpus::Gpus;
+use crate::lint::{Finding, Lint};
+
+/// Zeros that come to fewer pages than this are what rounding leaves.
+const NOTABLE_PAGES: u64 = 4;
+
+/// In bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Saving {
+    /// The code that is dropped, and so leaves the download.
+    pub code_bytes: u64,
+    /// How much shorter the file gets.
+    pub file_bytes: u64,
+}
+
+impl std::ops::AddAssign for Saving {
+    fn add_assign(&mut self, other: Self) {
+        self.code_bytes += other.code_bytes;
+        self.file_bytes += other.file_bytes;
+    }
+}
+
+fn unneeded_bytes(container: &Container, gpus: &Gpus) -> u64 {
+    container.size() - size_with(container, &needed_entries(container, gpus))
+}
+
+fn saving_in(code: &CodeSection, library: &Library, gpus: &Gpus) -> Saving {
+    let mut packing = Packing::new(code);
+    let mut code_bytes = 0;
+    for placed in &code.containers {
+        let dropped = if placed.obstacle().is_some() {
+            0
+        } else {
+            unneeded_bytes(&placed.container, gpus)
+        };
+        code_bytes += dropped;
+        packing.add(placed, placed.container.size() - dropped);
+    }
+    Saving {
+        code_bytes,
+        file_bytes: packing.cut(library).map_or(0, |cut| cut.size),
+    }
+}
+
+fn size(bytes: u64) -> impl std::fmt::Display {
+    bytesize::ByteSize(bytes).display().si()
+}
+
+impl GpuCode {
+    /// The bytes of each target's code, wherever in the file it is.
+    pub fn weights(&self) -> BTreeMap<GpuTarget, u64> {
+        let placed = self.sections().iter().flat_map(|code| &code.containers);
+        let left = self.left.iter().flat_map(|left| &left.containers);
+        let mut weights = BTreeMap::new();
+        for container in placed.map(|placed| &placed.container).chain(left) {
+            for entry in &container.entries {
+                if let Some(target) = &entry.target {
+                    *weights.entry(target.clone()).or_default() += container.weight_of(entry);
+                }
+            }
+        }
+        weights
+    }
+
+    /// It is exact, unless there are compressed bundles.
+    pub fn saving(&self, gpus: &Gpus) -> Saving {
+        let mut saving = Saving::default();
+        if let Some(library) = &self.library {
+            for code in &library.sections {
+                saving += saving_in(code, library, gpus);
+            }
+        }
+        saving
+    }
+
+    /// Notes on the code for other GPUs that stays in the file at `path`, and on the room that stays.
+    pub fn leftovers(&self, path: &str, gpus: &Gpus) -> Vec<Finding> {
+        let mut messages = Vec::new();
+        let stays = |bytes, section: Option<&str>, cause| {
+            let place = section.map_or(String::new(), |section| format!(" in {section}"));
+            format!(
+                "{} of code for other GPUs stays{place}: {cause}",
+                size(bytes)
+            )
+        };
+        for left in &self.left {
+            let section = left.section.as_deref();
+            let bytes = left
+                .containers
+                .iter()
+                .map(|container| unneeded_bytes(container, gpus))
+                .sum();
+            if left.is_damaged {
+                messages.push(format!(
+                    "all of {} stays: {}",
+                    section.unwrap_or(path),
+                    left.cause
+                ));
+            } else if bytes > 0 {
+                messages.push(stays(bytes, section, left.cause));
+            }
+        }
+        for code in self.sections() {
+            let mut by_cause = BTreeMap::new();
+            for placed in &code.containers {
+                if let Some(cause) = placed.obstacle() {
+                    *by_cause.entry(cause).or_default() += unneeded_bytes(&placed.container, gpus);
+                }
+            }
+            by_cause.retain(|_, bytes| *bytes > 0);
+            messages.extend(
+                by_cause
+                    .into_iter()
+                    .map(|(cause, bytes)| stays(bytes, Some(&code.section.name), cause)),
+            );
+            messages.extend(
+                self.library
+                    .as_ref()
+                    .and_then(|library| zeroed(code, library, gpus)),
+            );
+        }
+        messages
+            .into_iter()
+            .map(|message| Lint::NotSlimmed.at(path, message))
+            .collect()
+    }
+}
+
+fn zeroed(code: &CodeSection, library: &Library, gpus: &Gpus) -> Option<String> {
+    let saving = saving_in(code, library, gpus);
+    let bytes = saving.code_bytes.saturating_sub(saving.file_bytes);
+    let cause = match code.contents {
+        Contents::Resources => "other data lies between its containers",
+        Contents::Containers(_) => {
+            let obstacle = library.headers.obstacle_to_cutting(code.index);
+            obstacle.unwrap_or(
+                "some of its containers are reached by more than pointers, and cannot move",
+            )
+        }
+    };
+    (bytes / NOTABLE_PAGES >= library.headers.cut_unit()).then(|| {
+        let name = &code.section.name;
+        format!(
+            "{} of {name} becomes zeros, which shrinks only the download: {cause}",
+            size(bytes)
+        )
+    })
+}
+
+/// The GPUs for which the vendor's file has no code, though it has some for others of their make.
+pub fn unserved_gpus(path: &str, binary: &Binary, gpus: &Gpus) -> Vec<Finding> {
+    let has_others = |gpu: &&crate::gpus::Gpu| {
+        binary
+            .gpu_targets
+            .iter()
+            .any(|target| gpu.shares_vendor_with(target))
+    };
+    let unserved = gpus
+        .iter()
+        .filter(has_others)
+        .filter(|gpu| !binary.serves(gpu) && binary.gpu_problem.is_none());
+    unserved
+        .map(|gpu| Lint::GpuUnserved.at(path, format!("never had code for {gpu}")))
+        .collect()
+}
