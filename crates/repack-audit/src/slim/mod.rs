@@ -2,6 +2,8 @@
 //!
 //! `survey` finds the containers, `references` and `instructions` find what holds each in its place, `layout` packs
 //! them and frees pages, `write` makes the new file, and `compare` proves from the two files alone that it is right.
+
+mod compare;
 mod containers;
 mod headers;
 mod instructions;
@@ -11,3 +13,9 @@ mod references;
 mod report;
 mod sections;
 mod survey;
+mod write;
+
+pub use compare::unexplained_by_slimming;
+pub use report::{Saving, unserved_gpus};
+pub use survey::GpuCode;
+pub use write::{SlimError, Slimmed};

@@ -1,0 +1,189 @@
+//! Whether one file can be another, slimmed. It asks what must be there, and not what the writer would have done.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::containers::{Plain, needed_entries};
+use super::headers::Headers;
+use super::sections::{CodeSection, Contents, Freedom, Placed};
+use super::survey::{GpuCode, Library};
+use crate::facts::gpu_code::{Container, Layout, is_zero, reader};
+use crate::fingerprint::{Fingerprint, Leeway, Part};
+use crate::gpus::Gpus;
+use crate::relocate::unexplained_search_path;
+
+const CHUNK_BYTES: u64 = 1 << 16;
+
+/// The first part of `slim` that differs from `original` in a way that slimming for `gpus` cannot explain.
+pub fn unexplained_by_slimming(
+    original: &Path,
+    slim: &Path,
+    gpus: &Gpus,
+    is_relocated: bool,
+    scratch: &Path,
+) -> io::Result<Option<Part>> {
+    match GpuCode::read(original)?.difference(slim, gpus, is_relocated, scratch)? {
+        None if is_relocated => Part::or_damaged(unexplained_search_path(original, slim)),
+        part => Ok(part),
+    }
+}
+
+impl GpuCode {
+    pub(super) fn difference(
+        &self,
+        slim: &Path,
+        gpus: &Gpus,
+        is_relocated: bool,
+        scratch: &Path,
+    ) -> io::Result<Option<Part>> {
+        let compare = || {
+            let (old_file, new_file) = (fs_err::File::open(&self.path)?, fs_err::File::open(slim)?);
+            let files = Files {
+                old: old_file.file(),
+                new: new_file.file(),
+                gpus,
+                scratch,
+            };
+            let headers = Headers::read(files.new)?.ok_or(io::ErrorKind::InvalidData)?;
+            let new_sections = Library::read(files.new, headers)?.sections;
+            let mut leeway = Leeway {
+                search_path: is_relocated,
+                gpu_code: self
+                    .sections()
+                    .iter()
+                    .flat_map(compared_addresses)
+                    .collect(),
+                ..Leeway::default()
+            };
+            leeway.gpu_code.sort_by_key(|addresses| addresses.start);
+            let before = Fingerprint::of(&self.path, &leeway)?;
+            for old in self.sections() {
+                let start = old.section.addresses().start;
+                let new = new_sections
+                    .iter()
+                    .find(|new| new.section.addresses().start == start);
+                match new {
+                    Some(new) if files.is_section_slimmed(old, new)? => {
+                        leeway.pointers.extend(old_values(old, new))
+                    }
+                    _ => return Ok(Some(Part::GpuCode)),
+                }
+            }
+            Ok(before.difference(&Fingerprint::of(slim, &leeway)?))
+        };
+        Part::or_damaged(compare())
+    }
+}
+
+/// What [`Files::is_section_slimmed`] answers for.
+fn compared_addresses(code: &CodeSection) -> Vec<std::ops::Range<u64>> {
+    match code.contents {
+        Contents::Containers(_) => vec![code.section.addresses()],
+        Contents::Resources => code.containers.iter().map(Placed::addresses).collect(),
+    }
+}
+
+/// By offset in the slim file, what each pointer to a container must have been.
+fn old_values(old: &CodeSection, new: &CodeSection) -> Vec<(u64, u64)> {
+    let mut values = Vec::new();
+    for (old, new) in old.containers.iter().zip(&new.containers) {
+        let fields = new.pointers.iter().flat_map(|pointer| &pointer.fields);
+        values.extend(fields.map(|&offset| (offset, old.address)));
+    }
+    values
+}
+
+struct Files<'a> {
+    old: &'a File,
+    new: &'a File,
+    gpus: &'a Gpus,
+    scratch: &'a Path,
+}
+
+impl Files<'_> {
+    fn is_section_slimmed(&self, before: &CodeSection, after: &CodeSection) -> io::Result<bool> {
+        if before.containers.len() != after.containers.len()
+            || after.section.addresses().end > before.section.addresses().end
+        {
+            return Ok(false);
+        }
+        let slots = |placed: &Placed| {
+            Vec::from_iter(
+                placed
+                    .pointers
+                    .iter()
+                    .map(|pointer| (pointer.slot, pointer.fields.len())),
+            )
+        };
+        for (old, new) in before.containers.iter().zip(&after.containers) {
+            let is_reached = slots(old) == slots(new)
+                && (old.freedom() == Freedom::Movable || self.keeps_room(old, new, after)?);
+            if !is_reached || !self.is_container_slimmed(old, &new.container)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn keeps_room(&self, old: &Placed, new: &Placed, section: &CodeSection) -> io::Result<bool> {
+        let end = old.addresses().end;
+        Ok(new.address == old.address
+            && (new.addresses().end..=section.section.addresses().end).contains(&end)
+            && is_zero(self.new, &(new.container.range.end..section.offset_of(end)))?)
+    }
+
+    /// The new entries must be some of the old ones, in their order, and among them all that the GPUs need.
+    fn is_container_slimmed(&self, old: &Placed, new: &Container) -> io::Result<bool> {
+        let has_obstacle = old.obstacle().is_some();
+        let old = &old.container;
+        if old.size() == new.size()
+            && is_equal(reader(self.old, &old.range)?, reader(self.new, &new.range)?)?
+        {
+            return Ok(true);
+        }
+        let is_same_layout = match (old.layout, new.layout) {
+            (Layout::CompressedBundle(old), Layout::CompressedBundle(new)) => {
+                old.version == new.version && old.method == new.method
+            }
+            (old, new) => old == new,
+        };
+        if has_obstacle || !is_same_layout {
+            return Ok(false);
+        }
+        let old_code = Plain::of(old, self.old, self.scratch)?;
+        let new_code = Plain::of(new, self.new, self.scratch)?;
+        let needed = needed_entries(old, self.gpus);
+        let mut kept = new.entries.iter().peekable();
+        for entry in &old.entries {
+            let is_kept = match kept.peek() {
+                Some(next)
+                    if next.id == entry.id
+                        && next.target == entry.target
+                        && next.size() == entry.size() =>
+                {
+                    is_equal(old_code.code_of(entry)?, new_code.code_of(next)?)?
+                }
+                _ => false,
+            };
+            if is_kept {
+                kept.next();
+            } else if needed.iter().any(|needed| std::ptr::eq(*needed, entry)) {
+                return Ok(false);
+            }
+        }
+        Ok(kept.next().is_none())
+    }
+}
+
+fn is_equal(mut a: impl Read, mut b: impl Read) -> io::Result<bool> {
+    let mut chunks = [(); 2].map(|()| Vec::with_capacity(CHUNK_BYTES as usize));
+    loop {
+        chunks.iter_mut().for_each(Vec::clear);
+        (&mut a).take(CHUNK_BYTES).read_to_end(&mut chunks[0])?;
+        (&mut b).take(CHUNK_BYTES).read_to_end(&mut chunks[1])?;
+        if chunks[0] != chunks[1] || chunks[0].is_empty() {
+            return Ok(chunks[0] == chunks[1]);
+        }
+    }
+}
