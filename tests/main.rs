@@ -37,6 +37,7 @@ mod s3;
 mod scaffold;
 mod secrets;
 mod serve;
+mod slim_files;
 mod slow;
 mod snapshots;
 mod sources;

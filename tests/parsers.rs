@@ -47,6 +47,31 @@ pub fn binary(bytes: &[u8]) -> bool {
     })
 }
 
+/// The survey of a file's GPU code, and the rewriter. Gives whether the file was slimmed, which must then be provable.
+pub fn gpu_code(bytes: &[u8]) -> bool {
+    on_disk("whole.so", bytes, |whole| {
+        let gpus = ["sm_90", "gfx90a"]
+            .iter()
+            .flat_map(|name| name.parse())
+            .collect();
+        let slim = whole.with_file_name("slim.so");
+        std::fs::hard_link(whole, &slim).unwrap();
+        let Ok(code) = repack_audit::GpuCode::read(&slim) else {
+            return false;
+        };
+        black_box((code.weights(), code.leftovers("", &gpus)));
+        let is_slimmed = code
+            .slim(&gpus)
+            .is_ok_and(|slimmed| slimmed.is_some_and(|slimmed| slimmed.binary.is_some()));
+        if is_slimmed {
+            let scratch = whole.parent().unwrap();
+            let change = repack_audit::unexplained_by_slimming(whole, &slim, &gpus, false, scratch);
+            assert_eq!(change.unwrap(), None);
+        }
+        is_slimmed
+    })
+}
+
 pub fn manifest(bytes: &[u8]) -> bool {
     repack_scaffold::Manifest::parse(bytes, "manifest").is_ok_and(|manifest| {
         manifest

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
+use super::gpu_code::{entry, fatbin};
 use super::sandbox::Sandbox;
 
 pub const ANSWER: &str = "int answer(void) { return 42; }";
@@ -175,23 +176,10 @@ fn section(name: &str, bytes: &[u8]) -> String {
 
 /// C for a fat binary with machine code for each of `targets`.
 pub fn cuda_code(targets: &[u32]) -> String {
-    let code = [7; 8];
-    let mut body = Vec::new();
-    for target in targets {
-        // The kind, the version, and the size of this header.
-        body.extend([2, 0, 1, 1, 64, 0, 0, 0]);
-        body.extend((code.len() as u64).to_le_bytes());
-        body.extend([0; 12]);
-        body.extend(target.to_le_bytes());
-        body.extend([0; 32]);
-        body.extend(code);
-    }
-    let mut fatbin = 0xBA55_ED50u32.to_le_bytes().to_vec();
-    // The version, and the size of this header.
-    fatbin.extend([1, 0, 16, 0]);
-    fatbin.extend((body.len() as u64).to_le_bytes());
-    fatbin.extend(body);
-    section(".nv_fatbin", &fatbin)
+    let entries = targets
+        .iter()
+        .map(|target| entry(&format!("sm_{target}"), &[7; 8]));
+    section(".nv_fatbin", &fatbin(&entries.collect::<Vec<_>>()))
 }
 
 /// C for an offload bundle with an empty entry for each of `targets`.

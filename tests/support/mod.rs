@@ -1,6 +1,7 @@
 //! What the tests share: sandboxes, fixtures, small HTTP peers and real clients.
 
 pub mod fixtures;
+pub mod gpu_code;
 pub mod http;
 pub mod process;
 mod sandbox;
