@@ -178,6 +178,7 @@ impl<'a> VendorFiles<'a> {
             source: file.map(|file| file.source),
             source_path: file.map(|file| file.path.to_owned()),
             change: (status == FileStatus::Modified).then(|| "changed by the recipe".into()),
+            also_relocated: false,
         }
     }
 }

@@ -26,6 +26,9 @@ pub struct Provenance {
     pub files: BTreeMap<String, FileOrigin>,
     /// The GPU targets of each library, by SONAME or else by path.
     pub gpu_targets: BTreeMap<String, Vec<String>>,
+    /// The GPUs, such as `sm_90`, whose code alone it has. Empty for a whole build.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slimmed_for: Vec<String>,
     /// The lints that the recipe allows.
     pub allowed: Vec<AllowedLint>,
     /// The libraries that must load with no search path.
@@ -47,6 +50,8 @@ pub enum FileStatus {
     Vendor,
     /// A file of a source with only its search path rewritten.
     Relocated,
+    /// A file of a source without the code for other GPUs.
+    Slimmed,
     /// Named like a file of a source, with other contents.
     Modified,
     /// Made by the recipe.
@@ -59,6 +64,7 @@ impl FileStatus {
         match self {
             Self::Vendor => "vendor",
             Self::Relocated => "relocated",
+            Self::Slimmed => "slimmed",
             Self::Modified => "modified",
             Self::Generated => "generated",
         }
@@ -79,6 +85,9 @@ pub struct FileOrigin {
     /// What was changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    /// Whether a slimmed file's search path was rewritten too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub also_relocated: bool,
 }
 
 /// A finding that the recipe accepts.

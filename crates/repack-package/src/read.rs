@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::error::Error;
 use crate::json::{MAX_METADATA_BYTES, parse_metadata, too_much_metadata};
 use crate::provenance::{self, Provenance};
+use crate::write::{InfoFile, InfoFiles};
 
 /// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
@@ -53,6 +54,22 @@ pub fn payload_date(package: &Path) -> Result<Option<u64>, Error> {
         tar::Archive::new(zstd::Decoder::new(payload_member(&mut zip)?)?.take(MAX_METADATA_BYTES));
     let first = tar.entries()?.next().transpose()?;
     Ok(first.map(|entry| entry.header().mtime()).transpose()?)
+}
+
+/// Everything under the `info/` of a package that repack made.
+pub fn info_files(package: &Path) -> Result<InfoFiles, Error> {
+    let mut files = InfoFiles::new();
+    each_entry(package, false, |name, entry| {
+        let mut file = InfoFile::new([]);
+        file.executable = entry.header().mode()? & 0o100 != 0;
+        entry.read_to_end(&mut file.bytes)?;
+        files.extend(
+            name.strip_prefix("info/")
+                .map(|name| (name.to_owned(), file)),
+        );
+        Ok(())
+    })?;
+    Ok(files)
 }
 
 /// Calls `visit` for each entry of the package's `info` archive and, with `payload`, of its files.

@@ -48,6 +48,12 @@ impl InfoFile {
 #[derive(Clone, Copy)]
 pub struct Package<'a> {
     pub payload: Payload<'a>,
+    pub description: Description<'a>,
+}
+
+/// What goes under `info/`.
+#[derive(Clone, Copy)]
+pub struct Description<'a> {
     pub index: &'a IndexJson,
     pub provenance: &'a Provenance,
     /// The file lists, the index and the provenance are added to these.
@@ -79,7 +85,7 @@ impl Package<'_> {
     ) -> Result<(), Error> {
         let listing = self.listing()?;
         let total = self.payload.size();
-        let mut zip = self.start(path)?;
+        let mut zip = start(path, total)?;
         let encoder = self.payload.compression.encoder(&mut zip, total, threads)?;
         let mut buffered = BufWriter::with_capacity(
             BUFFER_BYTES,
@@ -95,7 +101,7 @@ impl Package<'_> {
             .into_inner()
             .map_err(io::IntoInnerError::into_error)?;
         counted.inner.finish()?;
-        self.finish(zip, path, &listing)
+        self.description.finish(zip, path, &listing)
     }
 
     /// Takes the compressed payload of `earlier`, a package with the same [`Payload::fingerprint`].
@@ -105,14 +111,9 @@ impl Package<'_> {
         if Info::read(earlier)?.json::<Listing>("paths.json")?.as_ref() != Some(&listing) {
             return Err(Error::Invalid("its files differ".into()));
         }
-        let mut zip = self.start(path)?;
-        let mut earlier = open_conda(earlier)?;
-        // Reading the member through checks its CRC.
-        io::copy(
-            &mut BufReader::with_capacity(BUFFER_BYTES, payload_member(&mut earlier)?),
-            &mut zip,
-        )?;
-        self.finish(zip, path, &listing)
+        let zip = start(path, self.payload.size())?;
+        self.description
+            .finish(with_payload_of(earlier, zip)?, path, &listing)
     }
 
     fn listing(&self) -> io::Result<Listing> {
@@ -124,23 +125,42 @@ impl Package<'_> {
         } = self.payload;
         Listing::new(root, files, &scanner.placeholder)
     }
+}
 
-    /// Creates the file, and begins its payload member.
-    fn start(&self, path: &Path) -> Result<Zip, Error> {
-        let mut zip = ZipWriter::new(BufWriter::with_capacity(
-            BUFFER_BYTES,
-            Output::create(path)?,
-        ));
-        zip.start_file("metadata.json", stored())?;
-        zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
-        // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
-        let size = self.payload.size();
-        let is_large = size + size / 128 >= u64::from(u32::MAX);
-        zip.start_file(
-            format!("pkg-{}.tar.zst", stem(path)),
-            stored().large_file(is_large),
-        )?;
-        Ok(zip)
+/// Creates the file, and begins its payload member, which has at most about `size` bytes.
+fn start(path: &Path, size: u64) -> Result<Zip, Error> {
+    let mut zip = ZipWriter::new(BufWriter::with_capacity(
+        BUFFER_BYTES,
+        Output::create(path)?,
+    ));
+    zip.start_file("metadata.json", stored())?;
+    zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
+    // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
+    let is_large = size + size / 128 >= u64::from(u32::MAX);
+    zip.start_file(
+        format!("pkg-{}.tar.zst", stem(path)),
+        stored().large_file(is_large),
+    )?;
+    Ok(zip)
+}
+
+fn with_payload_of(earlier: &Path, mut zip: Zip) -> Result<Zip, Error> {
+    let mut earlier = open_conda(earlier)?;
+    // Reading the member through checks its CRC.
+    io::copy(
+        &mut BufReader::with_capacity(BUFFER_BYTES, payload_member(&mut earlier)?),
+        &mut zip,
+    )?;
+    Ok(zip)
+}
+
+impl Description<'_> {
+    /// Writes a package that has the files of `earlier`, which repack made, without compressing them again.
+    pub fn write_with_files_of(&self, earlier: &Path, path: &Path) -> Result<(), Error> {
+        let listing = Info::read(earlier)?.json::<Listing>("paths.json")?;
+        let listing = listing.ok_or_else(|| Error::Invalid("it has no info/paths.json".into()))?;
+        let zip = start(path, fs_err::metadata(earlier)?.len())?;
+        self.finish(with_payload_of(earlier, zip)?, path, &listing)
     }
 
     fn finish(&self, mut zip: Zip, path: &Path, listing: &Listing) -> Result<(), Error> {

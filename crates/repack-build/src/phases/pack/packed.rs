@@ -10,7 +10,9 @@ use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
 use repack_http::Secrets;
-use repack_package::{Compression, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner};
+use repack_package::{
+    Compression, Description, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner,
+};
 use repack_recipe::Plan;
 
 use super::info::info_files;
@@ -108,12 +110,14 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
             compression: packer.compression,
             mtime: packer.dates.payload.unwrap_or(packer.dates.package),
         },
-        index: &IndexJson {
-            timestamp: Some(TimestampMs::from_timestamp_millis(date)),
-            ..audited.index.clone()
+        description: Description {
+            index: &IndexJson {
+                timestamp: Some(TimestampMs::from_timestamp_millis(date)),
+                ..audited.index.clone()
+            },
+            provenance: &provenance(&audited, packer.compression),
+            info: &info_files(&audited, packer)?,
         },
-        provenance: &provenance(&audited, packer.compression),
-        info: &info_files(&audited, packer)?,
     };
     let file = packer.dirs.packages().join(solved.key());
     write(&package, &file, packer, task)?;

@@ -36,6 +36,7 @@ pub(super) fn provenance(audited: &AuditedOutput, compression: Compression) -> P
         compression: Some(compression),
         files: origins.collect(),
         gpu_targets,
+        slimmed_for: Vec::new(),
         allowed: findings::allowances(settings),
         relocated,
         left_to_machine: audited.left_to_machine.clone(),
