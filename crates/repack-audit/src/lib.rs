@@ -24,6 +24,6 @@ pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;
 pub use paths::{folder_of, name_of, relative_path};
 pub use relocate::{RelocateError, Relocated, Relocation, RelocationRequest, unexplained_change};
-pub use slim::{GpuCode, Saving, SlimError, Slimmed, unexplained_by_slimming, unserved_gpus};
+pub use slim::{GpuCode, Saving, SlimError, Slimmed, Support, unexplained_by_slimming};
 pub use subject::{Subject, Supplier};
 pub use system::{cuda_major, is_driver_library, is_provided};

@@ -185,7 +185,7 @@ impl Binary {
     }
 
     /// Whether any of its code could run on `gpu`.
-    pub fn serves(&self, gpu: &Gpu) -> bool {
+    pub(crate) fn serves(&self, gpu: &Gpu) -> bool {
         self.gpu_targets.iter().any(|target| gpu.may_run(target))
     }
 

@@ -18,6 +18,14 @@ pub enum Gpu {
 }
 
 impl Gpu {
+    /// Such as `9.0`, for NVIDIA's.
+    pub fn compute_capability(&self) -> Option<String> {
+        match self {
+            Self::Nvidia(capability) => Some(format!("{}.{}", capability / 10, capability % 10)),
+            Self::Amd(_) => None,
+        }
+    }
+
     /// Whether the driver could choose code for `target`. In doubt, it could.
     pub(crate) fn may_run(&self, target: &GpuTarget) -> bool {
         match (self, target) {

@@ -16,6 +16,6 @@ mod survey;
 mod write;
 
 pub use compare::unexplained_by_slimming;
-pub use report::{Saving, unserved_gpus};
+pub use report::{Saving, Support};
 pub use survey::GpuCode;
 pub use write::{SlimError, Slimmed};

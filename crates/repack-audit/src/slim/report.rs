@@ -6,9 +6,9 @@ use super::containers::{needed_entries, size_with};
 use super::layout::Packing;
 use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
+use crate::facts::GpuTarget;
 use crate::facts::gpu_code::Container;
-use crate::facts::{Binary, GpuTarget};
-use crate::gpus::Gpus;
+use crate::gpus::{Gpu, Gpus};
 use crate::lint::{Finding, Lint};
 
 /// Zeros that come to fewer pages than this are what rounding leaves.
@@ -28,6 +28,17 @@ impl std::ops::AddAssign for Saving {
         self.code_bytes += other.code_bytes;
         self.file_bytes += other.file_bytes;
     }
+}
+
+/// From the worst to the best.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Support {
+    Missing,
+    /// The driver must compile it first.
+    Ptx,
+    MachineCode,
+    /// The file has no code for any GPU of that vendor.
+    NotConcerned,
 }
 
 fn unneeded_bytes(container: &Container, gpus: &Gpus) -> u64 {
@@ -72,6 +83,21 @@ impl GpuCode {
         weights
     }
 
+    /// Whether it has code by the vendor of `gpu`, and if so, whether that GPU can run some.
+    pub fn support_for(&self, gpu: &Gpu) -> Support {
+        let weights = self.weights();
+        let has = |is_wanted: &dyn Fn(&GpuTarget) -> bool| weights.keys().any(is_wanted);
+        if has(&|target| gpu.surely_runs(target)) {
+            Support::MachineCode
+        } else if has(&|target| matches!(target, GpuTarget::Ptx(..)) && gpu.may_run(target)) {
+            Support::Ptx
+        } else if has(&|target| gpu.shares_vendor_with(target)) {
+            Support::Missing
+        } else {
+            Support::NotConcerned
+        }
+    }
+
     /// It is exact, unless there are compressed bundles.
     pub fn saving(&self, gpus: &Gpus) -> Saving {
         let mut saving = Saving::default();
@@ -81,6 +107,17 @@ impl GpuCode {
             }
         }
         saving
+    }
+
+    /// The GPUs that the file at `path` cannot serve even before it is slimmed.
+    pub fn unserved(&self, path: &str, gpus: &Gpus) -> Vec<Finding> {
+        let is_known = self.left.iter().all(|left| !left.is_damaged);
+        let unserved = gpus
+            .iter()
+            .filter(|gpu| is_known && self.support_for(gpu) == Support::Missing);
+        unserved
+            .map(|gpu| Lint::GpuUnserved.at(path, format!("never had code for {gpu}")))
+            .collect()
     }
 
     /// Notes on the code for other GPUs that stays in the file at `path`, and on the room that stays.
@@ -155,21 +192,4 @@ fn zeroed(code: &CodeSection, library: &Library, gpus: &Gpus) -> Option<String> 
             size(bytes)
         )
     })
-}
-
-/// The GPUs for which the vendor's file has no code, though it has some for others of their make.
-pub fn unserved_gpus(path: &str, binary: &Binary, gpus: &Gpus) -> Vec<Finding> {
-    let has_others = |gpu: &&crate::gpus::Gpu| {
-        binary
-            .gpu_targets
-            .iter()
-            .any(|target| gpu.shares_vendor_with(target))
-    };
-    let unserved = gpus
-        .iter()
-        .filter(has_others)
-        .filter(|gpu| !binary.serves(gpu) && binary.gpu_problem.is_none());
-    unserved
-        .map(|gpu| Lint::GpuUnserved.at(path, format!("never had code for {gpu}")))
-        .collect()
 }

@@ -66,7 +66,8 @@ impl GpuCode {
                 .sections
                 .iter()
                 .any(|slimmed| slimmed.index == index);
-            if !is_slimmed && !section.is_executable() {
+            let is_data = section.is_loaded() && !section.is_executable();
+            if !is_slimmed && (is_data || Contents::of_section(&section.name).is_some()) {
                 code.left
                     .push(LeftAlone::read(file, &library.headers, section)?);
             }
