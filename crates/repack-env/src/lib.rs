@@ -17,6 +17,6 @@ pub use install::{Install, Installer};
 pub use package_info::PackageInfo;
 pub use python::Python;
 pub use script::{Finished, Shell};
-pub use solve::{Channels, Solve, Solver, parse_specs};
+pub use solve::{Channels, Solve, Solver, has_other_gpu, parse_specs};
 pub use tools::{Tool, Tools};
 pub use trace::FailedLine;

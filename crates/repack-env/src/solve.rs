@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, PackageName, ParseStrictness,
-    RepoDataRecord, Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName,
+    ParseStrictness, RepoDataRecord, Subdir,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, RepoData, SourceConfig, SubdirSelection};
@@ -16,6 +16,8 @@ use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, failed};
+
+const GPU_PACKAGE: &str = "__cuda_arch";
 
 /// Where packages come from, and where what is read of them is kept.
 #[derive(Debug, Clone)]
@@ -42,7 +44,7 @@ pub struct Solve<'a> {
     pub platform: Subdir,
     /// Packages that are in no channel yet. They hide all others of their names.
     pub unpublished: &'a [RepoDataRecord],
-    /// Whether nothing will be run there, so that this machine's glibc need not be new enough.
+    /// Whether nothing will be run there, so that this machine's glibc and GPU do not count.
     pub for_any_machine: bool,
 }
 
@@ -70,6 +72,24 @@ pub fn parse_specs<'a>(
             .map_err(failed(&format!("`{spec}` is not a dependency")))
     };
     specs.into_iter().map(parse).collect()
+}
+
+/// Whether one of `records` is not for the GPU that is `offered`. It can still be built here, and tested without a GPU.
+pub fn has_other_gpu(
+    offered: &[GenericVirtualPackage],
+    records: &[RepoDataRecord],
+) -> Result<bool, Error> {
+    let Some(gpu) = offered
+        .iter()
+        .find(|package| package.name.as_normalized() == GPU_PACKAGE)
+    else {
+        return Ok(false);
+    };
+    let constraints = records
+        .iter()
+        .flat_map(|record| &record.package_record.constrains);
+    let on_gpu = parse_specs(constraints.filter(|spec| spec.starts_with(GPU_PACKAGE)))?;
+    Ok(on_gpu.iter().any(|spec| !spec.matches(gpu)))
 }
 
 fn is_channel(folder: &Path) -> bool {
@@ -160,9 +180,13 @@ impl Solver {
                     .collect(),
             );
         }
+        let mut virtual_packages = self.virtual_packages(platform, for_any_machine)?;
+        if for_any_machine || has_other_gpu(&virtual_packages, unpublished)? {
+            virtual_packages.retain(|package| package.name.as_normalized() != GPU_PACKAGE);
+        }
         let task = SolverTask {
             specs: specs.to_vec(),
-            virtual_packages: self.virtual_packages(platform, for_any_machine)?,
+            virtual_packages,
             // As in conda: an earlier channel is preferred, but does not hide other versions.
             channel_priority: ChannelPriority::Flexible,
             ..SolverTask::from_iter(available)

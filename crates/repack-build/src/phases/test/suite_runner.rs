@@ -258,6 +258,13 @@ impl<'a> SuiteRunner<'a> {
             package.build_number,
         );
         variables.set("CONDA_BUILD_STATE", "TEST");
+        let offered = self
+            .environments
+            .solver
+            .virtual_packages(self.request.platform, false)?;
+        if repack_env::has_other_gpu(&offered, self.request.siblings)? {
+            variables.set("CUDA_VISIBLE_DEVICES", "");
+        }
         if let Some(step) = self.request.step {
             variables.add_variant(&step.variant);
             variables.set_script_env(step, self.runner.environ());
