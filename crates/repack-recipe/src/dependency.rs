@@ -107,7 +107,7 @@ impl Dependency {
         }
     }
 
-    pub(crate) fn is_exact_sibling(&self) -> bool {
+    pub fn is_exact_sibling(&self) -> bool {
         match self {
             Self::Spec(_) => false,
             Self::Pin { call, .. } => call.sibling && call.exact,

@@ -36,6 +36,29 @@ pub struct Finalized {
     pub stored_tests: Vec<StoredTest>,
 }
 
+impl Finalized {
+    /// Every spec that it has.
+    pub fn specs_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let RunExportsJson {
+            weak,
+            strong,
+            noarch,
+            weak_constrains,
+            strong_constrains,
+        } = &mut self.run_exports;
+        let mut lists = vec![
+            &mut self.depends,
+            &mut self.constrains,
+            &mut self.test_requires,
+        ];
+        lists.extend([weak, strong, noarch, weak_constrains, strong_constrains]);
+        for test in &mut self.stored_tests {
+            lists.extend([&mut test.requirements.run, &mut test.requirements.build]);
+        }
+        lists.into_iter().flatten()
+    }
+}
+
 /// The package that a pin refers to.
 struct Pinned {
     version: String,

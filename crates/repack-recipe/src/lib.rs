@@ -49,7 +49,7 @@ pub use render::{Rendered, find_recipe, render};
 pub use request::{RenderRequest, SourcesAtHand};
 pub use spec::{Spec, spec_name};
 pub use survey::{SourcePlace, Survey, survey};
-pub use validity::{check_name, check_version};
+pub use validity::{check_build_string, check_name, check_version};
 pub use variants::VariantFilter;
 
 #[cfg(test)]

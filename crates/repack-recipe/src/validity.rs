@@ -35,7 +35,7 @@ pub fn check_version(version: &str) -> Verdict {
     Ok(())
 }
 
-pub(crate) fn check_build_string(build: &str) -> Verdict {
+pub fn check_build_string(build: &str) -> Verdict {
     if build.is_empty() || build.len() > MAX_LENGTH || !build.chars().all(is_build_character) {
         return Err("use up to 64 letters, digits, `_`, `.` and `+`");
     }

@@ -145,7 +145,7 @@ fn input_differences(existing: &Path, locked: &LockedOutput) -> Result<Vec<Strin
     let Some(provenance) = provenance else {
         return Ok(vec!["another tool built it".into()]);
     };
-    if locked.solved.stage.is_some() && !locked.solved.reads_stage() {
+    if locked.solved.stage.is_some() && !locked.solved.output.reads_stage() {
         return Ok(provenance
             .lock
             .without_stage()

@@ -230,6 +230,11 @@ impl Output {
             },
         }
     }
+
+    /// Whether any file of its stage can reach its package.
+    pub fn reads_stage(&self) -> bool {
+        self.stage.is_some() && (self.scope != FileScope::Own || self.step.makes_files())
+    }
 }
 
 /// The files that an output may take.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_package::LockedPackage;
-use repack_recipe::{FileScope, Finalized, Output, Step};
+use repack_recipe::{Finalized, Output, Step};
 
 use crate::error::{Error, Result};
 
@@ -85,12 +85,6 @@ fn locked_package(record: &RepoDataRecord) -> LockedPackage {
 impl SolvedOutput {
     pub fn name(&self) -> &str {
         &self.output.step.name
-    }
-
-    /// Whether any file of its stage can reach its package.
-    pub fn reads_stage(&self) -> bool {
-        self.stage.is_some()
-            && (self.output.scope != FileScope::Own || self.output.step.makes_files())
     }
 
     /// `SUBDIR/FILE`.

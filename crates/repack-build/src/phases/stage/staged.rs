@@ -99,7 +99,7 @@ pub(crate) fn stage(
     } = &locked.solved;
     let root = prefix.dirs.prefix();
     let mut inherited = &BTreeSet::new();
-    if let Some(stage) = from_stage.filter(|_| locked.solved.reads_stage()) {
+    if let Some(stage) = from_stage.filter(|_| output.reads_stage()) {
         for path in &stage.paths {
             files::bring(
                 &stage.folder.join(path),
