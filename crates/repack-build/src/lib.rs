@@ -33,6 +33,7 @@ mod services;
 mod stack;
 mod task;
 mod variables;
+mod wheel_record;
 
 pub use budget::Budget;
 pub use cache::{Cache, Part, Usage};

@@ -31,6 +31,15 @@ pub(crate) enum Facts {
     Damaged(String),
 }
 
+impl Entry {
+    pub fn binary(&self) -> Option<&Binary> {
+        match &self.facts {
+            Facts::Binary(binary) => Some(binary),
+            Facts::NoBinary | Facts::Damaged(_) => None,
+        }
+    }
+}
+
 impl Manifest {
     /// `sources` are in the order of the provenance's.
     pub fn read(
@@ -100,10 +109,7 @@ impl Manifest {
     pub fn binaries(&self) -> impl Iterator<Item = (&String, &Binary)> {
         self.entries
             .iter()
-            .filter_map(|(path, entry)| match &entry.facts {
-                Facts::Binary(binary) => Some((path, &**binary)),
-                Facts::NoBinary | Facts::Damaged(_) => None,
-            })
+            .filter_map(|(path, entry)| Some((path, entry.binary()?)))
     }
 
     pub fn size(&self) -> u64 {

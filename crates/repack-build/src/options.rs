@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use repack_audit::Gpus;
 use repack_package::Compression;
 
 use crate::phases::lock::Recorded;
@@ -13,6 +14,8 @@ pub struct Options {
     pub output: PathBuf,
     /// By default a `--locked` package's, or else the default level.
     pub compression: Option<Compression>,
+    /// The GPUs whose code is kept. With none, all is.
+    pub gpus: Gpus,
     /// In Unix seconds, as is `source_date_epoch`.
     pub now: u64,
     pub source_date_epoch: Option<u64>,

@@ -17,7 +17,9 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::package_files::PackageFiles;
 use crate::parallel;
-use crate::phases::audit::{Auditor, Relocator, Sibling, audit, shared_files, unclaimed_libraries};
+use crate::phases::audit::{
+    Auditor, Relocator, Sibling, Slimmer, audit, shared_files, unclaimed_libraries,
+};
 use crate::phases::lock::{
     LockedPlan, Pins, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
     place_sources, recipe_files, solve,
@@ -281,6 +283,11 @@ impl Pipeline<'_> {
                 runner: &services.runner,
                 budget,
             },
+            slimmer: Slimmer {
+                gpus: &options.gpus,
+                scanner,
+                budget,
+            },
             solver: &environments.solver,
             package_files,
         };
@@ -304,6 +311,7 @@ impl Pipeline<'_> {
                 environ: services.runner.environ(),
                 channels: &environments.solver.channel_urls(),
                 compression: options.compression_for(recorded),
+                gpus: &options.gpus,
                 dates: options.dates_for(recorded),
                 payload_cache: &services.cache.folder(Part::PAYLOADS),
                 budget,

@@ -44,6 +44,7 @@ impl Packing {
         Ok(Options {
             output: self.output_dir.clone(),
             compression: self.compression,
+            gpus: Default::default(),
             now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
             source_date_epoch: context
                 .variable("SOURCE_DATE_EPOCH")

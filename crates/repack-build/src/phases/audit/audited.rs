@@ -12,6 +12,7 @@ use repack_package::{AllowedLint, InfoFiles};
 
 use super::floors::{cuda_major, with_derived_floors};
 use super::relocate::Relocator;
+use super::slim::{Slimmer, Slimming};
 use super::suppliers::{RunEnvironment, Suppliers, names_in};
 use super::{file_lints, previous};
 use crate::error::Result;
@@ -38,7 +39,7 @@ pub struct Verdicts {
 pub(crate) struct AuditedOutput {
     pub locked: Arc<LockedOutput>,
     pub root: PathBuf,
-    /// After relocation, and by the names that the files have in the package.
+    /// After relocation and slimming, and by the names that the files have in the package.
     pub manifest: Manifest,
     /// Its licences and test files.
     pub info: InfoFiles,
@@ -48,6 +49,8 @@ pub(crate) struct AuditedOutput {
     pub verdicts: Verdicts,
     /// Libraries that nothing supplies, and that the recipe lets pass.
     pub left_to_machine: Vec<String>,
+    /// `None` if it is the same for any GPUs.
+    pub slimming: Option<Slimming>,
 }
 
 pub(crate) struct Auditor<'a> {
@@ -57,6 +60,7 @@ pub(crate) struct Auditor<'a> {
     pub channel: &'a Path,
     pub secrets: &'a [ScriptVariable],
     pub relocator: Relocator<'a>,
+    pub slimmer: Slimmer<'a>,
     pub solver: &'a Solver,
     /// Other plans' packages that will be published with this one.
     pub companions: &'a [RepoDataRecord],
@@ -76,7 +80,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     let (manifest, of_relocation) = auditor.relocator.relocate(output, &root, manifest, task)?;
     found.extend(of_relocation);
 
-    let _phase = task.begin("audit", solved.name());
+    let phase = task.begin("audit", solved.name());
     let contents = Contents {
         placeholders: file_lints::placeholders(output, &manifest, auditor.relocator.build_prefix),
         ..manifest.contents()
@@ -121,11 +125,18 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
             finding.lint != Lint::MissingLibrary || !in_sysroot.contains(&finding.about)
         });
     }
-    let verdicts = Verdicts {
+    let mut verdicts = Verdicts {
         findings: findings::passing(solved.name(), findings::judge(found, &output.binaries))?,
         supplied: repack_audit::linked_packages(&subject),
     };
-    let manifest = noarch_python::rearrange(output, &root, manifest)?;
+    drop(phase);
+
+    // The checks have judged the whole files, so that a slim build gets the verdicts of an ordinary one.
+    let slim = auditor.slimmer.slim(solved.name(), &root, manifest, task)?;
+    verdicts
+        .findings
+        .extend(findings::judge(slim.findings, &output.binaries));
+    let manifest = noarch_python::rearrange(output, &root, slim.manifest)?;
     Ok(AuditedOutput {
         locked,
         root,
@@ -134,6 +145,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         index,
         verdicts,
         left_to_machine: left_to_machine.into_iter().collect(),
+        slimming: slim.slimming,
     })
 }
 

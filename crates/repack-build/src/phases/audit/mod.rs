@@ -1,4 +1,4 @@
-//! `StagedOutput ► AuditedOutput`: relocation, the static checks and the final dependencies.
+//! `StagedOutput ► AuditedOutput`: relocation, the static checks, the final dependencies and slimming.
 
 mod audited;
 mod file_lints;
@@ -7,6 +7,7 @@ mod previous;
 mod relocate;
 mod runtimes;
 mod siblings;
+mod slim;
 mod suppliers;
 mod unclaimed;
 
@@ -15,5 +16,7 @@ pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
 pub(crate) use relocate::Relocator;
 pub(crate) use siblings::{Sibling, shared_files};
+pub(crate) use slim::Slimmer;
+pub use slim::Slimming;
 pub(crate) use suppliers::names_in;
 pub(crate) use unclaimed::unclaimed_libraries;

@@ -9,6 +9,7 @@ use std::thread::JoinHandle;
 use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
+use repack_audit::Gpus;
 use repack_http::Secrets;
 use repack_package::{
     Compression, Description, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner,
@@ -23,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
 use crate::parallel::joined;
-use crate::phases::audit::{AuditedOutput, Verdicts, replacement};
+use crate::phases::audit::{AuditedOutput, Slimming, Verdicts, replacement};
 use crate::phases::lock::LockedOutput;
 use crate::task::Task;
 
@@ -49,6 +50,7 @@ pub(crate) struct Packer<'a> {
     /// The URLs of the channels for dependencies, by rank.
     pub channels: &'a [String],
     pub compression: Compression,
+    pub gpus: &'a Gpus,
     pub dates: Dates,
     /// Where recent packages are kept, by their payload's fingerprint.
     pub payload_cache: &'a Path,
@@ -65,16 +67,32 @@ pub(crate) struct PackedOutput {
     pub record: RepoDataRecord,
     pub manifest: Manifest,
     pub verdicts: Verdicts,
+    /// `None` for a package that is the same for any GPUs.
+    pub slimming: Option<Slimming>,
     pub digests: PendingDigests,
+}
+
+impl PackedOutput {
+    /// `SUBDIR/FILE`.
+    pub fn key(&self) -> String {
+        format!(
+            "{}/{}",
+            self.record.package_record.subdir, self.record.identifier
+        )
+    }
 }
 
 /// A zip member's header holds its size and CRC, and precedes it, so a package can be hashed only once it is whole.
 /// That happens, as does the wait for the disk, while the job goes on.
-pub(crate) struct PendingDigests(JoinHandle<io::Result<Digests>>);
+pub(crate) enum PendingDigests {
+    Started(JoinHandle<io::Result<Digests>>),
+    /// The file will most likely be written again.
+    PutOff(PathBuf),
+}
 
 impl PendingDigests {
-    fn start(file: PathBuf) -> Self {
-        Self(std::thread::spawn(move || {
+    pub fn start(file: PathBuf) -> Self {
+        Self::Started(std::thread::spawn(move || {
             std::thread::scope(|scope| {
                 let syncing = scope.spawn(|| fs_err::File::open(&file)?.sync_all());
                 let digests = Digests::of(&file);
@@ -84,7 +102,10 @@ impl PendingDigests {
     }
 
     pub fn wait(self) -> io::Result<Digests> {
-        joined(self.0.join())
+        match self {
+            Self::Started(thread) => joined(thread.join()),
+            Self::PutOff(file) => Self::start(file).wait(),
+        }
     }
 }
 
@@ -115,13 +136,16 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
                 timestamp: Some(TimestampMs::from_timestamp_millis(date)),
                 ..audited.index.clone()
             },
-            provenance: &provenance(&audited, packer.compression),
+            provenance: &provenance(&audited, packer),
             info: &info_files(&audited, packer)?,
         },
     };
     let file = packer.dirs.packages().join(solved.key());
     write(&package, &file, packer, task)?;
-    let digests = PendingDigests::start(file.clone());
+    let digests = match audited.slimming {
+        None => PendingDigests::start(file.clone()),
+        Some(_) => PendingDigests::PutOff(file.clone()),
+    };
     files::remove(&audited.root)?;
 
     let mut record = solved.record.clone();
@@ -133,6 +157,7 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
         record,
         manifest: audited.manifest,
         verdicts: audited.verdicts,
+        slimming: audited.slimming,
         digests,
     })
 }

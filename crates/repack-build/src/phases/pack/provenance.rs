@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use repack_audit::Format;
-use repack_package::{Compression, Provenance};
+use repack_package::Provenance;
 
+use super::packed::Packer;
 use crate::findings;
 use crate::phases::audit::AuditedOutput;
 
-pub(super) fn provenance(audited: &AuditedOutput, compression: Compression) -> Provenance {
+pub(super) fn provenance(audited: &AuditedOutput, packer: &Packer) -> Provenance {
     let settings = &audited.locked.solved.output.binaries;
     let mut gpu_targets = BTreeMap::new();
     let mut relocated = Vec::new();
@@ -33,10 +34,13 @@ pub(super) fn provenance(audited: &AuditedOutput, compression: Compression) -> P
         format: Provenance::FORMAT,
         builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
         lock: audited.locked.lock.clone(),
-        compression: Some(compression),
+        compression: Some(packer.compression),
         files: origins.collect(),
         gpu_targets,
-        slimmed_for: Vec::new(),
+        slimmed_for: match audited.slimming {
+            Some(_) => packer.gpus.iter().map(ToString::to_string).collect(),
+            None => Vec::new(),
+        },
         allowed: findings::allowances(settings),
         relocated,
         left_to_machine: audited.left_to_machine.clone(),

@@ -5,8 +5,6 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use repack_audit::relative_path;
 use repack_env::Python;
 use repack_package::sha256_of_bytes;
@@ -15,6 +13,7 @@ use repack_recipe::{Output, Plan, WheelLayout};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::phases::lock::LockedSource;
+use crate::wheel_record::{self, in_base64};
 
 const INSTALLER: &str = "conda\n";
 /// What starts a script that wants the environment's Python. `#!pythonw` does too.
@@ -84,11 +83,7 @@ impl WheelInstaller<'_> {
         if !self.unpacked.inventory.contains_key(&name) {
             return Ok(());
         }
-        let mut reader = csv::ReaderBuilder::new()
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(fs_err::File::open(self.unpacked.folder.join(&name))?);
-        for row in reader.records() {
+        for row in wheel_record::reader(&self.unpacked.folder.join(&name))?.records() {
             let row = row.map_err(|error| self.broken(format!("{name}: {error}")))?;
             let member = row[0].replace('\\', "/");
             let listed = row.get(1).and_then(|hash| hash.strip_prefix("sha256="));
@@ -135,10 +130,6 @@ impl WheelInstaller<'_> {
         }
         writer.flush()
     }
-}
-
-fn in_base64(hex: &str) -> String {
-    URL_SAFE_NO_PAD.encode(hex::decode(hex).unwrap_or_default())
 }
 
 /// `None` unless the script asks for the environment's Python.
