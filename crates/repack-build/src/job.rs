@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use repack_audit::Finding;
+use repack_audit::{Finding, Gpus};
 use repack_channel::Channel;
 use repack_recipe::{Finalized, Job, Language, Plan};
 use repack_source::RetryPolicy;
@@ -10,7 +10,8 @@ use repack_source::RetryPolicy;
 use crate::cache::Part;
 use crate::dirs::BuildDirs;
 use crate::error::{Error, Failure, Result};
-use crate::phases::audit::Supplied;
+use crate::phases::audit::{Slimming, Supplied};
+use crate::phases::label::Labeller;
 use crate::phases::lock::{Pins, SolveRequest, solve};
 use crate::phases::publish::{BuiltPackage, Placed};
 use crate::phases::test::TestedOutput;
@@ -35,9 +36,10 @@ pub(crate) enum Packages {
     Existing(Vec<BuiltPackage>),
 }
 
-/// The final build string and dependencies of each output.
+/// The final build string and dependencies of each output. With `gpus`, any output with files is taken for slim.
 pub fn finalize(
     plan: &Plan,
+    gpus: &Gpus,
     services: &Services,
     environments: &Environments,
     task: &Task,
@@ -48,6 +50,9 @@ pub fn finalize(
         packages: &services.cache.folder(Part::WORK),
     };
     let solved = solve(request, environments, task)?;
+    if let Some(labeller) = Labeller::new(plan, gpus, &environments.solver, task) {
+        return labeller.expected(&solved.outputs);
+    }
     Ok(solved
         .outputs
         .into_iter()
@@ -137,18 +142,27 @@ fn already_built(plan: &Plan, builder: Builder, task: &Task) -> Result<Option<Fi
         },
         packages: &services.cache.folder(Part::WORK),
     };
+    let outputs = solve(request, environments, task)?.outputs;
+    let whole: Vec<_> = outputs
+        .iter()
+        .map(|output| options.output.join(output.key()))
+        .collect();
+    let files = match Labeller::new(plan, &options.gpus, &environments.solver, task) {
+        Some(labeller) => labeller.published(&outputs, &options.output)?,
+        None => Some(whole.clone()).filter(|files| files.iter().all(|file| file.is_file())),
+    };
+    let Some(files) = files else {
+        return Ok(None);
+    };
     let mut packages = Vec::new();
-    for output in solve(request, environments, task)?.outputs {
-        let file = options.output.join(output.key());
-        if !file.is_file() {
-            return Ok(None);
-        }
+    for (output, file) in outputs.iter().zip(files) {
         packages.push(BuiltPackage {
             name: output.name().to_owned(),
-            file,
             placed: Placed::Skipped,
             tested: None,
             supplied: Supplied::new(),
+            slimming: (!whole.contains(&file)).then(Slimming::default),
+            file,
         });
     }
     // A build that was killed may have left its package unlisted.

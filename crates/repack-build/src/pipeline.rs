@@ -20,6 +20,7 @@ use crate::parallel;
 use crate::phases::audit::{
     Auditor, Relocator, Sibling, Slimmer, audit, shared_files, unclaimed_libraries,
 };
+use crate::phases::label::{Labeller, refuse_long_build_strings};
 use crate::phases::lock::{
     LockedPlan, Pins, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
     place_sources, recipe_files, solve,
@@ -79,6 +80,7 @@ impl Pipeline<'_> {
             options,
             ..
         } = self.builder;
+        refuse_long_build_strings(self.plan, &options.gpus)?;
         let own_folders: [&Path; 2] = [&services.cache.root, &options.output];
         let request = SourceRequest {
             plan: self.plan,
@@ -147,7 +149,17 @@ impl Pipeline<'_> {
 
     /// Leaves only the packages in the job's folder.
     pub fn build(&self, locked: Locked) -> Result<Outputs> {
-        let packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
+        let mut packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
+        let Builder {
+            options,
+            environments,
+            ..
+        } = self.builder;
+        if let Some(labeller) =
+            Labeller::new(self.plan, &options.gpus, &environments.solver, self.task)
+        {
+            packed = labeller.label(packed, &self.secrets.in_metadata)?;
+        }
         for output in &packed {
             if let Some(recorded) = self.recorded(&output.locked.solved) {
                 let differences = repack_package::differences(&recorded.path, &output.file);
@@ -333,16 +345,23 @@ impl Pipeline<'_> {
             ..
         } = self.builder;
         let tester = Tester::new(services, environments, load_command, budget);
-        let records: Vec<_> = packed.iter().map(|output| output.record.clone()).collect();
+        // By the URL that the solves know it by, which a slim build no longer has.
+        let records: BTreeMap<_, _> = packed
+            .iter()
+            .map(|output| {
+                (
+                    output.locked.solved.record.url.clone(),
+                    output.record.clone(),
+                )
+            })
+            .collect();
         parallel::map(packed, budget.threads_per_job(), |packed| {
             let solved = &packed.locked.solved;
-            let mut siblings = records.clone();
-            siblings.retain(|record| {
-                solved
-                    .siblings
-                    .iter()
-                    .any(|sibling| sibling.url == record.url)
-            });
+            let siblings = solved
+                .siblings
+                .iter()
+                .filter_map(|sibling| records.get(&sibling.url));
+            let siblings: Vec<_> = siblings.cloned().collect();
             let request = TestRequest {
                 file: &packed.file,
                 record: &packed.record,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use repack_channel::{Channel, Package};
 use repack_package::Info;
 
-use super::audit::Supplied;
+use super::audit::{Slimming, Supplied};
 use super::lock::LockedOutput;
 use super::test::{Tested, TestedOutput};
 use crate::error::{Error, Result};
@@ -33,6 +33,8 @@ pub struct BuiltPackage {
     /// `None` if it was not tested.
     pub tested: Option<Tested>,
     pub supplied: Supplied,
+    /// `None` unless it is a slim build. It is empty for one that was not built.
+    pub slimming: Option<Slimming>,
 }
 
 /// Adds the packages of one command's jobs to a channel, a job at a time.
@@ -46,6 +48,7 @@ pub(crate) struct Publisher<'a> {
 
 /// A package that is on its way into the channel.
 struct Candidate {
+    key: String,
     locked: Arc<LockedOutput>,
     file: PathBuf,
     built: BuiltPackage,
@@ -62,20 +65,22 @@ impl Publisher<'_> {
         let mut candidates = Vec::new();
         let mut new = Vec::new();
         for TestedOutput { packed, tested } in outputs {
-            let key = packed.locked.solved.key();
+            let key = packed.key();
             let built = BuiltPackage {
                 name: packed.locked.solved.name().to_owned(),
                 file: self.channel.join(&key),
                 placed: Placed::Published,
                 tested,
                 supplied: packed.verdicts.supplied,
+                slimming: packed.slimming,
             };
+            let may_replace = self.force && !self.done.contains(&key);
             let mut candidate = Candidate {
+                key,
                 locked: packed.locked,
                 file: packed.file,
                 built,
             };
-            let may_replace = self.force && !self.done.contains(&key);
             if may_replace || !candidate.built.file.exists() {
                 new.push(Package::built(&candidate.file, packed.digests.wait()?)?);
             } else {
@@ -102,11 +107,8 @@ impl Publisher<'_> {
         for (key, cause) in &indexed.rejected {
             task.notice(&format!("{key} is left out of the index: {cause}"));
         }
-        self.done.extend(
-            candidates
-                .iter()
-                .map(|candidate| candidate.locked.solved.key()),
-        );
+        self.done
+            .extend(candidates.iter().map(|candidate| candidate.key.clone()));
         Ok(candidates
             .into_iter()
             .map(|candidate| candidate.built)
@@ -115,7 +117,7 @@ impl Publisher<'_> {
 
     /// Fails unless the channel's package can stand for this build's.
     fn keep_existing(&self, candidate: &Candidate) -> Result<Placed> {
-        let key = candidate.locked.solved.key();
+        let key = candidate.key.clone();
         let existing = &candidate.built.file;
         let mut differences = Vec::new();
         // Variants may have an output in common, which each makes from inputs of its own.

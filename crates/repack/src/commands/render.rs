@@ -108,6 +108,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         if let Some((environments, session)) = &solver {
             finalized = repack_build::finalize(
                 &job.preferred,
+                &Default::default(),
                 &session.services,
                 environments,
                 &session.task,

@@ -10,11 +10,14 @@ use repack_package::Info;
 
 use super::floors::cuda_major;
 use super::suppliers::names_in;
+use crate::phases::label::is_slim_build;
 use crate::phases::lock::SolvedOutput;
 
 /// Ordered from old to new.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
+    /// A slim build shows few of the GPUs that its release served, so it counts only where there is no other.
+    is_whole: bool,
     version: Version,
     build_number: Option<u64>,
     file: String,
@@ -87,6 +90,7 @@ fn candidate(file: String, solved: &SolvedOutput) -> Option<Candidate> {
     let version: Version = named.version.parse().ok()?;
     let build_number = named.build_string.rsplit('_').next()?.parse().ok();
     (named.name == solved.name() && version <= *solved.index.version).then_some(Candidate {
+        is_whole: !is_slim_build(&named.build_string),
         version,
         build_number,
         file,

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use rattler_conda_types::MatchSpec;
 use rattler_conda_types::package::IndexJson;
 use rattler_digest::{Sha256, parse_digest_from_hex};
+use repack_audit::Gpus;
 use repack_env::parse_specs;
 use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKind};
 use repack_recipe::{Job, Output, Plan};
 
 use crate::error::{Error, Result};
+use crate::phases::label::{recorded_gpus, slim_build_string};
 
 /// A package that is to be built again.
 #[derive(Debug)]
@@ -43,6 +45,11 @@ impl Recorded {
         read().map_err(Error::package(path))
     }
 
+    /// Empty for a whole build.
+    pub fn gpus(&self) -> Gpus {
+        recorded_gpus(&self.provenance)
+    }
+
     /// A solve adds only virtual packages to the hash, so the recorded ones stand in for it.
     fn is_built_by(&self, plan: &Plan, output: &Output) -> bool {
         let step = &output.step;
@@ -60,6 +67,10 @@ impl Recorded {
                     .clone(),
             )
         });
+        let mut build = build_string.text(&self.hash_input, step.build_number);
+        if !self.gpus().is_empty() {
+            build = slim_build_string(&build, &self.gpus());
+        }
         let is_same_variant = output
             .hashed_variant
             .iter()
@@ -68,7 +79,7 @@ impl Recorded {
             && plan.alternative == self.provenance.lock.alternative
             && step.name == self.index.name.as_normalized()
             && step.version == self.index.version.to_string()
-            && build_string.text(&self.hash_input, step.build_number) == self.index.build.as_str()
+            && build == self.index.build.as_str()
             && Some(output.subdir.as_str()) == self.index.subdir.as_deref()
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 
 use rattler_conda_types::package::{LinkJson, NoArchLinks, PythonEntryPoints};
-use repack_http::without_passwords;
+use repack_http::{Secrets, without_passwords};
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Format, Language, Output, Test};
+use repack_recipe::{Finalized, Format, Language, Output, Test};
 use serde::Serialize;
 
 use super::packed::Packer;
@@ -39,17 +39,27 @@ pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result
         "hash_input.json".into(),
         description(serde_json::to_string_pretty(&finalized.hash_input)?),
     );
-    if !finalized.run_exports.is_empty() {
-        info.insert(
-            "run_exports.json".into(),
-            InfoFile::json(&finalized.run_exports)?,
-        );
-    }
     if let Some(link) = link_json(output) {
         info.insert("link.json".into(), InfoFile::json(&link)?);
     }
     for (name, text) in test_scripts(&output.test, packer.plan.target.is_windows()) {
         info.insert(format!("test/{name}"), InfoFile::new(secrets.mask(&text)));
+    }
+    info.extend(files_with_specs(finalized, secrets)?);
+    if output.includes_recipe {
+        info.extend(recipe_folder(audited, packer)?);
+    }
+    Ok(info)
+}
+
+/// Those beside the index that may pin a sibling.
+pub(crate) fn files_with_specs(finalized: &Finalized, secrets: &Secrets) -> io::Result<InfoFiles> {
+    let mut info = InfoFiles::new();
+    if !finalized.run_exports.is_empty() {
+        info.insert(
+            "run_exports.json".into(),
+            InfoFile::json(&finalized.run_exports)?,
+        );
     }
     if !finalized.test_requires.is_empty() {
         info.insert(
@@ -60,9 +70,6 @@ pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result
     if !finalized.stored_tests.is_empty() {
         let tests = secrets.mask(&yaml(&finalized.stored_tests)?);
         info.insert("tests/tests.yaml".into(), InfoFile::new(tests));
-    }
-    if output.includes_recipe {
-        info.extend(recipe_folder(audited, packer)?);
     }
     Ok(info)
 }

@@ -6,4 +6,5 @@ mod provenance;
 mod rendered_meta;
 mod rendered_recipe;
 
-pub(crate) use packed::{Dates, PackedOutput, Packer, pack};
+pub(crate) use info::files_with_specs;
+pub(crate) use packed::{Dates, PackedOutput, Packer, PendingDigests, pack};

@@ -1,0 +1,71 @@
+//! Writing a package again under its slim name.
+
+use std::path::{Path, PathBuf};
+
+use rattler_conda_types::package::IndexJson;
+use repack_audit::Gpus;
+use repack_package::{Description, Info, InfoFile, InfoFiles};
+use serde_json::{Map, Value};
+
+use super::labels::Labels;
+use crate::error::{Error, Result};
+
+pub(crate) struct Relabelled {
+    pub file: PathBuf,
+    pub index: IndexJson,
+}
+
+/// Writes the slim build of the candidate at `position` into `folder`. `repinned` replace the files of their names.
+pub(crate) fn relabel(
+    whole: &Path,
+    labels: &Labels,
+    position: usize,
+    repinned: InfoFiles,
+    folder: &Path,
+) -> Result<Relabelled> {
+    let write = || {
+        let old = Info::read(whole)?;
+        let index = labels.index(position, old.index()?);
+        let mut provenance = old.provenance()?.unwrap_or_default();
+        provenance.slimmed_for = labels.gpus().iter().map(ToString::to_string).collect();
+        let mut info = repack_package::info_files(whole)?;
+        info.extend(repinned);
+        let about = with_notice(old.json("about.json")?.unwrap_or_default(), labels.gpus());
+        info.insert("about.json".into(), InfoFile::json(&about)?);
+
+        let name = format!(
+            "{}-{}-{}.conda",
+            index.name.as_source(),
+            index.version,
+            index.build
+        );
+        let file = folder.join(name);
+        let description = Description {
+            index: &index,
+            provenance: &provenance,
+            info: &info,
+        };
+        // A stack takes any package of the right name in this folder for finished.
+        fs_err::create_dir_all(folder)?;
+        let partial = tempfile::tempdir_in(folder)?;
+        let written = partial.path().join(file.file_name().unwrap_or_default());
+        description.write_with_files_of(whole, &written)?;
+        fs_err::rename(written, &file)?;
+        Ok(Relabelled { file, index })
+    };
+    write().map_err(Error::package(whole))
+}
+
+fn with_notice(mut about: Map<String, Value>, gpus: &Gpus) -> Map<String, Value> {
+    let notice = format!(
+        "This build is only for {gpus}. Where the vendor's files had code for other GPUs, repack has changed them, \
+         which their licence may restrict."
+    );
+    let description = about
+        .get("description")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let description = format!("{}\n\n{notice}", description.trim_end());
+    about.insert("description".into(), description.trim_start().into());
+    about
+}
