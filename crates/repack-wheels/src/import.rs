@@ -102,7 +102,8 @@ impl Import {
         for name in fates.converted.keys() {
             let extras = choice.named.get(name).cloned().unwrap_or_default();
             let reach = Reach::of(&projects[name], &extras, &graph, target);
-            members.push(planner.member(&projects[name], &reach, extras.len()));
+            let is_named = choice.named.contains_key(name);
+            members.push(planner.member(&projects[name], &reach, extras.len(), is_named));
         }
         Ok(Self {
             findings: shared_files(&members, allowed)?,

@@ -40,7 +40,13 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     /// A package with more `extras` gets a higher build number, so that solvers prefer it.
-    pub fn member(&self, project: &Project, reach: &Reach, extras: usize) -> Member {
+    pub fn member(
+        &self,
+        project: &Project,
+        reach: &Reach,
+        extras: usize,
+        is_named: bool,
+    ) -> Member {
         let converted = &self.fates.converted[project.name()];
         let depends = self.depends(converted, reach);
         let constraints = [&converted.constraints[..], &reach.constraints].concat();
@@ -103,6 +109,7 @@ impl Planner<'_> {
             },
             paths: project.paths.clone(),
             size: project.listing.unpacked_size,
+            is_named,
         }
     }
 

@@ -1,16 +1,18 @@
 //! Plans whose packages need each other, so that they are tested together and published all or none.
 
 mod environment;
+mod labelling;
 mod packing;
 mod publishing;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rattler_conda_types::RepoDataRecord;
 use repack_audit::Finding;
 use repack_package::Digests;
 use repack_recipe::Plan;
 
+use crate::phases::audit::Slimming;
 pub use environment::StackEnvironment;
 
 /// A plan of one output, whose file name says all that it is made from.
@@ -20,6 +22,8 @@ pub struct Member {
     pub paths: Vec<String>,
     /// About the size of those, in bytes.
     pub size: u64,
+    /// Whether the user asked for it, and not only for something that needs it.
+    pub is_named: bool,
 }
 
 /// The packages of all members, of which the new ones wait in the cache.
@@ -37,6 +41,8 @@ pub struct StackPackage {
     pub file: PathBuf,
     /// What the audit found, if this run made the package. None is an error.
     pub findings: Vec<Finding>,
+    /// What this run did to its files.
+    pub slimming: Option<Slimming>,
     /// `None` if the channel has it.
     waiting: Option<Waiting>,
 }
@@ -50,5 +56,11 @@ struct Waiting {
 impl StackPackage {
     pub fn is_new(&self) -> bool {
         self.waiting.is_some()
+    }
+
+    fn current_file(&self) -> &Path {
+        self.waiting
+            .as_ref()
+            .map_or(&self.file, |waiting| &waiting.file)
     }
 }

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use repack_package::{Info, sha256_of_bytes};
 use repack_source::RetryPolicy;
 
+use super::labelling::label;
 use super::{Member, Stack, StackPackage, Waiting};
 use crate::cache::{LOCK, Part};
 use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
 use crate::parallel;
+use crate::phases::label::{published_file, slim_file};
 use crate::phases::lock::{Pins, SolveRequest, local_record, solve};
 use crate::phases::pack::PackedOutput;
 use crate::pipeline::{Builder, Companion, Pipeline};
@@ -71,8 +73,12 @@ impl Stack {
             package.map(|package| (position, package))
         })?;
         packages.sort_by_key(|(position, _)| *position);
+        let mut packages: Vec<_> = packages.into_iter().map(|(_, package)| package).collect();
+        if !builder.options.gpus.is_empty() {
+            packages = label(members, packages, &folder, builder)?;
+        }
         Ok(Self {
-            packages: packages.into_iter().map(|(_, package)| package).collect(),
+            packages,
             _lock: lock,
         })
     }
@@ -82,10 +88,11 @@ impl Stack {
 fn waiting_folder(builder: Builder) -> Result<PathBuf> {
     let options = builder.options;
     let settings = format!(
-        "{} {:?} {:?} {}",
+        "{} {:?} {:?} {} {}",
         std::path::absolute(&options.output)?.display(),
         options.compression,
         options.source_date_epoch,
+        options.gpus,
         env!("CARGO_PKG_VERSION"),
     );
     let imports = builder.services.cache.folder(Part::IMPORTS);
@@ -102,32 +109,43 @@ impl Packer<'_> {
         let options = self.builder.options;
         let planned = &self.companions[position].record;
         let key = format!("{}/{}", planned.package_record.subdir, planned.identifier);
-        let file = options.output.join(&key);
+        let whole = options.output.join(&key);
         let mut waiting = Waiting {
             file: self.folder.join(&key),
             digests: None,
         };
-        let is_published = file.is_file() && !options.force;
+        let mut published = None;
+        if !options.force {
+            published = published_file(&whole, &options.gpus)?;
+            let slim = slim_file(&waiting.file, &options.gpus).filter(|slim| slim.is_file());
+            waiting.file = slim.unwrap_or(waiting.file);
+        }
         let mut findings = Vec::new();
-        if options.force || !(is_published || waiting.file.is_file()) {
+        let mut slimming = None;
+        if options.force || !(published.is_some() || waiting.file.is_file()) {
             self.share_threads();
             let scratch = self.builder.services.scratch.folder(&member.plan.name)?;
             for packed in self.build(member, position, scratch.path())? {
-                waiting.digests = Some(packed.digests.wait()?);
+                // A slim package will be written again.
+                if packed.slimming.is_none() {
+                    waiting.digests = Some(packed.digests.wait()?);
+                }
                 fs_err::create_dir_all(waiting.file.with_file_name(""))?;
                 fs_err::rename(&packed.file, &waiting.file)?;
                 findings = packed.verdicts.findings;
+                slimming = packed.slimming;
             }
         }
-        let current = if is_published { &file } else { &waiting.file };
+        let current = published.as_ref().unwrap_or(&waiting.file);
         let index = Info::read(current)
             .and_then(|info| info.index())
             .map_err(Error::package(current))?;
         Ok(StackPackage {
             record: local_record(index, current)?,
-            waiting: (!is_published).then_some(waiting),
-            file,
+            file: whole.with_file_name(current.file_name().unwrap_or_default()),
+            waiting: published.is_none().then_some(waiting),
             findings,
+            slimming,
         })
     }
 
