@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rattler_digest::{Sha256, parse_digest_from_hex};
-use repack_audit::{name_of, unexplained_change};
+use repack_audit::{Gpus, Part, name_of, unexplained_by_slimming, unexplained_change};
 use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord, sha256_of};
 use repack_source::{Fetched, Inventory, Placement, RetryPolicy, Wheel};
 
 use crate::downloads::Downloads;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::phases::label::recorded_gpus;
 use crate::task::Task;
 
 /// How a package compares with its sources.
@@ -20,6 +21,8 @@ pub struct Proof {
     pub identical: usize,
     /// The number of binaries that are the vendor's in all but their search path.
     pub relocated: usize,
+    /// The number of binaries that are the vendor's but for code that the package's GPUs cannot run.
+    pub slimmed: usize,
     /// The files that the recipe made or changed, which no source can prove.
     pub own: Vec<String>,
     /// The files whose source is a folder or a repository.
@@ -46,6 +49,13 @@ enum Source {
     },
     /// A folder, a repository, or a local file that was not given.
     Unavailable,
+}
+
+/// What a package's files are compared with.
+struct Evidence<'a> {
+    sources: Vec<Source>,
+    gpus: Gpus,
+    scratch: &'a Path,
 }
 
 enum VendorFile<'a> {
@@ -93,13 +103,18 @@ pub fn prove(request: ProofRequest, downloads: &Downloads, task: &Task) -> Resul
     repack_package::extract(request.package, true, &extracted)
         .map_err(Error::package(request.package))?;
     let mut proof = Proof::default();
+    let evidence = Evidence {
+        sources,
+        gpus: recorded_gpus(request.provenance),
+        scratch: request.scratch,
+    };
     for path in files::list(&extracted)? {
         let file = extracted.join(&path);
         if path.starts_with("info/") || file.is_symlink() {
             continue;
         }
         match request.provenance.files.get(&path) {
-            Some(origin) => proof.add(path, &file, origin, &sources)?,
+            Some(origin) => proof.add(path, &file, origin, &evidence)?,
             None => proof
                 .faults
                 .push(format!("{path}: the package records no origin for it")),
@@ -114,10 +129,16 @@ impl Proof {
         path: String,
         ours: &Path,
         origin: &FileOrigin,
-        sources: &[Source],
+        evidence: &Evidence,
     ) -> Result<()> {
         let vendors = origin.source_path.as_deref().unwrap_or_default();
-        match (origin.status, vendor_file(origin, sources)) {
+        let differs_in = |part: Part| {
+            format!(
+                "{path}: it differs from the vendor's {vendors} in its {}",
+                part.name()
+            )
+        };
+        match (origin.status, vendor_file(origin, &evidence.sources)) {
             (FileStatus::Generated | FileStatus::Modified, _) => self.own.push(path),
             (_, VendorFile::Unknown) => self.skipped.push(path),
             (FileStatus::Vendor, VendorFile::Found { sha256, .. })
@@ -128,10 +149,14 @@ impl Proof {
             (FileStatus::Relocated, VendorFile::Found { file, .. }) => {
                 match unexplained_change(&file, ours)? {
                     None => self.relocated += 1,
-                    Some(part) => self.faults.push(format!(
-                        "{path}: it differs from the vendor's {vendors} in its {}",
-                        part.name()
-                    )),
+                    Some(part) => self.faults.push(differs_in(part)),
+                }
+            }
+            (FileStatus::Slimmed, VendorFile::Found { file, .. }) => {
+                let Evidence { gpus, scratch, .. } = evidence;
+                match unexplained_by_slimming(&file, ours, gpus, origin.also_relocated, scratch)? {
+                    None => self.slimmed += 1,
+                    Some(part) => self.faults.push(differs_in(part)),
                 }
             }
             _ => self

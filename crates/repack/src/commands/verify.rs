@@ -59,7 +59,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             proof.faults.join("\n  ")
         );
     }
-    if proof.identical + proof.relocated == 0 {
+    if proof.identical + proof.relocated + proof.slimmed == 0 {
         output::message("skipped: no file could be compared with a source");
     }
     output::message(format!(
@@ -70,6 +70,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         "relocated, with the vendor's code and data: {}",
         count(proof.relocated, "file")
     ));
+    if proof.slimmed > 0 {
+        output::message(format!(
+            "slimmed, with all the vendor's code for {}: {}",
+            provenance.slimmed_for.join(", "),
+            count(proof.slimmed, "file")
+        ));
+    }
     list("made or changed by the recipe", &proof.own);
     list(
         "skipped, since the source is a folder, a repository or a local file that was not given",
