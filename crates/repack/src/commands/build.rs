@@ -8,10 +8,11 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_build::{
-    Builder, Built, BuiltPackage, Observer, Options, Outcome, Placed, Recorded, Reporter,
+    Builder, Built, BuiltPackage, Observer, Options, Outcome, Placed, Recorded, Reporter, slim_spec,
 };
 use repack_recipe::Plan;
 
+use super::gpus;
 use super::packing::Packing;
 use super::recipes::{Selection, pairs};
 use crate::context::{self, Context, Network};
@@ -45,14 +46,19 @@ pub struct Args {
 
 fn options(args: &Args, context: &Context) -> Result<Options> {
     let locked = args.locked.iter().map(|package| Recorded::read(package));
-    Ok(Options {
+    let mut options = Options {
         test: !args.no_test,
         force: args.force,
         skip_existing: args.skip_existing,
         keep_going: args.keep_going,
         locked: locked.collect::<Result<_, _>>()?,
         ..args.packing.options(context)?
-    })
+    };
+    if options.gpus.is_empty() {
+        let mut recorded = options.locked.iter().map(Recorded::gpus);
+        options.gpus = recorded.find(|gpus| !gpus.is_empty()).unwrap_or_default();
+    }
+    Ok(options)
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
@@ -69,8 +75,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         credentials: &session.credentials,
         options: &options,
     };
+    gpus::warn_of_licence(&options.gpus);
     let mut report = Report {
         context,
+        has_slim_build: false,
         keep_going: args.keep_going,
         built: 0,
         failed: Vec::new(),
@@ -90,8 +98,21 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             output::count(count, "build")
         ));
     }
-    if let Some(Installable { name, target }) = &report.last {
-        args.packing.say_how_to_install(name, *target, &[name])?;
+    if let Some(Installable {
+        name,
+        target,
+        is_slim,
+    }) = &report.last
+    {
+        if !options.gpus.is_empty() && !report.has_slim_build {
+            gpus::warn_that_nothing_is_slim(&options.gpus);
+        }
+        let spec = if *is_slim {
+            format!("'{}'", slim_spec(name, &options.gpus))
+        } else {
+            name.clone()
+        };
+        args.packing.say_how_to_install(name, *target, &[&spec])?;
     }
     if !report.failed.is_empty() {
         bail!("not built: {}", report.failed.join("; "));
@@ -103,6 +124,7 @@ struct Report<'a> {
     context: &'a Context,
     keep_going: bool,
     built: usize,
+    has_slim_build: bool,
     /// The jobs' titles.
     failed: Vec<String>,
     last: Option<Installable>,
@@ -113,6 +135,7 @@ struct Report<'a> {
 struct Installable {
     name: String,
     target: Subdir,
+    is_slim: bool,
 }
 
 impl Observer for Report<'_> {
@@ -132,6 +155,7 @@ impl Observer for Report<'_> {
             Outcome::Built(built) => {
                 self.built += 1;
                 self.last = Installable::of(plan, &built);
+                self.has_slim_build |= self.last.as_ref().is_some_and(|last| last.is_slim);
                 if let Err(error) = summarize(&built) {
                     self.error.get_or_insert(error.into());
                 }
@@ -153,16 +177,16 @@ impl Observer for Report<'_> {
 }
 
 impl Installable {
-    /// The package that is named like the recipe, or else the last.
+    /// The package that is named like the recipe, or else the last. A slim one comes before any other.
     fn of(plan: &Plan, built: &Built) -> Option<Self> {
-        let main = built
-            .packages
-            .iter()
-            .find(|package| package.name == plan.name.trim_end_matches("-split"));
-        let name = main.or(built.packages.last())?.name.clone();
+        let main_name = plan.name.trim_end_matches("-split");
+        let rank =
+            |package: &&BuiltPackage| (package.slimming.is_some(), package.name == main_name);
+        let package = built.packages.iter().max_by_key(rank)?;
         Some(Self {
-            name,
+            name: package.name.clone(),
             target: plan.target,
+            is_slim: package.slimming.is_some(),
         })
     }
 }
@@ -215,6 +239,7 @@ fn describe(package: &BuiltPackage) -> io::Result<()> {
         ),
         Placed::Skipped => format!("Skipped {file}: it already exists"),
     });
+    gpus::say_what_was_saved(package.slimming);
     if package.placed != Placed::Skipped {
         let tests = package
             .tested

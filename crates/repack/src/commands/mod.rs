@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cache;
 pub mod channel;
+mod gpus;
 pub mod import;
 pub mod inspect;
 mod list;

@@ -10,6 +10,7 @@ use repack_build::{Budget, Options};
 use repack_error::Hinted;
 use repack_package::Compression;
 
+use super::gpus::GpuOption;
 use crate::context::{self, Context};
 use crate::output;
 
@@ -21,6 +22,8 @@ pub struct Packing {
     /// How hard to compress [default: default]
     #[arg(long, value_name = "fast|default|max")]
     compression: Option<Compression>,
+    #[command(flatten)]
+    gpu: GpuOption,
     /// The threads that all builds share; 1 also runs them one at a time [default: the number of cores]
     #[arg(short = 'j', long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -44,7 +47,7 @@ impl Packing {
         Ok(Options {
             output: self.output_dir.clone(),
             compression: self.compression,
-            gpus: Default::default(),
+            gpus: self.gpu.gpus(context)?,
             now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),
             source_date_epoch: context
                 .variable("SOURCE_DATE_EPOCH")

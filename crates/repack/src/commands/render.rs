@@ -10,6 +10,7 @@ use repack_http::redact;
 use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source};
 use serde::Serialize;
 
+use super::gpus::GpuOption;
 use super::recipes::{Selection, pairs};
 use crate::context::{Context, Network};
 use crate::output::{self, masked};
@@ -18,6 +19,8 @@ use crate::output::{self, masked};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    gpu: GpuOption,
     /// Solve the environments, to show the final build strings and dependencies
     #[arg(long)]
     solve: bool,
@@ -93,6 +96,7 @@ struct Rendered {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let gpus = args.gpu.gpus(context)?;
     let mut for_sources = args.network.clone();
     for_sources.offline |= !args.solve;
     let jobs = repack_build::in_dependency_order(args.selection.jobs(context, &for_sources)?)?;
@@ -108,20 +112,33 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         if let Some((environments, session)) = &solver {
             finalized = repack_build::finalize(
                 &job.preferred,
-                &Default::default(),
+                &gpus,
                 &session.services,
                 environments,
                 &session.task,
             )?;
         }
         let mut finalized = finalized.into_iter();
-        let rows = job
+        let mut rows: Vec<_> = job
             .preferred
             .outputs
             .iter()
             .map(|output| Row::new(&job, output, finalized.next(), context))
             .collect();
+        if !gpus.is_empty() && !args.solve {
+            for (row, build) in rows
+                .iter_mut()
+                .zip(repack_build::expected_slim_builds(&job.preferred, &gpus))
+            {
+                row.build = build;
+            }
+        }
         rendered.push(Rendered { job, rows });
+    }
+    if !gpus.is_empty() {
+        output::message(
+            "An output that turns out to have no GPU code keeps its ordinary build string.",
+        );
     }
     let rows: Vec<_> = rendered.iter().flat_map(|job| &job.rows).collect();
     if args.json {

@@ -9,9 +9,10 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use repack_audit::Lint;
-use repack_build::{Builder, Options, Stack};
+use repack_build::{Builder, Options, Stack, is_slim_build};
 use repack_wheels::{Import, ImportRequest, Lock};
 
+use super::gpus;
 use super::packing::Packing;
 use crate::context::{self, Context, Network};
 use crate::{findings, output};
@@ -80,9 +81,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     let import = Import::plan(request, builder.services, builder.environments, task)?;
     if args.dry_run {
-        return Ok(report::dry_run(&import, &options.output)?);
+        return report::dry_run(&import, &options);
     }
 
+    gpus::warn_of_licence(&options.gpus);
     let stack = Stack::pack(&import.members, builder, task).inspect_err(|error| {
         if let repack_build::Error::Findings { findings, .. } = error {
             findings::print_for_wheels(findings);
@@ -109,6 +111,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));
 
+    let mut builds = stack
+        .packages
+        .iter()
+        .map(|package| &package.record.package_record.build);
+    if !options.gpus.is_empty() && !builds.any(|build| is_slim_build(build.as_str())) {
+        gpus::warn_that_nothing_is_slim(&options.gpus);
+    }
     let named = import.named_packages();
     let mut specs = vec![format!("python={}", target.python)];
     specs.extend(report::specs_to_install(&named, &stack)?);

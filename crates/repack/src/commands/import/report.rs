@@ -1,12 +1,12 @@
 //! What `import` tells the user.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 
 use repack_audit::{Lint, Severity};
-use repack_build::Stack;
+use repack_build::{Options, Stack, is_slim_build, published_file};
 use repack_wheels::{Fate, Import, Tested};
 
+use crate::commands::gpus;
 use crate::findings;
 use crate::output::{self, count, size};
 
@@ -15,15 +15,16 @@ pub enum TestResult {
     Skipped(&'static str),
 }
 
-pub fn dry_run(import: &Import, channel: &Path) -> io::Result<()> {
+pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
     let mut lines = vec!["PROJECT\tVERSION\tWHEEL\tUNPACKED\tBECOMES".to_owned()];
     let mut to_convert = Vec::new();
     let rows = import.rows();
     for row in &rows {
         let fate = match &row.fate {
             Fate::Converted { key } => {
-                if channel.join(key).is_file() {
-                    format!("{key}, which the channel has")
+                if let Some(file) = published_file(&options.output.join(key), &options.gpus)? {
+                    let key = file.strip_prefix(&options.output).unwrap_or(&file);
+                    format!("{}, which the channel has", key.display())
                 } else {
                     to_convert.push(row);
                     key.clone()
@@ -44,6 +45,11 @@ pub fn dry_run(import: &Import, channel: &Path) -> io::Result<()> {
         size(to_convert.iter().map(|row| row.wheel_bytes).sum()),
         size(to_convert.iter().map(|row| row.unpacked_bytes).sum()),
     ));
+    if !options.gpus.is_empty() {
+        output::message(
+            "A wheel that turns out to have GPU code gets the GPUs into its build string.",
+        );
+    }
     Ok(())
 }
 
@@ -85,6 +91,7 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
         count(stack.packages.len(), "package"),
         size(total_bytes)
     ));
+    gpus::say_what_was_saved(stack.packages.iter().filter_map(|package| package.slimming));
     let mut from_channels = Vec::new();
     for row in import.rows() {
         if let Fate::FromChannels { name, version } = row.fate {
@@ -117,17 +124,21 @@ pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>
         if !named.contains(&name) {
             continue;
         }
-        // A build for another Python is no choice for the solver.
+        // A build for another Python is no choice for the solver, and a slim one is its last.
         let python_tag = build.split('_').next().unwrap_or_default();
         let start = format!("{name}-{version}-{python_tag}_");
         let own = package.record.identifier.to_string();
         let mut has_other_build = false;
         for entry in fs_err::read_dir(package.file.with_file_name(""))? {
             let other = entry?.file_name().to_string_lossy().into_owned();
-            has_other_build |=
-                other.starts_with(&start) && other.ends_with(".conda") && other != own;
+            has_other_build |= other.starts_with(&start)
+                && other.ends_with(".conda")
+                && other != own
+                && !is_slim_build(&other);
         }
-        let spec = if has_other_build {
+        let spec = if is_slim_build(build) {
+            format!("{name}={version}={build}")
+        } else if has_other_build {
             output::warning(format!(
                 "the channel has another build of {name} {version}, with other extras or constraints; a client takes either unless you name one"
             ));
