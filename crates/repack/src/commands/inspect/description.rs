@@ -9,13 +9,18 @@ use repack_package::{Info, Provenance};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::gpus::GpuDescription;
+
 /// The names of [`PackageDescription`]'s own fields, which win over those of an `index.json`.
-const OWN_FIELDS: [&str; 9] = [
+const OWN_FIELDS: [&str; 12] = [
     "size",
     "files",
     "run_exports",
     "glibc",
     "gpu_targets",
+    "runs_on",
+    "gpu_code",
+    "gpu_savings",
     "binaries",
     "provenance",
     "supplied",
@@ -38,6 +43,14 @@ pub(super) struct BinaryDescription {
 }
 
 #[derive(Serialize)]
+pub(super) struct FileDescription {
+    #[serde(flatten)]
+    pub binary: BinaryDescription,
+    #[serde(flatten)]
+    pub gpus: GpuDescription,
+}
+
+#[derive(Serialize)]
 pub(super) struct PackageDescription {
     /// `index.json` as the package has it, with any fields that repack does not know.
     #[serde(flatten)]
@@ -48,6 +61,8 @@ pub(super) struct PackageDescription {
     pub run_exports: Option<Value>,
     pub glibc: Option<String>,
     pub gpu_targets: Vec<String>,
+    #[serde(flatten)]
+    pub gpus: GpuDescription,
     pub binaries: Vec<BinaryDescription>,
     pub provenance: Option<Provenance>,
     #[serde(flatten)]
@@ -98,7 +113,12 @@ impl BinaryDescription {
 }
 
 impl PackageDescription {
-    pub fn new(package: &Path, info: &Info, contents: &Contents) -> Result<Self> {
+    pub fn new(
+        package: &Path,
+        info: &Info,
+        contents: &Contents,
+        gpus: GpuDescription,
+    ) -> Result<Self> {
         let mut index: Map<String, Value> = info.json("index.json")?.unwrap_or_default();
         index.retain(|field, _| !OWN_FIELDS.contains(&field.as_str()));
         let glibc = contents.binaries.values().filter_map(Binary::glibc).max();
@@ -109,6 +129,7 @@ impl PackageDescription {
             run_exports: info.json("run_exports.json")?,
             glibc: glibc.map(|need| need.release.to_string()),
             gpu_targets: gpu_targets(contents.binaries.values()),
+            gpus,
             binaries: contents
                 .binaries
                 .iter()

@@ -1,6 +1,7 @@
 //! `repack inspect`.
 
 mod description;
+mod gpus;
 mod table;
 
 use std::collections::BTreeMap;
@@ -8,15 +9,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::package::PathsJson;
-use repack_audit::{Binary, Contents, Severity};
+use repack_audit::{Binary, Contents, GpuCode, Gpus, Severity};
 use repack_error::Hinted;
 use repack_package::Info;
 
+use super::gpus::GpuOption;
 use crate::context::{Context, Network};
 use crate::{findings, output};
-use description::{BinaryDescription, PackageDescription};
+use description::{BinaryDescription, FileDescription, PackageDescription};
+use gpus::GpuDescription;
 
 #[derive(clap::Args)]
+#[command(mut_arg("names", |gpu| gpu.help("Show what a build for just these GPUs would save")))]
 pub struct Args {
     /// A .conda or .tar.bz2 package, or an ELF or PE file
     #[arg(value_name = "PACKAGE|FILE")]
@@ -27,6 +31,8 @@ pub struct Args {
     /// Solve the package's dependencies and run the static checks; exit 1 on an error
     #[arg(long)]
     audit: bool,
+    #[command(flatten)]
+    gpu: GpuOption,
     #[command(flatten)]
     network: Network,
 }
@@ -52,11 +58,20 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         bail!(not_a_package("which --audit needs"));
     }
     let binary = binary.ok_or_else(|| not_a_package("a shared library or a program"))?;
-    let description = BinaryDescription::new(&shown, &binary);
+    let code = [GpuCode::read(&args.path)?];
+    let description = FileDescription {
+        binary: BinaryDescription::new(&shown, &binary),
+        gpus: GpuDescription::new(
+            &[&binary],
+            &code,
+            &Gpus::default(),
+            &args.gpu.gpus(context)?,
+        ),
+    };
     if args.json {
         output::json(&description)?;
     } else {
-        output::table(table::of_binary(&description))?;
+        output::table(table::of_file(&description))?;
     }
     Ok(())
 }
@@ -76,7 +91,21 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
         ..Contents::read_all(&folder, |path| !path.starts_with("info/"))?
     };
 
-    let mut description = PackageDescription::new(&args.path, &info, &contents)?;
+    let code = contents
+        .binaries
+        .keys()
+        .map(|path| GpuCode::read(&folder.join(path)));
+    let gpus = GpuDescription::new(
+        &Vec::from_iter(contents.binaries.values()),
+        &code.collect::<Result<Vec<_>, _>>()?,
+        &info
+            .provenance()?
+            .as_ref()
+            .map(repack_build::recorded_gpus)
+            .unwrap_or_default(),
+        &args.gpu.gpus(context)?,
+    );
+    let mut description = PackageDescription::new(&args.path, &info, &contents, gpus)?;
     let mut found = Vec::new();
     if args.audit {
         let allowed = description

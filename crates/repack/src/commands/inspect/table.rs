@@ -6,9 +6,12 @@ use std::fmt::Display;
 use rattler_conda_types::package::IndexJson;
 use repack_package::Provenance;
 
-use super::description::{BinaryDescription, PackageDescription};
+use super::description::{BinaryDescription, FileDescription, PackageDescription};
+use super::gpus::GpuDescription;
 use crate::findings;
 use crate::output::{self, joined};
+
+const SHOWN_PRODUCTS: usize = 3;
 
 #[derive(Default)]
 struct Table {
@@ -37,8 +40,46 @@ impl Table {
         self.add("GPU problem", binary.gpu_problem);
     }
 
+    /// One row for each value, and the label only on the first.
+    fn add_rows(&mut self, mut label: &str, values: impl IntoIterator<Item = String>) {
+        for value in values {
+            self.add(std::mem::take(&mut label), [value]);
+        }
+    }
+
+    fn add_gpus(&mut self, gpus: &GpuDescription) {
+        let served = gpus.runs_on.iter().map(|served| {
+            let mut text = served.gpu.clone();
+            if !served.products.is_empty() {
+                text += &format!(
+                    ": {}",
+                    joined(served.products.iter().take(SHOWN_PRODUCTS), ", ")
+                );
+            }
+            if served.through_ptx {
+                text += " (through PTX)";
+            }
+            text
+        });
+        self.add_rows("runs on", served);
+        let weights = gpus
+            .gpu_code
+            .iter()
+            .map(|weight| format!("{} {}", weight.target, output::size(weight.bytes)));
+        self.add("GPU code", weights);
+        let savings = gpus.gpu_savings.iter().map(|saving| {
+            let [code, installed] = [saving.code_bytes, saving.installed_bytes].map(output::size);
+            format!(
+                "--gpu {}: {code} of code, {installed} installed",
+                saving.gpu
+            )
+        });
+        self.add_rows("would save", savings);
+    }
+
     fn add_provenance(&mut self, provenance: &Provenance) {
         self.add("builder", [&provenance.builder]);
+        self.add("slimmed for", &provenance.slimmed_for);
         self.add(
             "alternative",
             provenance
@@ -68,9 +109,10 @@ impl Table {
     }
 }
 
-pub(super) fn of_binary(binary: &BinaryDescription) -> Vec<String> {
+pub(super) fn of_file(file: &FileDescription) -> Vec<String> {
     let mut table = Table::default();
-    table.add_binary(binary);
+    table.add_binary(&file.binary);
+    table.add_gpus(&file.gpus);
     table.rows
 }
 
@@ -95,6 +137,7 @@ pub(super) fn of_package(index: &IndexJson, package: &PackageDescription) -> Vec
     );
     table.add("glibc", &package.glibc);
     table.add("GPU targets", &package.gpu_targets);
+    table.add_gpus(&package.gpus);
     if let Some(provenance) = &package.provenance {
         table.add_provenance(provenance);
     }

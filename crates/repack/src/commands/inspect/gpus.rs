@@ -1,0 +1,111 @@
+//! Which GPUs a package or a file runs on, what its GPU code weighs, and what `--gpu` would save.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use repack_audit::{Binary, Gpu, GpuCode, Gpus, Saving, Support};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(super) struct GpuDescription {
+    pub runs_on: Vec<Served>,
+    pub gpu_code: Vec<Weight>,
+    pub gpu_savings: Vec<ShownSaving>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Served {
+    pub gpu: String,
+    pub products: &'static [&'static str],
+    /// Whether the driver must first compile some library's PTX.
+    pub through_ptx: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Weight {
+    pub target: String,
+    pub bytes: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct ShownSaving {
+    /// As `--gpu` takes it.
+    pub gpu: String,
+    pub code_bytes: u64,
+    pub installed_bytes: u64,
+}
+
+impl GpuDescription {
+    /// `code` is that of `binaries`. Without `asked`, each GPU with machine code of its own gets a saving.
+    pub fn new(binaries: &[&Binary], code: &[GpuCode], slimmed_for: &Gpus, asked: &Gpus) -> Self {
+        let mut weights = BTreeMap::new();
+        for (target, bytes) in code.iter().flat_map(GpuCode::weights) {
+            *weights.entry(target).or_default() += bytes;
+        }
+        let own: BTreeSet<_> = weights.keys().filter_map(Gpu::of_machine_code).collect();
+        // A slim build has lost kernels that the library would choose on other GPUs, even where its code could run.
+        let candidates: BTreeSet<_> = if slimmed_for.is_empty() {
+            Gpu::known().cloned().chain(own.clone()).collect()
+        } else {
+            slimmed_for.iter().cloned().collect()
+        };
+        let runs_on: Vec<_> = candidates
+            .iter()
+            .filter_map(|gpu| Served::of(gpu, binaries, code))
+            .collect();
+        let mut choices = vec![asked.clone()];
+        if asked.is_empty() {
+            let served = own
+                .iter()
+                .filter(|gpu| runs_on.iter().any(|served| served.gpu == gpu.to_string()));
+            choices = served.map(|gpu| Gpus::from_iter([gpu.clone()])).collect();
+        }
+        let mut gpu_savings: Vec<_> = choices
+            .iter()
+            .map(|gpus| ShownSaving::of(gpus, code))
+            .collect();
+        gpu_savings.retain(|saving| saving.code_bytes > 0 || !asked.is_empty());
+        let weights = weights.into_iter().map(|(target, bytes)| Weight {
+            target: target.to_string(),
+            bytes,
+        });
+        Self {
+            runs_on,
+            gpu_code: weights.collect(),
+            gpu_savings,
+        }
+    }
+}
+
+impl Served {
+    /// Every library with code by the GPU's vendor must have some for it. Programs, often samples, count only alone.
+    fn of(gpu: &Gpu, binaries: &[&Binary], code: &[GpuCode]) -> Option<Self> {
+        let worst_of = |is_library| {
+            let files = binaries
+                .iter()
+                .zip(code)
+                .filter(|(binary, _)| binary.is_library == is_library);
+            let worst = files.map(|(_, code)| code.support_for(gpu)).min();
+            worst.filter(|support| *support != Support::NotConcerned)
+        };
+        let support = worst_of(true).or_else(|| worst_of(false))?;
+        (support != Support::Missing).then(|| Self {
+            gpu: gpu.to_string(),
+            products: gpu.products(),
+            through_ptx: support == Support::Ptx,
+        })
+    }
+}
+
+impl ShownSaving {
+    fn of(gpus: &Gpus, code: &[GpuCode]) -> Self {
+        let mut saving = Saving::default();
+        for file in code {
+            saving += file.saving(gpus);
+        }
+        Self {
+            gpu: crate::output::joined(gpus.iter(), ","),
+            code_bytes: saving.code_bytes,
+            installed_bytes: saving.file_bytes,
+        }
+    }
+}
