@@ -40,6 +40,10 @@ pub fn solve(specs: &[&str], for_any_machine: bool) -> Vec<RepoDataRecord> {
 pub fn tool(name: &str) -> String {
     let (folder, specs) = match name {
         "conda" | "conda-index" => ("conda", vec!["conda", "conda-index"]),
+        "ptxas" | "fatbinary" | "cuobjdump" => {
+            ("cuda", vec!["cuda-nvcc-tools 12.9.*", "cuda-cuobjdump"])
+        }
+        "clang-offload-bundler" => ("clang", vec!["clang-tools >=21"]),
         "minio" => (name, vec!["minio-server >=2025"]),
         _ => (name, vec![name]),
     };
