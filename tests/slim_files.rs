@@ -121,6 +121,10 @@ fn nothing_but_the_dropped_entries_changes() {
                     holders += &format!("const char *inside{number} = c{number} + 15;");
                     needed = TARGETS.to_vec();
                 }
+                2 => {
+                    holders +=
+                        &format!(r#"asm(".globl label{number}\n.set label{number}, c{number}");"#)
+                }
                 _ => {}
             }
             let kept = targets
@@ -239,7 +243,7 @@ fn a_file_keeps_its_size_where_offsets_may_matter() {
         (".nv_fatbin", "", "payload", "data is appended"),
         (
             ".nv_fatbin",
-            r#"asm(".globl named\n.set named, c1");"#,
+            r#"asm(".globl named\n.set named, c1\n.size named, 8");"#,
             "",
             "cannot move",
         ),
@@ -260,6 +264,19 @@ fn a_file_keeps_its_size_where_offsets_may_matter() {
         assert!(notes.contains(cause) && lost_bytes == 0, "{notes}");
         sandbox.assert_containers(SLIM, &[fatbin_for("sm_90"), fatbin_for("")]);
     }
+}
+
+#[test]
+fn a_container_that_only_a_label_leads_to_frees_its_room() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bundle.bin", bundle_for("gfx906 gfx90a"));
+    let code = r#"
+        asm(".pushsection .hip_fatbin,\"a\"\n.balign 4096\n.globl label\nlabel: .incbin \"bundle.bin\"\n.popsection");
+        extern const char label[];
+        const void *container(int number) { return label; }"#;
+    sandbox.library(WHOLE, code, "");
+    assert!(slim(&sandbox, "gfx90a").1 > 16_000);
+    sandbox.assert_containers(SLIM, &[bundle_for("gfx90a")]);
 }
 
 #[test]

@@ -117,8 +117,12 @@ impl Files<'_> {
             )
         };
         for (old, new) in before.containers.iter().zip(&after.containers) {
-            let is_reached = slots(old) == slots(new)
-                && (old.freedom() == Freedom::Movable || self.keeps_room(old, new, after)?);
+            let is_in_place = match old.freedom() {
+                Freedom::Movable => true,
+                Freedom::Anchored => new.address == old.address,
+                Freedom::Pinned | Freedom::Untouchable => self.keeps_room(old, new, after)?,
+            };
+            let is_reached = is_in_place && slots(old) == slots(new);
             if !is_reached || !self.is_container_slimmed(old, &new.container)? {
                 return Ok(false);
             }

@@ -36,14 +36,14 @@ impl<'a> Packing<'a> {
         };
         match next.freedom() {
             Freedom::Movable => aligned_like(next.address, usual, self.end),
-            Freedom::Pinned | Freedom::Untouchable => next.address,
+            Freedom::Anchored | Freedom::Pinned | Freedom::Untouchable => next.address,
         }
     }
 
     /// `size` is at most the container's old one. Whatever pins a container may know that, so it keeps its room.
     pub fn add(&mut self, next: &Placed, size: u64) {
         self.end = match next.freedom() {
-            Freedom::Movable => self.address_for(next) + size,
+            Freedom::Movable | Freedom::Anchored => self.address_for(next) + size,
             Freedom::Pinned | Freedom::Untouchable => next.addresses().end,
         };
     }

@@ -18,8 +18,17 @@ const WORD_BYTES: u64 = 8;
 pub(super) struct Reference {
     /// Addresses. It is empty unless a size is known.
     pub target: Range<u64>,
-    /// `None` if it cannot be rewritten.
-    pub pointer: Option<Pointer>,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The only one that can be rewritten.
+    Pointer(Pointer),
+    /// A symbol without a size, such as the linker's mark at the start of a section.
+    Label,
+    /// Whatever uses it may know how much follows.
+    Other,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,10 +40,10 @@ pub(super) struct Pointer {
 }
 
 impl Reference {
-    pub fn fixed(address: u64) -> Self {
+    pub fn to(address: u64, kind: Kind) -> Self {
         Self {
             target: address..address,
-            pointer: None,
+            kind,
         }
     }
 }
@@ -133,9 +142,10 @@ impl Tables<'_> {
                 !is_thread_local && ![elf::SHN_UNDEF.0, elf::SHN_ABS.0].contains(&home);
             let value = number(&symbol[8..16]);
             if has_address && (self.is_wanted)(value) {
+                let size = number(&symbol[16..]);
                 found.push(Reference {
-                    target: value..value.saturating_add(number(&symbol[16..])),
-                    pointer: None,
+                    target: value..value.saturating_add(size),
+                    kind: if size == 0 { Kind::Label } else { Kind::Other },
                 });
             }
             values.push(has_address.then_some(value));
@@ -170,7 +180,7 @@ impl Tables<'_> {
                 symbol_values.get(number(&relocation[12..16]) as usize)
                 && (self.is_wanted)(value.wrapping_add(addend))
             {
-                found.push(Reference::fixed(value.wrapping_add(addend)));
+                found.push(Reference::to(value.wrapping_add(addend), Kind::Label));
             }
             Ok(())
         })
@@ -209,7 +219,7 @@ impl Tables<'_> {
     fn add_slot(&self, slot: u64, found: &mut Vec<Reference>) {
         let last_byte = slot.saturating_add(WORD_BYTES - 1);
         if (self.is_wanted)(last_byte) {
-            found.push(Reference::fixed(last_byte));
+            found.push(Reference::to(last_byte, Kind::Other));
         }
     }
 
@@ -233,8 +243,5 @@ struct Stored {
 }
 
 fn pointer_to(address: u64, slot: u64, fields: Vec<u64>) -> Reference {
-    Reference {
-        pointer: Some(Pointer { slot, fields }),
-        ..Reference::fixed(address)
-    }
+    Reference::to(address, Kind::Pointer(Pointer { slot, fields }))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::headers::Section;
-use super::references::{Pointer, Reference};
+use super::references::{Kind, Pointer, Reference};
 use crate::facts::gpu_code::{Container, Layout, Vendor};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,9 @@ pub(super) struct Placed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Freedom {
     Movable,
-    /// It loses entries, and keeps its address and its room.
+    /// It keeps its address.
+    Anchored,
+    /// It keeps its address and its room.
     Pinned,
     /// Something refers to a place inside it.
     Untouchable,
@@ -71,12 +73,11 @@ impl Placed {
         self.address..self.address + self.container.size()
     }
 
-    /// A container that no pointer leads to may be reached in a way that cannot be seen.
+    /// A container that nothing leads to may be reached in a way that cannot be seen.
     pub fn freedom(&self) -> Freedom {
-        if self.pointers.is_empty() {
-            self.freedom.max(Freedom::Pinned)
-        } else {
-            self.freedom
+        match self.freedom {
+            Freedom::Movable if self.pointers.is_empty() => Freedom::Pinned,
+            freedom => freedom,
         }
     }
 
@@ -108,8 +109,9 @@ impl CodeSection {
             .containers
             .partition_point(|placed| placed.address <= target.start);
         if let Some(placed) = self.containers[..following].last_mut() {
-            match &reference.pointer {
-                Some(pointer) if target.start == placed.address => {
+            match &reference.kind {
+                Kind::Label if target.start == placed.address => placed.restrict(Freedom::Anchored),
+                Kind::Pointer(pointer) if target.start == placed.address => {
                     placed.pointers.push(pointer.clone())
                 }
                 _ if (placed.address + 1..placed.addresses().end).contains(&target.start) => {

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::headers::{Headers, Section};
-use super::references::{self, Reference, Tables};
+use super::references::{self, Kind, Reference, Tables};
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::{instructions, loose};
 use crate::facts::gpu_code::{Container, Containers, Vendor};
@@ -143,9 +143,11 @@ impl Library {
     fn restrict_by_instructions(&mut self, file: &File) -> io::Result<()> {
         let is_wanted = |address| self.section_at(address).is_some();
         match instructions::targets(file, &self.headers, &is_wanted)? {
-            Some(targets) => {
-                self.take_note_of(&Vec::from_iter(targets.into_iter().map(Reference::fixed)))
-            }
+            Some(targets) => self.take_note_of(&Vec::from_iter(
+                targets
+                    .into_iter()
+                    .map(|target| Reference::to(target, Kind::Other)),
+            )),
             None => {
                 for placed in self
                     .sections
@@ -206,7 +208,7 @@ fn code_section(file: &File, headers: &Headers, index: usize) -> Option<CodeSect
 fn resources(file: &File, code: &CodeSection, references: &[Reference]) -> Vec<Placed> {
     let pointers = references
         .iter()
-        .filter(|reference| reference.pointer.is_some());
+        .filter(|reference| matches!(reference.kind, Kind::Pointer(_)));
     let starts: BTreeSet<_> = pointers.map(|reference| reference.target.start).collect();
     let mut found: Vec<Placed> = Vec::new();
     for &start in starts.range(code.section.addresses()) {
