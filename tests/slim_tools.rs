@@ -44,6 +44,29 @@ fn cuobjdump_finds_just_the_code_that_the_gpu_can_run() {
         "",
     );
 
+    // What nvcc makes of a file without kernels rules out no GPU.
+    sandbox.write(
+        "empty.ptx",
+        ".version 8.8\n.target sm_75\n.address_size 64\n",
+    );
+    sandbox.ok(&format!("{ptxas} -arch=sm_75 empty.ptx -o empty.elf"));
+    sandbox.ok(&format!(
+        "{fatbinary} -64 --create=stub --image3=kind=elf,sm=75,file=empty.elf"
+    ));
+    for (container, is_unserved) in [
+        (std::fs::read(sandbox.path("stub")).unwrap(), false),
+        (fatbin("elf_75"), true),
+    ] {
+        sandbox.library(
+            "b/files/lib/libb.so",
+            &sandbox.gpu_code(".nv_fatbin", &[container]),
+            "",
+        );
+        sandbox.vendor_recipe("b", "", "", "");
+        let built = sandbox.ok("repack build b --gpu h100 --force");
+        assert_eq!(built.err.contains("never had code for sm_90"), is_unserved);
+    }
+
     for (gpu, expected) in [
         ("h100", "sm_90a.cubin\nsm_90.cubin\n"),
         ("b300", "sm_100.cubin\nsm_100f.ptx\n"),

@@ -47,9 +47,9 @@ fn print_with(findings: &[Finding], remedy: fn(Severity, Lint) -> Option<String>
             Severity::Skipped => style("skipped").cyan(),
             Severity::Note => style("note"),
         };
-        // Every error must be mended, so each is shown.
+        // Every error must be mended, and all that slimming leaves accounted for, so each is shown.
         let limit = |usual| {
-            if severity == Severity::Error {
+            if severity == Severity::Error || lint == Lint::NotSlimmed {
                 50
             } else {
                 usual

@@ -70,10 +70,8 @@ fn size(bytes: u64) -> impl std::fmt::Display {
 impl GpuCode {
     /// The bytes of each target's code, wherever in the file it is.
     pub fn weights(&self) -> BTreeMap<GpuTarget, u64> {
-        let placed = self.sections().iter().flat_map(|code| &code.containers);
-        let left = self.left.iter().flat_map(|left| &left.containers);
         let mut weights = BTreeMap::new();
-        for container in placed.map(|placed| &placed.container).chain(left) {
+        for container in self.containers() {
             for entry in &container.entries {
                 if let Some(target) = &entry.target {
                     *weights.entry(target.clone()).or_default() += container.weight_of(entry);
@@ -85,8 +83,7 @@ impl GpuCode {
 
     /// Whether it has code by the vendor of `gpu`, and if so, whether that GPU can run some.
     pub fn support_for(&self, gpu: &Gpu) -> Support {
-        let weights = self.weights();
-        let has = |is_wanted: &dyn Fn(&GpuTarget) -> bool| weights.keys().any(is_wanted);
+        let has = |is_wanted: &dyn Fn(&GpuTarget) -> bool| self.served.iter().any(is_wanted);
         if has(&|target| gpu.surely_runs(target)) {
             Support::MachineCode
         } else if has(&|target| matches!(target, GpuTarget::Ptx(..)) && gpu.may_run(target)) {

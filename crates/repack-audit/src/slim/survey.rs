@@ -9,7 +9,8 @@ use super::headers::{Headers, Section};
 use super::references::{self, Kind, Reference, Tables};
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::{instructions, loose};
-use crate::facts::gpu_code::{Container, Containers, Vendor};
+use crate::facts::GpuTarget;
+use crate::facts::gpu_code::{Container, Containers, Vendor, fatbin};
 
 const NOT_ELF: &str = "only 64-bit ELF libraries and programs are slimmed";
 const READ_BY_LIBRARY: &str = "the library reads it by itself, in a way that repack cannot follow";
@@ -21,6 +22,8 @@ pub struct GpuCode {
     /// `None` unless some of the code can be slimmed.
     pub(super) library: Option<Library>,
     pub(super) left: Vec<LeftAlone>,
+    /// The targets that it has more than a stub for.
+    pub(super) served: BTreeSet<GpuTarget>,
 }
 
 #[derive(Debug)]
@@ -44,8 +47,27 @@ impl GpuCode {
     /// It holds a few words for each entry, and none of the code.
     pub fn read(path: &Path) -> io::Result<Self> {
         let file = fs_err::File::open(path)?;
-        let file = file.file();
+        let mut code = Self::read_containers(path, file.file())?;
+        let mut served = BTreeSet::new();
+        for container in code.containers() {
+            for entry in &container.entries {
+                if let Some(target) = entry
+                    .target
+                    .as_ref()
+                    .filter(|target| !served.contains(*target))
+                    && !fatbin::is_stub(file.file(), container, entry)?
+                {
+                    served.insert(target.clone());
+                }
+            }
+        }
+        code.served = served;
+        Ok(code)
+    }
+
+    fn read_containers(path: &Path, file: &File) -> io::Result<Self> {
         let mut code = Self {
+            served: BTreeSet::new(),
             path: path.to_owned(),
             library: None,
             left: Vec::new(),
@@ -77,6 +99,12 @@ impl GpuCode {
             code.library = Some(library);
         }
         Ok(code)
+    }
+
+    pub(super) fn containers(&self) -> impl Iterator<Item = &Container> {
+        let placed = self.sections().iter().flat_map(|code| &code.containers);
+        let left = self.left.iter().flat_map(|left| &left.containers);
+        placed.map(|placed| &placed.container).chain(left)
     }
 
     pub(super) fn sections(&self) -> &[CodeSection] {

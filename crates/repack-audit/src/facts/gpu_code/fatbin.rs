@@ -1,15 +1,20 @@
 //! NVIDIA's fat binary: a header, then entries that each have a header of their own.
 
 use std::fs::File;
+use std::io::{self, Read};
 use std::ops::Range;
 
-use super::bytes::{first_bytes, number};
+use object::read::elf::FileHeader;
+use object::{LittleEndian, elf};
+
+use super::bytes::{first_bytes, number, reader};
 use super::container::{Container, Entry, Layout};
 use crate::facts::GpuTarget;
 
 pub(crate) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 pub(crate) const HEADER_BYTES: u64 = 16;
 const VERSION: u64 = 1;
+const MAX_STUB_BYTES: u64 = 8 << 10;
 
 const PTX: u64 = 1;
 const MACHINE_CODE: u64 = 2;
@@ -64,6 +69,27 @@ pub(super) fn read(file: &File, rest: &Range<u64>) -> Option<Container> {
         },
         entries,
     })
+}
+
+/// Whether `entry` is machine code with no instructions, as nvcc makes for its default GPU from a file with no kernels.
+pub(crate) fn is_stub(file: &File, container: &Container, entry: &Entry) -> io::Result<bool> {
+    if !matches!(entry.target, Some(GpuTarget::Sass(..))) || entry.size() > MAX_STUB_BYTES {
+        return Ok(false);
+    }
+    let start = container.range.start + entry.range.start;
+    let mut bytes = Vec::new();
+    reader(file, &(start..start + entry.size()))?.read_to_end(&mut bytes)?;
+    let cubin = bytes
+        .get(4..8)
+        .and_then(|field| bytes.get(number(field) as usize..));
+    let sections = cubin.and_then(|cubin| {
+        let header = elf::FileHeader64::<LittleEndian>::parse(cubin).ok()?;
+        header.section_headers(LittleEndian, cubin).ok()
+    });
+    let is_code = |section: &elf::SectionHeader64<_>| {
+        section.sh_flags.get(LittleEndian).0 & elf::SHF_EXECINSTR.0 != 0
+    };
+    Ok(sections.is_some_and(|sections| !sections.iter().any(is_code)))
 }
 
 fn target(header: &[u8; 48]) -> Option<GpuTarget> {
