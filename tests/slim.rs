@@ -275,6 +275,42 @@ outputs:
 }
 
 #[test]
+fn a_pin_on_another_recipes_package_is_for_the_same_gpus() {
+    let sandbox = Sandbox::new();
+    gpu_library(&sandbox, "base/files/lib/libbase.so.1", "");
+    sandbox.vendor_recipe(
+        "base",
+        "run_exports: [\"{{ pin_subpackage('base', exact=True) }}\"]",
+        "",
+        "",
+    );
+    sandbox.recipe("pinning", "requirements: {host: [base]}");
+    sandbox.recipe("loose", "requirements: {run: [base]}");
+    sandbox
+        .ok("repack build base pinning --gpu a100,h100; repack build pinning --gpu h100 --force");
+    for option in ["", "--gpu t4"] {
+        let refused = sandbox.fails(&format!("repack build pinning {option}"));
+        refused.says("pins a build of base that is only for sm_80, sm_90");
+    }
+    sandbox
+        .ok("repack build loose --gpu t4")
+        .says("can only get a build of base that is only for sm_80, sm_90");
+
+    sandbox.ok("repack build base pinning; repack build base pinning --gpu t4");
+    let records = &sandbox.json("channel/linux-64/repodata.json")["packages.conda"];
+    for (own, pinned) in [
+        ("0", "0"),
+        ("slim_sm75_0", "slim_sm75_0"),
+        ("slim_sm90_0", "slim_sm80.sm90_0"),
+    ] {
+        assert_eq!(
+            records[format!("pinning-1.0-{own}.conda")]["depends"],
+            json!([format!("base 1.0 {pinned}")])
+        );
+    }
+}
+
+#[test]
 fn an_import_shares_the_wheels_without_gpu_code() {
     let sandbox = Sandbox::for_wheels();
     gpu_library(&sandbox, "tiny_blas-1.0/tinyvendor/libtinyblas.so.1", "");

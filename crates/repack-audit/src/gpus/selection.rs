@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::discriminant;
 
 use super::gpu::Gpu;
 use crate::facts::GpuTarget;
@@ -21,6 +22,17 @@ impl Gpus {
     /// Whether one of them is by the vendor that `target` is for. Other code is left alone.
     pub fn concern(&self, target: &GpuTarget) -> bool {
         self.iter().any(|gpu| gpu.shares_vendor_with(target))
+    }
+
+    /// Whether a build for these has all the code of one for `others`. With no others, that is a whole build.
+    pub fn cover(&self, others: &Self) -> bool {
+        let is_kept = |gpu: &Gpu| {
+            self.0.contains(gpu)
+                || self
+                    .iter()
+                    .all(|own| discriminant(own) != discriminant(gpu))
+        };
+        !others.is_empty() && others.iter().all(is_kept)
     }
 
     /// Whether a driver could choose `target` from a container that holds `all`.

@@ -20,6 +20,7 @@ use crate::findings;
 use crate::manifest::Manifest;
 use crate::noarch_python;
 use crate::package_files::PackageFiles;
+use crate::phases::label::pins_for_other_gpus;
 use crate::phases::lock::{LockedOutput, SolvedOutput};
 use crate::phases::stage::StagedOutput;
 use crate::secrets::ScriptVariable;
@@ -109,6 +110,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     };
     found.extend(repack_audit::check(&subject));
     found.extend(previous::compare(&subject, solved, auditor.channel));
+    found.extend(pins_for_other_gpus(solved, auditor.slimmer.gpus));
     found.extend(file_lints::check(output, &manifest, auditor.secrets));
 
     let is_missing = |finding: &&Finding| {

@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 
 /// Such as `sm80.sm90`. With an underscore on each side, it matches no other set's.
 fn tag(gpus: &Gpus) -> String {
-    let names: Vec<_> = gpus
-        .iter()
-        .map(|gpu| gpu.to_string().replace('_', ""))
-        .collect();
+    let names: Vec<_> = gpus.iter().map(tag_of).collect();
     names.join(".")
+}
+
+fn tag_of(gpu: &Gpu) -> String {
+    gpu.to_string().replace('_', "")
 }
 
 /// The tag goes before the last part, so that patterns for the start and for the end of `whole` still match.
@@ -32,11 +33,13 @@ pub fn slim_spec(name: &str, gpus: &Gpus) -> String {
 }
 
 pub fn is_slim_build(build: &str) -> bool {
-    let is_tag = |part: &str| {
-        part.split('.')
-            .all(|name| name.starts_with(['s', 'g']) && name.parse::<Gpu>().is_ok())
-    };
-    build.rsplit('_').nth(1).is_some_and(is_tag)
+    gpus_of_build(build).is_some()
+}
+
+pub(super) fn gpus_of_build(build: &str) -> Option<Gpus> {
+    let names = build.rsplit('_').nth(1)?.split('.');
+    let gpu = |name: &str| name.parse::<Gpu>().ok().filter(|gpu| tag_of(gpu) == name);
+    names.map(gpu).collect()
 }
 
 /// Empty for a whole build.

@@ -9,6 +9,7 @@ use repack_env::parse_specs;
 use repack_recipe::Finalized;
 
 use super::build_string::{build_pattern, slim_build_string};
+use super::exact_pin::ExactPin;
 use crate::phases::audit::names_in;
 
 /// Every client prefers a package without a tracked feature, whatever its version.
@@ -22,26 +23,12 @@ pub(crate) struct Candidate {
     pub depends: Vec<String>,
     /// Its other specs: constraints, run exports and the tests' requirements.
     pub other_specs: Vec<String>,
+    /// Or else it pins a build of the channels that is slim already.
     pub has_gpu_code: bool,
     /// Whether users ask for it in order to get the others.
     pub is_top: bool,
     /// The packages of the channels that it leads to, and that have slim builds.
     pub slim_in_channels: BTreeSet<String>,
-}
-
-impl Candidate {
-    fn is_pinned_by(&self, spec: &String) -> bool {
-        let is_exact = |spec: &rattler_conda_types::MatchSpec| {
-            spec.name
-                .as_exact()
-                .is_some_and(|name| name.as_normalized() == self.name)
-                && spec
-                    .build
-                    .as_ref()
-                    .is_some_and(|build| build.to_string() == self.build)
-        };
-        parse_specs([spec]).is_ok_and(|specs| specs.iter().any(is_exact))
-    }
 }
 
 pub(crate) struct Labels<'a> {
@@ -74,7 +61,7 @@ impl<'a> Labels<'a> {
         let mut specs = candidate.depends.iter().chain(&candidate.other_specs);
         !self.is_slim(position)
             && (candidate.has_gpu_code
-                || specs.any(|spec| self.pinned_by(spec).is_some())
+                || specs.any(|spec| self.pin_on_slim(spec).is_some())
                 || (candidate.is_top && !self.slim_dependencies(position).is_empty()))
     }
 
@@ -86,15 +73,11 @@ impl<'a> Labels<'a> {
         self.gpus
     }
 
-    fn slim_candidates(&self) -> impl Iterator<Item = &Candidate> {
-        self.slim.iter().map(|position| &self.candidates[*position])
-    }
-
-    fn pinned_by(&self, spec: &String) -> Option<&Candidate> {
-        let mut named = self
-            .slim_candidates()
-            .filter(|candidate| spec.contains(&candidate.name));
-        named.find(|candidate| candidate.is_pinned_by(spec))
+    fn pin_on_slim(&self, spec: &String) -> Option<ExactPin> {
+        let pin = ExactPin::parse(spec)?;
+        let mut slim = self.slim.iter().map(|position| &self.candidates[*position]);
+        slim.any(|candidate| pin.is_of(&candidate.name, &candidate.build))
+            .then_some(pin)
     }
 
     /// The names of the slim packages that it needs, through any others.
@@ -131,13 +114,8 @@ impl<'a> Labels<'a> {
 
     fn repin<'s>(&self, specs: impl IntoIterator<Item = &'s mut String>) {
         for spec in specs {
-            if let Some(pinned) = self.pinned_by(spec)
-                && let Some((before, after)) = spec.rsplit_once(&pinned.build)
-            {
-                *spec = format!(
-                    "{before}{}{after}",
-                    slim_build_string(&pinned.build, self.gpus)
-                );
+            if let Some(pin) = self.pin_on_slim(spec) {
+                *spec = pin.slim(spec, self.gpus);
             }
         }
     }

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::RepoDataRecord;
-use repack_audit::Gpus;
-use repack_env::{Solve, Solver, parse_specs};
+use repack_audit::{Finding, Gpus};
+use repack_env::Solver;
 use repack_http::Secrets;
 use repack_recipe::{Finalized, Output, Plan};
 
-use super::build_string::build_pattern;
+use super::dependencies::{Channels, pinned_slim_builds};
 use super::in_channel::published_file;
-use super::labels::{Candidate, FEATURE, Labels};
+use super::labels::{Candidate, Labels};
 use super::relabel::relabel;
 use crate::error::{Error, Result};
 use crate::phases::lock::{SolvedOutput, local_record};
@@ -88,9 +87,7 @@ pub fn expected_slim_builds(plan: &Plan, gpus: &Gpus) -> Vec<String> {
 
 pub(crate) struct Labeller<'a> {
     plan: &'a Plan,
-    gpus: &'a Gpus,
-    solver: &'a Solver,
-    task: &'a Task,
+    channels: Channels<'a>,
 }
 
 impl<'a> Labeller<'a> {
@@ -98,9 +95,12 @@ impl<'a> Labeller<'a> {
     pub fn new(plan: &'a Plan, gpus: &'a Gpus, solver: &'a Solver, task: &'a Task) -> Option<Self> {
         (!gpus.is_empty()).then_some(Self {
             plan,
-            gpus,
-            solver,
-            task,
+            channels: Channels {
+                gpus,
+                platform: plan.target,
+                solver,
+                task,
+            },
         })
     }
 
@@ -110,20 +110,24 @@ impl<'a> Labeller<'a> {
         mut packed: Vec<PackedOutput>,
         secrets: &Secrets,
     ) -> Result<Vec<PackedOutput>> {
-        let labels = self.labels(packed.iter().map(|output| {
+        let Decision { labels, findings } = self.decide(packed.iter().map(|output| {
             let files = Files {
                 has_any: !output.manifest.entries.is_empty(),
                 has_gpu_code: output.slimming.is_some(),
             };
             (&output.locked.solved, files)
         }))?;
+        for (output, findings) in packed.iter_mut().zip(findings) {
+            let judged = crate::findings::judge(findings, &output.locked.solved.output.binaries);
+            output.verdicts.findings.extend(judged);
+        }
         for (position, output) in packed
             .iter_mut()
             .enumerate()
             .filter(|(position, _)| labels.is_slim(*position))
         {
             let finalized = labels.finalized(position, output.locked.solved.finalized.clone());
-            let _phase = self.task.begin(
+            let _phase = self.channels.task.begin(
                 "label",
                 &format!("{} as {}", output.locked.solved.name(), finalized.build),
             );
@@ -146,7 +150,7 @@ impl<'a> Labeller<'a> {
 
     /// As far as it is known without the outputs' files.
     pub fn expected(&self, outputs: &[SolvedOutput]) -> Result<Vec<Finalized>> {
-        let labels = self.labels(
+        let Decision { labels, .. } = self.decide(
             outputs
                 .iter()
                 .map(|solved| (solved, Files::expected_of(self.plan, &solved.output))),
@@ -169,7 +173,7 @@ impl<'a> Labeller<'a> {
         let (mut found, mut known) = (Vec::new(), Vec::new());
         for solved in outputs {
             let whole = channel.join(solved.key());
-            let Some(file) = published_file(&whole, self.gpus)? else {
+            let Some(file) = published_file(&whole, self.channels.gpus)? else {
                 return Ok(None);
             };
             let provenance = repack_package::Info::read(&file).and_then(|info| info.provenance());
@@ -182,83 +186,37 @@ impl<'a> Labeller<'a> {
             known.push((solved, files));
             found.push(file);
         }
-        let labels = self.labels(known.iter().copied())?;
+        let Decision { labels, .. } = self.decide(known.iter().copied())?;
         let mut positions = known.iter().enumerate();
         let is_complete =
             positions.all(|(position, (_, files))| labels.is_slim(position) == files.has_gpu_code);
         Ok(is_complete.then_some(found))
     }
 
-    fn labels<'s>(
+    fn decide<'s>(
         &self,
         outputs: impl Iterator<Item = (&'s SolvedOutput, Files)>,
-    ) -> Result<Labels<'_>> {
-        let mut candidates = Vec::new();
+    ) -> Result<Decision<'_>> {
+        let (mut candidates, mut pinned, mut findings) = (Vec::new(), Vec::new(), Vec::new());
         for (solved, files) in outputs {
-            candidates.push(Candidate {
-                slim_in_channels: self.slim_in_channels(solved)?,
-                ..candidate(self.plan, &solved.output, &solved.finalized, files)
-            });
+            let dependencies = self.channels.slim_dependencies(solved)?;
+            let mut candidate = candidate(self.plan, &solved.output, &solved.finalized, files);
+            candidate.has_gpu_code |= !pinned_slim_builds(solved).is_empty();
+            candidate.slim_in_channels = dependencies.names;
+            candidates.push(candidate);
+            pinned.extend(dependencies.pinned);
+            findings.push(dependencies.findings);
         }
-        Ok(Labels::new(candidates, self.gpus))
+        candidates.extend(pinned);
+        Ok(Decision {
+            labels: Labels::new(candidates, self.channels.gpus),
+            findings,
+        })
     }
+}
 
-    /// The packages of other recipes that it needs, and whose slim builds it can be installed with.
-    fn slim_in_channels(&self, solved: &SolvedOutput) -> Result<BTreeSet<String>> {
-        let mut specs = solved.finalized.depends.clone();
-        specs.retain(|spec| !spec.starts_with("__"));
-        let needed = self.solve(&specs, &solved.siblings)?.unwrap_or_default();
-        let patterns = needed
-            .iter()
-            .map(|record| record.package_record.name.as_normalized());
-        let patterns = patterns
-            .filter(|name| !solved.output.siblings.contains_key(*name))
-            .map(|name| self.pattern_for(name));
-        let query = self
-            .solver
-            .matching(parse_specs(&Vec::from_iter(patterns))?, self.plan.target);
-        let mut offered = BTreeSet::new();
-        for record in self.task.wait(query)? {
-            if record
-                .package_record
-                .track_features
-                .iter()
-                .any(|feature| feature == FEATURE)
-            {
-                offered.insert(record.package_record.name.as_normalized().to_owned());
-            }
-        }
-        let mut slim = BTreeSet::new();
-        for name in offered {
-            specs.push(self.pattern_for(&name));
-            if self.solve(&specs, &solved.siblings)?.is_some() {
-                slim.insert(name);
-            } else {
-                specs.pop();
-            }
-        }
-        Ok(slim)
-    }
-
-    fn pattern_for(&self, name: &str) -> String {
-        format!("{name} * {}", build_pattern(self.gpus))
-    }
-
-    /// `None` if there is no solution, which the audit reports.
-    fn solve(
-        &self,
-        specs: &[String],
-        siblings: &[RepoDataRecord],
-    ) -> Result<Option<Vec<RepoDataRecord>>> {
-        let request = Solve {
-            specs: &parse_specs(specs)?,
-            platform: self.plan.target,
-            unpublished: siblings,
-            for_any_machine: true,
-        };
-        match self.task.wait(self.solver.solve(request)) {
-            Err(Error::Environment(_)) => Ok(None),
-            outcome => outcome.map(Some),
-        }
-    }
+struct Decision<'a> {
+    labels: Labels<'a>,
+    /// For each output.
+    findings: Vec<Vec<Finding>>,
 }
