@@ -9,6 +9,19 @@ const INTEGRATED: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 /// Jetson Thor's capability before CUDA 13, and since.
 const THOR: (u32, u32) = (101, 110);
 
+/// LLVM's generic processors, each with the starts of the names of those that it stands for.
+const GENERIC: [(&str, &[&str]); 6] = [
+    (
+        "gfx9-generic",
+        &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
+    ),
+    ("gfx9-4-generic", &["gfx94", "gfx950"]),
+    ("gfx10-1-generic", &["gfx101"]),
+    ("gfx10-3-generic", &["gfx103"]),
+    ("gfx11-generic", &["gfx110", "gfx115"]),
+    ("gfx12-generic", &["gfx120"]),
+];
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gpu {
     /// The compute capability, times ten.
@@ -67,10 +80,12 @@ impl Gpu {
     }
 }
 
-/// `gfx11-generic` and `gfx10-3-generic` count for their whole major. A name's last two digits are minor and stepping.
+/// One that the table lacks may be for any GPU.
 fn is_generic_for(processor: &str, gpu: &str) -> bool {
-    let major = gpu.get(..gpu.len().saturating_sub(2));
-    processor.ends_with("-generic") && processor.split('-').next() == major
+    match GENERIC.iter().find(|(name, _)| *name == processor) {
+        Some((_, starts)) => starts.iter().any(|start| gpu.starts_with(start)),
+        None => processor.ends_with("-generic"),
+    }
 }
 
 impl fmt::Display for Gpu {

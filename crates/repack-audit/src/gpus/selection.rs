@@ -115,8 +115,8 @@ mod tests {
             ("11.0", "sm_101a sm_110 sm_120", "sm_101a sm_110"),
             (
                 "gfx90a",
-                "gfx906 gfx90a gfx9-generic gfx11-generic",
-                "gfx90a gfx9-generic",
+                "gfx906 gfx90a gfx9-generic gfx99-generic",
+                "gfx90a gfx99-generic",
             ),
             (
                 "gfx1030",
