@@ -83,6 +83,10 @@ fn a_slim_package_says_so_and_can_be_proven() {
         .ok(&format!("repack verify {SLIM} --source vendor.tar"))
         .says("slimmed, with all the vendor's code for sm_90: 2 files");
 
+    sandbox
+        .ok(&format!("repack inspect {SLIM} --gpu t4"))
+        .says("has no code for sm_75");
+
     // It claims more GPUs than it has code for.
     let mut provenance = repack_package::Info::read(&sandbox.path(SLIM))
         .unwrap()
@@ -166,7 +170,7 @@ fn gpus_are_named_by_the_user_or_by_the_machine() {
 
     sandbox
         .ok("repack build a --gpu v100")
-        .says("never had code for sm_70");
+        .says("has no code for sm_70");
     sandbox
         .ok("repack build a --gpu gfx90a")
         .says("these are the ordinary builds")

@@ -64,7 +64,7 @@ fn cuobjdump_finds_just_the_code_that_the_gpu_can_run() {
         );
         sandbox.vendor_recipe("b", "", "", "");
         let built = sandbox.ok("repack build b --gpu h100 --force");
-        assert_eq!(built.err.contains("never had code for sm_90"), is_unserved);
+        assert_eq!(built.err.contains("has no code for sm_90"), is_unserved);
     }
 
     for (gpu, expected) in [

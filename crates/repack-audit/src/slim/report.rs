@@ -113,7 +113,7 @@ impl GpuCode {
             .iter()
             .filter(|gpu| is_known && self.support_for(gpu) == Support::Missing);
         unserved
-            .map(|gpu| Lint::GpuUnserved.at(path, format!("never had code for {gpu}")))
+            .map(|gpu| Lint::GpuUnserved.at(path, format!("has no code for {gpu}")))
             .collect()
     }
 

@@ -73,7 +73,9 @@ impl GpuCode {
             left: Vec::new(),
         };
         let Some(headers) = Headers::read(file)? else {
-            let containers = loose::find(file, &(0..file.metadata()?.len()))?;
+            let whole = 0..file.metadata()?.len();
+            let mut containers = loose::find(file, &whole)?;
+            containers.extend(Containers::read(file, whole, Vendor::Amd).found);
             code.left.push(LeftAlone {
                 section: None,
                 cause: NOT_ELF,

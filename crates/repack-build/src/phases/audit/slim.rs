@@ -13,7 +13,7 @@ use crate::task::Task;
 use crate::wheel_record;
 
 /// Such files are never slimmed, but the user is told of the code in them.
-const OTHER_HOLDERS: [&str; 4] = [".a", ".o", ".lib", ".fatbin"];
+const OTHER_HOLDERS: [&str; 7] = [".a", ".o", ".lib", ".fatbin", ".co", ".hsaco", ".hipfb"];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Slimmer<'a> {

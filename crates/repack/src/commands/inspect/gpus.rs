@@ -1,9 +1,37 @@
 //! Which GPUs a package or a file runs on, what its GPU code weighs, and what `--gpu` would save.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
 
 use repack_audit::{Binary, Gpu, GpuCode, Gpus, Saving, Support};
 use serde::Serialize;
+
+pub(super) struct GpuFile {
+    path: String,
+    is_library: bool,
+    code: GpuCode,
+}
+
+impl GpuFile {
+    pub fn read(path: &str, binary: &Binary, file: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            is_library: binary.is_library,
+            code: GpuCode::read(file)?,
+        })
+    }
+}
+
+/// Prints what a build for `asked` would warn of, and what it would leave.
+pub(super) fn explain_savings(files: &[GpuFile], asked: &Gpus) {
+    let mut found = Vec::new();
+    for GpuFile { path, code, .. } in files.iter().filter(|_| !asked.is_empty()) {
+        found.extend(code.unserved(path, asked));
+        found.extend(code.leftovers(path, asked));
+    }
+    crate::findings::print(&found);
+}
 
 #[derive(Serialize)]
 pub(super) struct GpuDescription {
@@ -35,10 +63,10 @@ pub(super) struct ShownSaving {
 }
 
 impl GpuDescription {
-    /// `code` is that of `binaries`. Without `asked`, each GPU with machine code of its own gets a saving.
-    pub fn new(binaries: &[&Binary], code: &[GpuCode], slimmed_for: &Gpus, asked: &Gpus) -> Self {
+    /// Without `asked`, each GPU with machine code of its own gets a saving.
+    pub fn new(files: &[GpuFile], slimmed_for: &Gpus, asked: &Gpus) -> Self {
         let mut weights = BTreeMap::new();
-        for (target, bytes) in code.iter().flat_map(GpuCode::weights) {
+        for (target, bytes) in files.iter().flat_map(|file| file.code.weights()) {
             *weights.entry(target).or_default() += bytes;
         }
         let own: BTreeSet<_> = weights.keys().filter_map(Gpu::of_machine_code).collect();
@@ -50,7 +78,7 @@ impl GpuDescription {
         };
         let runs_on: Vec<_> = candidates
             .iter()
-            .filter_map(|gpu| Served::of(gpu, binaries, code))
+            .filter_map(|gpu| Served::of(gpu, files))
             .collect();
         let mut choices = vec![asked.clone()];
         if asked.is_empty() {
@@ -61,7 +89,7 @@ impl GpuDescription {
         }
         let mut gpu_savings: Vec<_> = choices
             .iter()
-            .map(|gpus| ShownSaving::of(gpus, code))
+            .map(|gpus| ShownSaving::of(gpus, files))
             .collect();
         gpu_savings.retain(|saving| saving.code_bytes > 0 || !asked.is_empty());
         let weights = weights.into_iter().map(|(target, bytes)| Weight {
@@ -78,13 +106,10 @@ impl GpuDescription {
 
 impl Served {
     /// Every library with code by the GPU's vendor must have some for it. Programs, often samples, count only alone.
-    fn of(gpu: &Gpu, binaries: &[&Binary], code: &[GpuCode]) -> Option<Self> {
+    fn of(gpu: &Gpu, files: &[GpuFile]) -> Option<Self> {
         let worst_of = |is_library| {
-            let files = binaries
-                .iter()
-                .zip(code)
-                .filter(|(binary, _)| binary.is_library == is_library);
-            let worst = files.map(|(_, code)| code.support_for(gpu)).min();
+            let files = files.iter().filter(|file| file.is_library == is_library);
+            let worst = files.map(|file| file.code.support_for(gpu)).min();
             worst.filter(|support| *support != Support::NotConcerned)
         };
         let support = worst_of(true).or_else(|| worst_of(false))?;
@@ -97,10 +122,10 @@ impl Served {
 }
 
 impl ShownSaving {
-    fn of(gpus: &Gpus, code: &[GpuCode]) -> Self {
+    fn of(gpus: &Gpus, files: &[GpuFile]) -> Self {
         let mut saving = Saving::default();
-        for file in code {
-            saving += file.saving(gpus);
+        for file in files {
+            saving += file.code.saving(gpus);
         }
         Self {
             gpu: crate::output::joined(gpus.iter(), ","),

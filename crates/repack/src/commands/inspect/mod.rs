@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::package::PathsJson;
-use repack_audit::{Binary, Contents, GpuCode, Gpus, Severity};
+use repack_audit::{Binary, Contents, Gpus, Severity};
 use repack_error::Hinted;
 use repack_package::Info;
 
@@ -17,7 +17,7 @@ use super::gpus::GpuOption;
 use crate::context::{Context, Network};
 use crate::{findings, output};
 use description::{BinaryDescription, FileDescription, PackageDescription};
-use gpus::GpuDescription;
+use gpus::{GpuDescription, GpuFile};
 
 #[derive(clap::Args)]
 #[command(mut_arg("names", |gpu| gpu.help("Show what a build for just these GPUs would save")))]
@@ -58,21 +58,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         bail!(not_a_package("which --audit needs"));
     }
     let binary = binary.ok_or_else(|| not_a_package("a shared library or a program"))?;
-    let code = [GpuCode::read(&args.path)?];
+    let files = [GpuFile::read(&shown, &binary, &args.path)?];
+    let asked = args.gpu.gpus(context)?;
     let description = FileDescription {
         binary: BinaryDescription::new(&shown, &binary),
-        gpus: GpuDescription::new(
-            &[&binary],
-            &code,
-            &Gpus::default(),
-            &args.gpu.gpus(context)?,
-        ),
+        gpus: GpuDescription::new(&files, &Gpus::default(), &asked),
     };
     if args.json {
         output::json(&description)?;
     } else {
         output::table(table::of_file(&description))?;
     }
+    gpus::explain_savings(&files, &asked);
     Ok(())
 }
 
@@ -91,20 +88,13 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
         ..Contents::read_all(&folder, |path| !path.starts_with("info/"))?
     };
 
-    let code = contents
-        .binaries
-        .keys()
-        .map(|path| GpuCode::read(&folder.join(path)));
-    let gpus = GpuDescription::new(
-        &Vec::from_iter(contents.binaries.values()),
-        &code.collect::<Result<Vec<_>, _>>()?,
-        &info
-            .provenance()?
-            .as_ref()
-            .map(repack_build::recorded_gpus)
-            .unwrap_or_default(),
-        &args.gpu.gpus(context)?,
-    );
+    let mut files = Vec::new();
+    for (path, binary) in &contents.binaries {
+        files.push(GpuFile::read(path, binary, &folder.join(path))?);
+    }
+    let slimmed_for = info.provenance()?.as_ref().map(repack_build::recorded_gpus);
+    let asked = args.gpu.gpus(context)?;
+    let gpus = GpuDescription::new(&files, &slimmed_for.unwrap_or_default(), &asked);
     let mut description = PackageDescription::new(&args.path, &info, &contents, gpus)?;
     let mut found = Vec::new();
     if args.audit {
@@ -123,6 +113,7 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
     } else {
         output::table(table::of_package(&index, &description))?;
     }
+    gpus::explain_savings(&files, &asked);
     findings::print(&found);
     if args.audit && !args.json && found.is_empty() {
         output::message("The audit has no findings.");
