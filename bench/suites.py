@@ -5,6 +5,7 @@ import sys
 import builds
 import channels
 import imports
+import slim
 
 SUITES = {
     "build": builds.run_build,
@@ -13,6 +14,8 @@ SUITES = {
     "large-payload": builds.run_large_payload,
     "render": builds.run_render,
     "import": imports.run_import,
+    "slim": slim.run_slim,
+    "slim-kernels": slim.run_slim_kernels,
     "index": channels.run_index,
     "index-growth": channels.run_index_growth,
     "serve": channels.run_serve,
