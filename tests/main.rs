@@ -14,6 +14,7 @@ mod faults;
 mod hostile;
 mod import;
 mod import_inputs;
+mod index_ceps;
 mod jinja_sources;
 mod locked;
 mod machines;

@@ -82,9 +82,26 @@ pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
 
 /// A `.conda` file that holds `share/NAME.txt`.
 pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u8> {
+    package_with(
+        name,
+        version,
+        contents,
+        json!({}),
+        ("info/about.json", about),
+    )
+}
+
+/// Like [`package`], with further fields in its `index.json`, and one further file of JSON.
+pub fn package_with(
+    name: &str,
+    version: &str,
+    contents: &str,
+    fields: Value,
+    (file, json): (&str, Value),
+) -> Vec<u8> {
     let path = format!("share/{name}.txt");
     let stem = format!("{name}-{version}-0");
-    let index = json!({
+    let mut index = json!({
         "name": name,
         "version": version,
         "build": "0",
@@ -94,6 +111,10 @@ pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u
         "arch": "x86_64",
         "license": "MIT",
     });
+    index
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     let paths = json!({
         "paths_version": 1,
         "paths": [{"_path": path, "path_type": "hardlink", "size_in_bytes": contents.len()}],
@@ -101,7 +122,7 @@ pub fn package(name: &str, version: &str, contents: &str, about: Value) -> Vec<u
     let info = tar_zst(&[
         ("info/index.json", index.to_string().as_bytes()),
         ("info/paths.json", paths.to_string().as_bytes()),
-        ("info/about.json", about.to_string().as_bytes()),
+        (file, json.to_string().as_bytes()),
         ("info/files", path.as_bytes()),
     ]);
     let payload = tar_zst(&[(&path, contents.as_bytes())]);

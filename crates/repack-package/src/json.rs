@@ -2,6 +2,8 @@
 //!
 //! A parsed value takes about a hundred bytes, while its text can be as short as `0,`. So the values are counted first.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
@@ -31,7 +33,12 @@ pub fn parse_metadata<T: DeserializeOwned>(name: &str, text: &[u8]) -> Result<T,
             "its info/{name} is over the limit of {limit} values"
         )));
     }
-    serde_json::from_slice(text)
+    let mut text = Cow::from(text);
+    // A plain list stands for the weak ones (CEP 34).
+    if name == "run_exports.json" && text.trim_ascii_start().starts_with(b"[") {
+        text = [br#"{"weak":"#, &*text, b"}"].concat().into();
+    }
+    serde_json::from_slice(&text)
         .map_err(|error| Error::Invalid(format!("its info/{name} is invalid: {error}")))
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_bytes::ByteBuf;
 use serde_json::Value;
 
+use super::installation::Installation;
 use super::listed::Listed;
 use super::record::{Fields, parse_fields};
 use super::summary::Summary;
@@ -66,7 +67,7 @@ pub(super) fn unpatched(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
 pub(super) fn run_exports(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
     let mut text = format!(r#"{{"info":{{"subdir":"{subdir}","version":1}}"#);
     push_packages(&mut text, packages.iter(), |text, package| {
-        text.extend(["{\"run_exports\":", &package.record.run_exports, "}"]);
+        text.extend(["{\"run_exports\":", &package.run_exports, "}"]);
     });
     text.push_str("}\n");
     text.into_bytes()
@@ -112,7 +113,7 @@ impl ShardField {
 }
 
 fn shard_entry(package: &Listed) -> ShardEntry {
-    let run_exports = parse_fields(&package.record.run_exports);
+    let run_exports = parse_fields(&package.run_exports);
     let mut entry = ShardEntry::new();
     entry.insert("run_exports".into(), ShardField::Json(run_exports.into()));
     for (key, value) in parse_fields(&package.fields) {
@@ -185,6 +186,9 @@ struct ChannelDataEntry<'a> {
     version: &'a str,
     subdirs: &'a BTreeSet<&'a str>,
     run_exports: BTreeMap<&'a str, Fields>,
+    timestamp: i64,
+    #[serde(flatten)]
+    installation: Installation,
     #[serde(flatten)]
     about: Fields,
 }
@@ -203,6 +207,8 @@ pub(super) fn channeldata(
             version: &summary.newest.version,
             subdirs: &summary.subdirs,
             run_exports: run_exports.collect(),
+            timestamp: summary.timestamp,
+            installation: summary.installation,
             about: parse_fields(&summary.newest.about),
         };
         packages.insert(summary.newest.name.as_str(), entry);

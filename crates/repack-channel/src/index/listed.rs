@@ -13,6 +13,8 @@ pub(super) struct Listed<'a> {
     pub record: &'a Record,
     /// Its repodata entry, patched.
     pub fields: Cow<'a, str>,
+    /// As JSON, patched.
+    pub run_exports: Cow<'a, str>,
     /// Whether it is hidden from solves.
     pub is_removed: bool,
 }

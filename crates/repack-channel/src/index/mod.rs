@@ -1,6 +1,7 @@
 //! Bringing every derived file up to date with the packages, rewriting only what a change touches.
 
 mod forms;
+mod installation;
 mod listed;
 mod pages;
 mod patches;

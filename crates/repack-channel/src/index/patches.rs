@@ -88,17 +88,17 @@ impl Patches {
                 "correct the file; the index is unchanged",
             )
         })?;
-        if patches.patch_instructions_version > 1 {
+        if patches.patch_instructions_version > 2 {
             return Err(Error::unusable(
-                format!("{key}: `patch_instructions_version` is not 1"),
-                "repack reads only version 1",
+                format!("{key}: `patch_instructions_version` is neither 1 nor 2"),
+                "upgrade repack",
             ));
         }
         Ok(patches)
     }
 
     pub fn correct(&mut self, file: &str, corrections: &Corrections) {
-        self.patch_instructions_version = 1;
+        self.patch_instructions_version = self.patch_instructions_version.max(1);
         let by_file = if file.ends_with(".conda") {
             &mut self.conda_packages
         } else {
@@ -117,14 +117,31 @@ impl Patches {
         is_among(&self.remove, file)
     }
 
+    /// In the order in which they apply.
+    fn changes(&self, file: &str) -> Vec<(&String, &Value)> {
+        let patches = names_for(file)
+            .filter_map(|name| self.packages.get(&name).or(self.conda_packages.get(&name)));
+        patches.flatten().collect()
+    }
+
+    /// From version 2 on, that field corrects the package's run exports and not its entry (CEP 21).
+    fn is_about_run_exports(&self, field: &str) -> bool {
+        self.patch_instructions_version >= 2 && field == "run_exports"
+    }
+
+    /// As JSON, if they are corrected.
+    pub fn run_exports(&self, file: &str) -> Option<String> {
+        let (_, value) = self
+            .changes(file)
+            .into_iter()
+            .rfind(|(field, _)| self.is_about_run_exports(field))?;
+        Some(Value::Object(value.as_object().cloned().unwrap_or_default()).to_string())
+    }
+
     /// The repodata entry `fields` of `file`, patched. Most entries are not even parsed.
     pub fn apply<'a>(&self, file: &str, fields: &'a str) -> Cow<'a, str> {
-        let mut changes = Vec::new();
-        for name in names_for(file) {
-            if let Some(patch) = self.packages.get(&name).or(self.conda_packages.get(&name)) {
-                changes.extend(patch);
-            }
-        }
+        let mut changes = self.changes(file);
+        changes.retain(|(field, _)| !self.is_about_run_exports(field));
         let is_revoked = is_among(&self.revoke, file);
         if changes.is_empty() && !is_revoked {
             return fields.into();
@@ -211,7 +228,7 @@ mod tests {
         let cases = [
             ("{,", "line 1"),
             (r#"{"remove": "a-1-0.conda"}"#, "expected a sequence"),
-            (r#"{"patch_instructions_version": 2}"#, "is not 1"),
+            (r#"{"patch_instructions_version": 3}"#, "neither 1 nor 2"),
         ];
         for (instructions, expected) in cases {
             let message = parse(instructions).unwrap_err().to_string();

@@ -7,6 +7,7 @@ use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::installation::Installation;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 
@@ -54,6 +55,9 @@ pub(crate) struct Record {
     pub run_exports: String,
     pub about: String,
     pub gpu_targets: Vec<String>,
+    /// When it was built, in Unix milliseconds.
+    pub timestamp: Option<i64>,
+    pub installation: Installation,
 }
 
 impl Record {
@@ -73,6 +77,11 @@ impl Record {
         // A description is optional, so a broken one does not keep a package out.
         let mut about = read("about.json").unwrap_or_default();
         about.retain(|key, value| DESCRIBING.contains(&key.as_str()) && value.is_string());
+        let provenance = info.provenance().ok().flatten().unwrap_or_default();
+        let mut sources = provenance.lock.sources.iter();
+        if let Some(url) = sources.find_map(|source| source.urls.first()) {
+            about.insert("source_url".into(), url.as_str().into());
+        }
         Ok(Self {
             name: index.name.as_normalized().to_owned(),
             version: index.version.to_string(),
@@ -81,7 +90,9 @@ impl Record {
             fields: Value::Object(fields).to_string(),
             run_exports: Value::Object(read("run_exports.json")?).to_string(),
             about: Value::Object(about).to_string(),
-            gpu_targets: gpu_targets(info),
+            gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
+            timestamp: index.timestamp.map(|time| time.timestamp_millis()),
+            installation: Installation::of(info),
         })
     }
 
@@ -113,14 +124,6 @@ fn check_name(file: &str, index: &IndexJson) -> Result<()> {
         return Err(Error::bad_package(file, cause));
     }
     Ok(())
-}
-
-/// Empty for a package that another tool built.
-fn gpu_targets(info: &Info) -> Vec<String> {
-    let Ok(Some(provenance)) = info.provenance() else {
-        return Vec::new();
-    };
-    in_display_order(provenance.gpu_targets.into_values().flatten().collect())
 }
 
 /// NVIDIA's machine code comes first, and `sm_90a` before `sm_100`.

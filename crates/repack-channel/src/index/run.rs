@@ -141,10 +141,14 @@ fn list<'a>(
             file,
             record,
             fields: Cow::Borrowed(&record.fields),
+            run_exports: Cow::Borrowed(&record.run_exports),
             is_removed: snapshot.is_yanked(key),
         };
         if let Some(patches) = patches.get(subdir) {
             package.fields = patches.apply(file, &record.fields);
+            if let Some(corrected) = patches.run_exports(file) {
+                package.run_exports = corrected.into();
+            }
             package.is_removed |= patches.removes(file);
         }
         listed.push(package);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::installation::Installation;
 use super::listed::Listed;
 use super::record::Record;
 
@@ -9,6 +10,10 @@ pub(super) struct Summary<'a> {
     /// Gives the name's version and description.
     pub newest: &'a Record,
     pub subdirs: BTreeSet<&'a str>,
+    /// Of any of its packages.
+    pub installation: Installation,
+    /// The latest build's, in Unix seconds.
+    pub timestamp: i64,
     /// As JSON, for each version that has any.
     pub run_exports: BTreeMap<&'a str, &'a str>,
 }
@@ -21,15 +26,19 @@ impl<'a> Summary<'a> {
         let mut summary = Self {
             newest: newest.record,
             subdirs: BTreeSet::new(),
+            installation: Installation::default(),
+            timestamp: 0,
             run_exports: BTreeMap::new(),
         };
         for package in live {
             let record = package.record;
             summary.subdirs.insert(package.subdir);
-            if record.run_exports != "{}" {
+            summary.installation = summary.installation.or(record.installation);
+            summary.timestamp = summary.timestamp.max(record.timestamp.unwrap_or(0) / 1000);
+            if package.run_exports != "{}" {
                 summary
                     .run_exports
-                    .insert(&record.version, &record.run_exports);
+                    .insert(&record.version, &package.run_exports);
             }
         }
         Some(summary)

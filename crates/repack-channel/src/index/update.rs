@@ -117,7 +117,13 @@ fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 fn fingerprint_packages(packages: &[&Listed]) -> String {
     fingerprint(packages.iter().flat_map(|package| {
         let removed = if package.is_removed { "removed" } else { "" };
-        [package.subdir, package.file, &package.fields, removed]
+        [
+            package.subdir,
+            package.file,
+            &package.fields,
+            &package.run_exports,
+            removed,
+        ]
     }))
 }
 
