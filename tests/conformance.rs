@@ -107,11 +107,14 @@ fn repodata_equals_conda_indexes_and_healthy_packages_raise_no_error() {
         "noarch/repodata.json",
         "linux-64/run_exports.json",
     ] {
-        assert_eq!(
-            sandbox.json(&format!("published/{file}")),
-            sandbox.json(&format!("theirs/{file}")),
-            "{file}"
-        );
+        // conda-index gives no times of first listing.
+        let mut ours = sandbox.json(&format!("published/{file}"));
+        for map in ["packages", "packages.conda"] {
+            for record in ours[map].as_object_mut().unwrap().values_mut() {
+                record.as_object_mut().unwrap().remove("indexed_timestamp");
+            }
+        }
+        assert_eq!(ours, sandbox.json(&format!("theirs/{file}")), "{file}");
     }
     for name in libraries {
         sandbox

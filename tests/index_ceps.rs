@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
 use crate::support::fixtures::package_with;
 
@@ -66,5 +67,97 @@ fn run_exports_may_be_a_list_and_may_be_corrected() {
     assert_eq!(
         sandbox.json(REPODATA)["packages.conda"]["a-1-0.conda"].get("run_exports"),
         None
+    );
+}
+
+fn listed_at(sandbox: &Sandbox, name: &str) -> i64 {
+    let record = &sandbox.json(REPODATA)["packages.conda"][format!("{name}-1-0.conda")];
+    record["indexed_timestamp"].as_i64().unwrap()
+}
+
+#[test]
+fn the_time_of_a_first_listing_never_changes() {
+    const BUILT: i64 = 1_600_000_000_000;
+    let sandbox = Sandbox::new();
+    let own_times = json!({"timestamp": BUILT, "indexed_timestamp": BUILT});
+    for name in ["adopted", "old", "new"] {
+        place(&sandbox, name, own_times.clone(), json!({}));
+    }
+    let foreign = json!({"packages.conda": {"adopted-1-0.conda": {"indexed_timestamp": BUILT + 5}, "old-1-0.conda": {}}});
+    sandbox.write(REPODATA, foreign.to_string());
+    let start = jiff::Timestamp::now().as_millisecond();
+    sandbox.ok("repack index channel");
+    let times = || ["adopted", "old", "new"].map(|name| listed_at(&sandbox, name));
+    let first = times();
+    assert!(
+        first[..2] == [BUILT + 5, BUILT] && first[2] >= start,
+        "{first:?}"
+    );
+
+    for upset in [
+        "rm -r channel/.repack",
+        "rm channel/linux-64/repodata*",
+        "touch channel/linux-64/*.conda",
+        "cp -r channel copy; rm -r channel; mv copy channel",
+        "repack yank new-1-0.conda; rm -r channel/.repack; repack unyank new-1-0.conda",
+    ] {
+        sandbox.ok(&format!(
+            "{upset}; repack index channel; repack verify channel"
+        ));
+        assert_eq!(times(), first, "{upset}");
+    }
+    place(&sandbox, "old", json!({"timestamp": BUILT}), json!({}));
+    sandbox.ok("repack index channel");
+    assert!(listed_at(&sandbox, "old") > first[2]);
+}
+
+#[test]
+fn a_base_url_and_relations_are_set_once_and_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.package("cdn/linux-64", "a", "1", "x");
+    let (_cdn, cdn) = sandbox.serve("cdn");
+    for (wrong, cause) in [
+        ("--base-url cdn", "base URL"),
+        (
+            "--base-url https://user:secret@cdn.example.com",
+            "no credentials",
+        ),
+        ("--base-channel conda-forge", "start it with ../"),
+        (
+            "--base-channel ../a --overrides-channel ../a",
+            "both above and below",
+        ),
+    ] {
+        sandbox
+            .fails(&format!("repack index channel {wrong}"))
+            .says(cause)
+            .omits("secret");
+    }
+    sandbox.ok(&format!(
+        "repack index channel --base-url http://{cdn} --overrides-channel ../upstream"
+    ));
+    sandbox.ok("repack publish cdn/linux-64/a-1-0.conda --to channel; rm -r channel/.repack; repack index channel");
+    let repodata = sandbox.json(REPODATA);
+    let info = json!({"subdir": "linux-64", "base_url": format!("http://{cdn}/linux-64/"), "channel_relations": {"overrides": "../upstream"}});
+    assert_eq!(
+        (&repodata["info"], &repodata["repodata_version"]),
+        (&info, &json!(2))
+    );
+
+    sandbox.ok("repack index channel --overrides-channel ''; mv channel/linux-64/a-1-0.conda .");
+    let (_server, host) = sandbox.serve("channel");
+    for client in CLIENTS {
+        sandbox.ok(&install(
+            &sandbox,
+            client,
+            &format!("http://{host}"),
+            "a",
+            client,
+        ));
+    }
+    sandbox.ok("repack index channel --base-url ''");
+    assert_eq!(
+        sandbox.json(REPODATA)["info"],
+        json!({"subdir": "linux-64"})
     );
 }

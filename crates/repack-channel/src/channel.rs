@@ -7,7 +7,7 @@ use rattler_digest::{Sha256, compute_file_digest};
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
-use crate::index::{self, Indexed, KnownPackage, Patches, State};
+use crate::index::{self, HeaderChanges, Indexed, KnownPackage, Patches, State};
 use crate::names::{self, YANKED, is_package, is_subdir};
 use crate::package::{Outcome, Package};
 use crate::store::{Bucket, Expect, Folder, Store, StoredFile};
@@ -39,7 +39,18 @@ impl Channel {
 
     /// Brings every form of the index up to date.
     pub fn index(&self) -> Result<Indexed> {
-        self.change(|_| Ok(()))
+        self.index_with(&HeaderChanges::default())
+    }
+
+    /// Like [`Channel::index`]. Every later index keeps what `changes` set.
+    pub fn index_with(&self, changes: &HeaderChanges) -> Result<Indexed> {
+        let exclusion = self.store.begin()?;
+        index::run(
+            &*self.store,
+            &mut State::load(&*self.store)?,
+            &exclusion,
+            changes,
+        )
     }
 
     /// Adds each package that it can, and gives their outcomes in order.
@@ -108,7 +119,12 @@ impl Channel {
         let exclusion = self.store.begin()?;
         let mut state = State::load(&*self.store)?;
         edit(&mut state)?;
-        index::run(&*self.store, &mut state, &exclusion)
+        index::run(
+            &*self.store,
+            &mut state,
+            &exclusion,
+            &HeaderChanges::default(),
+        )
     }
 
     fn add(&self, package: &Package, force: bool, state: &mut State) -> Result<Outcome> {
@@ -131,8 +147,12 @@ impl Channel {
         let store = &self.store;
         match store.upload(key, &package.path, package.transfer, expect) {
             Ok(stamp) => {
-                let record = Ok(package.record.clone());
-                let known = KnownPackage { stamp, record };
+                let mut record = package.record.clone();
+                record.set_indexed_at(jiff::Timestamp::now().as_millisecond());
+                let known = KnownPackage {
+                    stamp,
+                    record: Ok(record),
+                };
                 state.packages.insert(key.clone(), known);
                 Ok(outcome)
             }

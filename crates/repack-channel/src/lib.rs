@@ -12,7 +12,7 @@ mod verify;
 
 pub use channel::Channel;
 pub use error::Error;
-pub use index::{Corrections, Indexed};
+pub use index::{Corrections, HeaderChanges, Indexed};
 pub use lockfile::{Locked, read_lock_file};
 pub use package::{Outcome, Package};
 pub use remote::{Remote, SERVER_HEADER};

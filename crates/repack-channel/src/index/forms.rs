@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_bytes::ByteBuf;
 use serde_json::Value;
 
+use super::header::{Header, Relations};
 use super::installation::Installation;
 use super::listed::Listed;
 use super::record::{Fields, parse_fields};
@@ -18,8 +19,8 @@ use super::summary::Summary;
 /// that JSON would escape.
 fn push_packages<'a>(
     text: &mut String,
-    packages: impl Iterator<Item = &'a &'a Listed<'a>> + Clone,
-    push_entry: impl Fn(&mut String, &Listed),
+    packages: impl Iterator<Item = &'a Listed<'a>> + Clone,
+    push_entry: impl Fn(&mut String, &'a Listed<'a>),
 ) {
     for (map, is_conda) in [("packages", false), ("packages.conda", true)] {
         text.extend([",\n\"", map, "\":{"]);
@@ -43,30 +44,73 @@ fn removed<'a>(packages: &[&Listed<'a>]) -> Vec<&'a str> {
         .collect()
 }
 
-pub(super) fn repodata(subdir: &str, packages: &[&Listed]) -> io::Result<Vec<u8>> {
-    let mut text = format!(r#"{{"info":{{"subdir":"{subdir}"}}"#);
-    let live = packages.iter().filter(|package| !package.is_removed);
-    push_packages(&mut text, live, |text, package| {
-        text.push_str(&package.fields);
+#[derive(Serialize)]
+struct Info<'a> {
+    subdir: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel_relations: Option<Relations>,
+}
+
+/// `fields_of` gives the entry of each of `packages`.
+fn repodata_of<'a>(
+    subdir: &str,
+    header: &Header,
+    packages: &[&'a Listed<'a>],
+    removed: &[&str],
+    fields_of: fn(&'a Listed) -> &'a str,
+) -> io::Result<Vec<u8>> {
+    let info = Info {
+        subdir,
+        base_url: header.base_url.as_deref(),
+        channel_relations: header.relations(),
+    };
+    let mut text = format!(r#"{{"info":{}"#, serde_json::to_string(&info)?);
+    push_packages(&mut text, packages.iter().copied(), |text, package| {
+        text.push_str(fields_of(package))
     });
-    let removed = serde_json::to_string(&removed(packages))?;
-    text.extend([",\n\"removed\":", &removed, ",\"repodata_version\":1}\n"]);
+    // A client that does not know `base_url` must refuse the index.
+    let version = if header.base_url.is_some() { "2" } else { "1" };
+    text.extend([
+        ",\n\"removed\":",
+        &serde_json::to_string(removed)?,
+        ",\"repodata_version\":",
+        version,
+        "}\n",
+    ]);
     Ok(text.into_bytes())
 }
 
+pub(super) fn repodata<'a>(
+    subdir: &str,
+    header: &Header,
+    packages: &[&'a Listed<'a>],
+) -> io::Result<Vec<u8>> {
+    let live: Vec<_> = packages
+        .iter()
+        .copied()
+        .filter(|package| !package.is_removed)
+        .collect();
+    repodata_of(subdir, header, &live, &removed(packages), |package| {
+        &package.fields
+    })
+}
+
 /// Repodata as the packages have it, without patches or yanks.
-pub(super) fn unpatched(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
-    let mut text = format!(r#"{{"info":{{"subdir":"{subdir}"}}"#);
-    push_packages(&mut text, packages.iter(), |text, package| {
-        text.push_str(&package.record.fields);
-    });
-    text.push_str(",\n\"removed\":[],\"repodata_version\":1}\n");
-    text.into_bytes()
+pub(super) fn unpatched<'a>(
+    subdir: &str,
+    header: &Header,
+    packages: &[&'a Listed<'a>],
+) -> io::Result<Vec<u8>> {
+    repodata_of(subdir, header, packages, &[], |package| {
+        &package.record.fields
+    })
 }
 
 pub(super) fn run_exports(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
     let mut text = format!(r#"{{"info":{{"subdir":"{subdir}","version":1}}"#);
-    push_packages(&mut text, packages.iter(), |text, package| {
+    push_packages(&mut text, packages.iter().copied(), |text, package| {
         text.extend(["{\"run_exports\":", &package.run_exports, "}"]);
     });
     text.push_str("}\n");
@@ -154,10 +198,16 @@ struct ShardIndexInfo<'a> {
     base_url: &'a str,
     shards_base_url: &'a str,
     created_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel_relations: Option<Relations>,
 }
 
 /// `hashes` has the sha256 of each name's shard.
-pub(super) fn shard_index(subdir: &str, hashes: &BTreeMap<&str, &str>) -> io::Result<Vec<u8>> {
+pub(super) fn shard_index(
+    subdir: &str,
+    header: &Header,
+    hashes: &BTreeMap<&str, &str>,
+) -> io::Result<Vec<u8>> {
     let now = jiff::Timestamp::now();
     let shards = hashes
         .iter()
@@ -166,7 +216,8 @@ pub(super) fn shard_index(subdir: &str, hashes: &BTreeMap<&str, &str>) -> io::Re
         version: 1,
         info: ShardIndexInfo {
             subdir,
-            base_url: "",
+            base_url: header.base_url.as_deref().unwrap_or_default(),
+            channel_relations: header.relations(),
             shards_base_url: "./shards/",
             created_at: now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         },

@@ -1,6 +1,8 @@
 //! Bringing every derived file up to date with the packages, rewriting only what a change touches.
 
+mod adopt;
 mod forms;
+mod header;
 mod installation;
 mod listed;
 mod pages;
@@ -12,6 +14,7 @@ mod state;
 mod summary;
 mod update;
 
+pub use header::HeaderChanges;
 pub use patches::Corrections;
 pub(crate) use patches::Patches;
 pub(crate) use record::{Fields, Record, parse_fields};

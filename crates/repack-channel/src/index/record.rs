@@ -11,8 +11,9 @@ use super::installation::Installation;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 
-/// conda-index leaves these fields of `index.json` out of repodata.
-const UNLISTED: [&str; 10] = [
+/// conda-index leaves these fields of `index.json` out of repodata, and the first is the channel's to give.
+const UNLISTED: [&str; 11] = [
+    "indexed_timestamp",
     "arch",
     "has_prefix",
     "mtime",
@@ -58,6 +59,8 @@ pub(crate) struct Record {
     /// When it was built, in Unix milliseconds.
     pub timestamp: Option<i64>,
     pub installation: Installation,
+    /// When it was first listed, in Unix milliseconds. It is also the last of `fields`.
+    indexed_at: Option<i64>,
 }
 
 impl Record {
@@ -93,7 +96,28 @@ impl Record {
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(info),
+            indexed_at: None,
         })
+    }
+
+    pub fn indexed_at(&self) -> Option<i64> {
+        self.indexed_at
+    }
+
+    pub fn set_indexed_at(&mut self, time: i64) {
+        let ending = |time: Option<i64>| {
+            time.map_or("}".into(), |time| {
+                format!(r#","indexed_timestamp":{time}}}"#)
+            })
+        };
+        if self.indexed_at != Some(time) {
+            self.fields
+                .truncate(self.fields.len() - ending(self.indexed_at).len());
+            self.indexed_at = Some(time);
+            let ending = ending(self.indexed_at);
+            self.fields.reserve_exact(ending.len());
+            self.fields.push_str(&ending);
+        }
     }
 
     /// Reads the package that lies in `subdir` as `file`.

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::adopt::adopt;
+use super::header::HeaderChanges;
 use super::listed::Listed;
 use super::patches::Patches;
 use super::record::Record;
@@ -32,7 +34,12 @@ pub struct Indexed {
 }
 
 /// Without a lock, a run repeats until it finds nothing left to do, so the last writer sees every change.
-pub(crate) fn run(store: &dyn Store, state: &mut State, exclusion: &Exclusion) -> Result<Indexed> {
+pub(crate) fn run(
+    store: &dyn Store,
+    state: &mut State,
+    exclusion: &Exclusion,
+    changes: &HeaderChanges,
+) -> Result<Indexed> {
     let is_locked = matches!(exclusion, Exclusion::Lock { .. });
     let mut indexed = Indexed::default();
     let mut is_dirty = false;
@@ -46,6 +53,15 @@ pub(crate) fn run(store: &dyn Store, state: &mut State, exclusion: &Exclusion) -
         let read = read_new_packages(store, &snapshot, state)?;
         indexed.read += read;
         is_dirty |= forgotten > 0 || read > 0;
+        adopt(
+            store,
+            &snapshot,
+            state,
+            jiff::Timestamp::now().as_millisecond(),
+        )?;
+        for (subdir, header) in &mut state.headers {
+            changes.apply(subdir, header)?;
+        }
 
         let listed = list(store, &snapshot, &state.packages)?;
         indexed.packages = listed.len();
@@ -53,22 +69,20 @@ pub(crate) fn run(store: &dyn Store, state: &mut State, exclusion: &Exclusion) -
             store,
             &snapshot,
             &listed,
+            &state.headers,
             &mut state.derived,
             &mut state.retired,
         ) {
-            Ok(changes) => {
-                indexed.written += changes.written;
-                is_dirty |= changes.written > 0 || changes.has_retired;
-                if is_locked || changes.written == 0 {
+            Ok(updated) => {
+                indexed.written += updated.written;
+                is_dirty |= updated.written > 0 || updated.has_retired;
+                if is_locked || updated.written == 0 {
                     break;
                 }
             }
             Err(Error::Raced(_)) if round < MAX_ROUNDS => {
                 back_off(round);
-                // The winner has saved the records of its packages, which spares downloading them.
-                let mut theirs = State::load(store)?;
-                theirs.packages.append(&mut state.packages);
-                *state = theirs;
+                state.reload(store)?;
             }
             Err(error) => return Err(error),
         }

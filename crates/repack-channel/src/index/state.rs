@@ -7,6 +7,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use super::header::Header;
 use super::record::Record;
 use crate::error::Result;
 use crate::store::{Expect, Stamp, Store};
@@ -41,6 +42,8 @@ pub(crate) struct State {
     pub derived: BTreeMap<String, Derived>,
     /// When each superseded shard was first seen unused, in Unix seconds.
     pub retired: BTreeMap<String, i64>,
+    /// By subdir.
+    pub headers: BTreeMap<String, Header>,
 }
 
 impl State {
@@ -74,6 +77,30 @@ impl State {
             Some(known) if known.stamp == stamp => known.record.as_ref().ok(),
             _ => None,
         }
+    }
+
+    /// The good packages, each with its file name.
+    pub fn records_in(&mut self, subdir: &str) -> impl Iterator<Item = (&str, &mut Record)> {
+        self.packages.iter_mut().filter_map(move |(key, known)| {
+            let file = key.strip_prefix(subdir)?.strip_prefix('/')?;
+            Some((file, known.record.as_mut().ok()?))
+        })
+    }
+
+    /// Takes what other writers have saved, which spares downloading their packages. Ours stay where theirs differ.
+    pub fn reload(&mut self, store: &dyn Store) -> Result<()> {
+        let mut theirs = Self::load(store)?;
+        for (key, known) in std::mem::take(&mut self.packages) {
+            if theirs
+                .packages
+                .get(&key)
+                .is_none_or(|other| other.stamp != known.stamp)
+            {
+                theirs.packages.insert(key, known);
+            }
+        }
+        *self = theirs;
+        Ok(())
     }
 
     /// Drops the packages that are gone or have another stamp now, and counts them.

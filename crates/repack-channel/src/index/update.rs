@@ -8,6 +8,7 @@ use rattler_digest::digest::Digest;
 use rattler_digest::{Sha256, compute_bytes_digest};
 use rayon::prelude::*;
 
+use super::header::Header;
 use super::listed::{Listed, by_name};
 use super::snapshot::Snapshot;
 use super::state::Derived;
@@ -44,6 +45,7 @@ struct Current {
 struct Update<'a> {
     store: &'a dyn Store,
     snapshot: &'a Snapshot,
+    headers: &'a BTreeMap<String, Header>,
     /// The derived files as the last run left them.
     before: &'a BTreeMap<String, Derived>,
 }
@@ -52,12 +54,14 @@ pub(super) fn run(
     store: &dyn Store,
     snapshot: &Snapshot,
     listed: &[Listed],
+    headers: &BTreeMap<String, Header>,
     derived: &mut BTreeMap<String, Derived>,
     retired: &mut BTreeMap<String, i64>,
 ) -> Result<Changes> {
     let update = Update {
         store,
         snapshot,
+        headers,
         before: derived,
     };
     let mut files = Vec::new();
@@ -221,7 +225,13 @@ impl Update<'_> {
         packages: &[&Listed],
         hashes: &BTreeMap<&str, &str>,
     ) -> Result<Vec<Current>> {
-        let inputs = fingerprint(hashes.values().copied());
+        let header = &self.headers[subdir];
+        let inputs = fingerprint(
+            hashes
+                .values()
+                .copied()
+                .chain([format!("{header:?}").as_str()]),
+        );
         let mut wanted = vec![
             names::REPODATA_ZST,
             names::REPODATA,
@@ -229,15 +239,19 @@ impl Update<'_> {
             names::RUN_EXPORTS,
         ];
         let unpatched = format!("{subdir}/{}", names::UNPATCHED);
-        if self.snapshot.is_patched(subdir) || self.snapshot.others.contains_key(&unpatched) {
+        let has_yanked = packages.iter().any(|package| package.is_removed);
+        if has_yanked
+            || self.snapshot.is_patched(subdir)
+            || self.snapshot.others.contains_key(&unpatched)
+        {
             wanted.push(names::UNPATCHED);
         }
         let make = |form| match form {
-            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, packages)?),
-            names::REPODATA => forms::repodata(subdir, packages),
-            names::SHARD_INDEX => forms::shard_index(subdir, hashes),
+            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, header, packages)?),
+            names::REPODATA => forms::repodata(subdir, header, packages),
+            names::SHARD_INDEX => forms::shard_index(subdir, header, hashes),
             names::RUN_EXPORTS => Ok(forms::run_exports(subdir, packages)),
-            _ => Ok(forms::unpatched(subdir, packages)),
+            _ => forms::unpatched(subdir, header, packages),
         };
         wanted
             .into_par_iter()

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use repack_channel::{Channel, Indexed, Outcome, Package, Remote};
+use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package, Remote};
 use repack_error::Hinted;
 
 use crate::context::Context;
@@ -14,6 +14,15 @@ pub struct IndexArgs {
     /// A folder or s3://BUCKET/PREFIX
     #[arg(default_value = "channel")]
     channel: PathBuf,
+    /// Have clients download the packages from URL/SUBDIR/; '' undoes that
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// A channel that clients add above this one, such as ../conda-forge; '' removes it
+    #[arg(long, value_name = "PATH")]
+    base_channel: Option<String>,
+    /// A channel that clients add below this one; '' removes it
+    #[arg(long, value_name = "PATH")]
+    overrides_channel: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -74,7 +83,11 @@ pub fn warn_of_rejected(indexed: &Indexed) {
 }
 
 pub fn index(args: IndexArgs) -> Result<()> {
-    let indexed = Channel::open(&args.channel)?.index()?;
+    let indexed = Channel::open(&args.channel)?.index_with(&HeaderChanges {
+        base_url: args.base_url,
+        base: args.base_channel,
+        overrides: args.overrides_channel,
+    })?;
     output::message(format!(
         "{}: {} listed, {} read, {} written",
         args.channel.display(),

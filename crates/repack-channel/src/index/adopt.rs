@@ -1,0 +1,132 @@
+//! The facts that only the published index has: its header, and when each package was first listed (CEP 47).
+//!
+//! That index may be another tool's or another writer's, and it outlasts the state. So where the two may differ, it wins.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::header::{Header, Relations};
+use super::snapshot::Snapshot;
+use super::state::State;
+use crate::error::Result;
+use crate::names::{REPODATA, UNPATCHED};
+use crate::store::Store;
+
+type Entries = BTreeMap<String, Entry>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Published {
+    info: Option<Info>,
+    packages: Entries,
+    #[serde(rename = "packages.conda")]
+    conda_packages: Entries,
+    /// By extension, and then by file name without it.
+    v3: BTreeMap<String, Entries>,
+}
+
+#[derive(Deserialize)]
+struct Info {
+    base_url: Option<String>,
+    channel_relations: Option<Relations>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    sha256: Option<String>,
+    indexed_timestamp: Option<i64>,
+}
+
+impl Published {
+    /// `None` if the file is missing or damaged.
+    fn read(store: &dyn Store, snapshot: &Snapshot, key: &str) -> Result<Option<Self>> {
+        if !snapshot.others.contains_key(key) {
+            return Ok(None);
+        }
+        Ok(store
+            .read(key)?
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    fn header(&mut self) -> Header {
+        let Some(info) = self.info.take() else {
+            return Header::default();
+        };
+        let Relations { base, overrides } = info.channel_relations.unwrap_or_default();
+        Header {
+            base_url: info.base_url,
+            base,
+            overrides,
+        }
+    }
+
+    fn into_entries(self) -> Entries {
+        let mut entries = self.packages;
+        entries.extend(self.conda_packages);
+        for (extension, by_stem) in self.v3 {
+            entries.extend(
+                by_stem
+                    .into_iter()
+                    .map(|(stem, entry)| (format!("{stem}.{extension}"), entry)),
+            );
+        }
+        entries
+    }
+}
+
+/// Afterwards `state` has a header for each subdir, and a time for each package. `now` is in Unix milliseconds.
+pub(super) fn adopt(
+    store: &dyn Store,
+    snapshot: &Snapshot,
+    state: &mut State,
+    now: i64,
+) -> Result<()> {
+    for subdir in &snapshot.subdirs {
+        let key = format!("{subdir}/{REPODATA}");
+        let ours = state.derived.get(&key).map(|derived| &derived.stamp);
+        let is_ours = ours == snapshot.others.get(&key);
+        if is_ours
+            && state
+                .records_in(subdir)
+                .all(|(_, record)| record.indexed_at().is_some())
+        {
+            continue;
+        }
+        let mut entries = Entries::new();
+        if let Some(mut published) = Published::read(store, snapshot, &key)? {
+            state.headers.insert(subdir.clone(), published.header());
+            entries = published.into_entries();
+        }
+        // Only this form has the yanked packages, and the times as they were before any correction.
+        let unpatched = Published::read(store, snapshot, &format!("{subdir}/{UNPATCHED}"))?;
+        for (file, entry) in unpatched.unwrap_or_default().into_entries() {
+            if entry.indexed_timestamp.is_some() || !entries.contains_key(&file) {
+                entries.insert(file, entry);
+            }
+        }
+        for (file, record) in state.records_in(subdir) {
+            let listed = entries.get(file).filter(|entry| {
+                entry
+                    .sha256
+                    .as_ref()
+                    .is_none_or(|sha256| *sha256 == record.sha256)
+            });
+            let stated = listed.and_then(|entry| entry.indexed_timestamp);
+            // A package that was listed before there were such times must not seem new.
+            let built = listed.and(record.timestamp).filter(|built| *built < now);
+            record.set_indexed_at(stated.or(record.indexed_at()).or(built).unwrap_or(now));
+        }
+    }
+    let of_noarch = state.headers.get("noarch").cloned().unwrap_or_default();
+    state
+        .headers
+        .retain(|subdir, _| snapshot.subdirs.contains(subdir));
+    for subdir in &snapshot.subdirs {
+        state
+            .headers
+            .entry(subdir.clone())
+            .or_insert_with(|| of_noarch.inherited_by(subdir));
+    }
+    Ok(())
+}
