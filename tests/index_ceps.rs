@@ -161,3 +161,54 @@ fn a_base_url_and_relations_are_set_once_and_kept() {
         json!({"subdir": "linux-64"})
     );
 }
+
+#[test]
+fn an_entry_that_old_clients_cannot_read_is_kept_from_them() {
+    let sandbox = Sandbox::new();
+    place(
+        &sandbox,
+        "plain",
+        json!({"depends": ["lib[version='>=1']"]}),
+        json!({}),
+    );
+    place(&sandbox, "lib", json!({}), json!({}));
+    let depends = json!(["plain >=1", "absent[when='__win']"]);
+    place(
+        &sandbox,
+        "new",
+        json!({"schema_version": 3, "depends": depends}),
+        json!({}),
+    );
+    sandbox.ok("repack index channel; repack verify channel");
+    assert_eq!(
+        sandbox.listed("channel"),
+        ["lib-1-0.conda", "plain-1-0.conda"]
+    );
+    let repodata = sandbox.json(REPODATA);
+    let entry = &repodata["v3"]["conda"]["new-1-0"];
+    assert_eq!(
+        entry["depends"],
+        json!(["plain[version=\">=1\"]", "absent[when=\"__win\"]"])
+    );
+    sandbox.ok("rm -r channel/.repack; repack index channel");
+    assert_eq!(sandbox.json(REPODATA), repodata);
+
+    let (_server, host) = sandbox.serve("channel");
+    for client in CLIENTS {
+        sandbox.ok(&install(
+            &sandbox,
+            client,
+            &format!("http://{host}"),
+            "lib",
+            client,
+        ));
+    }
+    // repack's own solver reads `v3`, here through the shards.
+    sandbox.recipe(
+        "user",
+        "requirements: {host: [new]}\nbuild: {script: test -f $PREFIX/share/lib.txt}",
+    );
+    sandbox.ok(&format!(
+        "repack build user --output-dir other -c http://{host}"
+    ));
+}

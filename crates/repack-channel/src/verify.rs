@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use rattler_conda_types::{Shard, ShardedRepodata};
 use rattler_digest::{Sha256, Sha256Hash, compute_bytes_digest};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
-use crate::index::{Fields, Patches, Snapshot, parse_fields};
+use crate::index::{Fields, Patches, Repodata, Snapshot, parse_fields};
 use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, file_name, shard_key};
 use crate::package::{Check, Package};
 use crate::store::{Store, Transfer};
@@ -25,14 +24,6 @@ pub struct Verified {
 
 /// The entries of `repodata.json`, by file name.
 type Entries = BTreeMap<String, Fields>;
-
-#[derive(Deserialize)]
-struct Repodata {
-    #[serde(default)]
-    packages: Entries,
-    #[serde(default, rename = "packages.conda")]
-    conda_packages: Entries,
-}
 
 pub(crate) fn run(store: &dyn Store) -> Result<Verified> {
     let snapshot = Snapshot::take(store)?;
@@ -69,11 +60,10 @@ impl SubdirVerifier<'_> {
     fn faults(&self) -> Result<Vec<String>> {
         let key = self.key(REPODATA);
         let bytes = self.store.read(&key)?.unwrap_or_default();
-        let Ok(repodata) = serde_json::from_slice::<Repodata>(&bytes) else {
+        let Ok(repodata) = serde_json::from_slice::<Repodata<Fields>>(&bytes) else {
             return Ok(vec![format!("{key}: it is missing or invalid")]);
         };
-        let mut entries = repodata.packages;
-        entries.extend(repodata.conda_packages);
+        let mut entries = repodata.into_entries();
 
         let mut faults = Vec::new();
         faults.extend(self.compression_fault(&bytes)?);
@@ -122,6 +112,9 @@ impl SubdirVerifier<'_> {
                 return Ok(Some(format!("{key}: it is missing or damaged")));
             };
             for (file, record) in shard.packages.iter().chain(&shard.conda_packages) {
+                in_shards.insert(file.to_string(), record.sha256.map(hex::encode));
+            }
+            for (file, record) in shard.v3.records() {
                 in_shards.insert(file.to_string(), record.sha256.map(hex::encode));
             }
         }

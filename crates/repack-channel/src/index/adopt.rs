@@ -6,31 +6,12 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::header::{Header, Relations};
+use super::entries::Repodata;
 use super::snapshot::Snapshot;
 use super::state::State;
 use crate::error::Result;
 use crate::names::{REPODATA, UNPATCHED};
 use crate::store::Store;
-
-type Entries = BTreeMap<String, Entry>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Published {
-    info: Option<Info>,
-    packages: Entries,
-    #[serde(rename = "packages.conda")]
-    conda_packages: Entries,
-    /// By extension, and then by file name without it.
-    v3: BTreeMap<String, Entries>,
-}
-
-#[derive(Deserialize)]
-struct Info {
-    base_url: Option<String>,
-    channel_relations: Option<Relations>,
-}
 
 #[derive(Deserialize)]
 struct Entry {
@@ -38,41 +19,14 @@ struct Entry {
     indexed_timestamp: Option<i64>,
 }
 
-impl Published {
-    /// `None` if the file is missing or damaged.
-    fn read(store: &dyn Store, snapshot: &Snapshot, key: &str) -> Result<Option<Self>> {
-        if !snapshot.others.contains_key(key) {
-            return Ok(None);
-        }
-        Ok(store
-            .read(key)?
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+/// `None` if the file is missing or damaged.
+fn read(store: &dyn Store, snapshot: &Snapshot, key: &str) -> Result<Option<Repodata<Entry>>> {
+    if !snapshot.others.contains_key(key) {
+        return Ok(None);
     }
-
-    fn header(&mut self) -> Header {
-        let Some(info) = self.info.take() else {
-            return Header::default();
-        };
-        let Relations { base, overrides } = info.channel_relations.unwrap_or_default();
-        Header {
-            base_url: info.base_url,
-            base,
-            overrides,
-        }
-    }
-
-    fn into_entries(self) -> Entries {
-        let mut entries = self.packages;
-        entries.extend(self.conda_packages);
-        for (extension, by_stem) in self.v3 {
-            entries.extend(
-                by_stem
-                    .into_iter()
-                    .map(|(stem, entry)| (format!("{stem}.{extension}"), entry)),
-            );
-        }
-        entries
-    }
+    Ok(store
+        .read(key)?
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }
 
 /// Afterwards `state` has a header for each subdir, and a time for each package. `now` is in Unix milliseconds.
@@ -93,14 +47,16 @@ pub(super) fn adopt(
         {
             continue;
         }
-        let mut entries = Entries::new();
-        if let Some(mut published) = Published::read(store, snapshot, &key)? {
-            state.headers.insert(subdir.clone(), published.header());
+        let mut entries = BTreeMap::new();
+        if let Some(mut published) = read(store, snapshot, &key)? {
+            state
+                .headers
+                .insert(subdir.clone(), published.take_header());
             entries = published.into_entries();
         }
         // Only this form has the yanked packages, and the times as they were before any correction.
-        let unpatched = Published::read(store, snapshot, &format!("{subdir}/{UNPATCHED}"))?;
-        for (file, entry) in unpatched.unwrap_or_default().into_entries() {
+        let unpatched = read(store, snapshot, &format!("{subdir}/{UNPATCHED}"))?;
+        for (file, entry) in unpatched.into_iter().flat_map(Repodata::into_entries) {
             if entry.indexed_timestamp.is_some() || !entries.contains_key(&file) {
                 entries.insert(file, entry);
             }

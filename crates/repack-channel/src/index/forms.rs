@@ -44,6 +44,10 @@ fn removed<'a>(packages: &[&Listed<'a>]) -> Vec<&'a str> {
         .collect()
 }
 
+/// By extension, and then by file name without it.
+type V3<'a, Entry> = BTreeMap<&'static str, BTreeMap<&'a str, Entry>>;
+
+/// It leaves out the `repodata_revisions` of CEP 48: pixi 0.69 knows a draft of that, and then refuses the whole index.
 #[derive(Serialize)]
 struct Info<'a> {
     subdir: &'a str,
@@ -67,9 +71,23 @@ fn repodata_of<'a>(
         channel_relations: header.relations(),
     };
     let mut text = format!(r#"{{"info":{}"#, serde_json::to_string(&info)?);
-    push_packages(&mut text, packages.iter().copied(), |text, package| {
+    let for_any_client = packages
+        .iter()
+        .copied()
+        .filter(|package| !package.record.needs_v3);
+    push_packages(&mut text, for_any_client, |text, package| {
         text.push_str(fields_of(package))
     });
+    let mut v3 = V3::new();
+    for package in packages.iter().filter(|package| package.record.needs_v3) {
+        let (extension, stem) = package.extension_and_stem();
+        v3.entry(extension)
+            .or_default()
+            .insert(stem, parse_fields(fields_of(package)));
+    }
+    if !v3.is_empty() {
+        text.extend([",\n\"v3\":", &serde_json::to_string(&v3)?]);
+    }
     // A client that does not know `base_url` must refuse the index.
     let version = if header.base_url.is_some() { "2" } else { "1" };
     text.extend([
@@ -131,6 +149,8 @@ struct Shard<'a> {
     packages: BTreeMap<&'a str, ShardEntry>,
     #[serde(rename = "packages.conda")]
     conda_packages: BTreeMap<&'a str, ShardEntry>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    v3: V3<'a, ShardEntry>,
     removed: Vec<&'a str>,
 }
 
@@ -172,9 +192,19 @@ pub(super) fn shard(packages: &[&Listed]) -> io::Result<Vec<u8>> {
     let mut shard = Shard {
         packages: BTreeMap::new(),
         conda_packages: BTreeMap::new(),
+        v3: V3::new(),
         removed: removed(packages),
     };
     for package in packages.iter().filter(|package| !package.is_removed) {
+        if package.record.needs_v3 {
+            let (extension, stem) = package.extension_and_stem();
+            shard
+                .v3
+                .entry(extension)
+                .or_default()
+                .insert(stem, shard_entry(package));
+            continue;
+        }
         let map = if package.is_conda() {
             &mut shard.conda_packages
         } else {

@@ -31,6 +31,15 @@ impl Listed<'_> {
         self.file.ends_with(".conda")
     }
 
+    /// The two keys that it has under `v3`.
+    pub fn extension_and_stem(&self) -> (&'static str, &str) {
+        let extension = if self.is_conda() { "conda" } else { "tar.bz2" };
+        (
+            extension,
+            &self.file[..self.file.len() - extension.len() - 1],
+        )
+    }
+
     pub fn recency(&self) -> Recency {
         Recency {
             version: self.record.version.parse().ok(),

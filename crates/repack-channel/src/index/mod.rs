@@ -1,6 +1,7 @@
 //! Bringing every derived file up to date with the packages, rewriting only what a change touches.
 
 mod adopt;
+mod entries;
 mod forms;
 mod header;
 mod installation;
@@ -14,6 +15,7 @@ mod state;
 mod summary;
 mod update;
 
+pub(crate) use entries::Repodata;
 pub use header::HeaderChanges;
 pub use patches::Corrections;
 pub(crate) use patches::Patches;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rattler_conda_types::RepodataRevision;
 use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,8 @@ pub(crate) struct Record {
     /// When it was built, in Unix milliseconds.
     pub timestamp: Option<i64>,
     pub installation: Installation,
+    /// Whether only clients that know CEP 48 can read its entry.
+    pub needs_v3: bool,
     /// When it was first listed, in Unix milliseconds. It is also the last of `fields`.
     indexed_at: Option<i64>,
 }
@@ -76,6 +79,9 @@ impl Record {
         fields.insert("md5".into(), digests.md5.into());
         fields.insert("sha256".into(), digests.sha256.as_str().into());
         fields.insert("size".into(), digests.size.into());
+        let v3_specs = v3_specs(index);
+        let needs_v3 = v3_specs.is_some();
+        fields.extend(v3_specs.unwrap_or_default());
         fields.sort_keys();
         // A description is optional, so a broken one does not keep a package out.
         let mut about = read("about.json").unwrap_or_default();
@@ -96,6 +102,7 @@ impl Record {
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(info),
+            needs_v3,
             indexed_at: None,
         })
     }
@@ -134,6 +141,40 @@ impl Record {
         }
         Ok(record)
     }
+}
+
+/// The specs as `v3` must have them, if the package uses conditions, extras or flags (CEPs 43 to 45).
+fn v3_specs(index: &IndexJson) -> Option<Fields> {
+    let mut specs = index.depends.iter().chain(&index.constrains);
+    // This spares parsing the specs of nearly every package.
+    if index.repodata_revision.is_none()
+        && index.extra_depends.is_empty()
+        && index.flags.is_empty()
+        && !specs.any(|spec| spec.contains('['))
+    {
+        return None;
+    }
+    let validated = index.clone().into_validated().ok()?;
+    if validated.required_repodata_revision() != RepodataRevision::V3 {
+        return None;
+    }
+    let specs = validated
+        .into_parts()
+        .1
+        .render_for_revision(RepodataRevision::V3)
+        .ok()?;
+    let mut fields = Fields::new();
+    fields.insert("depends".into(), specs.depends.into());
+    if !specs.constrains.is_empty() {
+        fields.insert("constrains".into(), specs.constrains.into());
+    }
+    if !specs.extra_depends.is_empty() {
+        fields.insert(
+            "extra_depends".into(),
+            specs.extra_depends.into_iter().collect(),
+        );
+    }
+    Some(fields)
 }
 
 fn check_name(file: &str, index: &IndexJson) -> Result<()> {
