@@ -1,6 +1,7 @@
 //! The channel scenarios on a real S3 server, and those that only a store without locks has.
 
-use std::sync::{Mutex, Once, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Once, mpsc};
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -317,5 +318,35 @@ fn ctrl_c_aborts_a_multipart_upload() {
             assert_eq!(publisher.0.wait().unwrap().code(), Some(130));
         });
         sandbox.ok(&list_uploads).omits("<UploadId>");
+    });
+}
+
+#[test]
+fn a_writers_requests_do_not_grow_with_the_number_of_writers() {
+    in_a_bucket(|place, host| {
+        place.sandbox.ok(&place.publish_new("a", "1"));
+        let requests = Arc::new(AtomicUsize::new(0));
+        let counted = requests.clone();
+        let proxy = http::proxy(host.to_owned(), move |_| {
+            counted.fetch_add(1, Ordering::Relaxed);
+        });
+        let requests_of_each = |writers: usize| {
+            let publishes =
+                (0..writers).map(|number| place.publish_new(&format!("p{writers}-{number}"), "1"));
+            let start = |publish| {
+                place
+                    .sandbox
+                    .start(&format!("env AWS_ENDPOINT_URL={proxy} {publish}"))
+            };
+            let running: Vec<_> = Vec::from_iter(publishes).into_iter().map(start).collect();
+            assert!(running.into_iter().all(Running::succeeds));
+            requests.swap(0, Ordering::Relaxed) / writers
+        };
+        let (alone, together) = (requests_of_each(1), requests_of_each(12));
+        assert!(
+            alone > 10 && together <= 2 * alone,
+            "{alone} and {together}"
+        );
+        assert_eq!(place.listed().len(), 14);
     });
 }

@@ -15,7 +15,7 @@ use super::snapshot::Snapshot;
 use super::state::{KnownPackage, State};
 use super::update;
 use crate::error::{Error, Result};
-use crate::store::{Exclusion, Stamp, Store};
+use crate::store::{Exclusion, Lease, Stamp, Store};
 
 const MAX_ROUNDS: u32 = 60;
 
@@ -41,6 +41,10 @@ pub(crate) fn run(
     changes: &HeaderChanges,
 ) -> Result<Indexed> {
     let is_locked = matches!(exclusion, Exclusion::Lock { .. });
+    let lease = (!is_locked).then(|| Lease::take(store)).transpose()?;
+    if lease.is_some() {
+        state.reload(store)?;
+    }
     let mut indexed = Indexed::default();
     let mut is_dirty = false;
     for round in 1..=MAX_ROUNDS {

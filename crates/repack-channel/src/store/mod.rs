@@ -7,5 +7,5 @@ mod s3;
 pub(crate) use folder::Folder;
 pub use interface::{Chunks, StoredFile};
 pub(crate) use interface::{Exclusion, Expect, Stamp, Store, Transfer};
-pub(crate) use s3::Bucket;
 pub use s3::S3Middleware;
+pub(crate) use s3::{Bucket, Lease};

@@ -3,6 +3,7 @@
 mod bucket;
 mod credentials;
 mod if_match;
+mod lease;
 mod operator;
 mod presign;
 mod settings;
@@ -11,4 +12,5 @@ mod transport;
 mod uploads;
 
 pub(crate) use bucket::Bucket;
+pub(crate) use lease::Lease;
 pub use presign::S3Middleware;
