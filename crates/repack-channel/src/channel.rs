@@ -59,9 +59,17 @@ impl Channel {
         packages: &[Package],
         force: bool,
     ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
+        self.publish_each(packages.iter().map(|package| (package, force)))
+    }
+
+    /// Like [`Channel::publish`], with whether to force each package.
+    pub fn publish_each<'a>(
+        &self,
+        packages: impl Iterator<Item = (&'a Package, bool)>,
+    ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
         let mut outcomes = Vec::new();
         let indexed = self.change(|state| {
-            for package in packages {
+            for (package, force) in packages {
                 outcomes.push(self.add(package, force, state));
             }
             Ok(())
@@ -94,14 +102,23 @@ impl Channel {
         verify::run(&*self.store)
     }
 
-    /// The sha256 that the index has for the file that now lies at `key`.
-    pub fn listed_sha256(&self, key: &str) -> Result<Option<String>> {
-        let Some(stamp) = self.store.stamp(key)? else {
-            return Ok(None);
-        };
+    /// The sha256 that the index has for the file that now lies at each of `keys`.
+    pub fn listed_sha256(&self, keys: &[String]) -> Result<Vec<Option<String>>> {
+        let stamps = keys
+            .iter()
+            .map(|key| self.store.stamp(key))
+            .collect::<Result<Vec<_>>>()?;
+        if stamps.iter().all(Option::is_none) {
+            return Ok(vec![None; keys.len()]);
+        }
         let state = State::load(&*self.store)?;
-        let record = state.record(key, &stamp);
-        Ok(record.map(|record| record.sha256.clone()))
+        let sha256 =
+            |(key, stamp): (&String, Option<&str>)| Some(state.record(key, stamp?)?.sha256.clone());
+        Ok(keys
+            .iter()
+            .zip(stamps.iter().map(Option::as_deref))
+            .map(sha256)
+            .collect())
     }
 
     /// The file at `key`, for sending. Ask [`names::labels`] first whether it is public.

@@ -1,10 +1,12 @@
 //! Serves a channel over HTTP: downloads, uploads and yanks, and the tokens that allow them.
 
 mod access;
+mod batch;
 mod download;
 mod error;
 mod index_cache;
 mod options;
+mod publisher;
 mod range;
 mod refusal;
 mod routes;

@@ -5,7 +5,7 @@ use http::{StatusCode, header};
 use repack_error::{Hint, with_hint};
 
 /// Why a request gets no more than a status and a line of text.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     pub status: StatusCode,
     pub cause: String,

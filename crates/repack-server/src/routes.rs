@@ -15,6 +15,7 @@ use tokio::task::block_in_place;
 use crate::access::Access;
 use crate::index_cache::IndexCache;
 use crate::options::ServerOptions;
+use crate::publisher::Publisher;
 use crate::refusal::Refusal;
 use crate::tokens::Scope;
 use crate::{download, upload};
@@ -65,11 +66,13 @@ pub(crate) struct Router {
     pub access: Access,
     options: ServerOptions,
     cache: IndexCache,
+    publisher: Publisher,
 }
 
 impl Router {
     pub fn new(channel: Channel, access: Access, options: ServerOptions) -> Self {
         Self {
+            publisher: Publisher::start(&channel),
             channel,
             access,
             options,
@@ -148,7 +151,7 @@ impl Router {
             (&Method::DELETE, Some(package)) => self.set_yanked(package, false),
             (&Method::PUT, None) => {
                 let limit = self.options.max_upload_bytes;
-                upload::receive(&self.channel, limit, key, request).await
+                upload::receive(&self.channel, &self.publisher, limit, key, request).await
             }
             _ => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,

@@ -15,6 +15,7 @@ use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 use crate::options::IDLE_TIMEOUT;
+use crate::publisher::{Publisher, Upload};
 use crate::refusal::Refusal;
 
 #[derive(Default)]
@@ -42,6 +43,7 @@ impl Query {
 
 pub(crate) async fn receive(
     channel: &Channel,
+    publisher: &Publisher,
     limit: u64,
     key: &str,
     request: Request<Incoming>,
@@ -59,15 +61,19 @@ pub(crate) async fn receive(
             Refusal::new(StatusCode::BAD_REQUEST, cause)
         })?;
         check_size(size, limit)?;
-        return answer_check(channel, key, &query);
+        return answer_check(publisher, key, &query).await;
     }
     if let Some(ContentLength(size)) = request.headers().typed_get() {
         check_size(size, limit)?;
     }
-    let mut received = channel.incoming_file(file_name(key))?;
+    let mut received = block_in_place(|| channel.incoming_file(file_name(key)))?;
     save_body(request.into_body(), limit, &mut received).await?;
-    let outcome = block_in_place(|| publish(channel, key, received.path(), &query))?;
-    Ok(match outcome {
+    let upload = Upload {
+        package: block_in_place(|| checked_package(key, received.path(), &query))?,
+        _file: received,
+        force: query.force,
+    };
+    Ok(match publisher.uploads.ask(upload).await? {
         Outcome::Added => (StatusCode::CREATED, "added").into_response(),
         Outcome::Unchanged => "unchanged".into_response(),
         Outcome::Replaced => "replaced".into_response(),
@@ -84,8 +90,12 @@ fn check_size(size: u64, limit: u64) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn answer_check(channel: &Channel, key: &str, query: &Query) -> Result<Response, Refusal> {
-    match block_in_place(|| channel.listed_sha256(key))? {
+async fn answer_check(
+    publisher: &Publisher,
+    key: &str,
+    query: &Query,
+) -> Result<Response, Refusal> {
+    match publisher.look_ups.ask(key.to_owned()).await? {
         Some(listed) if query.sha256.as_ref() == Some(&listed) => Ok("unchanged".into_response()),
         Some(_) if !query.force => Err(Error::Taken(key.to_owned()).into()),
         _ => Ok("wanted".into_response()),
@@ -111,7 +121,7 @@ async fn save_body(body: Incoming, limit: u64, file: &mut impl Write) -> Result<
     }
 }
 
-fn publish(channel: &Channel, key: &str, path: &Path, query: &Query) -> Result<Outcome, Error> {
+fn checked_package(key: &str, path: &Path, query: &Query) -> Result<Package, Error> {
     let file = file_name(key);
     let bad_package = |cause: String| Error::BadPackage {
         file: file.to_owned(),
@@ -128,6 +138,5 @@ fn publish(channel: &Channel, key: &str, path: &Path, query: &Query) -> Result<O
         let cause = "it arrived with another sha256 than it was sent with";
         return Err(bad_package(cause.into()));
     }
-    let (mut outcomes, _) = channel.publish(&[package], query.force)?;
-    outcomes.remove(0)
+    Ok(package)
 }
