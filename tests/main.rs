@@ -38,6 +38,7 @@ mod s3;
 mod scaffold;
 mod secrets;
 mod serve;
+mod several_channels;
 mod slim;
 mod slim_files;
 mod slim_tools;

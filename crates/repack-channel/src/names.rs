@@ -36,7 +36,7 @@ pub fn is_package_key(key: &str) -> bool {
         .is_some_and(|(subdir, file)| is_subdir(subdir) && is_package(file))
 }
 
-pub(crate) fn is_subdir(name: &str) -> bool {
+pub fn is_subdir(name: &str) -> bool {
     Subdir::all().any(|subdir| subdir.as_str() == name)
 }
 

@@ -8,6 +8,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 
 use crate::error::Error;
+use crate::hosted::ChannelName;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::tokens::{Scope, Token, Tokens};
@@ -59,25 +60,64 @@ impl Access {
         }
     }
 
-    /// The name of the token that admits the request, or `None` if it needs none.
-    pub fn admit(
+    /// Fails unless the request has a live token, or needs none.
+    pub fn identify(
         &self,
         headers: &HeaderMap,
         path_token: Option<&str>,
         needed: Scope,
-    ) -> Result<Option<String>, Refusal> {
+    ) -> Result<Caller, Refusal> {
         let tokens = self.tokens.list()?;
         match self.readers_with(&tokens) {
-            Readers::Anyone if needed == Scope::Read => return Ok(None),
+            Readers::Anyone if needed == Scope::Read => Ok(Caller::Anyone),
             Readers::Nobody => {
                 let cause = "this needs a token, and the server's token file is missing or empty";
-                return Err(Refusal::new(StatusCode::UNAUTHORIZED, cause));
+                Err(Refusal::new(StatusCode::UNAUTHORIZED, cause))
             }
-            _ => {}
+            _ => holder_of(
+                tokens,
+                &offered_secrets(headers, path_token),
+                Timestamp::now(),
+            ),
         }
-        let secrets = offered_secrets(headers, path_token);
-        let token = authorize(&tokens, &secrets, needed, Timestamp::now())?;
-        Ok(Some(token.name.clone()))
+    }
+}
+
+pub(crate) enum Caller {
+    /// A reader of a server that has no tokens.
+    Anyone,
+    /// The live tokens that the request has. There is at least one.
+    Holder(Vec<Token>),
+}
+
+impl Caller {
+    pub fn sees(&self, channel: Option<&ChannelName>) -> bool {
+        match self {
+            Self::Anyone => true,
+            Self::Holder(tokens) => tokens.iter().any(|token| token.is_for(channel)),
+        }
+    }
+
+    /// The name of its strongest token for `channel`, or else of any.
+    pub fn name(&self, channel: Option<&ChannelName>) -> Option<&str> {
+        let Self::Holder(tokens) = self else {
+            return None;
+        };
+        let strongest = tokens
+            .iter()
+            .max_by_key(|token| (token.is_for(channel), token.scope));
+        strongest.map(|token| token.name.as_str())
+    }
+
+    pub fn require_write(&self, channel: Option<&ChannelName>) -> Result<(), Refusal> {
+        let may_write = |token: &Token| token.is_for(channel) && token.scope == Scope::Write;
+        match self {
+            Self::Holder(tokens) if tokens.iter().any(may_write) => Ok(()),
+            _ => Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                "this token can only read",
+            )),
+        }
     }
 }
 
@@ -97,50 +137,59 @@ fn offered_secrets(headers: &HeaderMap, path_token: Option<&str>) -> Vec<String>
     secrets
 }
 
-/// The strongest live token among `secrets`, if it allows what is `needed`.
-fn authorize<'a>(
-    tokens: &'a [Token],
+fn holder_of(
+    mut tokens: Vec<Token>,
     secrets: &[String],
-    needed: Scope,
     now: Timestamp,
-) -> Result<&'a Token, Refusal> {
+) -> Result<Caller, Refusal> {
     if secrets.is_empty() {
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, "this needs a token"));
     }
-    let strongest = tokens
-        .iter()
-        .filter(|token| token.is_live(now) && secrets.iter().any(|secret| token.matches(secret)))
-        .max_by_key(|token| token.scope);
-    match strongest {
-        Some(token) if token.scope >= needed => Ok(token),
-        Some(_) => Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "this token can only read",
-        )),
-        None => Err(Refusal::new(
+    tokens.retain(|token| token.is_live(now) && secrets.iter().any(|secret| token.matches(secret)));
+    if tokens.is_empty() {
+        return Err(Refusal::new(
             StatusCode::UNAUTHORIZED,
             "the token is unknown, expired or revoked",
-        )),
+        ));
     }
+    Ok(Caller::Holder(tokens))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tokens::Grant;
 
     #[test]
     fn the_strongest_live_token_decides() {
         let now = Timestamp::UNIX_EPOCH;
         // Each has its name as its secret.
-        let token = |name, scope, expires| Token::new(name, name, scope, now, expires);
+        let token = |name, scope, expires| {
+            let channels = Vec::from_iter(
+                str::strip_suffix(name, "-only").map(|channel| channel.parse().unwrap()),
+            );
+            Token::new(
+                name,
+                name,
+                Grant {
+                    scope,
+                    channels,
+                    expires,
+                },
+                now,
+            )
+        };
         let mut revoked = token("revoked", Scope::Write, None);
         revoked.revoked = true;
         let tokens = [
             token("writer", Scope::Write, None),
             token("reader", Scope::Read, Some(Timestamp::MAX)),
             token("expired", Scope::Write, Some(now)),
+            token("dev-only", Scope::Write, None),
+            token("prod-only", Scope::Write, None),
             revoked,
         ];
+        let prod = "prod".parse().ok();
         let cases = [
             ("reader", Scope::Read, Ok("reader")),
             ("writer", Scope::Read, Ok("writer")),
@@ -148,6 +197,9 @@ mod tests {
             ("unknown reader", Scope::Read, Ok("reader")),
             ("reader", Scope::Write, Err(403)),
             ("reader revoked", Scope::Write, Err(403)),
+            ("prod-only", Scope::Write, Ok("prod-only")),
+            ("dev-only reader", Scope::Read, Ok("reader")),
+            ("dev-only reader", Scope::Write, Err(403)),
             ("", Scope::Read, Err(401)),
             ("unknown", Scope::Read, Err(401)),
             ("expired", Scope::Read, Err(401)),
@@ -155,10 +207,19 @@ mod tests {
         ];
         for (offered, needed, expected) in cases {
             let secrets: Vec<_> = offered.split_whitespace().map(str::to_owned).collect();
-            let outcome = authorize(&tokens, &secrets, needed, now)
-                .map(|token| token.name.as_str())
-                .map_err(|refusal| refusal.status.as_u16());
-            assert_eq!(outcome, expected, "{offered} for {needed}");
+            let admit = || {
+                let caller = holder_of(tokens.to_vec(), &secrets, now)?;
+                if needed == Scope::Write {
+                    caller.require_write(prod.as_ref())?;
+                }
+                Ok(caller.name(prod.as_ref()).unwrap().to_owned())
+            };
+            let outcome = admit().map_err(|refusal: Refusal| refusal.status.as_u16());
+            assert_eq!(
+                outcome,
+                expected.map(str::to_owned),
+                "{offered} for {needed}"
+            );
         }
     }
 }

@@ -18,7 +18,7 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     Tls { path: PathBuf, cause: String },
     /// Another release wrote the token file.
-    #[error("{}: its format is not {supported}", path.display())]
+    #[error("{}: its format is not one of 1 to {supported}", path.display())]
     TokenFileFormat { path: PathBuf, supported: u32 },
     /// The token file cannot be parsed.
     #[error("{}: {cause}", path.display())]

@@ -1,9 +1,10 @@
-//! Serves a channel over HTTP: downloads, uploads and yanks, and the tokens that allow them.
+//! Serves channels over HTTP: downloads, uploads and yanks, and the tokens that allow them.
 
 mod access;
 mod batch;
 mod download;
 mod error;
+mod hosted;
 mod index_cache;
 mod options;
 mod publisher;
@@ -17,7 +18,8 @@ mod upload;
 
 pub use access::Readers;
 pub use error::Error;
+pub use hosted::{ChannelName, Channels};
 pub use options::ServerOptions;
 pub use server::Server;
 pub use tls::TlsFiles;
-pub use tokens::{Scope, Token, Tokens};
+pub use tokens::{Grant, Scope, Token, Tokens};

@@ -1,9 +1,10 @@
 //! From a request to its handler, and the access log.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::net::SocketAddr;
 
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
@@ -12,10 +13,9 @@ use repack_channel::names::{FRONT_PAGE, YANKED};
 use repack_channel::{Channel, SERVER_HEADER};
 use tokio::task::block_in_place;
 
-use crate::access::Access;
-use crate::index_cache::IndexCache;
+use crate::access::{Access, Caller};
+use crate::hosted::{Channels, Hosted};
 use crate::options::ServerOptions;
-use crate::publisher::Publisher;
 use crate::refusal::Refusal;
 use crate::tokens::Scope;
 use crate::{download, upload};
@@ -32,8 +32,6 @@ struct Target<'a> {
     /// What follows the token, still percent-encoded.
     path: &'a str,
     key: Cow<'a, str>,
-    /// The links of the front page are relative, so at `/t/TOKEN` they would lose the token.
-    lacks_slash: bool,
 }
 
 impl<'a> Target<'a> {
@@ -49,7 +47,6 @@ impl<'a> Target<'a> {
             token,
             path,
             key: percent_decode_str(path).decode_utf8_lossy(),
-            lacks_slash: token.is_some() && path.is_empty() && !whole.ends_with('/'),
         }
     }
 }
@@ -62,21 +59,18 @@ struct Handled {
 }
 
 pub(crate) struct Router {
-    channel: Channel,
+    channels: Channels<Hosted>,
     pub access: Access,
     options: ServerOptions,
-    cache: IndexCache,
-    publisher: Publisher,
 }
 
 impl Router {
-    pub fn new(channel: Channel, access: Access, options: ServerOptions) -> Self {
+    pub fn new(channels: &Channels<Channel>, access: Access, options: ServerOptions) -> Self {
+        let Ok(channels) = channels.try_map(|channel| Ok::<_, Infallible>(Hosted::new(channel)));
         Self {
-            publisher: Publisher::start(&channel),
-            channel,
+            channels,
             access,
             options,
-            cache: IndexCache::default(),
         }
     }
 
@@ -120,38 +114,76 @@ impl Router {
                 outcome: Ok("ok\n".into_response()),
             };
         }
-        match self.access.admit(request.headers(), target.token, needed) {
-            Ok(caller) => Handled {
-                caller,
-                outcome: self.dispatch(target, request).await,
-            },
-            Err(refusal) => Handled {
-                caller: None,
-                outcome: Err(refusal),
-            },
+        let caller = match self
+            .access
+            .identify(request.headers(), target.token, needed)
+        {
+            Ok(caller) => caller,
+            Err(refusal) => {
+                return Handled {
+                    caller: None,
+                    outcome: Err(refusal),
+                };
+            }
+        };
+        let (name, key) = match self.channels {
+            Channels::One(_) => ("", &*target.key),
+            Channels::Named(_) => target.key.split_once('/').unwrap_or((&target.key, "")),
+        };
+        // To a token, a channel that it is not for does not exist.
+        let found = self
+            .channels
+            .get(name)
+            .filter(|(name, _)| caller.sees(*name));
+        let outcome = match found {
+            Some((name, _))
+                if needed == Scope::Write
+                    && let Err(refusal) = caller.require_write(name) =>
+            {
+                Err(refusal)
+            }
+            Some((_, hosted)) => self.dispatch(hosted, key, request).await,
+            None if target.key.is_empty()
+                && needed == Scope::Read
+                && matches!(self.channels, Channels::Named(_)) =>
+            {
+                Ok(with_slash(&request).unwrap_or_else(|| self.list_of_channels(&caller)))
+            }
+            None => Err(Refusal::new(
+                StatusCode::NOT_FOUND,
+                "there is no such channel, or the token is not for it",
+            )),
+        };
+        Handled {
+            caller: caller
+                .name(found.and_then(|(name, _)| name))
+                .map(str::to_owned),
+            outcome,
         }
     }
 
     async fn dispatch(
         &self,
-        target: &Target<'_>,
+        hosted: &Hosted,
+        key: &str,
         request: Request<Incoming>,
     ) -> Result<Response, Refusal> {
-        if target.lacks_slash {
-            let location = format!("{}/", request.uri().path());
-            return Ok(Redirect::temporary(&location).into_response());
+        if let Some(redirect) = with_slash(&request).filter(|_| key.is_empty()) {
+            return Ok(redirect);
         }
-        let key = &*target.key;
+        let set_yanked = |package, yanked| {
+            let key = block_in_place(|| hosted.channel.set_yanked(package, yanked))?;
+            Ok(key.into_response())
+        };
         match (request.method(), key.strip_suffix(YANKED)) {
             (&Method::GET | &Method::HEAD, _) => {
                 let key = if key.is_empty() { FRONT_PAGE } else { key };
-                download::send(&self.channel, &self.cache, key, &request).await
+                download::send(&hosted.channel, &hosted.cache, key, &request).await
             }
-            (&Method::PUT, Some(package)) => self.set_yanked(package, true),
-            (&Method::DELETE, Some(package)) => self.set_yanked(package, false),
+            (&Method::PUT, Some(package)) => set_yanked(package, true),
+            (&Method::DELETE, Some(package)) => set_yanked(package, false),
             (&Method::PUT, None) => {
-                let limit = self.options.max_upload_bytes;
-                upload::receive(&self.channel, &self.publisher, limit, key, request).await
+                upload::receive(hosted, self.options.max_upload_bytes, key, request).await
             }
             _ => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -160,10 +192,23 @@ impl Router {
         }
     }
 
-    fn set_yanked(&self, package: &str, yanked: bool) -> Result<Response, Refusal> {
-        let key = block_in_place(|| self.channel.set_yanked(package, yanked))?;
-        Ok(key.into_response())
+    fn list_of_channels(&self, caller: &Caller) -> Response {
+        let names = self.channels.all().into_iter().filter_map(|(name, _)| name);
+        let seen = names.filter(|name| caller.sees(Some(name)));
+        let items: String = seen
+            .map(|name| format!("<li><a href=\"{name}/\">{name}</a>\n"))
+            .collect();
+        let page = include_str!("channels.html").replace("{{ items }}", &items);
+        ([(header::CACHE_CONTROL, "no-store")], Html(page)).into_response()
     }
+}
+
+/// A front page's links are relative, so without the slash they would lose the token or the channel.
+fn with_slash(request: &Request<Incoming>) -> Option<Response> {
+    let path = request.uri().path();
+    // Two slashes at the start would name another host.
+    let location = format!("/{}/", path.trim_start_matches('/'));
+    (!path.ends_with('/')).then(|| Redirect::temporary(&location).into_response())
 }
 
 fn content_length(response: &Response) -> Option<&str> {
@@ -177,27 +222,20 @@ mod tests {
 
     #[test]
     fn a_path_gives_a_token_and_a_key() {
-        // The path, its token, its key, and whether it must be redirected.
         let cases = [
-            ("/", None, "", false),
-            ("//noarch/x", None, "noarch/x", false),
-            (
-                "/noarch/a-1%2B2-0.conda",
-                None,
-                "noarch/a-1+2-0.conda",
-                false,
-            ),
-            ("/t", None, "t", false),
-            ("/noarch/t/abc/x", None, "noarch/t/abc/x", false),
-            ("/t/abc/noarch/x", Some("abc"), "noarch/x", false),
-            ("/t/abc/", Some("abc"), "", false),
-            ("/t/abc", Some("abc"), "", true),
+            ("/", None, ""),
+            ("//noarch/x", None, "noarch/x"),
+            ("/noarch/a-1%2B2-0.conda", None, "noarch/a-1+2-0.conda"),
+            ("/t", None, "t"),
+            ("/noarch/t/abc/x", None, "noarch/t/abc/x"),
+            ("/t/abc/noarch/x", Some("abc"), "noarch/x"),
+            ("/t/abc/", Some("abc"), ""),
+            ("/t/abc", Some("abc"), ""),
         ];
-        for (path, token, key, lacks_slash) in cases {
+        for (path, token, key) in cases {
             let target = Target::parse(path);
             assert_eq!(target.token, token, "{path}");
             assert_eq!(target.key, key, "{path}");
-            assert_eq!(target.lacks_slash, lacks_slash, "{path}");
         }
     }
 }

@@ -19,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::access::{Access, Readers};
 use crate::error::{Error, Result};
+use crate::hosted::Channels;
 use crate::options::{IDLE_TIMEOUT, ServerOptions};
 use crate::routes::Router;
 use crate::tls::TlsFiles;
@@ -36,7 +37,7 @@ pub struct Server {
 
 impl Server {
     /// Checks the options and starts listening.
-    pub async fn bind(channel: Channel, options: ServerOptions) -> Result<Self> {
+    pub async fn bind(channels: &Channels<Channel>, options: ServerOptions) -> Result<Self> {
         let address = options.listen;
         let access = Access::new(&options)?;
         let tls = options.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
@@ -46,11 +47,11 @@ impl Server {
         Ok(Self {
             listener,
             tls,
-            router: Arc::new(Router::new(channel, access, options)),
+            router: Arc::new(Router::new(channels, access, options)),
         })
     }
 
-    /// The channel's URL.
+    /// The URL of its root.
     pub fn url(&self) -> Result<String> {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         Ok(format!("{scheme}://{}", self.listener.local_addr()?))

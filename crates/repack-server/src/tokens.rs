@@ -10,8 +10,11 @@ use rattler_digest::{Sha256, compute_bytes_digest};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::hosted::ChannelName;
 
-const FORMAT: u32 = 1;
+const FIRST_FORMAT: u32 = 1;
+/// Written only when a token is limited to channels, which an earlier release would take for no limit.
+const FORMAT: u32 = 2;
 
 /// What a token allows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,12 +35,23 @@ impl fmt::Display for Scope {
     }
 }
 
+/// What a new token is to allow, and for how long.
+#[derive(Debug, Clone)]
+pub struct Grant {
+    pub scope: Scope,
+    pub channels: Vec<ChannelName>,
+    pub expires: Option<Timestamp>,
+}
+
 /// One token, without its secret.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Token {
     /// Who or what it is for.
     pub name: String,
     pub scope: Scope,
+    /// The only ones that it is for. With none, it is for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<ChannelName>,
     pub created: Timestamp,
     pub expires: Option<Timestamp>,
     /// Revoked tokens stay listed, so that revoking the last one does not open the channel.
@@ -63,21 +77,21 @@ fn is_valid_name(name: &str) -> bool {
 }
 
 impl Token {
-    pub(crate) fn new(
-        name: &str,
-        secret: &str,
-        scope: Scope,
-        created: Timestamp,
-        expires: Option<Timestamp>,
-    ) -> Self {
+    pub(crate) fn new(name: &str, secret: &str, grant: Grant, created: Timestamp) -> Self {
         Self {
             name: name.to_owned(),
-            scope,
+            scope: grant.scope,
+            channels: grant.channels,
             created,
-            expires,
+            expires: grant.expires,
             revoked: false,
             sha256: hash(secret),
         }
+    }
+
+    /// A server's only channel has no name, so no limited token is for it.
+    pub(crate) fn is_for(&self, channel: Option<&ChannelName>) -> bool {
+        self.channels.is_empty() || channel.is_some_and(|name| self.channels.contains(name))
     }
 
     /// Whether it works at `now`.
@@ -122,7 +136,7 @@ impl Tokens {
             Err(error) => return Err(error.into()),
         };
         match serde_json::from_slice::<Stored>(&bytes) {
-            Ok(stored) if stored.format == FORMAT => Ok(stored.tokens),
+            Ok(stored) if (FIRST_FORMAT..=FORMAT).contains(&stored.format) => Ok(stored.tokens),
             Ok(_) => Err(Error::TokenFileFormat {
                 path: self.path.clone(),
                 supported: FORMAT,
@@ -135,13 +149,7 @@ impl Tokens {
     }
 
     /// Returns the secret, which cannot be shown again.
-    pub fn add(
-        &self,
-        name: &str,
-        scope: Scope,
-        now: Timestamp,
-        expires: Option<Timestamp>,
-    ) -> Result<String> {
+    pub fn add(&self, name: &str, grant: Grant, now: Timestamp) -> Result<String> {
         if !is_valid_name(name) {
             return Err(Error::BadTokenName(name.to_owned()));
         }
@@ -151,7 +159,7 @@ impl Tokens {
             if tokens.iter().any(has_the_name) {
                 return Err(Error::TokenExists(name.to_owned()));
             }
-            tokens.push(Token::new(name, &secret, scope, now, expires));
+            tokens.push(Token::new(name, &secret, grant, now));
             Ok(())
         })?;
         Ok(secret)
@@ -178,11 +186,13 @@ impl Tokens {
         fs_err::create_dir_all(folder)?;
         let lock = fs_err::File::create(self.lock_file())?;
         lock.file().lock()?;
-        let mut stored = Stored {
-            format: FORMAT,
-            tokens: self.list()?,
+        let mut tokens = self.list()?;
+        change(&mut tokens)?;
+        let has_limits = tokens.iter().any(|token| !token.channels.is_empty());
+        let stored = Stored {
+            format: if has_limits { FORMAT } else { FIRST_FORMAT },
+            tokens,
         };
-        change(&mut stored.tokens)?;
         Ok(save(&stored, folder, &path)?)
     }
 }

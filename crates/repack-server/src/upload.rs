@@ -10,10 +10,11 @@ use headers::{ContentLength, HeaderMapExt};
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use repack_channel::names::{file_name, is_package_key};
-use repack_channel::{Channel, Error, Outcome, Package};
+use repack_channel::{Error, Outcome, Package};
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
+use crate::hosted::Hosted;
 use crate::options::IDLE_TIMEOUT;
 use crate::publisher::{Publisher, Upload};
 use crate::refusal::Refusal;
@@ -42,12 +43,14 @@ impl Query {
 }
 
 pub(crate) async fn receive(
-    channel: &Channel,
-    publisher: &Publisher,
+    hosted: &Hosted,
     limit: u64,
     key: &str,
     request: Request<Incoming>,
 ) -> Result<Response, Refusal> {
+    let Hosted {
+        channel, publisher, ..
+    } = hosted;
     if !is_package_key(key) {
         return Err(Refusal::new(
             StatusCode::NOT_FOUND,

@@ -76,9 +76,9 @@ pub enum Command {
     /// Copy what a pixi.lock or an explicit conda list needs into a channel
     #[command(after_help = "Example:\n  repack mirror pixi.lock --to offline-channel")]
     Mirror(mirror::Args),
-    /// Host a channel over HTTP
+    /// Host one channel or several over HTTP
     #[command(
-        after_help = "Examples:\n  repack serve channel\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"
+        after_help = "Examples:\n  repack serve channel\n  repack serve --channel dev=/srv/dev --channel prod=s3://bucket/prod\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"
     )]
     Serve(serve::Args),
     /// Manage a server's access tokens

@@ -58,7 +58,7 @@ pub struct Context {
     pub environ: BTreeMap<String, String>,
     pub catalog: Catalog,
     pub runtime: Handle,
-    settings: Settings,
+    pub settings: Settings,
     /// Held from an interruption until the process exits.
     clean_ups: Arc<Mutex<Vec<CleanUp>>>,
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use repack_error::Hinted;
+use repack_server::ChannelName;
 use serde::Deserialize;
 
 const FORMAT: u32 = 1;
@@ -18,6 +19,14 @@ pub struct Settings {
     pub channels: Vec<String>,
     pub mirrors: BTreeMap<String, String>,
     pub cache: Option<PathBuf>,
+    pub serve: Serve,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    /// Folders and buckets.
+    pub channels: BTreeMap<ChannelName, PathBuf>,
 }
 
 pub fn folder() -> Result<PathBuf> {
@@ -42,7 +51,7 @@ impl Settings {
             .map_err(|error| {
                 anyhow!(Hinted::new(
                     format!("{}: {error}", path.display()),
-                    "the keys are `format`, `channels` (a list), `mirrors` (a map) and `cache`"
+                    "the keys are `format`, `channels` (a list), `mirrors` (a map), `cache`, and `serve` with its `channels` (a map)"
                 ))
             })?
             .unwrap_or_default();
@@ -53,6 +62,11 @@ impl Settings {
             ));
         }
         settings.cache = settings.cache.map(|cache| locate(&cache, &path));
+        for place in settings.serve.channels.values_mut() {
+            if !place.to_string_lossy().contains("://") {
+                *place = locate(place, &path);
+            }
+        }
         Ok(settings)
     }
 

@@ -1,11 +1,13 @@
 //! `repack serve`.
 
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
-use repack_server::{Readers, Server, ServerOptions, TlsFiles};
+use repack_server::{ChannelName, Channels, Readers, Server, ServerOptions, TlsFiles};
 
 use super::channel::{open_existing, warn_of_rejected};
 use super::token::TokenFile;
@@ -14,9 +16,11 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder or s3://BUCKET/PREFIX
-    #[arg(default_value = "channel")]
-    channel: PathBuf,
+    /// A folder or s3://BUCKET/PREFIX [default: the settings' `serve.channels`, or ./channel]
+    channel: Option<PathBuf>,
+    /// Host that folder or bucket under /NAME/; repeatable
+    #[arg(long = "channel", value_name = "NAME=PLACE", value_parser = named_place, conflicts_with = "channel")]
+    named: Vec<(ChannelName, PathBuf)>,
     /// The address and port; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:8000", value_name = "ADDR", value_parser = address)]
     listen: SocketAddr,
@@ -53,20 +57,56 @@ fn real_path(path: &Path) -> std::io::Result<PathBuf> {
     Ok(path.canonicalize().unwrap_or(path))
 }
 
-pub fn run(args: Args, context: &Context) -> Result<()> {
-    let channel = open_existing(&args.channel)?;
-    let tokens = args.tokens.open()?;
-    let token_file = tokens.path.display().to_string();
-    if real_path(&tokens.path)?.starts_with(real_path(&args.channel)?) {
+fn named_place(text: &str) -> Result<(ChannelName, PathBuf), String> {
+    let (name, place) = text
+        .split_once('=')
+        .ok_or("expected NAME=PLACE, such as dev=/srv/dev")?;
+    Ok((name.parse()?, place.into()))
+}
+
+impl Args {
+    fn places(&self, context: &Context) -> Result<Channels<PathBuf>> {
+        let mut named = BTreeMap::new();
+        for (name, place) in &self.named {
+            if named.insert(name.clone(), place.clone()).is_some() {
+                bail!(Hinted::new(
+                    format!("two channels are called {name}"),
+                    "give each its own name"
+                ));
+            }
+        }
+        if named.is_empty() {
+            named = context.settings.serve.channels.clone();
+        }
+        Ok(match &self.channel {
+            Some(place) => Channels::One(place.clone()),
+            None if named.is_empty() => Channels::One("channel".into()),
+            None => Channels::Named(named),
+        })
+    }
+}
+
+fn open(place: &Path, token_file: &Path) -> Result<Channel> {
+    let channel = open_existing(place)?;
+    if real_path(token_file)?.starts_with(real_path(place)?) {
         let cause = format!(
-            "{token_file} lies in the channel, where a copy or another server could expose it"
+            "{} lies in the channel, where a copy or another server could expose it",
+            token_file.display()
         );
         bail!(Hinted::new(cause, "move it"));
     }
     // A channel that is indexed elsewhere may be read-only here.
-    if args.channel.is_dir() && !args.channel.join("noarch/repodata.json").exists() {
+    if place.is_dir() && !place.join("noarch/repodata.json").exists() {
         warn_of_rejected(&channel.index()?);
     }
+    Ok(channel)
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let tokens = args.tokens.open()?;
+    let token_file = tokens.path.display().to_string();
+    let places = args.places(context)?;
+    let channels = places.try_map(|place| open(place, &tokens.path))?;
     let tls = args.tls_cert.zip(args.tls_key);
     let options = ServerOptions {
         listen: args.listen,
@@ -78,9 +118,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         log: Box::new(|line| output::message(line)),
     };
     let stop = context.stop_signal()?;
-    let server = context
-        .runtime
-        .block_on(Server::bind(channel.clone(), options))?;
+    let server = context.runtime.block_on(Server::bind(&channels, options))?;
     let access = match server.readers()? {
         Readers::Anyone => "anyone who can connect may read".into(),
         Readers::TokenHolders => format!("every request needs a token from {token_file}"),
@@ -95,13 +133,19 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "nobody may read yet".into()
         }
     };
+    let shown = places.all().into_iter().map(|(name, place)| match name {
+        Some(name) => format!("{} as /{name}/", place.display()),
+        None => place.display().to_string(),
+    });
     output::message(format!(
         "Serving {} at {} ({access})",
-        args.channel.display(),
+        output::joined(shown, ", "),
         server.url()?
     ));
     context.runtime.block_on(server.run(Box::pin(stop)));
-    channel.abort_uploads();
+    for (_, channel) in channels.all() {
+        channel.abort_uploads();
+    }
     output::message("Stopped");
     Ok(())
 }

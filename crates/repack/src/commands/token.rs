@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::{Span, SpanRelativeTo, Timestamp};
-use repack_server::{Scope, Token, Tokens};
+use repack_server::{ChannelName, Grant, Scope, Token, Tokens};
 
 use crate::{output, settings};
 
@@ -45,6 +45,9 @@ enum Action {
         /// `write` also allows uploading and yanking
         #[arg(long, default_value = "read", value_parser = ["read", "write"])]
         scope: String,
+        /// Limit it to these of a server's named channels [default: all]
+        #[arg(long = "channel", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+        channels: Vec<ChannelName>,
         /// When it stops working: after a time such as 90d or 12h, or on a date such as 2030-01-31
         #[arg(long, value_name = "WHEN", value_parser = expiry)]
         expires: Option<Timestamp>,
@@ -89,8 +92,12 @@ fn row(token: &Token, now: Timestamp) -> String {
         Some(time) => format!("{time:.0}"),
         None => "never".into(),
     };
+    let channels = match &token.channels[..] {
+        [] => "*".into(),
+        names => output::joined(names, ","),
+    };
     format!(
-        "{}\t{}\t{:.0}\t{expires}\t{state}",
+        "{}\t{}\t{:.0}\t{expires}\t{state}\t{channels}",
         token.name, token.scope, token.created
     )
 }
@@ -102,13 +109,22 @@ pub fn run(args: Args) -> Result<()> {
         Action::Add {
             name,
             scope,
+            channels,
             expires,
         } => {
             let scope = match scope.as_str() {
                 "write" => Scope::Write,
                 _ => Scope::Read,
             };
-            output::data(tokens.add(&name, scope, now, expires)?)?;
+            output::data(tokens.add(
+                &name,
+                Grant {
+                    scope,
+                    channels,
+                    expires,
+                },
+                now,
+            )?)?;
             output::message(format!(
                 "Keep it now: {} holds only its hash. Servers that use that file need a token for every request.",
                 tokens.path.display()
@@ -119,7 +135,7 @@ pub fn run(args: Args) -> Result<()> {
             output::message(format!("revoked {name}"));
         }
         Action::List => {
-            let mut rows = vec!["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE".to_owned()];
+            let mut rows = vec!["NAME\tSCOPE\tCREATED\tEXPIRES\tSTATE\tCHANNELS".to_owned()];
             for token in tokens.list()? {
                 rows.push(row(&token, now));
             }

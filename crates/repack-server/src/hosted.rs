@@ -1,0 +1,141 @@
+//! The channels of a server, and which of them a path is in.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use repack_channel::Channel;
+use repack_channel::names::is_subdir;
+use serde::{Deserialize, Serialize};
+
+use crate::index_cache::IndexCache;
+use crate::publisher::Publisher;
+
+/// The server's own paths.
+const RESERVED: [&str; 4] = ["api", "health", "metrics", "t"];
+
+/// The first part of the paths of one of several channels. It needs no escaping in a URL or a page.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ChannelName(String);
+
+impl FromStr for ChannelName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let is_allowed =
+            |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
+        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_allowed) {
+            Err(format!(
+                "`{name}` cannot name a channel; use lower-case letters and digits, and after the first also `.`, `_` and `-`"
+            ))
+        } else if RESERVED.contains(&name) || is_subdir(name) {
+            Err(format!(
+                "`{name}` has another meaning in a channel's address; choose another name"
+            ))
+        } else {
+            Ok(Self(name.to_owned()))
+        }
+    }
+}
+
+impl TryFrom<String> for ChannelName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl std::borrow::Borrow<str> for ChannelName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for ChannelName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What a server hosts.
+#[derive(Debug, Clone)]
+pub enum Channels<C> {
+    /// At the root.
+    One(C),
+    /// Each under `/NAME/`.
+    Named(BTreeMap<ChannelName, C>),
+}
+
+impl<C> Channels<C> {
+    pub fn try_map<D, E>(
+        &self,
+        mut convert: impl FnMut(&C) -> Result<D, E>,
+    ) -> Result<Channels<D>, E> {
+        Ok(match self {
+            Self::One(only) => Channels::One(convert(only)?),
+            Self::Named(named) => {
+                let converted = named
+                    .iter()
+                    .map(|(name, channel)| Ok((name.clone(), convert(channel)?)));
+                Channels::Named(converted.collect::<Result<_, E>>()?)
+            }
+        })
+    }
+
+    /// Each with its name, if it has one.
+    pub fn all(&self) -> Vec<(Option<&ChannelName>, &C)> {
+        match self {
+            Self::One(only) => vec![(None, only)],
+            Self::Named(named) => named
+                .iter()
+                .map(|(name, channel)| (Some(name), channel))
+                .collect(),
+        }
+    }
+
+    /// An only channel goes by any name, since upload tools must give one.
+    pub(crate) fn get(&self, name: &str) -> Option<(Option<&ChannelName>, &C)> {
+        match self {
+            Self::One(only) => Some((None, only)),
+            Self::Named(named) => named
+                .get_key_value(name)
+                .map(|(name, channel)| (Some(name), channel)),
+        }
+    }
+}
+
+/// A channel with what the server keeps for it.
+pub(crate) struct Hosted {
+    pub channel: Channel,
+    pub cache: IndexCache,
+    pub publisher: Publisher,
+}
+
+impl Hosted {
+    pub fn new(channel: &Channel) -> Self {
+        Self {
+            channel: channel.clone(),
+            cache: IndexCache::default(),
+            publisher: Publisher::start(channel),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_plain_and_is_no_other_part_of_an_address() {
+        for name in ["dev", "conda-forge", "2026.1_a"] {
+            assert!(name.parse::<ChannelName>().is_ok(), "{name}");
+        }
+        for name in [
+            "", "Dev", "a/b", "..", "-a", "<b>", "t", "api", "noarch", "linux-64",
+        ] {
+            assert!(name.parse::<ChannelName>().is_err(), "{name}");
+        }
+    }
+}

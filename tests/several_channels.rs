@@ -1,0 +1,124 @@
+//! One server with named channels, and tokens that are limited to some of them.
+
+use crate::clients::{CLIENTS, install};
+use crate::support::Sandbox;
+use crate::support::http::get;
+
+pub const BOTH: &str = "--channel dev=dev --channel prod=prod";
+
+/// Each has one package, which is named after it.
+pub fn with_two_channels() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for name in ["dev", "prod"] {
+        sandbox.package(&format!("{name}/linux-64"), &format!("of-{name}"), "1", "x");
+    }
+    sandbox
+}
+
+#[test]
+fn a_limited_token_sees_nothing_of_the_other_channels() {
+    let sandbox = with_two_channels();
+    let token = |arguments: &str| {
+        sandbox
+            .ok(&format!("repack token add {arguments}"))
+            .out
+            .trim()
+            .to_owned()
+    };
+    let everywhere = token("everywhere");
+    assert_eq!(sandbox.json("home/.config/repack/tokens.json")["format"], 1);
+    let developer = token("developer --scope write --channel dev");
+    assert_eq!(sandbox.json("home/.config/repack/tokens.json")["format"], 2);
+    assert!(
+        sandbox
+            .ok("repack token list")
+            .out
+            .trim_end()
+            .ends_with("active  dev")
+    );
+    let (_server, host) = sandbox.serve(BOTH);
+
+    let ask = |secret: &str, path: &str| {
+        let reply = get(&host, &format!("/t/{secret}{path}"), &[]);
+        (reply.status, String::from_utf8(reply.body).unwrap())
+    };
+    assert!(
+        ask(&everywhere, "/").1.contains("prod/")
+            && ask(&everywhere, "/prod/").1.contains("of-prod")
+    );
+    let (_, list) = ask(&developer, "/");
+    assert!(list.contains("dev/") && !list.contains("prod"), "{list}");
+    assert_eq!(ask(&developer, "/dev").0, 307);
+    for path in [
+        "",
+        "/",
+        "/linux-64/repodata.json",
+        "/linux-64/of-prod-1-0.conda",
+    ] {
+        assert_eq!(
+            ask(&developer, &format!("/prod{path}")),
+            ask(&developer, &format!("/absent{path}"))
+        );
+        assert_eq!(ask(&developer, &format!("/dev/../prod{path}")).0, 404);
+        assert_eq!(get(&host, &format!("/absent{path}"), &[]).status, 401);
+    }
+
+    let package = sandbox.package("in", "new", "1", "x");
+    let publish = |secret: &str, channel: &str| {
+        format!("REPACK_TOKEN={secret} repack publish {package} --to http://{host}/{channel}")
+    };
+    sandbox
+        .fails(&publish(&developer, "prod"))
+        .says("no such channel");
+    sandbox
+        .fails(&publish(&everywhere, "prod"))
+        .says("can only read");
+    sandbox.ok(&publish(&developer, "dev"));
+    assert_eq!(sandbox.listed("prod"), ["of-prod-1-0.conda"]);
+    sandbox.write(
+        "home/.netrc",
+        format!("machine 127.0.0.1 login any password {developer}"),
+    );
+    sandbox.ok("chmod 600 home/.netrc");
+    for client in CLIENTS {
+        sandbox.ok(&install(
+            &sandbox,
+            client,
+            &format!("http://{host}/dev"),
+            "new",
+            client,
+        ));
+    }
+
+    let (_only, host) = sandbox.serve("prod");
+    assert_eq!(get(&host, &format!("/t/{developer}/"), &[]).status, 404);
+}
+
+#[test]
+fn channels_come_from_the_options_or_else_from_the_settings() {
+    let sandbox = with_two_channels();
+    sandbox.write("site/config.yaml", "serve: {channels: {stable: ../prod}}");
+    for (arguments, path) in [("", "/stable"), ("--channel a=prod", "/a"), ("prod", "")] {
+        let (_server, host) = sandbox.serve(&format!("--config site/config.yaml {arguments}"));
+        assert_eq!(
+            get(&host, &format!("{path}/linux-64/of-prod-1-0.conda"), &[]).status,
+            200
+        );
+    }
+    sandbox
+        .run("repack serve --channel noarch=dev")
+        .exits(2)
+        .says("another meaning");
+    sandbox.run("repack serve dev --channel a=dev").exits(2);
+    sandbox
+        .fails("repack serve --channel a=dev --channel a=prod")
+        .says("two channels are called a");
+    sandbox.write(
+        "site/config.yaml",
+        "serve:\n  channels:\n    My Channel: dev",
+    );
+    sandbox
+        .fails("repack serve --config site/config.yaml")
+        .says("cannot name a channel")
+        .says("line");
+}
