@@ -46,3 +46,4 @@ mod slow;
 mod snapshots;
 mod sources;
 mod support;
+mod upload_tools;

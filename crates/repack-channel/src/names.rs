@@ -50,7 +50,7 @@ pub(crate) fn has_package_suffix(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".conda") || name.ends_with(".tar.bz2"))
 }
 
-pub(crate) fn is_package(name: &str) -> bool {
+pub fn is_package(name: &str) -> bool {
     is_plain(name) && has_package_suffix(name)
 }
 

@@ -127,6 +127,10 @@ fn offered_secrets(headers: &HeaderMap, path_token: Option<&str>) -> Vec<String>
     if let Some(token) = path_token {
         secrets.push(token.to_owned());
     }
+    // Quetz's clients.
+    if let Some(Ok(key)) = headers.get("x-api-key").map(|key| key.to_str()) {
+        secrets.push(key.to_owned());
+    }
     if let Some(bearer) = headers.typed_get::<Authorization<Bearer>>() {
         secrets.push(bearer.token().to_owned());
     }

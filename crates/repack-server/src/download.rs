@@ -8,13 +8,13 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, TryStreamExt, stream};
 use headers::{ContentLength, ContentRange, ETag, HeaderMap, HeaderMapExt, IfNoneMatch, IfRange};
 use http::{HeaderValue, Method, Request, StatusCode, header};
-use hyper::body::Incoming;
 use repack_channel::names::{self, Labels, SHARD_INDEX};
 use repack_channel::{Channel, StoredFile};
 
 use crate::index_cache::IndexCache;
 use crate::range::Selection;
 use crate::refusal::Refusal;
+use crate::request_body::RequestBody;
 
 const MAX_ATTEMPTS: usize = 8;
 
@@ -22,7 +22,7 @@ pub(crate) async fn send(
     channel: &Channel,
     cache: &IndexCache,
     key: &str,
-    request: &Request<Incoming>,
+    request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
     // In a bucket, a file can be replaced between the look at it and its first byte.
     for _ in 1..MAX_ATTEMPTS {
@@ -38,7 +38,7 @@ async fn attempt(
     channel: &Channel,
     cache: &IndexCache,
     key: &str,
-    request: &Request<Incoming>,
+    request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
     let labels = names::labels(key).ok_or_else(not_found)?;
     // mamba 2.9 keeps a shard index for a day whatever the headers say, but revalidates repodata.

@@ -21,7 +21,7 @@ use crate::access::{Access, Readers};
 use crate::error::{Error, Result};
 use crate::hosted::Channels;
 use crate::options::{IDLE_TIMEOUT, ServerOptions};
-use crate::routes::Router;
+use crate::router::Router;
 use crate::tls::TlsFiles;
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(30);

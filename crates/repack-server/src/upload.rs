@@ -1,23 +1,26 @@
-//! PUT of a package: streamed to disk, checked in full, and only then listed.
+//! Uploads of a package: streamed to disk, checked in full, and only then listed.
 
 use std::io::Write;
-use std::path::Path;
 
-use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
 use headers::{ContentLength, HeaderMapExt};
-use http::{Request, StatusCode};
-use hyper::body::Incoming;
-use repack_channel::names::{file_name, is_package_key};
+use http::{Request, StatusCode, header};
+use repack_channel::names::{file_name, is_package, is_package_key};
 use repack_channel::{Error, Outcome, Package};
+use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 use crate::hosted::Hosted;
 use crate::options::IDLE_TIMEOUT;
-use crate::publisher::{Publisher, Upload};
+use crate::publisher::Upload;
 use crate::refusal::Refusal;
+use crate::request_body::RequestBody;
+
+/// What a form may have beside the package, such as an attestation.
+const MAX_FORM_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
 struct Query {
@@ -28,9 +31,11 @@ struct Query {
 }
 
 impl Query {
-    fn parse(text: &str) -> Self {
+    fn of(request: &Request<RequestBody>) -> Self {
         let mut query = Self::default();
-        for (name, value) in url::form_urlencoded::parse(text.as_bytes()) {
+        for (name, value) in
+            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
+        {
             match &*name {
                 "force" => query.force = value == "true",
                 "sha256" => query.sha256 = Some(value.into_owned()),
@@ -42,104 +47,211 @@ impl Query {
     }
 }
 
-pub(crate) async fn receive(
-    hosted: &Hosted,
-    limit: u64,
-    key: &str,
-    request: Request<Incoming>,
-) -> Result<Response, Refusal> {
-    let Hosted {
-        channel, publisher, ..
-    } = hosted;
-    if !is_package_key(key) {
-        return Err(Refusal::new(
-            StatusCode::NOT_FOUND,
-            "upload to /SUBDIR/NAME-VERSION-BUILD.conda",
-        ));
-    }
-    let query = Query::parse(request.uri().query().unwrap_or_default());
-    if let Some(size) = &query.check {
-        let size = size.parse().map_err(|_| {
-            let cause = "`check` must be the package's size";
-            Refusal::new(StatusCode::BAD_REQUEST, cause)
-        })?;
-        check_size(size, limit)?;
-        return answer_check(publisher, key, &query).await;
-    }
-    if let Some(ContentLength(size)) = request.headers().typed_get() {
-        check_size(size, limit)?;
-    }
-    let mut received = block_in_place(|| channel.incoming_file(file_name(key)))?;
-    save_body(request.into_body(), limit, &mut received).await?;
-    let upload = Upload {
-        package: block_in_place(|| checked_package(key, received.path(), &query))?,
-        _file: received,
-        force: query.force,
-    };
-    Ok(match publisher.uploads.ask(upload).await? {
-        Outcome::Added => (StatusCode::CREATED, "added").into_response(),
-        Outcome::Unchanged => "unchanged".into_response(),
-        Outcome::Replaced => "replaced".into_response(),
-    })
+/// What the client says of a package.
+struct Claim<'a> {
+    file: &'a str,
+    /// `None` if the protocol leaves the subdir to the package.
+    key: Option<&'a str>,
+    query: Query,
 }
 
-fn check_size(size: u64, limit: u64) -> Result<(), Refusal> {
-    if size > limit {
-        return Err(Refusal::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the package is over this server's limit of {limit} bytes"),
-        ));
-    }
-    Ok(())
+pub(crate) struct Receiver<'a> {
+    pub hosted: &'a Hosted,
+    pub max_bytes: u64,
 }
 
-async fn answer_check(
-    publisher: &Publisher,
-    key: &str,
-    query: &Query,
-) -> Result<Response, Refusal> {
-    match publisher.look_ups.ask(key.to_owned()).await? {
-        Some(listed) if query.sha256.as_ref() == Some(&listed) => Ok("unchanged".into_response()),
-        Some(_) if !query.force => Err(Error::Taken(key.to_owned()).into()),
-        _ => Ok("wanted".into_response()),
+impl Receiver<'_> {
+    pub async fn put(&self, key: &str, request: Request<RequestBody>) -> Result<Response, Refusal> {
+        if !is_package_key(key) {
+            return Err(Refusal::new(
+                StatusCode::NOT_FOUND,
+                "upload to /SUBDIR/NAME-VERSION-BUILD.conda",
+            ));
+        }
+        let query = Query::of(&request);
+        if query.check.is_some() {
+            return self.answer_check(key, &query).await;
+        }
+        let claim = Claim {
+            file: file_name(key),
+            key: Some(key),
+            query,
+        };
+        self.receive_whole_body(claim, request).await
     }
-}
 
-/// Counts the bytes too, since a chunked body declares no length.
-async fn save_body(body: Incoming, limit: u64, file: &mut impl Write) -> Result<(), Refusal> {
-    let mut chunks = Body::new(body).into_data_stream();
-    let mut size = 0;
-    loop {
-        let chunk = match timeout(IDLE_TIMEOUT, chunks.next()).await {
-            Ok(Some(Ok(chunk))) => chunk,
-            Ok(None) => return Ok(()),
-            Ok(Some(Err(_))) | Err(_) => {
-                let cause = "the upload stopped before its end";
-                return Err(Refusal::new(StatusCode::BAD_REQUEST, cause));
+    pub async fn quetz(
+        &self,
+        file: &str,
+        request: Request<RequestBody>,
+    ) -> Result<Response, Refusal> {
+        let query = Query::of(&request);
+        self.receive_whole_body(
+            Claim {
+                file,
+                key: None,
+                query,
+            },
+            request,
+        )
+        .await
+    }
+
+    /// A form whose part `file` is the package.
+    pub async fn prefix(&self, request: Request<RequestBody>) -> Result<Response, Refusal> {
+        let bad_form = |cause: &dyn std::fmt::Display| {
+            Refusal::new(
+                StatusCode::BAD_REQUEST,
+                format!("the form is unusable: {cause}"),
+            )
+        };
+        let mut query = Query::of(&request);
+        let content_type = request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok());
+        let boundary = multer::parse_boundary(content_type.unwrap_or_default())
+            .map_err(|error| bad_form(&error))?;
+        let limit =
+            multer::SizeLimit::new().whole_stream(self.max_bytes.saturating_add(MAX_FORM_BYTES));
+        let constraints = multer::Constraints::new().size_limit(limit);
+        let mut form =
+            multer::Multipart::with_constraints(request.into_body(), boundary, constraints);
+        let part = loop {
+            let next = timeout(IDLE_TIMEOUT, form.next_field())
+                .await
+                .map_err(|_| cut_short())?;
+            match next.map_err(|error| bad_form(&error))? {
+                Some(part) if part.name() == Some("file") => break part,
+                Some(_) => {}
+                None => return Err(bad_form(&"it has no part called `file`")),
             }
         };
-        size += chunk.len() as u64;
-        check_size(size, limit)?;
-        block_in_place(|| file.write_all(&chunk)).map_err(Error::from)?;
+        let text_of = |name: &str| Some(part.headers().get(name)?.to_str().ok()?.to_owned());
+        query.sha256 = text_of("x-file-sha256");
+        let file = text_of("x-file-name")
+            .or(part.file_name().map(str::to_owned))
+            .unwrap_or_default();
+        self.receive(
+            Claim {
+                file: &file,
+                key: None,
+                query,
+            },
+            part,
+        )
+        .await
+    }
+
+    async fn receive_whole_body(
+        &self,
+        claim: Claim<'_>,
+        request: Request<RequestBody>,
+    ) -> Result<Response, Refusal> {
+        if let Some(ContentLength(size)) = request.headers().typed_get() {
+            self.check_size(size)?;
+        }
+        self.receive(claim, request.into_body()).await
+    }
+
+    async fn receive<E>(
+        &self,
+        claim: Claim<'_>,
+        body: impl Stream<Item = Result<Bytes, E>> + Unpin,
+    ) -> Result<Response, Refusal> {
+        if !is_package(claim.file) {
+            let cause = "the file's name must be NAME-VERSION-BUILD.conda or .tar.bz2";
+            return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
+        }
+        let mut received = block_in_place(|| self.hosted.channel.incoming_file(claim.file))?;
+        self.save(body, &mut received).await?;
+        let upload = Upload {
+            package: block_in_place(|| claim.check(&received))?,
+            _file: received,
+            force: claim.query.force,
+        };
+        Ok(match self.hosted.publisher.uploads.ask(upload).await? {
+            Outcome::Added => (StatusCode::CREATED, "added").into_response(),
+            Outcome::Unchanged => "unchanged".into_response(),
+            Outcome::Replaced => "replaced".into_response(),
+        })
+    }
+
+    fn check_size(&self, size: u64) -> Result<(), Refusal> {
+        if size > self.max_bytes {
+            let cause = format!(
+                "the package is over this server's limit of {} bytes",
+                self.max_bytes
+            );
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, cause));
+        }
+        Ok(())
+    }
+
+    async fn answer_check(&self, key: &str, query: &Query) -> Result<Response, Refusal> {
+        let Some(size) = query.check.as_ref().and_then(|size| size.parse().ok()) else {
+            return Err(Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "`check` must be the package's size",
+            ));
+        };
+        self.check_size(size)?;
+        match self.hosted.publisher.look_ups.ask(key.to_owned()).await? {
+            Some(listed) if query.sha256.as_ref() == Some(&listed) => {
+                Ok("unchanged".into_response())
+            }
+            Some(_) if !query.force => Err(Error::Taken(key.to_owned()).into()),
+            _ => Ok("wanted".into_response()),
+        }
+    }
+
+    /// Counts the bytes too, since a chunked body declares no length.
+    async fn save<E>(
+        &self,
+        mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
+        file: &mut impl Write,
+    ) -> Result<(), Refusal> {
+        let mut size = 0;
+        loop {
+            let chunk = match timeout(IDLE_TIMEOUT, chunks.next()).await {
+                Ok(Some(Ok(chunk))) => chunk,
+                Ok(None) => return Ok(()),
+                Ok(Some(Err(_))) | Err(_) => return Err(cut_short()),
+            };
+            size += chunk.len() as u64;
+            self.check_size(size)?;
+            block_in_place(|| file.write_all(&chunk)).map_err(Error::from)?;
+        }
     }
 }
 
-fn checked_package(key: &str, path: &Path, query: &Query) -> Result<Package, Error> {
-    let file = file_name(key);
-    let bad_package = |cause: String| Error::BadPackage {
-        file: file.to_owned(),
-        cause,
-    };
-    let package = Package::received(path, file)?;
-    if package.key != key {
-        let cause = format!("its metadata says that it is {}", package.key);
-        return Err(bad_package(cause));
+fn cut_short() -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, "the upload stopped before its end")
+}
+
+impl Claim<'_> {
+    fn check(&self, received: &NamedTempFile) -> Result<Package, Error> {
+        let bad_package = |cause: String| Error::BadPackage {
+            file: self.file.to_owned(),
+            cause,
+        };
+        let package = Package::received(received.path(), self.file)?;
+        if self.key.is_some_and(|key| key != package.key) {
+            return Err(bad_package(format!(
+                "its metadata says that it is {}",
+                package.key
+            )));
+        }
+        if self
+            .query
+            .sha256
+            .as_ref()
+            .is_some_and(|sent| sent != package.sha256())
+        {
+            return Err(bad_package(
+                "it arrived with another sha256 than it was sent with".into(),
+            ));
+        }
+        Ok(package)
     }
-    if let Some(sent) = &query.sha256
-        && sent != package.sha256()
-    {
-        let cause = "it arrived with another sha256 than it was sent with";
-        return Err(bad_package(cause.into()));
-    }
-    Ok(package)
 }

@@ -9,16 +9,19 @@ use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use repack_channel::names::{FRONT_PAGE, YANKED};
+use repack_channel::names::FRONT_PAGE;
 use repack_channel::{Channel, SERVER_HEADER};
 use tokio::task::block_in_place;
 
 use crate::access::{Access, Caller};
+use crate::download;
 use crate::hosted::{Channels, Hosted};
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
+use crate::request_body::RequestBody;
+use crate::route::{Action, Route};
 use crate::tokens::Scope;
-use crate::{download, upload};
+use crate::upload::Receiver;
 
 const COMMON_HEADERS: [(&str, &str); 2] = [
     (SERVER_HEADER, env!("CARGO_PKG_VERSION")),
@@ -79,6 +82,7 @@ impl Router {
     }
 
     pub async fn answer(&self, peer: SocketAddr, request: Request<Incoming>) -> Response {
+        let request = RequestBody::wrap(request);
         let method = request.method().clone();
         let uri = request.uri().clone();
         let target = Target::parse(uri.path());
@@ -103,7 +107,7 @@ impl Router {
         response
     }
 
-    async fn handle(&self, target: &Target<'_>, request: Request<Incoming>) -> Handled {
+    async fn handle(&self, target: &Target<'_>, request: Request<RequestBody>) -> Handled {
         let needed = match *request.method() {
             Method::GET | Method::HEAD => Scope::Read,
             _ => Scope::Write,
@@ -126,14 +130,17 @@ impl Router {
                 };
             }
         };
-        let (name, key) = match self.channels {
-            Channels::One(_) => ("", &*target.key),
-            Channels::Named(_) => target.key.split_once('/').unwrap_or((&target.key, "")),
-        };
+        let has_names = matches!(self.channels, Channels::Named(_));
+        let route = Route::parse(
+            request.method(),
+            &target.key,
+            request.uri().query().is_some(),
+            has_names,
+        );
         // To a token, a channel that it is not for does not exist.
         let found = self
             .channels
-            .get(name)
+            .get(route.channel)
             .filter(|(name, _)| caller.sees(*name));
         let outcome = match found {
             Some((name, _))
@@ -142,11 +149,8 @@ impl Router {
             {
                 Err(refusal)
             }
-            Some((_, hosted)) => self.dispatch(hosted, key, request).await,
-            None if target.key.is_empty()
-                && needed == Scope::Read
-                && matches!(self.channels, Channels::Named(_)) =>
-            {
+            Some((_, hosted)) => self.dispatch(hosted, route.action, request).await,
+            None if target.key.is_empty() && needed == Scope::Read && has_names => {
                 Ok(with_slash(&request).unwrap_or_else(|| self.list_of_channels(&caller)))
             }
             None => Err(Refusal::new(
@@ -165,27 +169,31 @@ impl Router {
     async fn dispatch(
         &self,
         hosted: &Hosted,
-        key: &str,
-        request: Request<Incoming>,
+        action: Action<'_>,
+        request: Request<RequestBody>,
     ) -> Result<Response, Refusal> {
-        if let Some(redirect) = with_slash(&request).filter(|_| key.is_empty()) {
-            return Ok(redirect);
-        }
+        let receiver = Receiver {
+            hosted,
+            max_bytes: self.options.max_upload_bytes,
+        };
         let set_yanked = |package, yanked| {
             let key = block_in_place(|| hosted.channel.set_yanked(package, yanked))?;
             Ok(key.into_response())
         };
-        match (request.method(), key.strip_suffix(YANKED)) {
-            (&Method::GET | &Method::HEAD, _) => {
+        match action {
+            Action::Download { key: "" } if let Some(redirect) = with_slash(&request) => {
+                Ok(redirect)
+            }
+            Action::Download { key } => {
                 let key = if key.is_empty() { FRONT_PAGE } else { key };
                 download::send(&hosted.channel, &hosted.cache, key, &request).await
             }
-            (&Method::PUT, Some(package)) => set_yanked(package, true),
-            (&Method::DELETE, Some(package)) => set_yanked(package, false),
-            (&Method::PUT, None) => {
-                upload::receive(hosted, self.options.max_upload_bytes, key, request).await
-            }
-            _ => Err(Refusal::new(
+            Action::Upload { key } => receiver.put(key, request).await,
+            Action::QuetzUpload { file } => receiver.quetz(file, request).await,
+            Action::PrefixUpload => receiver.prefix(request).await,
+            Action::Yank { package } => set_yanked(package, true),
+            Action::Unyank { package } => set_yanked(package, false),
+            Action::Unknown => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "use GET, HEAD or PUT",
             )),
@@ -204,7 +212,7 @@ impl Router {
 }
 
 /// A front page's links are relative, so without the slash they would lose the token or the channel.
-fn with_slash(request: &Request<Incoming>) -> Option<Response> {
+fn with_slash(request: &Request<RequestBody>) -> Option<Response> {
     let path = request.uri().path();
     // Two slashes at the start would name another host.
     let location = format!("/{}/", path.trim_start_matches('/'));
