@@ -1,5 +1,7 @@
 //! One server with named channels, and tokens that are limited to some of them.
 
+use serde_json::json;
+
 use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
 use crate::support::http::get;
@@ -121,4 +123,58 @@ fn channels_come_from_the_options_or_else_from_the_settings() {
         .fails("repack serve --config site/config.yaml")
         .says("cannot name a channel")
         .says("line");
+}
+
+#[test]
+fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
+    let sandbox = with_two_channels();
+    let [everywhere, developer] = ["everywhere", "developer --channel dev"]
+        .map(|arguments| sandbox.ok(&format!("repack token add {arguments}")).out);
+    let [everywhere, developer] = [everywhere.trim(), developer.trim()];
+    let (_server, host) = sandbox.serve(&format!(
+        "{BOTH} --log-format json --trusted-proxy 127.0.0.1"
+    ));
+    let size = sandbox
+        .path("dev/linux-64/of-dev-1-0.conda")
+        .metadata()
+        .unwrap()
+        .len();
+    for channel in ["dev", "dev", "prod"] {
+        let path = format!("/t/{everywhere}/{channel}/linux-64/of-{channel}-1-0.conda");
+        assert_eq!(
+            get(&host, &path, &["X-Forwarded-For: 192.0.2.7"]).status,
+            200
+        );
+    }
+    let log = sandbox.read("serve.log");
+    let entry: serde_json::Value = serde_json::from_str(log.lines().nth(1).unwrap()).unwrap();
+    let fields = ["client", "token", "path", "status", "bytes"].map(|field| entry[field].clone());
+    assert_eq!(
+        json!(fields),
+        json!([
+            "192.0.2.7",
+            "everywhere",
+            "/dev/linux-64/of-dev-1-0.conda",
+            200,
+            size
+        ])
+    );
+    assert!(!log.contains(everywhere));
+
+    assert_eq!(get(&host, "/metrics", &[]).status, 401);
+    let metrics =
+        |secret| String::from_utf8(get(&host, &format!("/t/{secret}/metrics"), &[]).body).unwrap();
+    let of_dev = r#"{channel="dev",method="GET",status="200"}"#;
+    let limited = metrics(developer);
+    for line in [
+        format!("repack_requests_total{of_dev} 2\n"),
+        format!("repack_response_bytes_total{of_dev} {}\n", 2 * size),
+    ] {
+        assert!(limited.contains(&line), "{limited}");
+    }
+    assert!(
+        !limited.contains("prod") && !limited.contains(r#"status="401""#),
+        "{limited}"
+    );
+    assert!(metrics(everywhere).contains(r#"channel="prod""#));
 }

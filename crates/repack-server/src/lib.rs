@@ -1,11 +1,13 @@
 //! Serves channels over HTTP: downloads, uploads and yanks, and the tokens that allow them.
 
 mod access;
+mod access_log;
 mod batch;
 mod download;
 mod error;
 mod hosted;
 mod index_cache;
+mod metrics;
 mod options;
 mod publisher;
 mod range;
@@ -19,6 +21,7 @@ mod tokens;
 mod upload;
 
 pub use access::Readers;
+pub use access_log::LogFormat;
 pub use error::Error;
 pub use hosted::{ChannelName, Channels};
 pub use options::ServerOptions;

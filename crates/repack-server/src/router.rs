@@ -1,10 +1,12 @@
-//! From a request to its handler, and the access log.
+//! From a request to its handler.
 
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::time::Instant;
 
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use headers::{ContentLength, HeaderMapExt};
 use http::{Method, Request, StatusCode, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
@@ -14,8 +16,10 @@ use repack_channel::{Channel, SERVER_HEADER};
 use tokio::task::block_in_place;
 
 use crate::access::{Access, Caller};
+use crate::access_log::{Entry, client_address};
 use crate::download;
-use crate::hosted::{Channels, Hosted};
+use crate::hosted::{ChannelName, Channels, Hosted};
+use crate::metrics::Metrics;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
@@ -55,7 +59,9 @@ impl<'a> Target<'a> {
 }
 
 /// What a request led to.
-struct Handled {
+struct Handled<'a> {
+    /// The named channel that it reached.
+    channel: Option<&'a ChannelName>,
     /// The name of the token that admitted it.
     caller: Option<String>,
     outcome: Result<Response, Refusal>,
@@ -65,6 +71,7 @@ pub(crate) struct Router {
     channels: Channels<Hosted>,
     pub access: Access,
     options: ServerOptions,
+    metrics: Metrics,
 }
 
 impl Router {
@@ -74,6 +81,7 @@ impl Router {
             channels,
             access,
             options,
+            metrics: Metrics::default(),
         }
     }
 
@@ -86,34 +94,48 @@ impl Router {
         let method = request.method().clone();
         let uri = request.uri().clone();
         let target = Target::parse(uri.path());
-        let Handled { caller, outcome } = self.handle(&target, request).await;
+        let client = client_address(peer.ip(), request.headers(), &self.options.trusted_proxies);
+        let start = Instant::now();
+        let Handled {
+            channel,
+            caller,
+            outcome,
+        } = self.handle(&target, request).await;
         let fault = match &outcome {
-            Err(refusal) if refusal.status.is_server_error() => format!(" {:?}", refusal.cause),
-            _ => String::new(),
+            Err(refusal) if refusal.status.is_server_error() => Some(refusal.cause.clone()),
+            _ => None,
         };
         let response = (COMMON_HEADERS, outcome).into_response();
-        if self.options.log_requests || !fault.is_empty() {
-            self.log(&format!(
-                "{now:.3} {peer} {caller} {method} /{path} {status} {length}{fault}",
-                now = Timestamp::now(),
-                peer = peer.ip(),
-                caller = caller.as_deref().unwrap_or("-"),
-                // A client may put its token anywhere in the path.
-                path = repack_http::redact(target.path),
-                status = response.status().as_u16(),
-                length = content_length(&response).unwrap_or("-"),
-            ));
+        let entry = Entry {
+            time: Timestamp::now(),
+            client,
+            token: caller.as_deref(),
+            method: method.as_str(),
+            // A client may put its token anywhere in the path.
+            path: format!("/{}", repack_http::redact(target.path)),
+            status: response.status().as_u16(),
+            bytes: response
+                .headers()
+                .typed_get()
+                .map(|ContentLength(bytes)| bytes),
+            seconds: start.elapsed().as_secs_f64(),
+            error: fault.as_deref(),
+        };
+        self.metrics.count(channel, &entry);
+        if self.options.log_requests || fault.is_some() {
+            self.log(&entry.line(self.options.log_format));
         }
         response
     }
 
-    async fn handle(&self, target: &Target<'_>, request: Request<RequestBody>) -> Handled {
+    async fn handle(&self, target: &Target<'_>, request: Request<RequestBody>) -> Handled<'_> {
         let needed = match *request.method() {
             Method::GET | Method::HEAD => Scope::Read,
             _ => Scope::Write,
         };
         if target.key == "health" && needed == Scope::Read {
             return Handled {
+                channel: None,
                 caller: None,
                 outcome: Ok("ok\n".into_response()),
             };
@@ -125,11 +147,19 @@ impl Router {
             Ok(caller) => caller,
             Err(refusal) => {
                 return Handled {
+                    channel: None,
                     caller: None,
                     outcome: Err(refusal),
                 };
             }
         };
+        if target.key == "metrics" && needed == Scope::Read {
+            return Handled {
+                channel: None,
+                caller: caller.name(None).map(str::to_owned),
+                outcome: Ok(self.metrics.shown_to(&caller)),
+            };
+        }
         let has_names = matches!(self.channels, Channels::Named(_));
         let route = Route::parse(
             request.method(),
@@ -159,6 +189,7 @@ impl Router {
             )),
         };
         Handled {
+            channel: found.and_then(|(name, _)| name),
             caller: caller
                 .name(found.and_then(|(name, _)| name))
                 .map(str::to_owned),
@@ -217,11 +248,6 @@ fn with_slash(request: &Request<RequestBody>) -> Option<Response> {
     // Two slashes at the start would name another host.
     let location = format!("/{}/", path.trim_start_matches('/'));
     (!path.ends_with('/')).then(|| Redirect::temporary(&location).into_response())
-}
-
-fn content_length(response: &Response) -> Option<&str> {
-    let length = response.headers().get(header::CONTENT_LENGTH)?;
-    length.to_str().ok()
 }
 
 #[cfg(test)]

@@ -1,13 +1,14 @@
 //! `repack serve`.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use ipnet::IpNet;
 use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
-use repack_server::{ChannelName, Channels, Readers, Server, ServerOptions, TlsFiles};
+use repack_server::{ChannelName, Channels, LogFormat, Readers, Server, ServerOptions, TlsFiles};
 
 use super::channel::{open_existing, warn_of_rejected};
 use super::token::TokenFile;
@@ -41,6 +42,12 @@ pub struct Args {
     /// Log only the server's own failures
     #[arg(long)]
     quiet: bool,
+    /// How each request is logged
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
+    /// Take the client's address from the X-Forwarded-For of this address or network; repeatable
+    #[arg(long, value_name = "ADDR[/BITS]", value_parser = network)]
+    trusted_proxy: Vec<IpNet>,
 }
 
 /// Of a name's addresses, the least is an IPv4 one if there is any.
@@ -49,6 +56,13 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .ok()
         .and_then(Iterator::min)
         .ok_or("expected HOST:PORT, such as 0.0.0.0:8000")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let single = || text.parse::<IpAddr>().map(IpNet::from);
+    text.parse()
+        .or_else(|_| single())
+        .map_err(|_| "expected an address or a network, such as 10.0.0.0/24")
 }
 
 /// The path need not exist.
@@ -115,6 +129,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         tls: tls.map(|(chain, key)| TlsFiles { chain, key }),
         max_upload_bytes: args.max_upload.as_u64(),
         log_requests: !args.quiet,
+        log_format: match args.log_format.as_str() {
+            "json" => LogFormat::Json,
+            _ => LogFormat::Text,
+        },
+        trusted_proxies: args.trusted_proxy,
         log: Box::new(|line| output::message(line)),
     };
     let stop = context.stop_signal()?;

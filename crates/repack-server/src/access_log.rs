@@ -1,0 +1,94 @@
+//! One line for each request.
+
+use std::net::IpAddr;
+
+use http::HeaderMap;
+use ipnet::IpNet;
+use jiff::Timestamp;
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Serialized, it is the JSON that other programs read.
+#[derive(Serialize)]
+pub(crate) struct Entry<'a> {
+    pub time: Timestamp,
+    pub client: IpAddr,
+    /// Its name.
+    pub token: Option<&'a str>,
+    pub method: &'a str,
+    /// Without any token.
+    pub path: String,
+    pub status: u16,
+    pub bytes: Option<u64>,
+    /// Until the reply began.
+    pub seconds: f64,
+    /// The cause of a failure of the server's own.
+    pub error: Option<&'a str>,
+}
+
+impl Entry<'_> {
+    pub fn line(&self, format: LogFormat) -> String {
+        if format == LogFormat::Json {
+            return serde_json::to_string(self).expect("no field can fail");
+        }
+        let Self {
+            time,
+            client,
+            method,
+            path,
+            status,
+            ..
+        } = self;
+        format!(
+            "{time:.3} {client} {token} {method} {path} {status} {bytes}{error}",
+            token = self.token.unwrap_or("-"),
+            bytes = self.bytes.map_or("-".into(), |bytes| bytes.to_string()),
+            error = self
+                .error
+                .map_or(String::new(), |cause| format!(" {cause:?}")),
+        )
+    }
+}
+
+/// Each proxy appends the address that it was reached from, and anything before that is the client's own claim.
+pub(crate) fn client_address(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> IpAddr {
+    let values = headers.get_all("x-forwarded-for").iter();
+    let mut hops = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));
+    let mut client = peer;
+    while trusted
+        .iter()
+        .any(|network| network.contains(&client.to_canonical()))
+        && let Some(Ok(earlier)) = hops.next_back().map(|hop| hop.trim().parse())
+    {
+        client = earlier;
+    }
+    client
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_trusted_proxy_names_the_client() {
+        let trusted = ["10.0.0.0/24".parse().unwrap()];
+        for (peer, forwarded, expected) in [
+            ("10.0.0.1", "192.0.2.7", "192.0.2.7"),
+            ("::ffff:10.0.0.1", "192.0.2.7", "192.0.2.7"),
+            ("10.0.0.1", "192.0.2.1, 192.0.2.7, 10.0.0.2", "192.0.2.7"),
+            ("10.0.0.1", "192.0.2.7, unknown", "10.0.0.1"),
+            ("10.0.0.1", "", "10.0.0.1"),
+            ("192.0.2.9", "192.0.2.7", "192.0.2.9"),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert("x-forwarded-for", forwarded.parse().unwrap());
+            let client = client_address(peer.parse().unwrap(), &headers, &trusted);
+            assert_eq!(client.to_string(), expected, "{peer} {forwarded}");
+        }
+    }
+}
