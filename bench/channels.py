@@ -54,14 +54,19 @@ def write_package(folder: Path, number: int) -> None:
         package.writestr(f"info-{stem}.tar.zst", member(files))
 
 
-def index_three_ways(tool: str, count: int) -> list[Result]:
-    """Cold, with one package more, and with no change."""
+def lay_out_packages(count: int) -> None:
+    """Fills the folder `indexed` with packages, and no index."""
     packages = WORK / f"packages-{count}" / "linux-64"
     if not packages.exists():
         packages.mkdir(parents=True)
         for number in range(count):
             write_package(packages, number)
     shell(f"rm -rf indexed; cp -al {packages.parent} indexed")
+
+
+def index_three_ways(tool: str, count: int) -> list[Result]:
+    """Cold, with one package more, and with no change."""
+    lay_out_packages(count)
     # Every run starts with the packages in the page cache, which soon drops a file that was read only once.
     shell("sync; for _ in 1 2 3; do find indexed -type f -exec cat {} + >/dev/null; done")
     command = INDEXERS[tool].format("indexed")
@@ -92,6 +97,10 @@ def megabytes_per_second(port: int, path: str, connections: int) -> float:
     return float(rate[1]) * {"K": 2**10, "M": 2**20, "G": 2**30}[rate[2]] / 1e6
 
 
+def peak_memory(process: int) -> int:
+    return int(shell(f"awk '/VmHWM/ {{print $2}}' /proc/{process}/status")) * 1024
+
+
 def run_serve() -> None:
     folder = WORK / "served" / "linux-64"
     shell(f"rm -rf served; mkdir -p {folder}")
@@ -115,8 +124,35 @@ def run_serve() -> None:
             )
             size = (folder / path).stat().st_size / 1e6
             print(f"| `{path}`, {size:.1f} MB | {clients} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |")
-        peak = shell(f"awk '/VmHWM/ {{print $2}}' /proc/{servers[1].pid}/status")
-        print(f"\nrepack's peak memory: {int(peak) * 1024 / 1e6:.0f} MB", flush=True)
+        print(f"\nrepack's peak memory: {peak_memory(servers[1].pid) / 1e6:.0f} MB", flush=True)
     finally:
         for server in servers:
             server.terminate()
+
+
+def publish_at_once(writers: int, count: int) -> Result:
+    """The clients' time, with the server's memory."""
+    lay_out_packages(count)
+    shell("repack index indexed; rm -rf uploads writers.json; mkdir uploads")
+    for number in range(count, count + writers):
+        write_package(WORK / "uploads", number)
+    tokens = "REPACK_TOKENS_FILE=writers.json"
+    token = shell(f"{tokens} repack token add bench --scope write").strip()
+    command = f"{tokens} exec repack serve indexed --listen 127.0.0.1:8022 2>serve.log"
+    server = subprocess.Popen(["bash", "-c", command], cwd=WORK, env=ENVIRONMENT)
+    try:
+        time.sleep(1)
+        publish = f"REPACK_TOKEN={token} xargs -P{writers} -I{{}} repack publish {{}} --to http://127.0.0.1:8022"
+        result = measure(f"{writers} at once", f"ls uploads/* | {publish}")
+        result.memory = peak_memory(server.pid)
+    finally:
+        server.terminate()
+        server.wait()
+    listed = json.loads((WORK / "indexed/linux-64/repodata.json").read_bytes())["packages.conda"]
+    if len(listed) != count + writers:
+        raise SystemExit(f"{len(listed)} packages are listed, not {count + writers}")
+    return result
+
+
+def run_publish() -> None:
+    table("Publishes to a server with 20,000 packages", [publish_at_once(writers, 20_000) for writers in (1, 40)])

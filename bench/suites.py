@@ -19,6 +19,7 @@ SUITES = {
     "index": channels.run_index,
     "index-growth": channels.run_index_growth,
     "serve": channels.run_serve,
+    "publish": channels.run_publish,
 }
 
 if __name__ == "__main__":
