@@ -59,6 +59,20 @@ impl Finalized {
     }
 }
 
+/// The run exports of every kind.
+pub fn exported_specs(exports: &RunExportsJson) -> impl Iterator<Item = &String> {
+    let RunExportsJson {
+        weak,
+        strong,
+        noarch,
+        weak_constrains,
+        strong_constrains,
+    } = exports;
+    [weak, strong, noarch, weak_constrains, strong_constrains]
+        .into_iter()
+        .flatten()
+}
+
 /// The package that a pin refers to.
 struct Pinned {
     version: String,

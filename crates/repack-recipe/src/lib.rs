@@ -34,7 +34,7 @@ mod variants;
 mod yaml;
 
 pub use dependency::{Dependency, PinCall, Requirements, RunExports};
-pub use finalize::{Finalized, Siblings};
+pub use finalize::{Finalized, Siblings, exported_specs};
 pub use format::Format;
 pub use glob::Globs;
 pub use hash::BuildString;

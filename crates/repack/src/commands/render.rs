@@ -7,7 +7,7 @@ use anyhow::Result;
 use rattler_conda_types::Subdir;
 use rattler_conda_types::package::RunExportsJson;
 use repack_http::redact;
-use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source};
+use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source, exported_specs};
 use serde::Serialize;
 
 use super::gpus::GpuOption;
@@ -332,14 +332,7 @@ impl Row {
         else {
             return Vec::new();
         };
-        let RunExportsJson {
-            weak,
-            strong,
-            noarch,
-            weak_constrains,
-            strong_constrains,
-        } = run_exports.clone();
-        let exports = [weak, strong, noarch, weak_constrains, strong_constrains].concat();
+        let exports: Vec<_> = exported_specs(run_exports).cloned().collect();
         let mut lines = Vec::new();
         for (verb, specs) in [
             ("depends on", depends),

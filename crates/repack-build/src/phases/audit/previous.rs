@@ -7,6 +7,7 @@ use rattler_conda_types::Version;
 use rattler_conda_types::package::{CondaArchiveIdentifier, RunExportsJson};
 use repack_audit::{Finding, Lint, Subject};
 use repack_package::Info;
+use repack_recipe::exported_specs;
 
 use super::floors::cuda_major;
 use super::suppliers::names_in;
@@ -45,18 +46,7 @@ pub(super) fn compare(subject: &Subject, solved: &SolvedOutput, channel: &Path) 
 }
 
 fn exported_names(exports: &RunExportsJson) -> BTreeSet<String> {
-    let RunExportsJson {
-        weak,
-        strong,
-        noarch,
-        weak_constrains,
-        strong_constrains,
-    } = exports;
-    names_in(
-        [weak, strong, noarch, weak_constrains, strong_constrains]
-            .into_iter()
-            .flatten(),
-    )
+    names_in(exported_specs(exports))
 }
 
 /// The newest package of the same name and CUDA major that is no newer than this one.
