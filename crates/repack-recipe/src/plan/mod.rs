@@ -66,6 +66,11 @@ impl Plan {
         self.recipe.parent().unwrap_or(Path::new("."))
     }
 
+    /// The package that users know the recipe by. A recipe with several outputs is often called `NAME-split`.
+    pub fn main_name(&self) -> &str {
+        self.name.trim_end_matches("-split")
+    }
+
     /// The stages, then each output's own step.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.stages

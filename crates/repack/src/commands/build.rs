@@ -179,9 +179,9 @@ impl Observer for Report<'_> {
 impl Installable {
     /// The package that is named like the recipe, or else the last. A slim one comes before any other.
     fn of(plan: &Plan, built: &Built) -> Option<Self> {
-        let main_name = plan.name.trim_end_matches("-split");
-        let rank =
-            |package: &&BuiltPackage| (package.slimming.is_some(), package.name == main_name);
+        let rank = |package: &&BuiltPackage| {
+            (package.slimming.is_some(), package.name == plan.main_name())
+        };
         let package = built.packages.iter().max_by_key(rank)?;
         Some(Self {
             name: package.name.clone(),

@@ -56,7 +56,7 @@ fn candidate(plan: &Plan, output: &Output, finalized: &Finalized, files: Files) 
             .map(|spec| spec.clone())
             .collect(),
         has_gpu_code: files.has_gpu_code,
-        is_top: name == plan.name.trim_end_matches("-split") || is_free_metapackage,
+        is_top: name == plan.main_name() || is_free_metapackage,
         slim_in_channels: BTreeSet::new(),
     }
 }
