@@ -8,6 +8,13 @@ use crate::support::fixtures::package_with;
 
 const REPODATA: &str = "channel/linux-64/repodata.json";
 
+fn install_with_each_client(sandbox: &Sandbox, host: &str, spec: &str) {
+    let channel = format!("http://{host}");
+    for client in CLIENTS {
+        sandbox.ok(&install(sandbox, client, &channel, spec, client));
+    }
+}
+
 /// Puts `NAME-1-0.conda` into the channel's folder.
 fn place(sandbox: &Sandbox, name: &str, fields: Value, run_exports: Value) {
     let package = package_with(
@@ -146,15 +153,7 @@ fn a_base_url_and_relations_are_set_once_and_kept() {
 
     sandbox.ok("repack index channel --overrides-channel ''; mv channel/linux-64/a-1-0.conda .");
     let (_server, host) = sandbox.serve("channel");
-    for client in CLIENTS {
-        sandbox.ok(&install(
-            &sandbox,
-            client,
-            &format!("http://{host}"),
-            "a",
-            client,
-        ));
-    }
+    install_with_each_client(&sandbox, &host, "a");
     sandbox.ok("repack index channel --base-url ''");
     assert_eq!(
         sandbox.json(REPODATA)["info"],
@@ -194,15 +193,7 @@ fn an_entry_that_old_clients_cannot_read_is_kept_from_them() {
     assert_eq!(sandbox.json(REPODATA), repodata);
 
     let (_server, host) = sandbox.serve("channel");
-    for client in CLIENTS {
-        sandbox.ok(&install(
-            &sandbox,
-            client,
-            &format!("http://{host}"),
-            "lib",
-            client,
-        ));
-    }
+    install_with_each_client(&sandbox, &host, "lib");
     // repack's own solver reads `v3`, here through the shards.
     sandbox.recipe(
         "user",
