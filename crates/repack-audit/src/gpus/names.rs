@@ -61,7 +61,7 @@ fn known_names() -> String {
 
 impl Gpu {
     /// Every architecture of the table.
-    pub fn known() -> impl Iterator<Item = &'static Self> {
+    pub fn known<'a>() -> impl Iterator<Item = &'a Self> {
         ARCHITECTURES.iter().map(|row| &row.gpu)
     }
 

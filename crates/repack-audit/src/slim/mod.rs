@@ -16,6 +16,6 @@ mod survey;
 mod write;
 
 pub use compare::unexplained_by_slimming;
-pub use report::{Saving, Support};
+pub use report::Saving;
 pub use survey::GpuCode;
 pub use write::{SlimError, Slimmed};

@@ -1,6 +1,6 @@
 //! What a file's GPU code weighs, what slimming saves, and what it must leave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::containers::{needed_entries, size_with};
 use super::layout::Packing;
@@ -8,7 +8,7 @@ use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
 use crate::facts::GpuTarget;
 use crate::facts::gpu_code::Container;
-use crate::gpus::{Gpu, Gpus};
+use crate::gpus::{Gpus, Support};
 use crate::lint::{Finding, Lint};
 
 /// Zeros that come to fewer pages than this are what rounding leaves.
@@ -28,17 +28,6 @@ impl std::ops::AddAssign for Saving {
         self.code_bytes += other.code_bytes;
         self.file_bytes += other.file_bytes;
     }
-}
-
-/// From the worst to the best.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Support {
-    Missing,
-    /// The driver must compile it first.
-    Ptx,
-    MachineCode,
-    /// The file has no code for any GPU of that vendor.
-    NotConcerned,
 }
 
 fn unneeded_bytes(container: &Container, gpus: &Gpus) -> u64 {
@@ -81,18 +70,9 @@ impl GpuCode {
         weights
     }
 
-    /// Whether it has code by the vendor of `gpu`, and if so, whether that GPU can run some.
-    pub fn support_for(&self, gpu: &Gpu) -> Support {
-        let has = |is_wanted: &dyn Fn(&GpuTarget) -> bool| self.served.iter().any(is_wanted);
-        if has(&|target| gpu.surely_runs(target)) {
-            Support::MachineCode
-        } else if has(&|target| matches!(target, GpuTarget::Ptx(..)) && gpu.may_run(target)) {
-            Support::Ptx
-        } else if has(&|target| gpu.shares_vendor_with(target)) {
-            Support::Missing
-        } else {
-            Support::NotConcerned
-        }
+    /// The targets that it has more than a stub for.
+    pub fn served(&self) -> &BTreeSet<GpuTarget> {
+        &self.served
     }
 
     /// It is exact, unless there are compressed bundles.
@@ -111,7 +91,7 @@ impl GpuCode {
         let is_known = self.left.iter().all(|left| !left.is_damaged);
         let unserved = gpus
             .iter()
-            .filter(|gpu| is_known && self.support_for(gpu) == Support::Missing);
+            .filter(|gpu| is_known && Support::of(gpu, &self.served) == Support::Missing);
         unserved
             .map(|gpu| Lint::GpuUnserved.at(path, format!("has no code for {gpu}")))
             .collect()

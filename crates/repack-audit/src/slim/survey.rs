@@ -22,7 +22,6 @@ pub struct GpuCode {
     /// `None` unless some of the code can be slimmed.
     pub(super) library: Option<Library>,
     pub(super) left: Vec<LeftAlone>,
-    /// The targets that it has more than a stub for.
     pub(super) served: BTreeSet<GpuTarget>,
 }
 
@@ -48,21 +47,34 @@ impl GpuCode {
     pub fn read(path: &Path) -> io::Result<Self> {
         let file = fs_err::File::open(path)?;
         let mut code = Self::read_containers(path, file.file())?;
+        code.served = code.find_served(file.file())?;
+        if let Some(library) = &mut code.library {
+            library.restrict_by_instructions(file.file())?;
+        }
+        Ok(code)
+    }
+
+    /// Only [`GpuCode::served`], which needs no instruction to be decoded.
+    pub(crate) fn read_served(path: &Path) -> io::Result<BTreeSet<GpuTarget>> {
+        let file = fs_err::File::open(path)?;
+        Self::read_containers(path, file.file())?.find_served(file.file())
+    }
+
+    fn find_served(&self, file: &File) -> io::Result<BTreeSet<GpuTarget>> {
         let mut served = BTreeSet::new();
-        for container in code.containers() {
+        for container in self.containers() {
             for entry in &container.entries {
                 if let Some(target) = entry
                     .target
                     .as_ref()
                     .filter(|target| !served.contains(*target))
-                    && !fatbin::is_stub(file.file(), container, entry)?
+                    && !fatbin::is_stub(file, container, entry)?
                 {
                     served.insert(target.clone());
                 }
             }
         }
-        code.served = served;
-        Ok(code)
+        Ok(served)
     }
 
     fn read_containers(path: &Path, file: &File) -> io::Result<Self> {
@@ -84,7 +96,7 @@ impl GpuCode {
             });
             return Ok(code);
         };
-        let mut library = Library::read(file, headers)?;
+        let library = Library::read(file, headers)?;
         for (index, section) in library.headers.sections.iter().enumerate() {
             let is_slimmed = library
                 .sections
@@ -97,7 +109,6 @@ impl GpuCode {
             }
         }
         if !library.sections.is_empty() {
-            library.restrict_by_instructions(file)?;
             code.library = Some(library);
         }
         Ok(code)

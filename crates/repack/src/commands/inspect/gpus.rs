@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use repack_audit::{Binary, Gpu, GpuCode, Gpus, Saving, Support};
+use repack_audit::{Binary, Gpu, GpuCode, GpuCoverage, Gpus, Saving, Support};
 use serde::Serialize;
 
 pub(super) struct GpuFile {
@@ -70,16 +70,12 @@ impl GpuDescription {
             *weights.entry(target).or_default() += bytes;
         }
         let own: BTreeSet<_> = weights.keys().filter_map(Gpu::of_machine_code).collect();
-        // A slim build has lost kernels that the library would choose on other GPUs, even where its code could run.
-        let candidates: BTreeSet<_> = if slimmed_for.is_empty() {
-            Gpu::known().cloned().chain(own.clone()).collect()
-        } else {
-            slimmed_for.iter().cloned().collect()
-        };
-        let runs_on: Vec<_> = candidates
-            .iter()
-            .filter_map(|gpu| Served::of(gpu, files))
-            .collect();
+        let mut coverage = GpuCoverage::default();
+        for file in files {
+            coverage.add(file.code.served(), file.is_library);
+        }
+        let candidates = Gpu::known().chain(&own).chain(slimmed_for.iter());
+        let runs_on = Served::among(BTreeSet::from_iter(candidates), &coverage, slimmed_for);
         let mut choices = vec![asked.clone()];
         if asked.is_empty() {
             let served = own
@@ -105,19 +101,16 @@ impl GpuDescription {
 }
 
 impl Served {
-    /// Every library with code by the GPU's vendor must have some for it. Programs, often samples, count only alone.
-    fn of(gpu: &Gpu, files: &[GpuFile]) -> Option<Self> {
-        let worst_of = |is_library| {
-            let files = files.iter().filter(|file| file.is_library == is_library);
-            let worst = files.map(|file| file.code.support_for(gpu)).min();
-            worst.filter(|support| *support != Support::NotConcerned)
-        };
-        let support = worst_of(true).or_else(|| worst_of(false))?;
-        (support != Support::Missing).then(|| Self {
-            gpu: gpu.to_string(),
-            products: gpu.products(),
-            through_ptx: support == Support::Ptx,
-        })
+    fn among(gpus: BTreeSet<&Gpu>, coverage: &GpuCoverage, slimmed_for: &Gpus) -> Vec<Self> {
+        let served = gpus.into_iter().filter_map(|gpu| {
+            let support = coverage.support_for(gpu, slimmed_for);
+            support.has_code().then(|| Self {
+                gpu: gpu.to_string(),
+                products: gpu.products(),
+                through_ptx: support == Support::Ptx,
+            })
+        });
+        served.collect()
     }
 }
 
