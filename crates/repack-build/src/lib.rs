@@ -43,9 +43,7 @@ pub use failed_build::FailedBuild;
 pub use job::{finalize, refuse_batch_scripts};
 pub use options::Options;
 pub use phases::audit::{Slimming, Supplied, Verdicts, audit_package};
-pub use phases::label::{
-    expected_slim_builds, is_slim_build, published_file, recorded_gpus, slim_spec,
-};
+pub use phases::label::{expected_slim_builds, is_slim_build, published_file, slim_spec};
 pub use phases::lock::{HeldSources, Recorded, bring_to_hand};
 pub use phases::publish::{BuiltPackage, Placed};
 pub use phases::test::{LOADED, LoadCommand, Tested, Tester, Verdict};

@@ -11,7 +11,6 @@ use repack_source::{Fetched, Inventory, Placement, RetryPolicy, Wheel};
 use crate::downloads::Downloads;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::phases::label::recorded_gpus;
 use crate::task::Task;
 
 /// How a package compares with its sources.
@@ -105,7 +104,7 @@ pub fn prove(request: ProofRequest, downloads: &Downloads, task: &Task) -> Resul
     let mut proof = Proof::default();
     let evidence = Evidence {
         sources,
-        gpus: recorded_gpus(request.provenance),
+        gpus: request.provenance.gpus(),
         scratch: request.scratch,
     };
     for path in files::list(&extracted)? {

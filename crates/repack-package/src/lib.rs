@@ -1,5 +1,6 @@
 //! Writes `.conda` packages as a stream, and reads anyone's.
 
+mod binaries;
 mod compare;
 mod compression;
 mod digests;
@@ -18,6 +19,7 @@ mod scan;
 mod verify;
 mod write;
 
+pub use binaries::summarize_binaries;
 pub use compare::differences;
 pub use compression::Compression;
 pub use digests::{Digests, sha256_of, sha256_of_bytes};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use repack_audit::{BinarySummary, Gpus};
 use serde::{Deserialize, Serialize};
 
 use crate::compression::Compression;
@@ -26,6 +27,9 @@ pub struct Provenance {
     pub files: BTreeMap<String, FileOrigin>,
     /// The GPU targets of each library, by SONAME or else by path.
     pub gpu_targets: BTreeMap<String, Vec<String>>,
+    /// Spares an index reading the payload. Earlier releases did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub binaries: Option<BinarySummary>,
     /// The GPUs, such as `sm_90`, whose code alone it has. Empty for a whole build.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub slimmed_for: Vec<String>,
@@ -40,6 +44,12 @@ pub struct Provenance {
 impl Provenance {
     /// The version of the format.
     pub const FORMAT: u32 = 1;
+
+    /// [`Provenance::slimmed_for`], as GPUs.
+    pub fn gpus(&self) -> Gpus {
+        let names = self.slimmed_for.iter();
+        names.flat_map(|name| name.parse()).collect()
+    }
 }
 
 /// How a file relates to the vendor's.

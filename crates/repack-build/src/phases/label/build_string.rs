@@ -1,7 +1,6 @@
 //! How a slim build's name says which GPUs it is for.
 
 use repack_audit::{Gpu, Gpus};
-use repack_package::Provenance;
 use repack_recipe::{Plan, check_build_string};
 
 use crate::error::{Error, Result};
@@ -40,15 +39,6 @@ pub(super) fn gpus_of_build(build: &str) -> Option<Gpus> {
     let names = build.rsplit('_').nth(1)?.split('.');
     let gpu = |name: &str| name.parse::<Gpu>().ok().filter(|gpu| tag_of(gpu) == name);
     names.map(gpu).collect()
-}
-
-/// Empty for a whole build.
-pub fn recorded_gpus(provenance: &Provenance) -> Gpus {
-    provenance
-        .slimmed_for
-        .iter()
-        .flat_map(|name| name.parse())
-        .collect()
 }
 
 /// Fails before any download.

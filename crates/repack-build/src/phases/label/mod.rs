@@ -11,7 +11,7 @@ mod labels;
 mod of_plan;
 mod relabel;
 
-pub use build_string::{is_slim_build, recorded_gpus, slim_spec};
+pub use build_string::{is_slim_build, slim_spec};
 pub(crate) use build_string::{refuse_long_build_strings, slim_build_string};
 pub(crate) use dependencies::pins_for_other_gpus;
 pub use in_channel::published_file;

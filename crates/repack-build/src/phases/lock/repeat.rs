@@ -12,7 +12,7 @@ use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKin
 use repack_recipe::{Job, Output, Plan};
 
 use crate::error::{Error, Result};
-use crate::phases::label::{recorded_gpus, slim_build_string};
+use crate::phases::label::slim_build_string;
 
 /// A package that is to be built again.
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl Recorded {
 
     /// Empty for a whole build.
     pub fn gpus(&self) -> Gpus {
-        recorded_gpus(&self.provenance)
+        self.provenance.gpus()
     }
 
     /// A solve adds only virtual packages to the hash, so the recorded ones stand in for it.

@@ -136,7 +136,7 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
                 timestamp: Some(TimestampMs::from_timestamp_millis(date)),
                 ..audited.index.clone()
             },
-            provenance: &provenance(&audited, packer),
+            provenance: &provenance(&audited, packer)?,
             info: &info_files(&audited, packer)?,
         },
     };

@@ -1,19 +1,22 @@
 //! What a package records about its build.
 
 use std::collections::BTreeMap;
+use std::io;
 
-use repack_audit::Format;
+use repack_audit::{BinarySummary, Format};
 use repack_package::Provenance;
 
 use super::packed::Packer;
 use crate::findings;
 use crate::phases::audit::AuditedOutput;
 
-pub(super) fn provenance(audited: &AuditedOutput, packer: &Packer) -> Provenance {
+pub(super) fn provenance(audited: &AuditedOutput, packer: &Packer) -> io::Result<Provenance> {
     let settings = &audited.locked.solved.output.binaries;
     let mut gpu_targets = BTreeMap::new();
     let mut relocated = Vec::new();
+    let mut binaries = BinarySummary::default();
     for (path, binary) in audited.manifest.binaries() {
+        binaries.add(path, binary, &audited.root.join(path))?;
         if !binary.gpu_targets.is_empty() {
             let name = binary.soname.as_ref().unwrap_or(path);
             gpu_targets.insert(
@@ -30,13 +33,14 @@ pub(super) fn provenance(audited: &AuditedOutput, packer: &Packer) -> Provenance
         .entries
         .iter()
         .filter_map(|(path, entry)| Some((path.clone(), entry.origin.clone()?)));
-    Provenance {
+    Ok(Provenance {
         format: Provenance::FORMAT,
         builder: concat!("repack ", env!("CARGO_PKG_VERSION")).into(),
         lock: audited.locked.lock.clone(),
         compression: Some(packer.compression),
         files: origins.collect(),
         gpu_targets,
+        binaries: Some(binaries),
         slimmed_for: match audited.slimming {
             Some(_) => packer.gpus.iter().map(ToString::to_string).collect(),
             None => Vec::new(),
@@ -44,5 +48,5 @@ pub(super) fn provenance(audited: &AuditedOutput, packer: &Packer) -> Provenance
         allowed: findings::allowances(settings),
         relocated,
         left_to_machine: audited.left_to_machine.clone(),
-    }
+    })
 }

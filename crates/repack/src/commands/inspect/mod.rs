@@ -92,7 +92,7 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
     for (path, binary) in &contents.binaries {
         files.push(GpuFile::read(path, binary, &folder.join(path))?);
     }
-    let slimmed_for = info.provenance()?.as_ref().map(repack_build::recorded_gpus);
+    let slimmed_for = info.provenance()?.map(|provenance| provenance.gpus());
     let asked = args.gpu.gpus(context)?;
     let gpus = GpuDescription::new(&files, &slimmed_for.unwrap_or_default(), &asked);
     let mut description = PackageDescription::new(&args.path, &info, &contents, gpus)?;
