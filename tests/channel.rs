@@ -245,7 +245,7 @@ fn adding_one_package_rewrites_only_what_it_touches_and_keeps_old_shards() {
     // A shard, four forms of the subdir's index, the package's page, the front page and channeldata.
     sandbox
         .ok("repack index channel")
-        .says("1 read, 8 files written");
+        .says("1 read, 9 files written");
     sandbox.ok("test $(ls channel/linux-64/shards | wc -l) = 21 -a ! -e channel/linux-64/current_repodata.json");
     assert_eq!(
         sandbox.json("channel/channeldata.json")["packages"]["p7"]["version"],

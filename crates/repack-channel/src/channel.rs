@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::index::{self, HeaderChanges, Indexed, KnownPackage, Patches, State};
 use crate::names::{self, YANKED, is_package, is_subdir};
 use crate::package::{Outcome, Package};
+use crate::reader::IndexReader;
 use crate::store::{Bucket, Expect, Folder, Store, StoredFile};
 use crate::verify::{self, Verified};
 
@@ -95,6 +96,10 @@ impl Channel {
             Ok(())
         })?;
         Ok(key)
+    }
+
+    pub fn reader(&self) -> IndexReader {
+        IndexReader::of(self.store.clone())
     }
 
     /// Re-hashes every package and every file in it, and compares each form of the index with them.

@@ -17,6 +17,7 @@ pub const YANKED: &str = ".yanked";
 
 pub(crate) const UNPATCHED: &str = "repodata_from_packages.json";
 pub(crate) const RUN_EXPORTS: &str = "run_exports.json";
+pub(crate) const CONTENTS: &str = "contents.json.zst";
 pub(crate) const PATCHES: &str = "patch_instructions.json";
 pub(crate) const CHANNELDATA: &str = "channeldata.json";
 pub(crate) const PAGES: &str = "packages";
@@ -100,7 +101,7 @@ pub fn labels(key: &str) -> Option<Labels> {
         [CHANNELDATA | "notices.json"] => Some(JSON),
         [subdir, ..] if !is_subdir(subdir) => None,
         [_, REPODATA | UNPATCHED | RUN_EXPORTS | PATCHES] => Some(JSON),
-        [_, REPODATA_ZST | SHARD_INDEX] => Some(BINARY),
+        [_, REPODATA_ZST | SHARD_INDEX | CONTENTS] => Some(BINARY),
         [_, file] if is_package(file) => Some(BINARY),
         [_, "shards", shard] if is_plain(shard) && shard.ends_with(SHARD_SUFFIX) => Some(SHARD),
         _ => None,

@@ -104,7 +104,7 @@ impl Package {
         let index = info
             .index()
             .map_err(|error| Error::of_package(file, error))?;
-        let record = Record::new(file, &index, info, digests)?;
+        let record = Record::new(path, file, &index, info, digests)?;
         let Some(subdir) = index.subdir.filter(|subdir| is_subdir(subdir)) else {
             let cause = "its metadata names no known subdir";
             return Err(Error::bad_package(file, cause));

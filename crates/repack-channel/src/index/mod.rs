@@ -1,6 +1,7 @@
 //! Bringing every derived file up to date with the packages, rewriting only what a change touches.
 
 mod adopt;
+mod contents;
 mod entries;
 mod forms;
 mod header;
@@ -15,10 +16,12 @@ mod state;
 mod summary;
 mod update;
 
+pub use contents::Contents;
+pub(crate) use contents::parse as parse_contents;
 pub(crate) use entries::Repodata;
 pub use header::HeaderChanges;
 pub use patches::Corrections;
-pub(crate) use patches::Patches;
+pub(crate) use patches::{Patches, REVOKED_DEPENDENCY};
 pub(crate) use record::{Fields, Record, parse_fields};
 pub use run::Indexed;
 pub(crate) use run::run;

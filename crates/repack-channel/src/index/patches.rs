@@ -12,7 +12,7 @@ use crate::names::PATCHES;
 use crate::store::Store;
 
 /// No package has this name, so nothing that depends on it can be installed.
-const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
+pub(crate) const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
 
 /// The dependencies to list a package with. `None` leaves the package's own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]

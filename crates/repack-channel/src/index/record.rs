@@ -8,6 +8,7 @@ use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::contents::Contents;
 use super::installation::Installation;
 use crate::error::{Error, Result};
 use crate::names::is_package;
@@ -56,6 +57,8 @@ pub(crate) struct Record {
     pub fields: String,
     pub run_exports: String,
     pub about: String,
+    /// Its entry in `contents.json.zst`.
+    pub contents: String,
     pub gpu_targets: Vec<String>,
     /// When it was built, in Unix milliseconds.
     pub timestamp: Option<i64>,
@@ -67,8 +70,14 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// The record of the package called `file`, whose `index.json` is `index`.
-    pub fn new(file: &str, index: &IndexJson, info: &Info, digests: Digests) -> Result<Self> {
+    /// The record of the package at `path`, which is called `file` and whose `index.json` is `index`.
+    pub fn new(
+        path: &Path,
+        file: &str,
+        index: &IndexJson,
+        info: &Info,
+        digests: Digests,
+    ) -> Result<Self> {
         check_name(file, index)?;
         let read = |name| match info.json::<Fields>(name) {
             Ok(fields) => Ok(fields.unwrap_or_default()),
@@ -99,6 +108,7 @@ impl Record {
             fields: Value::Object(fields).to_string(),
             run_exports: Value::Object(read("run_exports.json")?).to_string(),
             about: Value::Object(about).to_string(),
+            contents: Contents::json_of(path, info, &provenance)?,
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(info),
@@ -132,7 +142,7 @@ impl Record {
         let of_package = |error| Error::of_package(file, error);
         let info = repack_package::check_for_listing(path).map_err(of_package)?;
         let index = info.index().map_err(of_package)?;
-        let record = Self::new(file, &index, &info, Digests::of(path)?)?;
+        let record = Self::new(path, file, &index, &info, Digests::of(path)?)?;
         if let Some(named) = index.subdir
             && named != subdir
         {

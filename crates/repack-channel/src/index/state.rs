@@ -14,7 +14,7 @@ use crate::store::{Expect, Stamp, Store};
 
 const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
-const FORMAT: &[u8] = b"repack index state 2\n";
+const FORMAT: &[u8] = b"repack index state 3\n";
 
 /// A package's file as we last read it.
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use super::listed::{Listed, by_name};
 use super::snapshot::Snapshot;
 use super::state::Derived;
 use super::summary::Summary;
-use super::{forms, pages};
+use super::{contents, forms, pages};
 use crate::error::Result;
 use crate::names::{self, FRONT_PAGE, shard_key};
 use crate::store::{Expect, Store};
@@ -237,6 +237,7 @@ impl Update<'_> {
             names::REPODATA,
             names::SHARD_INDEX,
             names::RUN_EXPORTS,
+            names::CONTENTS,
         ];
         let unpatched = format!("{subdir}/{}", names::UNPATCHED);
         let has_yanked = packages.iter().any(|package| package.is_removed);
@@ -251,6 +252,7 @@ impl Update<'_> {
             names::REPODATA => forms::repodata(subdir, header, packages),
             names::SHARD_INDEX => forms::shard_index(subdir, header, hashes),
             names::RUN_EXPORTS => Ok(forms::run_exports(subdir, packages)),
+            names::CONTENTS => contents::write(packages),
             _ => forms::unpatched(subdir, header, packages),
         };
         wanted

@@ -1,0 +1,58 @@
+//! A package as a reader of the index sees it.
+
+use rattler_conda_types::{
+    MatchSpec, PackageRecord, ParseMatchSpecOptions, RepodataRevision, Version,
+};
+
+use crate::index::REVOKED_DEPENDENCY;
+use crate::names::file_name;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// `SUBDIR/FILE`.
+    pub key: String,
+    pub record: PackageRecord,
+    pub is_yanked: bool,
+}
+
+impl Entry {
+    pub fn subdir(&self) -> &str {
+        self.key.split('/').next().unwrap_or_default()
+    }
+
+    pub fn file(&self) -> &str {
+        file_name(&self.key)
+    }
+
+    pub fn name(&self) -> &str {
+        self.record.name.as_normalized()
+    }
+
+    /// In lower-case hexadecimal.
+    pub fn sha256(&self) -> Option<String> {
+        self.record.sha256.map(hex::encode)
+    }
+
+    /// Whether a solve can choose it.
+    pub fn is_live(&self) -> bool {
+        !self.is_yanked
+            && !self
+                .record
+                .depends
+                .iter()
+                .any(|spec| spec == REVOKED_DEPENDENCY)
+    }
+
+    /// Greater for newer packages.
+    pub fn recency(&self) -> (&Version, u64) {
+        (self.record.version.version(), self.record.build_number)
+    }
+}
+
+/// Leniently, and with the syntax of any index. A name may be a pattern, such as `libcu*`.
+pub fn parse_spec(text: &str) -> Result<MatchSpec, rattler_conda_types::ParseMatchSpecError> {
+    let options = ParseMatchSpecOptions::lenient()
+        .with_repodata_revision(RepodataRevision::V3)
+        .with_exact_names_only(false);
+    MatchSpec::from_str(text, options)
+}

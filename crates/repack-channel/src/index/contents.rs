@@ -1,0 +1,87 @@
+//! `contents.json.zst`: what each package's binaries hold, need and run on. A stored format.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use repack_audit::{BinarySummary, Gpu, Support};
+use repack_package::{Info, Provenance};
+use serde::{Deserialize, Serialize};
+
+use super::forms::compress;
+use super::listed::Listed;
+use crate::error::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+/// One package's.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contents {
+    pub binaries: BinarySummary,
+    slimmed_for: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    format: u32,
+    packages: BTreeMap<String, Option<Contents>>,
+}
+
+impl Contents {
+    /// As JSON, which is `null` if the binaries cannot be read.
+    pub(super) fn json_of(
+        package: &Path,
+        info: &Info,
+        provenance: &Provenance,
+    ) -> io::Result<String> {
+        let contents = repack_package::summarize_binaries(package, info)?.map(|binaries| Self {
+            binaries,
+            slimmed_for: provenance.slimmed_for.clone(),
+        });
+        if contents == Some(Self::default()) {
+            return Ok("{}".into());
+        }
+        Ok(serde_json::to_string(&contents)?)
+    }
+
+    pub fn support_for(&self, gpu: &Gpu) -> Support {
+        let slimmed_for = self.slimmed_for.iter().flat_map(|name| name.parse());
+        self.binaries
+            .gpu_code
+            .support_for(gpu, &slimmed_for.collect())
+    }
+}
+
+pub(super) fn write(packages: &[&Listed]) -> io::Result<Vec<u8>> {
+    let mut text = format!(r#"{{"format":{FORMAT},"packages":{{"#);
+    let mut separator = "\n";
+    for package in packages {
+        text.extend([
+            separator,
+            "\"",
+            package.file,
+            "\":",
+            &package.record.contents,
+        ]);
+        separator = ",\n";
+    }
+    text.push_str("}}\n");
+    compress(text.as_bytes())
+}
+
+/// By file name, without the packages whose binaries could not be read.
+pub(crate) fn parse(key: &str, compressed: &[u8]) -> Result<BTreeMap<String, Contents>> {
+    let damaged =
+        |error: io::Error| Error::unusable(format!("{key}: {error}"), "run `repack index`");
+    let bytes = zstd::decode_all(compressed).map_err(damaged)?;
+    let stored: Stored = serde_json::from_slice(&bytes).map_err(|error| damaged(error.into()))?;
+    if stored.format != FORMAT {
+        let cause = format!("{key}: its format is not {FORMAT}");
+        return Err(Error::unusable(cause, "upgrade repack"));
+    }
+    let known = stored.packages.into_iter();
+    Ok(known
+        .filter_map(|(file, contents)| Some((file, contents?)))
+        .collect())
+}

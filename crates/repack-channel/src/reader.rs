@@ -1,0 +1,173 @@
+//! Reading the published index of a folder, a bucket or any web server, without opening a package.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rattler_conda_types::{PackageRecord, Subdir};
+use reqwest::StatusCode;
+use reqwest_middleware::ClientWithMiddleware;
+use serde::Deserialize;
+use tokio::runtime::Handle;
+
+use crate::entry::Entry;
+use crate::error::{Error, Result};
+use crate::index::{Contents, Repodata, parse_contents};
+use crate::names::{
+    CHANNELDATA, CONTENTS, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_subdir,
+};
+use crate::store::Store;
+
+/// Its methods block.
+pub struct IndexReader(Source);
+
+enum Source {
+    Store(Arc<dyn Store>),
+    Web(Web),
+}
+
+struct Web {
+    client: ClientWithMiddleware,
+    url: String,
+    runtime: Handle,
+}
+
+#[derive(Deserialize)]
+struct ChannelData {
+    subdirs: Vec<String>,
+}
+
+impl Web {
+    async fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let unread = |error: &dyn std::error::Error| {
+            Error::unusable(
+                repack_http::describe(error),
+                "check the URL, and that the server is running",
+            )
+        };
+        let request = self.client.get(format!("{}/{key}", self.url));
+        let response = request.send().await.map_err(|error| unread(&error))?;
+        match response.status() {
+            StatusCode::NOT_FOUND => Ok(None),
+            status if status.is_success() => {
+                let bytes = response.bytes().await.map_err(|error| unread(&error))?;
+                Ok(Some(bytes.into()))
+            }
+            status => Err(Error::unusable(
+                format!("{}/{key} answered {status}", self.url),
+                "check the URL, and give a token in REPACK_TOKEN or ~/.netrc",
+            )),
+        }
+    }
+}
+
+impl IndexReader {
+    pub(crate) fn of(store: Arc<dyn Store>) -> Self {
+        Self(Source::Store(store))
+    }
+
+    /// Needs a multi-threaded tokio runtime.
+    pub fn at(url: &str, client: ClientWithMiddleware) -> Self {
+        Self(Source::Web(Web {
+            client,
+            url: url.trim_end_matches('/').to_owned(),
+            runtime: Handle::current(),
+        }))
+    }
+
+    pub(crate) fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        match &self.0 {
+            Source::Store(store) => store.read(key),
+            Source::Web(web) => tokio::task::block_in_place(|| web.runtime.block_on(web.read(key))),
+        }
+    }
+
+    /// Those that may have an index. A web server lists no folders.
+    fn subdirs(&self) -> Result<BTreeSet<String>> {
+        let mut subdirs = match &self.0 {
+            Source::Store(store) => store.list("")?.folders,
+            Source::Web(_) => {
+                let bytes = self.read(CHANNELDATA)?.unwrap_or_default();
+                match serde_json::from_slice::<ChannelData>(&bytes) {
+                    Ok(described) => described.subdirs,
+                    Err(_) => Subdir::all().map(|subdir| subdir.to_string()).collect(),
+                }
+            }
+        };
+        subdirs.push("noarch".into());
+        Ok(subdirs.into_iter().filter(|name| is_subdir(name)).collect())
+    }
+
+    /// Whether there is the index that every channel must have.
+    pub fn is_channel(&self) -> Result<bool> {
+        Ok(self.repodata("noarch")?.is_some())
+    }
+
+    fn repodata(&self, subdir: &str) -> Result<Option<Vec<u8>>> {
+        if matches!(self.0, Source::Web(_))
+            && let Some(compressed) = self.read(&format!("{subdir}/{REPODATA_ZST}"))?
+        {
+            return Ok(Some(zstd::decode_all(&compressed[..])?));
+        }
+        self.read(&format!("{subdir}/{REPODATA}"))
+    }
+
+    /// What solves see, in the order of the keys.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        let mut has_index = false;
+        for subdir in self.subdirs()? {
+            if let Some(bytes) = self.repodata(&subdir)? {
+                has_index = true;
+                entries.extend(parse_entries(&subdir, REPODATA, &bytes)?);
+            }
+        }
+        if !has_index {
+            return Err(Error::unusable(
+                format!("there is no noarch/{REPODATA}"),
+                "check the channel's path or URL, and that the token is for it; `repack index` makes an index",
+            ));
+        }
+        Ok(entries)
+    }
+
+    /// Like [`IndexReader::entries`], followed by the yanked packages.
+    pub fn entries_with_yanked(&self) -> Result<Vec<Entry>> {
+        let mut entries = self.entries()?;
+        let listed: BTreeSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
+        for subdir in self.subdirs()? {
+            let Some(bytes) = self.read(&format!("{subdir}/{UNPATCHED}"))? else {
+                continue;
+            };
+            for mut entry in parse_entries(&subdir, UNPATCHED, &bytes)? {
+                if !listed.contains(&entry.key) {
+                    entry.is_yanked = true;
+                    entries.push(entry);
+                }
+            }
+        }
+        Ok(entries)
+    }
+
+    /// By file name. `None` if another tool or an earlier release wrote the index.
+    pub fn contents(&self, subdir: &str) -> Result<Option<BTreeMap<String, Contents>>> {
+        let key = format!("{subdir}/{CONTENTS}");
+        let bytes = self.read(&key)?;
+        bytes.map(|bytes| parse_contents(&key, &bytes)).transpose()
+    }
+}
+
+/// A name that is not a package's could lead out of the subdir, and is passed over.
+fn parse_entries(subdir: &str, form: &str, bytes: &[u8]) -> Result<Vec<Entry>> {
+    let repodata: Repodata<PackageRecord> = serde_json::from_slice(bytes).map_err(|error| {
+        Error::unusable(format!("{subdir}/{form}: {error}"), "run `repack index`")
+    })?;
+    let records = repodata.into_entries().into_iter();
+    let entries = records
+        .filter(|(file, _)| is_package(file))
+        .map(|(file, record)| Entry {
+            key: format!("{subdir}/{file}"),
+            record,
+            is_yanked: false,
+        });
+    Ok(entries.collect())
+}
