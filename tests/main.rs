@@ -36,6 +36,7 @@ mod retries;
 mod reuse;
 mod s3;
 mod scaffold;
+mod search;
 mod secrets;
 mod serve;
 mod several_channels;

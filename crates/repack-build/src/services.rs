@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rattler_conda_types::Subdir;
+use repack_channel::TokenMiddleware;
 use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
 use repack_http::IndexAccess;
 use repack_process::Runner;
@@ -25,6 +26,7 @@ pub struct Access {
     pub mirrors: Vec<(String, String)>,
     /// Applies to sources, and not to channels.
     pub index_access: IndexAccess,
+    pub token: TokenMiddleware,
     pub offline: bool,
     /// Whether a download needs no checksum.
     pub allow_unverified: bool,
@@ -46,6 +48,7 @@ impl Services {
     pub fn new(access: Access) -> Result<Self> {
         let client = repack_http::client(access.offline)?
             .with(repack_channel::S3Middleware::default())
+            .with(access.token)
             .build();
         let runner = Runner::new(access.environ);
         let channels = Channels {

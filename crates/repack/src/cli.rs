@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, import, inspect, mirror, new, render, serve, test, token, update, verify,
+    build, cache, channel, import, inspect, mirror, new, render, search, serve, test, token,
+    update, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -76,6 +77,11 @@ pub enum Command {
     /// Copy what a pixi.lock or an explicit conda list needs into a channel
     #[command(after_help = "Example:\n  repack mirror pixi.lock --to offline-channel")]
     Mirror(mirror::Args),
+    /// Find a channel's packages by name, library or GPU
+    #[command(
+        after_help = "Examples:\n  repack search channel 'libcu*'\n  repack search channel --library libz.so.1\n  repack search https://conda.example.com/prod --gpu h100 --json"
+    )]
+    Search(search::Args),
     /// Host one channel or several over HTTP
     #[command(
         after_help = "Examples:\n  repack serve channel\n  repack serve --channel dev=/srv/dev --channel prod=s3://bucket/prod\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"

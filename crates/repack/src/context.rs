@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
+use repack_channel::TokenMiddleware;
 use repack_http::{IndexAccess, Secrets};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
@@ -45,6 +46,19 @@ pub struct Network {
     pub allow_unverified: bool,
     #[arg(skip)]
     pub index_access: IndexAccess,
+    /// The URLs of the packages and channels that the command is about.
+    #[arg(skip)]
+    named: Vec<String>,
+}
+
+impl Network {
+    /// If a `repack serve` answers at one of `urls`, it gets `REPACK_TOKEN`.
+    pub fn naming(&self, urls: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            named: urls.into_iter().collect(),
+            ..self.clone()
+        }
+    }
 }
 
 fn mirror(text: &str) -> Result<(String, String), &'static str> {
@@ -100,6 +114,11 @@ impl Context {
             .filter(|value| !value.is_empty())
     }
 
+    /// For a `repack serve`.
+    pub fn token(&self) -> Option<String> {
+        Some(self.variable("REPACK_TOKEN")?.trim().to_owned())
+    }
+
     pub fn cache(&self) -> Result<Cache> {
         let chosen = self
             .variable("REPACK_CACHE_DIR")
@@ -137,6 +156,10 @@ impl Context {
             local_channel: local_channel.map(Path::to_owned),
             mirrors: self.settings.mirrors_with(&network.mirrors),
             index_access: network.index_access.clone(),
+            token: TokenMiddleware {
+                token: self.token(),
+                named: network.named.clone(),
+            },
             offline: network.offline,
             allow_unverified: network.allow_unverified,
             environ: self.environ.clone(),
@@ -163,8 +186,11 @@ impl Context {
         for url in URL_VARIABLES.iter().filter_map(|name| self.variable(name)) {
             credentials.add_url(url);
         }
-        if let Some(token) = self.variable("REPACK_TOKEN") {
-            credentials.add(token.trim(), "***");
+        for url in &access.token.named {
+            credentials.add_channel(url);
+        }
+        if let Some(token) = &access.token.token {
+            credentials.add(token, "***");
         }
         credentials
     }

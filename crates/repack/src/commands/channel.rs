@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package, Remote};
+use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package};
 use repack_error::Hinted;
 
+use super::location::{Location, open_existing, remote};
 use crate::context::Context;
 use crate::output::{self, count};
 
@@ -29,7 +30,7 @@ pub struct IndexArgs {
 pub struct Destination {
     /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`, whose token is read from REPACK_TOKEN
     #[arg(long, value_name = "CHANNEL")]
-    to: PathBuf,
+    to: Location,
     /// Replace other bytes under the same name, which breaks lock files that name them
     #[arg(long)]
     force: bool,
@@ -51,29 +52,7 @@ pub struct YankArgs {
     packages: Vec<String>,
     /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve` [default: the channel in FILE's path, or ./channel]
     #[arg(long, visible_alias = "channel", value_name = "CHANNEL")]
-    from: Option<PathBuf>,
-}
-
-pub fn open_existing(location: &Path) -> Result<Channel> {
-    if !location.to_string_lossy().contains("://") && !location.is_dir() {
-        bail!(Hinted::new(
-            format!("{} is not a folder", location.display()),
-            "check the path; `repack build` and `repack publish` create a channel"
-        ));
-    }
-    Ok(Channel::open(location)?)
-}
-
-/// `None` unless `location` is the URL of a server.
-fn remote(location: &Path, context: &Context) -> Result<Option<Remote>> {
-    let url = location.to_string_lossy().into_owned();
-    if !url.starts_with("http://") && !url.starts_with("https://") {
-        return Ok(None);
-    }
-    let token = context.variable("REPACK_TOKEN");
-    let token = token.map(|token| token.trim().to_owned());
-    let client = repack_http::upload_client()?.build();
-    Ok(Some(Remote::new(client, url, token)))
+    from: Option<Location>,
 }
 
 pub fn warn_of_rejected(indexed: &Indexed) {
@@ -155,19 +134,23 @@ impl Destination {
         packages: &[Package],
         context: &Context,
     ) -> Result<Vec<Result<Outcome, repack_channel::Error>>> {
-        if let Some(remote) = remote(&self.to, context)? {
-            let mut outcomes = Vec::new();
-            for package in packages {
-                let upload = remote.publish(package, self.force);
-                outcomes.push(context.runtime.block_on(upload));
+        let place = match &self.to {
+            Location::Store(place) => place,
+            Location::Url(url) => {
+                let remote = remote(url, context)?;
+                let upload = |package| {
+                    context
+                        .runtime
+                        .block_on(remote.publish(package, self.force))
+                };
+                return Ok(packages.iter().map(upload).collect());
             }
-            return Ok(outcomes);
-        }
+        };
         // Publishing nothing would still create the channel.
         if packages.is_empty() {
             return Ok(Vec::new());
         }
-        let channel = Channel::open(&self.to)?;
+        let channel = Channel::open(place)?;
         let interrupted = channel.clone();
         context.when_interrupted(move || interrupted.abort_uploads())?;
         let (outcomes, indexed) = channel.publish(packages, self.force)?;
@@ -178,14 +161,14 @@ impl Destination {
 }
 
 impl YankArgs {
-    fn channel_of(&self, package: &Path) -> PathBuf {
+    fn channel_of(&self, package: &Path) -> Location {
         if let Some(channel) = &self.from {
             return channel.clone();
         }
-        match super::test::channel_of(package) {
+        Location::Store(match super::test::channel_of(package) {
             Some(channel) if package.is_file() => channel,
             _ => "channel".into(),
-        }
+        })
     }
 }
 
@@ -202,11 +185,14 @@ pub fn set_yanked(args: YankArgs, yanked: bool, context: &Context) -> Result<()>
     for path in &args.packages {
         let location = args.channel_of(Path::new(path));
         let package = last_two_parts(path);
-        let key = if let Some(remote) = remote(&location, context)? {
-            let request = remote.set_yanked(package, yanked);
-            context.runtime.block_on(request)?
-        } else {
-            open_existing(&location)?.set_yanked(package, yanked)?
+        let key = match &location {
+            Location::Store(place) => open_existing(place)?.set_yanked(package, yanked)?,
+            Location::Url(url) => {
+                let remote = remote(url, context)?;
+                context
+                    .runtime
+                    .block_on(remote.set_yanked(package, yanked))?
+            }
         };
         output::message(format!("{verb} {key}"));
     }

@@ -8,11 +8,13 @@ pub mod import;
 pub mod inspect;
 mod list;
 mod load;
+mod location;
 pub mod mirror;
 pub mod new;
 mod packing;
 mod recipes;
 pub mod render;
+pub mod search;
 pub mod serve;
 pub mod shell;
 pub mod test;
@@ -57,6 +59,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Yank(args) => channel::set_yanked(args, true, context),
         Command::Unyank(args) => channel::set_yanked(args, false, context),
         Command::Mirror(args) => mirror::run(args, context),
+        Command::Search(args) => search::run(args, context),
         Command::Serve(args) => serve::run(args, context),
         Command::Token(args) => token::run(args),
         Command::New(args) => new::run(args, context),

@@ -10,7 +10,8 @@ use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
 use repack_server::{ChannelName, Channels, LogFormat, Readers, Server, ServerOptions, TlsFiles};
 
-use super::channel::{open_existing, warn_of_rejected};
+use super::channel::warn_of_rejected;
+use super::location::open_existing;
 use super::token::TokenFile;
 use crate::context::Context;
 use crate::output;

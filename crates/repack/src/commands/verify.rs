@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use repack_build::ProofRequest;
 use repack_error::Hinted;
 
-use super::channel::open_existing;
+use super::location::open_existing;
 use crate::context::{Context, Network};
 use crate::machine;
 use crate::output::{self, count, joined};
