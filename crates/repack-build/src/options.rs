@@ -12,6 +12,8 @@ use crate::phases::pack::Dates;
 pub struct Options {
     /// The channel that receives the packages.
     pub output: PathBuf,
+    /// Who the channel is to record as their publisher.
+    pub user: String,
     /// By default a `--locked` package's, or else the default level.
     pub compression: Option<Compression>,
     /// The GPUs whose code is kept. With none, all is.

@@ -3,6 +3,7 @@
 mod channel;
 mod entry;
 mod error;
+mod history;
 mod index;
 mod lockfile;
 pub mod names;
@@ -13,14 +14,15 @@ mod store;
 mod token;
 mod verify;
 
-pub use channel::Channel;
+pub use channel::{Channel, Terms};
 pub use entry::{Entry, parse_spec};
 pub use error::Error;
-pub use index::{Contents, Corrections, HeaderChanges, Indexed};
+pub use history::Event;
+pub use index::{Contents, Corrections, HeaderChanges, Indexed, Patch};
 pub use lockfile::{Locked, read_lock_file};
 pub use package::{Outcome, Package};
 pub use reader::IndexReader;
-pub use remote::{Remote, SERVER_HEADER};
+pub use remote::{MAX_JSON_BYTES, Remote, SERVER_HEADER};
 pub use store::{Chunks, S3Middleware, StoredFile};
 pub use token::TokenMiddleware;
 pub use verify::Verified;

@@ -14,6 +14,10 @@ pub const SHARD_INDEX: &str = "repodata_shards.msgpack.zst";
 pub const FRONT_PAGE: &str = "index.html";
 /// An empty file with this suffix after a package's key hides the package from solves.
 pub const YANKED: &str = ".yanked";
+/// After a package's key, the place where a server takes its corrections.
+pub const CORRECTIONS: &str = ".corrections";
+/// Where a server gives the history, which is no public file.
+pub const HISTORY: &str = "history.json";
 
 pub(crate) const UNPATCHED: &str = "repodata_from_packages.json";
 pub(crate) const RUN_EXPORTS: &str = "run_exports.json";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use repack_package::{Digests, Info};
 
 use crate::error::{Error, Result};
-use crate::index::{Corrections, Record};
+use crate::index::{Corrections, Patch, Record};
 use crate::names::{has_package_suffix, is_subdir};
 use crate::store::Transfer;
 
@@ -17,7 +17,7 @@ pub struct Package {
     pub(crate) path: PathBuf,
     pub(crate) record: Record,
     pub(crate) transfer: Transfer,
-    pub(crate) corrections: Corrections,
+    pub(crate) patch: Patch,
 }
 
 /// What publishing a package did.
@@ -114,7 +114,7 @@ impl Package {
             path: path.to_owned(),
             record,
             transfer,
-            corrections: Corrections::default(),
+            patch: Patch::default(),
         })
     }
 
@@ -125,6 +125,6 @@ impl Package {
 
     /// Has the channel list the package with these dependencies, where they differ from its own.
     pub fn list_with(&mut self, corrections: Corrections) {
-        self.corrections = corrections.differing_from(&self.record.fields);
+        self.patch = corrections.differing_from(&self.record.fields);
     }
 }

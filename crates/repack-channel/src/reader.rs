@@ -11,9 +11,10 @@ use tokio::runtime::Handle;
 
 use crate::entry::Entry;
 use crate::error::{Error, Result};
+use crate::history::{self, Event};
 use crate::index::{Contents, Repodata, parse_contents};
 use crate::names::{
-    CHANNELDATA, CONTENTS, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_subdir,
+    CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_subdir,
 };
 use crate::store::Store;
 
@@ -146,6 +147,20 @@ impl IndexReader {
             }
         }
         Ok(entries)
+    }
+
+    /// The oldest event first.
+    pub fn history(&self) -> Result<Vec<Event>> {
+        if let Source::Store(store) = &self.0 {
+            return history::read(&**store);
+        }
+        let bytes = self.read(HISTORY)?.unwrap_or_default();
+        serde_json::from_slice(&bytes).map_err(|_| {
+            Error::unusable(
+                "the server gives no history for this channel",
+                "give the URL of a channel on a `repack serve` of this release, or its folder or bucket",
+            )
+        })
     }
 
     /// By file name. `None` if another tool or an earlier release wrote the index.

@@ -5,14 +5,18 @@ use std::time::Duration;
 use repack_http::FileBody;
 use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result, TAKEN_HINT};
-use crate::names::{YANKED, file_name, is_package_key};
+use crate::names::{CORRECTIONS, YANKED, file_name, is_package_key};
 use crate::package::{Outcome, Package};
 
 /// On every reply of `repack serve`, with its version. The first release does not send it.
 pub const SERVER_HEADER: &str = "repack-version";
+/// Of a request or a reply that lists packages.
+pub const MAX_JSON_BYTES: usize = 32 << 20;
 
 /// For requests without a body.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -50,12 +54,6 @@ impl Remote {
 
     /// Uploads one package. Succeeds only if the server then lists it with its sha256.
     pub async fn publish(&self, package: &Package, force: bool) -> Result<Outcome> {
-        if !package.corrections.is_empty() {
-            return Err(Error::unusable(
-                "the lock file corrects its dependencies, which an upload cannot carry",
-                "mirror to the folder or the bucket that the server reads",
-            ));
-        }
         self.identified.get_or_try_init(|| self.identify()).await?;
         let size = fs_err::metadata(&package.path)?.len();
         let mut path = format!("{}?sha256={}", package.key, package.sha256());
@@ -63,7 +61,18 @@ impl Remote {
             path.push_str("&force=true");
         }
         // A server that refuses in the middle of a large upload looks like a broken connection, so ask first.
-        if self.lists(&path, size).await? {
+        let is_listed = self.lists(&path, size).await?;
+        if !package.patch.is_empty() {
+            let path = format!("{}{CORRECTIONS}", package.key);
+            if self
+                .exchange::<String>(Method::PUT, &path, &package.patch)
+                .await?
+                != package.key
+            {
+                return Err(self.unconfirmed("the corrections"));
+            }
+        }
+        if is_listed {
             return Ok(Outcome::Unchanged);
         }
         let upload = self
@@ -91,6 +100,25 @@ impl Remote {
             return Err(self.unconfirmed("the change"));
         }
         Ok(key)
+    }
+
+    /// Sends JSON, and reads JSON.
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.identified.get_or_try_init(|| self.identify()).await?;
+        let request = self
+            .request(method, path)
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(serde_json::to_vec(body).map_err(std::io::Error::from)?);
+        let reply = self.send(request, MAX_JSON_BYTES).await?;
+        if !reply.status.is_success() {
+            return Err(self.refusal(&reply));
+        }
+        serde_json::from_slice(&reply.body).map_err(|_| self.unconfirmed("the change"))
     }
 
     /// Only reads, because another kind of server would store an empty PUT over the package.
@@ -134,25 +162,25 @@ impl Remote {
 
     async fn get(&self, path: &str) -> Result<Reply> {
         let request = self.request(Method::GET, path);
-        self.send(request.timeout(TIMEOUT)).await
+        self.send(request.timeout(TIMEOUT), MAX_REPLY_BYTES).await
     }
 
     /// The text of the reply, if its status is a success.
     async fn text_of(&self, request: RequestBuilder) -> Result<String> {
-        let reply = self.send(request).await?;
+        let reply = self.send(request, MAX_REPLY_BYTES).await?;
         if !reply.status.is_success() {
             return Err(self.refusal(&reply));
         }
         Ok(printable(&reply.body))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+    async fn send(&self, request: RequestBuilder, max_bytes: usize) -> Result<Reply> {
         let mut response = request.send().await.map_err(no_reply)?;
         if response.status().is_redirection() {
             return Err(self.redirected(&response));
         }
         let mut body = Vec::new();
-        while body.len() < MAX_REPLY_BYTES
+        while body.len() < max_bytes
             && let Some(chunk) = response.chunk().await.map_err(no_reply)?
         {
             body.extend_from_slice(&chunk);
@@ -186,7 +214,7 @@ impl Remote {
     fn unconfirmed(&self, what: &str) -> Error {
         Error::unusable(
             format!("{} did not confirm {what}", self.url),
-            "check that the proxy before the server passes PUT and DELETE on, with their queries",
+            "check that the proxy before the server passes PUT, POST and DELETE on, with their queries",
         )
     }
 }

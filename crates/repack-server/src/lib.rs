@@ -7,6 +7,7 @@ mod download;
 mod error;
 mod hosted;
 mod index_cache;
+mod json;
 mod metrics;
 mod options;
 mod publisher;

@@ -1,6 +1,6 @@
 //! A channel's uploads and the questions about them, each kind in batches.
 
-use repack_channel::{Channel, Outcome, Package};
+use repack_channel::{Channel, Outcome, Package, Terms};
 use tempfile::NamedTempFile;
 
 use crate::batch::Batches;
@@ -11,6 +11,17 @@ pub(crate) struct Upload {
     /// Holds the package's bytes until the channel has them.
     pub _file: NamedTempFile,
     pub force: bool,
+    pub who: String,
+}
+
+impl Upload {
+    fn terms(&self) -> Terms<'_> {
+        Terms {
+            who: &self.who,
+            force: self.force,
+            from: None,
+        }
+    }
 }
 
 /// The two have a thread each, so that no question waits for a large package to reach a bucket.
@@ -25,7 +36,9 @@ impl Publisher {
         let (written, read) = (channel.clone(), channel.clone());
         Self {
             uploads: Batches::start(move |uploads: Vec<Upload>| {
-                let each = uploads.iter().map(|upload| (&upload.package, upload.force));
+                let each = uploads
+                    .iter()
+                    .map(|upload| (&upload.package, upload.terms()));
                 let (outcomes, _) = written.publish_each(each)?;
                 Ok(outcomes
                     .into_iter()

@@ -1,7 +1,7 @@
 //! What a request's method and path ask for.
 
 use http::Method;
-use repack_channel::names::{YANKED, is_package_key};
+use repack_channel::names::{CORRECTIONS, HISTORY, YANKED, is_package_key};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Route<'a> {
@@ -29,6 +29,10 @@ pub(crate) enum Action<'a> {
     Unyank {
         package: &'a str,
     },
+    Correct {
+        key: &'a str,
+    },
+    History,
     Unknown,
 }
 
@@ -49,9 +53,17 @@ impl<'a> Route<'a> {
             ("", path)
         };
         let action = match (method, key.strip_suffix(YANKED)) {
+            (&Method::GET | &Method::HEAD, _) if key == HISTORY => Action::History,
             (&Method::GET | &Method::HEAD, _) => Action::Download { key },
             (&Method::PUT, Some(package)) => Action::Yank { package },
             (&Method::DELETE, Some(package)) => Action::Unyank { package },
+            (&Method::PUT, None)
+                if let Some(key) = key
+                    .strip_suffix(CORRECTIONS)
+                    .filter(|key| is_package_key(key)) =>
+            {
+                Action::Correct { key }
+            }
             (&Method::PUT, None) => Action::Upload { key },
             _ => Action::Unknown,
         };

@@ -19,6 +19,7 @@ use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};
 use crate::download;
 use crate::hosted::{ChannelName, Channels, Hosted};
+use crate::json;
 use crate::metrics::Metrics;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
@@ -179,7 +180,10 @@ impl Router {
             {
                 Err(refusal)
             }
-            Some((_, hosted)) => self.dispatch(hosted, route.action, request).await,
+            Some((name, hosted)) => {
+                let who = caller.name(name).unwrap_or_default();
+                self.dispatch(hosted, who, route.action, request).await
+            }
             None if target.key.is_empty() && needed == Scope::Read && has_names => {
                 Ok(with_slash(&request).unwrap_or_else(|| self.list_of_channels(&caller)))
             }
@@ -200,15 +204,17 @@ impl Router {
     async fn dispatch(
         &self,
         hosted: &Hosted,
+        who: &str,
         action: Action<'_>,
         request: Request<RequestBody>,
     ) -> Result<Response, Refusal> {
         let receiver = Receiver {
             hosted,
+            who,
             max_bytes: self.options.max_upload_bytes,
         };
         let set_yanked = |package, yanked| {
-            let key = block_in_place(|| hosted.channel.set_yanked(package, yanked))?;
+            let key = block_in_place(|| hosted.channel.set_yanked(package, yanked, who))?;
             Ok(key.into_response())
         };
         match action {
@@ -224,6 +230,15 @@ impl Router {
             Action::PrefixUpload => receiver.prefix(request).await,
             Action::Yank { package } => set_yanked(package, true),
             Action::Unyank { package } => set_yanked(package, false),
+            Action::Correct { key } => {
+                let patch = json::read(request).await?;
+                block_in_place(|| hosted.channel.correct(key, &patch, who))?;
+                Ok(json::reply(&key))
+            }
+            Action::History => {
+                let events = block_in_place(|| hosted.channel.reader().history())?;
+                Ok(json::reply(&events))
+            }
             Action::Unknown => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "use GET, HEAD or PUT",

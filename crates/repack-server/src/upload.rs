@@ -57,6 +57,8 @@ struct Claim<'a> {
 
 pub(crate) struct Receiver<'a> {
     pub hosted: &'a Hosted,
+    /// The token's name.
+    pub who: &'a str,
     pub max_bytes: u64,
 }
 
@@ -169,6 +171,7 @@ impl Receiver<'_> {
             package: block_in_place(|| claim.check(&received))?,
             _file: received,
             force: claim.query.force,
+            who: self.who.to_owned(),
         };
         Ok(match self.hosted.publisher.uploads.ask(upload).await? {
             Outcome::Added => (StatusCode::CREATED, "added").into_response(),

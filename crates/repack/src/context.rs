@@ -114,6 +114,13 @@ impl Context {
             .filter(|value| !value.is_empty())
     }
 
+    /// For the history of a folder or a bucket. A container often sets neither variable.
+    pub fn user(&self) -> String {
+        let name = self.variable("USER").or(self.variable("LOGNAME"));
+        let by_number = || format!("uid {}", rustix::process::getuid().as_raw());
+        name.map_or_else(by_number, str::to_owned)
+    }
+
     /// For a `repack serve`.
     pub fn token(&self) -> Option<String> {
         Some(self.variable("REPACK_TOKEN")?.trim().to_owned())

@@ -40,6 +40,7 @@ pub struct BuiltPackage {
 /// Adds the packages of one command's jobs to a channel, a job at a time.
 pub(crate) struct Publisher<'a> {
     pub channel: &'a Path,
+    pub user: &'a str,
     pub force: bool,
     pub skip_existing: bool,
     /// The keys of the earlier jobs' packages.
@@ -90,7 +91,8 @@ impl Publisher<'_> {
         }
         task.check_cancelled()?;
 
-        let (outcomes, indexed) = Channel::open(self.channel)?.publish(&new, self.force)?;
+        let (outcomes, indexed) =
+            Channel::open(self.channel)?.publish(&new, self.force, self.user)?;
         let sent = candidates
             .iter_mut()
             .filter(|candidate| candidate.built.placed == Placed::Published);

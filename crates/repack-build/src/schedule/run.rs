@@ -94,6 +94,7 @@ pub fn build_all(
         concluded: 0,
         publisher: Publisher {
             channel: &options.output,
+            user: &options.user,
             force: options.force,
             skip_existing: options.skip_existing,
             done: BTreeSet::new(),

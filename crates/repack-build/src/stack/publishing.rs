@@ -23,7 +23,8 @@ impl Stack {
             new.push(Package::built(&package.file, digests)?);
         }
         task.check_cancelled()?;
-        let (outcomes, indexed) = Channel::open(&options.output)?.publish(&new, options.force)?;
+        let (outcomes, indexed) =
+            Channel::open(&options.output)?.publish(&new, options.force, &options.user)?;
         for outcome in outcomes {
             match outcome {
                 // Another machine got there first, with a package of the same inputs.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::Version;
 
 use super::record::Record;
+use crate::history::Event;
 
 pub(super) struct Listed<'a> {
     pub subdir: &'a str,
@@ -15,6 +16,7 @@ pub(super) struct Listed<'a> {
     pub fields: Cow<'a, str>,
     /// As JSON, patched.
     pub run_exports: Cow<'a, str>,
+    pub arrival: Option<&'a Event>,
     /// Whether it is hidden from solves.
     pub is_removed: bool,
 }

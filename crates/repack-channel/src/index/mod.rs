@@ -20,7 +20,7 @@ pub use contents::Contents;
 pub(crate) use contents::parse as parse_contents;
 pub(crate) use entries::Repodata;
 pub use header::HeaderChanges;
-pub use patches::Corrections;
+pub use patches::{Corrections, Patch};
 pub(crate) use patches::{Patches, REVOKED_DEPENDENCY};
 pub(crate) use record::{Fields, Record, parse_fields};
 pub use run::Indexed;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rattler_conda_types::PackageRecord;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +14,10 @@ use crate::store::Store;
 
 /// No package has this name, so nothing that depends on it can be installed.
 pub(crate) const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
+/// They say which file an entry is for.
+const FIXED_FIELDS: [&str; 7] = [
+    "name", "version", "build", "subdir", "size", "md5", "sha256",
+];
 
 /// The dependencies to list a package with. `None` leaves the package's own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -22,18 +27,49 @@ pub struct Corrections {
 }
 
 impl Corrections {
+    /// The lists that differ, in more than their order, from those in the repodata entry `fields`.
+    pub(crate) fn differing_from(self, fields: &str) -> Patch {
+        let own: Self = serde_json::from_str(fields).unwrap_or_default();
+        let mut patch = Patch::default();
+        for (field, specs, own) in [
+            ("depends", self.depends, own.depends),
+            ("constrains", self.constrains, own.constrains),
+        ] {
+            if let Some(specs) = specs.filter(|specs| differ(specs, own)) {
+                patch.0.insert(field.into(), specs.into());
+            }
+        }
+        patch
+    }
+}
+
+/// The new fields of one package's entry, and its `run_exports`. A null deletes a field.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Patch(Fields);
+
+impl Patch {
     pub(crate) fn is_empty(&self) -> bool {
-        self.depends.is_none() && self.constrains.is_none()
+        self.0.is_empty()
     }
 
-    /// Keeps the lists that differ, in more than their order, from those in the repodata entry `fields`.
-    pub(crate) fn differing_from(self, fields: &str) -> Self {
-        let own: Self = serde_json::from_str(fields).unwrap_or_default();
-        Self {
-            depends: self.depends.filter(|specs| differ(specs, own.depends)),
-            constrains: self
-                .constrains
-                .filter(|specs| differ(specs, own.constrains)),
+    /// Clients refuse a whole index for one entry that they cannot read.
+    pub(crate) fn check(&self, key: &str) -> Result<()> {
+        let mut entry = parse_fields(r#"{"name":"a","version":"1","build":"0","build_number":0}"#);
+        let is_fixed = |field: &&String| FIXED_FIELDS.contains(&field.as_str());
+        if let Some(field) = self.0.keys().find(is_fixed) {
+            return Err(Error::bad_package(
+                key,
+                format!("its `{field}` cannot be corrected"),
+            ));
+        }
+        entry.extend(self.0.clone());
+        entry.retain(|_, value| !value.is_null());
+        match serde_json::from_value::<PackageRecord>(entry.into()) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Error::bad_package(
+                key,
+                format!("its corrections are unusable: {error}"),
+            )),
         }
     }
 }
@@ -97,20 +133,34 @@ impl Patches {
         Ok(patches)
     }
 
-    pub fn correct(&mut self, file: &str, corrections: &Corrections) {
-        self.patch_instructions_version = self.patch_instructions_version.max(1);
+    /// Says whether that changed anything.
+    pub fn correct(&mut self, file: &str, patch: &Patch) -> bool {
+        let before = self.patch_of(file).0;
+        let version = if patch.0.contains_key("run_exports") {
+            2
+        } else {
+            1
+        };
+        self.patch_instructions_version = self.patch_instructions_version.max(version);
         let by_file = if file.ends_with(".conda") {
             &mut self.conda_packages
         } else {
             &mut self.packages
         };
-        let fields = by_file.entry(file.to_owned()).or_default();
-        if let Some(depends) = &corrections.depends {
-            fields.insert("depends".into(), depends.clone().into());
-        }
-        if let Some(constrains) = &corrections.constrains {
-            fields.insert("constrains".into(), constrains.clone().into());
-        }
+        by_file
+            .entry(file.to_owned())
+            .or_default()
+            .extend(patch.0.clone());
+        self.patch_of(file).0 != before
+    }
+
+    pub fn patch_of(&self, file: &str) -> Patch {
+        let changes = self.changes(file).into_iter();
+        Patch(
+            changes
+                .map(|(field, value)| (field.clone(), value.clone()))
+                .collect(),
+        )
     }
 
     pub fn removes(&self, file: &str) -> bool {
@@ -233,6 +283,22 @@ mod tests {
         for (instructions, expected) in cases {
             let message = parse(instructions).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_patch_keeps_its_entry_readable_and_its_own() {
+        for (patch, is_good) in [
+            (r#"{"depends": ["a"], "license": null, "new": 1}"#, true),
+            (r#"{"depends": "a"}"#, false),
+            (r#"{"build_number": null}"#, false),
+            (r#"{"size": 1}"#, false),
+        ] {
+            assert_eq!(
+                Patch(parse_fields(patch)).check("a").is_ok(),
+                is_good,
+                "{patch}"
+            );
         }
     }
 

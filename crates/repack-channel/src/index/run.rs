@@ -1,7 +1,7 @@
 //! One index run: look at the channel, read the new packages, and update the derived files.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -15,6 +15,7 @@ use super::snapshot::Snapshot;
 use super::state::{KnownPackage, State};
 use super::update;
 use crate::error::{Error, Result};
+use crate::history::Arrivals;
 use crate::store::{Exclusion, Lease, Stamp, Store};
 
 const MAX_ROUNDS: u32 = 60;
@@ -34,11 +35,14 @@ pub struct Indexed {
 }
 
 /// Without a lock, a run repeats until it finds nothing left to do, so the last writer sees every change.
+///
+/// The packages at the keys in `leaving` are taken to be gone.
 pub(crate) fn run(
     store: &dyn Store,
     state: &mut State,
     exclusion: &Exclusion,
     changes: &HeaderChanges,
+    leaving: &BTreeSet<String>,
 ) -> Result<Indexed> {
     let is_locked = matches!(exclusion, Exclusion::Lock { .. });
     let lease = (!is_locked).then(|| Lease::take(store)).transpose()?;
@@ -48,15 +52,17 @@ pub(crate) fn run(
     let mut indexed = Indexed::default();
     let mut is_dirty = false;
     for round in 1..=MAX_ROUNDS {
-        let snapshot = if is_locked {
+        let mut snapshot = if is_locked {
             Snapshot::take(store)?
         } else {
             Snapshot::take_unlocked(store)?
         };
+        snapshot.inputs.retain(|key, _| !leaving.contains(key));
         let forgotten = state.forget_changed(&snapshot.inputs);
         let read = read_new_packages(store, &snapshot, state)?;
         indexed.read += read;
         is_dirty |= forgotten > 0 || read > 0;
+        is_dirty |= state.arrivals.catch_up(store)?;
         adopt(
             store,
             &snapshot,
@@ -67,7 +73,7 @@ pub(crate) fn run(
             changes.apply(subdir, header)?;
         }
 
-        let listed = list(store, &snapshot, &state.packages)?;
+        let listed = list(store, &snapshot, &state.packages, &state.arrivals)?;
         indexed.packages = listed.len();
         match update::run(
             store,
@@ -143,6 +149,7 @@ fn list<'a>(
     store: &dyn Store,
     snapshot: &Snapshot,
     packages: &'a BTreeMap<String, KnownPackage>,
+    arrivals: &'a Arrivals,
 ) -> Result<Vec<Listed<'a>>> {
     let mut patches = BTreeMap::new();
     for subdir in &snapshot.subdirs {
@@ -160,6 +167,7 @@ fn list<'a>(
             record,
             fields: Cow::Borrowed(&record.fields),
             run_exports: Cow::Borrowed(&record.run_exports),
+            arrival: arrivals.of(key, &record.sha256),
             is_removed: snapshot.is_yanked(key),
         };
         if let Some(patches) = patches.get(subdir) {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::header::Header;
 use super::record::Record;
 use crate::error::Result;
+use crate::history::Arrivals;
 use crate::store::{Expect, Stamp, Store};
 
 const KEY: &str = ".repack/state";
@@ -44,6 +45,7 @@ pub(crate) struct State {
     pub retired: BTreeMap<String, i64>,
     /// By subdir.
     pub headers: BTreeMap<String, Header>,
+    pub arrivals: Arrivals,
 }
 
 impl State {

@@ -153,7 +153,7 @@ impl Destination {
         let channel = Channel::open(place)?;
         let interrupted = channel.clone();
         context.when_interrupted(move || interrupted.abort_uploads())?;
-        let (outcomes, indexed) = channel.publish(packages, self.force)?;
+        let (outcomes, indexed) = channel.publish(packages, self.force, &context.user())?;
         context.stop_if_interrupted();
         warn_of_rejected(&indexed);
         Ok(outcomes)
@@ -186,7 +186,9 @@ pub fn set_yanked(args: YankArgs, yanked: bool, context: &Context) -> Result<()>
         let location = args.channel_of(Path::new(path));
         let package = last_two_parts(path);
         let key = match &location {
-            Location::Store(place) => open_existing(place)?.set_yanked(package, yanked)?,
+            Location::Store(place) => {
+                open_existing(place)?.set_yanked(package, yanked, &context.user())?
+            }
             Location::Url(url) => {
                 let remote = remote(url, context)?;
                 context

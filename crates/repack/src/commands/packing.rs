@@ -46,6 +46,7 @@ impl Packing {
         };
         Ok(Options {
             output: self.output_dir.clone(),
+            user: context.user(),
             compression: self.compression,
             gpus: self.gpu.gpus(context)?,
             now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),

@@ -1,0 +1,174 @@
+//! What users do with a channel. Each change ends with the index up to date.
+
+mod change;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use change::Change;
+pub use change::Terms;
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+use crate::history::Action;
+use crate::index::{HeaderChanges, Indexed, Patch, State};
+use crate::names::{self, is_package, is_subdir};
+use crate::package::{Outcome, Package};
+use crate::reader::IndexReader;
+use crate::store::{Bucket, Folder, Store, StoredFile};
+use crate::verify::{self, Verified};
+
+/// A channel in a folder or a bucket. Its methods block, unless they are `async`.
+#[derive(Clone)]
+pub struct Channel {
+    store: Arc<dyn Store>,
+}
+
+impl Channel {
+    /// `location` is a folder or `s3://BUCKET/PREFIX`. A bucket needs a multi-threaded tokio runtime.
+    pub fn open(location: &Path) -> Result<Self> {
+        let text = location.to_string_lossy();
+        let store: Arc<dyn Store> = match text.split_once("://") {
+            None => Arc::new(Folder::new(location)),
+            Some(("file", folder)) => Arc::new(Folder::new(folder)),
+            Some(("s3", place)) => Arc::new(Bucket::open(place)?),
+            Some(_) => {
+                return Err(Error::unusable(
+                    format!("{text} is neither a folder nor a bucket"),
+                    "give a path or s3://BUCKET/PREFIX",
+                ));
+            }
+        };
+        Ok(Self { store })
+    }
+
+    /// Brings every form of the index up to date.
+    pub fn index(&self) -> Result<Indexed> {
+        self.index_with(&HeaderChanges::default())
+    }
+
+    /// Like [`Channel::index`]. Every later index keeps what `changes` set.
+    pub fn index_with(&self, changes: &HeaderChanges) -> Result<Indexed> {
+        Change::begin(&*self.store)?.index(changes, &BTreeSet::new())
+    }
+
+    /// Adds each package that it can, and gives their outcomes in order.
+    pub fn publish(
+        &self,
+        packages: &[Package],
+        force: bool,
+        who: &str,
+    ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
+        let from = None;
+        self.publish_each(
+            packages
+                .iter()
+                .map(|package| (package, Terms { who, force, from })),
+        )
+    }
+
+    /// Like [`Channel::publish`], with terms for each package.
+    pub fn publish_each<'a>(
+        &self,
+        packages: impl Iterator<Item = (&'a Package, Terms<'a>)>,
+    ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
+        let mut change = Change::begin(&*self.store)?;
+        let outcomes = packages.map(|(package, terms)| change.upload(package, terms));
+        Ok((outcomes.collect(), change.finish()?))
+    }
+
+    /// Corrects the entry of the package at `key`, which may be yet to come.
+    pub fn correct(&self, key: &str, patch: &Patch, who: &str) -> Result<()> {
+        patch.check(key)?;
+        let mut change = Change::begin(&*self.store)?;
+        change.correct(key, patch, who)?;
+        change.finish()?;
+        Ok(())
+    }
+
+    /// For a process that is about to end: a bucket would keep the parts of its unfinished uploads.
+    pub fn abort_uploads(&self) {
+        self.store.abort_uploads();
+    }
+
+    /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
+    pub fn set_yanked(&self, package: &str, yanked: bool, who: &str) -> Result<String> {
+        let key = self.find(package)?;
+        let mut change = Change::begin(&*self.store)?;
+        change.set_yanked(&key, yanked)?;
+        let action = if yanked {
+            Action::Yanked
+        } else {
+            Action::Unyanked
+        };
+        change.note(who, action, &key);
+        change.finish()?;
+        Ok(key)
+    }
+
+    pub fn reader(&self) -> IndexReader {
+        IndexReader::of(self.store.clone())
+    }
+
+    /// Re-hashes every package and every file in it, and compares each form of the index with them.
+    pub fn verify(&self) -> Result<Verified> {
+        verify::run(&*self.store)
+    }
+
+    /// The sha256 that the index has for the file that now lies at each of `keys`.
+    pub fn listed_sha256(&self, keys: &[String]) -> Result<Vec<Option<String>>> {
+        let stamps = keys
+            .iter()
+            .map(|key| self.store.stamp(key))
+            .collect::<Result<Vec<_>>>()?;
+        if stamps.iter().all(Option::is_none) {
+            return Ok(vec![None; keys.len()]);
+        }
+        let state = State::load(&*self.store)?;
+        let sha256 =
+            |(key, stamp): (&String, Option<&str>)| Some(state.record(key, stamp?)?.sha256.clone());
+        Ok(keys
+            .iter()
+            .zip(stamps.iter().map(Option::as_deref))
+            .map(sha256)
+            .collect())
+    }
+
+    /// The file at `key`, for sending. Ask [`names::labels`] first whether it is public.
+    pub async fn open_file(&self, key: &str) -> Result<Option<StoredFile>> {
+        self.store.open(key).await
+    }
+
+    /// A place to receive the package `file`, from where publishing can move it.
+    pub fn incoming_file(&self, file: &str) -> Result<NamedTempFile> {
+        self.store.incoming(file)
+    }
+
+    /// The key of the only package that `[SUBDIR/]FILE` can mean.
+    fn find(&self, package: &str) -> Result<String> {
+        let file = names::file_name(package);
+        if !is_package(file) {
+            return Err(Error::Absent(package.to_owned()));
+        }
+        let named_subdir = package.rsplit('/').nth(1);
+        let mut keys = Vec::new();
+        for subdir in self.store.list("")?.folders {
+            if !is_subdir(&subdir) || named_subdir.is_some_and(|named| named != subdir) {
+                continue;
+            }
+            let key = format!("{subdir}/{file}");
+            if self.store.stamp(&key)?.is_some() {
+                keys.push(key);
+            }
+        }
+        match &keys[..] {
+            [] => Err(Error::Absent(package.to_owned())),
+            [only] => Ok(only.clone()),
+            _ => Err(Error::unusable(
+                format!("{package} could be {}", keys.join(" or ")),
+                "name it with its subdir",
+            )),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! `.repack/history/`: who changed what. A stored format, with a file for each change, since a bucket cannot append.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, io};
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::store::{Expect, Store};
+
+const FOLDER: &str = ".repack/history";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Published,
+    Promoted,
+    Corrected,
+    Yanked,
+    Unyanked,
+    Removed,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Serialized, it is also the JSON that other programs read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    pub time: Timestamp,
+    /// The name of a token, or of a user who wrote to the folder or the bucket.
+    pub who: String,
+    pub action: Action,
+    /// `SUBDIR/FILE`.
+    pub package: String,
+    pub sha256: Option<String>,
+    /// The channel that it was promoted from.
+    pub from: Option<String>,
+}
+
+impl Event {
+    pub(crate) fn now(who: &str, action: Action, package: &str) -> Self {
+        Self {
+            time: Timestamp::now(),
+            who: who.to_owned(),
+            action,
+            package: package.to_owned(),
+            sha256: None,
+            from: None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    events: Vec<Event>,
+}
+
+/// The files' names sort by time.
+pub(crate) fn append(store: &dyn Store, events: Vec<Event>) -> Result<()> {
+    let Some(last) = events.last() else {
+        return Ok(());
+    };
+    let time = last.time.strftime("%Y%m%dT%H%M%S.%6fZ");
+    let random = getrandom::u32().map_err(io::Error::other)?;
+    let key = format!("{FOLDER}/{time}-{random:08x}.json");
+    let stored = Stored {
+        format: FORMAT,
+        events,
+    };
+    let bytes = serde_json::to_vec(&stored).map_err(io::Error::from)?;
+    store.write(&key, &bytes, Expect::Anything)?;
+    Ok(())
+}
+
+fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Event>> {
+    match serde_json::from_slice::<Stored>(bytes) {
+        Ok(stored) if stored.format == FORMAT => Ok(stored.events),
+        Ok(_) => Err(Error::unusable(
+            format!("{FOLDER}/{name}: its format is not {FORMAT}"),
+            "upgrade repack",
+        )),
+        Err(error) => Err(Error::unusable(
+            format!("{FOLDER}/{name}: {error}"),
+            "restore or remove the file",
+        )),
+    }
+}
+
+/// Each file's name and bytes, the oldest first.
+fn read_files(store: &dyn Store, except: &BTreeSet<String>) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut names = Vec::from_iter(store.list(FOLDER)?.files.into_keys());
+    names.retain(|name| name.ends_with(".json") && !except.contains(name));
+    let read = |name: String| {
+        let bytes = store.read(&format!("{FOLDER}/{name}"))?;
+        Ok((name, bytes.unwrap_or_default()))
+    };
+    names.into_par_iter().map(read).collect()
+}
+
+/// The oldest first.
+pub(crate) fn read(store: &dyn Store) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for (name, bytes) in read_files(store, &BTreeSet::new())? {
+        events.extend(parse(&name, &bytes)?);
+    }
+    Ok(events)
+}
+
+/// How each package came into the channel, as far as the history has been read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Arrivals {
+    read_files: BTreeSet<String>,
+    by_key: BTreeMap<String, Event>,
+}
+
+impl Arrivals {
+    /// Says whether there was anything new. A file that cannot be understood does not hold up an index.
+    pub fn catch_up(&mut self, store: &dyn Store) -> Result<bool> {
+        let files = read_files(store, &self.read_files)?;
+        let has_news = !files.is_empty();
+        for (name, bytes) in files {
+            for event in parse(&name, &bytes).unwrap_or_default() {
+                match event.action {
+                    Action::Published | Action::Promoted => {
+                        self.by_key.insert(event.package.clone(), event);
+                    }
+                    Action::Removed => {
+                        self.by_key.remove(&event.package);
+                    }
+                    Action::Corrected | Action::Yanked | Action::Unyanked => {}
+                }
+            }
+            self.read_files.insert(name);
+        }
+        Ok(has_news)
+    }
+
+    /// `None` for bytes that were put there by hand.
+    pub fn of(&self, key: &str, sha256: &str) -> Option<&Event> {
+        let event = self.by_key.get(key)?;
+        (event.sha256.as_deref() == Some(sha256)).then_some(event)
+    }
+}
