@@ -11,6 +11,7 @@ mod compression;
 mod conformance;
 mod debugging;
 mod faults;
+mod history;
 mod hostile;
 mod import;
 mod import_inputs;

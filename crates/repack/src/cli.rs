@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, import, inspect, mirror, new, render, search, serve, test, token,
-    update, verify,
+    build, cache, channel, history, import, inspect, mirror, new, render, search, serve, test,
+    token, update, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -82,6 +82,9 @@ pub enum Command {
         after_help = "Examples:\n  repack search channel 'libcu*'\n  repack search channel --library libz.so.1\n  repack search https://conda.example.com/prod --gpu h100 --json"
     )]
     Search(search::Args),
+    /// Show who published, promoted, yanked or removed what
+    #[command(after_help = "Example:\n  repack history https://conda.example.com/prod --json")]
+    History(history::Args),
     /// Host one channel or several over HTTP
     #[command(
         after_help = "Examples:\n  repack serve channel\n  repack serve --channel dev=/srv/dev --channel prod=s3://bucket/prod\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"

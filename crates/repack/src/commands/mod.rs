@@ -4,6 +4,7 @@ pub mod build;
 pub mod cache;
 pub mod channel;
 mod gpus;
+pub mod history;
 pub mod import;
 pub mod inspect;
 mod list;
@@ -60,6 +61,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Unyank(args) => channel::set_yanked(args, false, context),
         Command::Mirror(args) => mirror::run(args, context),
         Command::Search(args) => search::run(args, context),
+        Command::History(args) => history::run(args, context),
         Command::Serve(args) => serve::run(args, context),
         Command::Token(args) => token::run(args),
         Command::New(args) => new::run(args, context),

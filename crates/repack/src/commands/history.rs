@@ -1,0 +1,44 @@
+//! `repack history`.
+
+use anyhow::Result;
+use repack_channel::Event;
+
+use super::location::Location;
+use crate::context::{Context, Network};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`
+    channel: Location,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let session = context.session(&Network::default().naming(args.channel.url()), None)?;
+    let events = args.channel.reader(&session)?.history()?;
+    if args.json {
+        return Ok(output::json(&events)?);
+    }
+    if events.is_empty() {
+        output::message("No change is on record.");
+    }
+    Ok(output::table(events.iter().map(row))?)
+}
+
+fn row(event: &Event) -> String {
+    let Event {
+        time,
+        who,
+        action,
+        package,
+        ..
+    } = event;
+    let from = event.from.as_ref().map(|from| format!(" from {from}"));
+    format!(
+        "{time:.0}\t{who}\t{action}\t{package}{}",
+        from.unwrap_or_default()
+    )
+}
