@@ -1,7 +1,7 @@
 //! A package as a reader of the index sees it.
 
 use rattler_conda_types::{
-    MatchSpec, PackageRecord, ParseMatchSpecOptions, RepodataRevision, Version,
+    MatchSpec, Matches, PackageRecord, ParseMatchSpecOptions, RepodataRevision, Version,
 };
 
 use crate::index::REVOKED_DEPENDENCY;
@@ -43,6 +43,15 @@ impl Entry {
                 .any(|spec| spec == REVOKED_DEPENDENCY)
     }
 
+    /// A record's own `subdir` is optional, so the folder is what counts.
+    pub fn matches(&self, spec: &MatchSpec) -> bool {
+        let is_in_subdir = spec
+            .subdir
+            .as_ref()
+            .is_none_or(|subdir| subdir == self.subdir());
+        is_in_subdir && spec.matches(&self.record)
+    }
+
     /// Greater for newer packages.
     pub fn recency(&self) -> (&Version, u64) {
         (self.record.version.version(), self.record.build_number)
@@ -55,4 +64,11 @@ pub fn parse_spec(text: &str) -> Result<MatchSpec, rattler_conda_types::ParseMat
         .with_repodata_revision(RepodataRevision::V3)
         .with_exact_names_only(false);
     MatchSpec::from_str(text, options)
+}
+
+/// The name in a dependency, without the cost of parsing the rest.
+pub(crate) fn name_in(spec: &str) -> &str {
+    let spec = spec.rsplit("::").next().unwrap_or(spec).trim_start();
+    let is_of_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    spec.split(|c| !is_of_name(c)).next().unwrap_or(spec)
 }

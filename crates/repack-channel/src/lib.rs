@@ -10,6 +10,7 @@ pub mod names;
 mod package;
 mod reader;
 mod remote;
+mod select;
 mod store;
 mod token;
 mod verify;

@@ -1,0 +1,26 @@
+//! What the builds of one variant share.
+
+/// The build string without the build number at its end. It keeps the hash, which may be all that tells two apart.
+pub(crate) fn variant_of(build: &str, build_number: u64) -> &str {
+    match build.strip_suffix(&build_number.to_string()) {
+        Some(rest) if rest.is_empty() || rest.ends_with('_') => rest,
+        _ => build,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_build_number_is_dropped() {
+        for (build, number, expected) in [
+            ("3", 3, ""),
+            ("cuda12_h1234567_0", 0, "cuda12_h1234567_"),
+            ("cuda12", 2, "cuda12"),
+            ("py_10", 0, "py_10"),
+        ] {
+            assert_eq!(variant_of(build, number), expected);
+        }
+    }
+}
