@@ -24,6 +24,7 @@ pub use lockfile::{Locked, read_lock_file};
 pub use package::{Outcome, Package};
 pub use reader::IndexReader;
 pub use remote::{MAX_JSON_BYTES, Remote, SERVER_HEADER};
+pub use select::{Promotion, Unmet, Wanted, prunable, unmet_without};
 pub use store::{Chunks, S3Middleware, StoredFile};
 pub use token::TokenMiddleware;
 pub use verify::Verified;

@@ -16,6 +16,10 @@ pub const FRONT_PAGE: &str = "index.html";
 pub const YANKED: &str = ".yanked";
 /// After a package's key, the place where a server takes its corrections.
 pub const CORRECTIONS: &str = ".corrections";
+/// Where a server takes a promotion into the channel.
+pub const PROMOTE: &str = "promote";
+/// Where a server takes a list of packages to remove.
+pub const REMOVE: &str = "remove";
 /// Where a server gives the history, which is no public file.
 pub const HISTORY: &str = "history.json";
 
@@ -33,6 +37,14 @@ const SHARD_SUFFIX: &str = ".msgpack.zst";
 /// The last part of a key or a URL.
 pub fn file_name(key: &str) -> &str {
     key.rsplit('/').next().unwrap_or(key)
+}
+
+/// The `[SUBDIR/]FILE` at the end of a path.
+pub fn last_two_parts(path: &str) -> &str {
+    match path.rmatch_indices('/').nth(1) {
+        Some((slash, _)) => &path[slash + 1..],
+        None => path,
+    }
 }
 
 /// Whether a package can lie at `key`.

@@ -1,7 +1,49 @@
 //! Choosing packages from an index: those to promote, and those to prune. Nothing here reads or writes.
 
 mod closure;
+mod order;
 mod outside;
+mod promotion;
+mod retention;
 mod variant;
 
+pub use promotion::{Promotion, Wanted};
+pub use retention::{Unmet, prunable, unmet_without};
 
+#[cfg(test)]
+mod examples {
+    use serde_json::json;
+
+    use crate::entry::Entry;
+
+    /// Each line is `[SUBDIR/]NAME-VERSION-BUILD[!][: SPEC; SPEC…]`, where `!` marks a yanked package.
+    pub fn entries(lines: &str) -> Vec<Entry> {
+        let entry = |line: &str| {
+            let (stem, depends) = line.trim().split_once(": ").unwrap_or((line.trim(), ""));
+            let is_yanked = stem.ends_with('!');
+            let stem = stem.trim_end_matches('!');
+            let (subdir, stem) = stem.split_once('/').unwrap_or(("linux-64", stem));
+            let [build, version, name] = stem.rsplitn(3, '-').collect::<Vec<_>>()[..] else {
+                panic!("{line}");
+            };
+            let record = json!({
+                "name": name,
+                "version": version,
+                "build": build,
+                "build_number": build.rsplit('_').next().unwrap().parse::<u64>().unwrap(),
+                "depends": Vec::from_iter(depends.split_terminator("; ")),
+            });
+            Entry {
+                key: format!("{subdir}/{stem}.conda"),
+                record: serde_json::from_value(record).unwrap(),
+                is_yanked,
+            }
+        };
+        lines.lines().map(entry).collect()
+    }
+
+    pub fn stems(entries: &[&Entry]) -> String {
+        let stem = |entry: &&Entry| entry.key.replace("linux-64/", "").replace(".conda", "");
+        Vec::from_iter(entries.iter().map(stem)).join(" ")
+    }
+}

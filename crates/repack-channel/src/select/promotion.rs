@@ -1,0 +1,179 @@
+//! Which packages a promotion copies.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use rattler_conda_types::{MatchSpec, ParseMatchSpecError};
+
+use super::closure::Closures;
+use super::order::dependencies_first;
+use super::retention::{Unmet, unmet};
+use super::variant::variant_of;
+use crate::entry::{Entry, parse_spec};
+use crate::error::{Error, Result};
+use crate::names::{file_name, has_package_suffix, last_two_parts};
+
+/// What a user asks to have promoted.
+#[derive(Debug, Clone)]
+pub enum Wanted {
+    /// `[SUBDIR/]FILE`.
+    File(String),
+    Spec(Box<MatchSpec>),
+}
+
+impl FromStr for Wanted {
+    type Err = ParseMatchSpecError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if has_package_suffix(file_name(text)) {
+            return Ok(Self::File(last_two_parts(text).to_owned()));
+        }
+        Ok(Self::Spec(Box::new(parse_spec(text)?)))
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(file) => f.write_str(file),
+            Self::Spec(spec) => spec.fmt(f),
+        }
+    }
+}
+
+impl Wanted {
+    fn matches(&self, entry: &Entry) -> bool {
+        match self {
+            Self::File(file) => *file == entry.key || file == entry.file(),
+            Self::Spec(spec) => entry.matches(spec),
+        }
+    }
+
+    /// For each name and platform the newest version that matches, and of that the newest build of each variant.
+    fn among<'a>(&self, source: &'a [Entry]) -> Result<Vec<&'a Entry>> {
+        let mut matching = Vec::from_iter(source.iter().filter(|entry| self.matches(entry)));
+        let is_known = !matching.is_empty();
+        matching.retain(|entry| entry.is_live());
+        if matching.is_empty() {
+            return Err(match is_known {
+                true => Error::unusable(
+                    format!("all that matches `{self}` is yanked or revoked"),
+                    "unyank it first",
+                ),
+                false => Error::unusable(
+                    format!("no package matches `{self}`"),
+                    "`repack search` shows what a channel has",
+                ),
+            });
+        }
+        matching.sort_by_key(|entry| (entry.recency(), entry.key.ends_with(".conda")));
+        let mut versions = BTreeMap::new();
+        let mut newest = BTreeMap::new();
+        for entry in matching.into_iter().rev() {
+            let record = &entry.record;
+            let group = (entry.name(), entry.subdir());
+            if **versions.entry(group).or_insert(&record.version) == record.version {
+                let variant = variant_of(record.build.as_str(), record.build_number);
+                newest.entry((group, variant)).or_insert(entry);
+            }
+        }
+        Ok(newest.into_values().collect())
+    }
+}
+
+pub struct Promotion<'a> {
+    /// Dependencies first, with those that the destination has already.
+    pub packages: Vec<&'a Entry>,
+    /// Dependencies on one of the source's names that neither channel can meet.
+    pub unmet: Vec<Unmet<'a>>,
+}
+
+impl<'a> Promotion<'a> {
+    /// Both lists have the yanked packages too. A dependency that the destination meets is not moved to a newer build.
+    pub fn plan(wanted: &[Wanted], source: &'a [Entry], destination: &[Entry]) -> Result<Self> {
+        let live = || destination.iter().filter(|entry| entry.is_live());
+        let present = BTreeSet::from_iter(live().map(|entry| entry.key.as_str()));
+        let closures = Closures::new(source);
+        let mut chosen = BTreeMap::new();
+        for wanted in wanted {
+            for root in wanted.among(source)? {
+                chosen.extend(closures.of(root, &present));
+            }
+        }
+        let packages = dependencies_first(chosen.into_values());
+        let offered = Vec::from_iter(packages.iter().copied().chain(live()));
+        let names = BTreeSet::from_iter(source.iter().map(Entry::name));
+        let unmet = unmet(&packages, &offered, &names);
+        Ok(Self { packages, unmet })
+    }
+
+    /// Fails if the `destination` would refuse one of the packages, or hide it.
+    pub fn check(&self, destination: &[Entry], force: bool) -> Result<()> {
+        let by_key = BTreeMap::from_iter(destination.iter().map(|entry| (&entry.key, entry)));
+        for package in &self.packages {
+            let Some(there) = by_key.get(&package.key) else {
+                continue;
+            };
+            if !there.is_live() {
+                let cause = format!("{} is yanked or revoked there", package.key);
+                return Err(Error::unusable(
+                    cause,
+                    "unyank it, or promote another build",
+                ));
+            }
+            if there.record.sha256 != package.record.sha256 && !force {
+                return Err(Error::Taken(package.key.clone()));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::examples::{entries, stems};
+    use super::*;
+
+    #[test]
+    fn a_package_brings_what_it_needs_and_no_more() {
+        // What is wanted, the source, the destination, and what is promoted.
+        for (wanted, source, destination, expected) in [
+            ("a", "a-1-0\n a-2-x_0\n a-2-x_1\n a-2-y_0\n a-3-x_0!\n win-64/a-1-0", "", "a-2-x_1 a-2-y_0 win-64/a-1-0"),
+            ("a-1-0.conda", "a-1-0: z <3; python\n a-2-0\n z-1-0\n z-2-0\n z-3-0", "", "z-2-0 a-1-0"),
+            ("a", "a-1-0: z\n z-1-0\n z-2-0", "z-1-0", "z-1-0 a-1-0"),
+            ("a", "a-1-0: z >=2\n z-1-0\n z-2-0", "z-1-0", "z-2-0 a-1-0"),
+            ("a", "a-1-0: b; z <2\n b-1-0: z\n b-2-0: z >=2\n z-1-0\n z-2-0", "", "z-1-0 b-1-0 a-1-0"),
+            (
+                "a",
+                "a-1-0: z; cuda >11,<13\n z-1-new_0: cuda 12.4.*\n z-2-old_0: cuda >=10.2,<11",
+                "",
+                "z-1-new_0 a-1-0",
+            ),
+            (
+                "a",
+                "noarch/a-1-0: z; python >=3.11\n z-1-py310_0: python 3.10.*\n z-1-py311_0: python 3.11.*
+                z-1-py312_0: python 3.12.*\n win-64/z-1-0",
+                "",
+                "z-1-py311_0 z-1-py312_0 win-64/z-1-0 noarch/a-1-0",
+            ),
+            ("a", "a-1-0: b; z <2\n b-1-0: a; z >1\n z-1-0\n z-2-0", "", "z-1-0 z-2-0 b-1-0 a-1-0"),
+        ] {
+            let [source, destination] = [source, destination].map(entries);
+            let promotion = Promotion::plan(&[wanted.parse().unwrap()], &source, &destination).unwrap();
+            assert_eq!(stems(&promotion.packages), expected);
+            assert!(promotion.unmet.is_empty(), "{expected}");
+        }
+    }
+
+    #[test]
+    fn a_dependency_that_is_yanked_is_named() {
+        let source = entries("a-1-0: z 1 0; python\n z-1-0!");
+        let promotion = Promotion::plan(&["a".parse().unwrap()], &source, &[]).unwrap();
+        assert_eq!(stems(&promotion.packages), "a-1-0");
+        assert_eq!(
+            Vec::from_iter(promotion.unmet.iter().map(|unmet| unmet.spec)),
+            ["z 1 0"]
+        );
+    }
+}
