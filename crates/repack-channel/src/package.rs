@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use repack_package::{Digests, Info};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::index::{Corrections, Patch, Record};
@@ -17,11 +18,13 @@ pub struct Package {
     pub(crate) path: PathBuf,
     pub(crate) record: Record,
     pub(crate) transfer: Transfer,
-    pub(crate) patch: Patch,
+    /// What the channel is to correct in its entry.
+    pub patch: Patch,
 }
 
 /// What publishing a package did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// The name was new.
     Added,

@@ -12,9 +12,10 @@ use tokio::runtime::Handle;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::history::{self, Event};
-use crate::index::{Contents, Repodata, parse_contents};
+use crate::index::{Contents, Patch, Patches, Repodata, parse_contents};
 use crate::names::{
-    CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_subdir,
+    CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_package_key,
+    is_subdir,
 };
 use crate::store::Store;
 
@@ -75,7 +76,7 @@ impl IndexReader {
         }))
     }
 
-    pub(crate) fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match &self.0 {
             Source::Store(store) => store.read(key),
             Source::Web(web) => tokio::task::block_in_place(|| web.runtime.block_on(web.read(key))),
@@ -147,6 +148,24 @@ impl IndexReader {
             }
         }
         Ok(entries)
+    }
+
+    /// The corrections of the package at each of `keys`.
+    pub fn patches<'a>(&self, keys: impl Iterator<Item = &'a String>) -> Result<Vec<Patch>> {
+        let mut by_subdir = BTreeMap::new();
+        let mut found = Vec::new();
+        for key in keys {
+            let Some((subdir, file)) = key.split_once('/').filter(|_| is_package_key(key)) else {
+                return Err(Error::Absent(key.clone()));
+            };
+            if !by_subdir.contains_key(subdir) {
+                let key = Patches::key(subdir);
+                let parsed = self.read(&key)?.map(|bytes| Patches::parse(&key, &bytes));
+                by_subdir.insert(subdir, parsed.transpose()?.unwrap_or_default());
+            }
+            found.push(by_subdir[subdir].patch_of(file));
+        }
+        Ok(found)
     }
 
     /// The oldest event first.

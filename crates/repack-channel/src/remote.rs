@@ -1,16 +1,18 @@
 //! Changing a channel through the server that hosts it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use repack_http::FileBody;
 use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use crate::channel::Planned;
 use crate::error::{Error, Result, TAKEN_HINT};
-use crate::names::{CORRECTIONS, YANKED, file_name, is_package_key};
+use crate::names::{CORRECTIONS, PROMOTE, REMOVE, YANKED, file_name, is_package_key};
 use crate::package::{Outcome, Package};
 
 /// On every reply of `repack serve`, with its version. The first release does not send it.
@@ -32,6 +34,16 @@ pub struct Remote {
     url: String,
     token: Option<String>,
     identified: OnceCell<()>,
+}
+
+/// The body of `POST /NAME/promote`.
+#[derive(Serialize, Deserialize)]
+pub struct PromoteRequest {
+    /// The name of another of the server's channels.
+    pub from: String,
+    pub packages: Vec<Planned>,
+    #[serde(default)]
+    pub force: bool,
 }
 
 struct Reply {
@@ -102,6 +114,46 @@ impl Remote {
         Ok(key)
     }
 
+    /// Unlists every `[SUBDIR/]FILE`, then deletes them. Returns their keys.
+    pub async fn remove(&self, packages: &[String]) -> Result<Vec<String>> {
+        let keys: Vec<String> = self.exchange(Method::POST, REMOVE, &packages).await?;
+        let removed = BTreeSet::from_iter(keys.iter().map(|key| file_name(key)));
+        if !packages
+            .iter()
+            .all(|package| removed.contains(file_name(package)))
+        {
+            return Err(self.unconfirmed("the change"));
+        }
+        Ok(keys)
+    }
+
+    /// Has the server copy the packages by itself. `None` unless the channel at the URL `source` is one of its own.
+    pub async fn promote_within(
+        &self,
+        source: &str,
+        packages: &[Planned],
+        force: bool,
+    ) -> Result<Option<Vec<Outcome>>> {
+        let Some(from) = sibling_name(&self.url, source) else {
+            return Ok(None);
+        };
+        let request = PromoteRequest {
+            from,
+            packages: packages.to_vec(),
+            force,
+        };
+        let reply = self.send_json(Method::POST, PROMOTE, &request).await?;
+        // A proxy has the source elsewhere, or the server is of an earlier release.
+        if [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&reply.status) {
+            return Ok(None);
+        }
+        let outcomes: Vec<Outcome> = self.json_of(&reply)?;
+        if outcomes.len() != packages.len() {
+            return Err(self.unconfirmed("the change"));
+        }
+        Ok(Some(outcomes))
+    }
+
     /// Sends JSON, and reads JSON.
     async fn exchange<T: DeserializeOwned>(
         &self,
@@ -109,14 +161,21 @@ impl Remote {
         path: &str,
         body: &impl Serialize,
     ) -> Result<T> {
+        self.json_of(&self.send_json(method, path, body).await?)
+    }
+
+    async fn send_json(&self, method: Method, path: &str, body: &impl Serialize) -> Result<Reply> {
         self.identified.get_or_try_init(|| self.identify()).await?;
         let request = self
             .request(method, path)
             .header(header::CONTENT_TYPE, "application/json")
             .body(serde_json::to_vec(body).map_err(std::io::Error::from)?);
-        let reply = self.send(request, MAX_JSON_BYTES).await?;
+        self.send(request, MAX_JSON_BYTES).await
+    }
+
+    fn json_of<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
         if !reply.status.is_success() {
-            return Err(self.refusal(&reply));
+            return Err(self.refusal(reply));
         }
         serde_json::from_slice(&reply.body).map_err(|_| self.unconfirmed("the change"))
     }
@@ -219,6 +278,15 @@ impl Remote {
     }
 }
 
+/// The last part of `other`, if the two URLs differ in nothing else but credentials.
+fn sibling_name(own: &str, other: &str) -> Option<String> {
+    let [own, other] = [own, other].map(repack_http::public_url);
+    let (own_parent, _) = own.trim_end_matches('/').rsplit_once('/')?;
+    let (parent, name) = other.trim_end_matches('/').rsplit_once('/')?;
+    // What follows `http://` is a host.
+    (parent == own_parent && !parent.ends_with('/')).then(|| name.to_owned())
+}
+
 fn no_reply(error: impl std::error::Error) -> Error {
     Error::unusable(
         repack_http::describe(&error),
@@ -240,6 +308,9 @@ fn remedy(status: StatusCode) -> &'static str {
     match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
             "set REPACK_TOKEN to a token from `repack token add NAME --scope write`"
+        }
+        StatusCode::METHOD_NOT_ALLOWED => {
+            "check that the channel is no proxy, and that the server is of this release"
         }
         StatusCode::CONFLICT => TAKEN_HINT,
         StatusCode::PAYLOAD_TOO_LARGE => "start the server with a larger --max-upload",

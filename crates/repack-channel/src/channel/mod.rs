@@ -1,6 +1,8 @@
 //! What users do with a channel. Each change ends with the index up to date.
 
 mod change;
+mod promote;
+mod remove;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,6 +10,7 @@ use std::sync::Arc;
 
 use change::Change;
 pub use change::Terms;
+pub use promote::Planned;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
@@ -94,7 +97,7 @@ impl Channel {
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub fn set_yanked(&self, package: &str, yanked: bool, who: &str) -> Result<String> {
-        let key = self.find(package)?;
+        let key = self.find(package, &self.store.list("")?.folders)?;
         let mut change = Change::begin(&*self.store)?;
         change.set_yanked(&key, yanked)?;
         let action = if yanked {
@@ -146,15 +149,15 @@ impl Channel {
     }
 
     /// The key of the only package that `[SUBDIR/]FILE` can mean.
-    fn find(&self, package: &str) -> Result<String> {
+    fn find(&self, package: &str, folders: &[String]) -> Result<String> {
         let file = names::file_name(package);
         if !is_package(file) {
             return Err(Error::Absent(package.to_owned()));
         }
         let named_subdir = package.rsplit('/').nth(1);
         let mut keys = Vec::new();
-        for subdir in self.store.list("")?.folders {
-            if !is_subdir(&subdir) || named_subdir.is_some_and(|named| named != subdir) {
+        for subdir in folders {
+            if !is_subdir(subdir) || named_subdir.is_some_and(|named| named != subdir) {
                 continue;
             }
             let key = format!("{subdir}/{file}");

@@ -116,7 +116,7 @@ impl Patches {
         }
     }
 
-    fn parse(key: &str, bytes: &[u8]) -> Result<Self> {
+    pub fn parse(key: &str, bytes: &[u8]) -> Result<Self> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let patches: Self = serde_json::from_slice(bytes).map_err(|error| {
             Error::unusable(

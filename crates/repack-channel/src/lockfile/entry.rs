@@ -1,8 +1,10 @@
 //! What the two kinds of lock file have in common.
 
+use percent_encoding::percent_decode_str;
 use rattler_conda_types::PackageArchiveHash;
 
 use crate::index::Corrections;
+use crate::names::file_name;
 
 /// One locked package.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,6 +23,14 @@ impl Locked {
             location: location.to_owned(),
             ..Self::default()
         }
+    }
+
+    /// As a channel has it.
+    pub fn file_name(&self) -> String {
+        let path = self.location.split(['?', '#']).next().unwrap_or_default();
+        percent_decode_str(file_name(path))
+            .decode_utf8_lossy()
+            .into_owned()
     }
 
     pub(super) fn add_checksum(&mut self, hash: PackageArchiveHash) {

@@ -54,7 +54,7 @@ pub(crate) enum Transfer {
 }
 
 /// A stored file on this machine's disk.
-pub(crate) enum LocalFile {
+pub enum LocalFile {
     Original(PathBuf),
     Downloaded(NamedTempFile),
 }
@@ -93,6 +93,14 @@ pub(crate) trait Store: Send + Sync {
     fn local(&self, key: &str) -> Result<LocalFile>;
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp>;
     fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp>;
+    /// `BUCKET/PREFIX`, if it is in a bucket.
+    fn place_in_bucket(&self) -> Option<&str> {
+        None
+    }
+    /// Has the store itself copy `key` from `source`. `None` if it cannot.
+    fn copy_within(&self, _source: &dyn Store, _key: &str, _: Expect) -> Result<Option<Stamp>> {
+        Ok(None)
+    }
     /// Makes uploads fail from now on, and removes what the unfinished ones would leave for good.
     fn abort_uploads(&self) {}
     fn delete(&self, key: &str) -> Result<()>;

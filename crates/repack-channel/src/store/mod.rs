@@ -5,7 +5,7 @@ mod interface;
 mod s3;
 
 pub(crate) use folder::Folder;
-pub use interface::{Chunks, StoredFile};
+pub use interface::{Chunks, LocalFile, StoredFile};
 pub(crate) use interface::{Exclusion, Expect, Stamp, Store, Transfer};
 pub use s3::S3Middleware;
 pub(crate) use s3::{Bucket, Lease};

@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::TryStreamExt;
-use opendal::options::WriteOptions;
+use opendal::options::{CopyOptions, WriteOptions};
 use opendal::{ErrorKind, Metadata, Operator, Writer};
 use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
 
 use super::if_match::{AcceptedForm, Form, PinnedObject};
-use super::operator::connect;
+use super::operator::{connect, split_place};
 use super::uploads::Uploads;
 use crate::error::{Error, Result};
 use crate::names::{BOOKKEEPING, file_name, labels};
@@ -23,7 +24,11 @@ use crate::store::interface::{
 const PART_BYTES: usize = 16 << 20;
 
 pub(crate) struct Bucket {
+    /// `BUCKET/PREFIX`.
+    place: String,
     operator: Operator,
+    /// For copies from another prefix.
+    whole_bucket: OnceCell<Operator>,
     runtime: Handle,
     uploads: Uploads,
     /// Apart, since a store may parse `If-Match` differently in the two.
@@ -76,6 +81,8 @@ impl Bucket {
         let operator = connect(place, uploads.clone());
         Ok(Self {
             operator: tokio::task::block_in_place(|| runtime.block_on(operator))?,
+            place: place.to_owned(),
+            whole_bucket: OnceCell::new(),
             runtime,
             uploads,
             write_form: AcceptedForm::default(),
@@ -247,6 +254,27 @@ impl Store for Bucket {
         }
         let options = write_options(key, expect, self.write_form.get());
         self.send(key, fs_err::File::open(file)?, options)
+    }
+
+    fn place_in_bucket(&self) -> Option<&str> {
+        Some(&self.place)
+    }
+
+    fn copy_within(&self, source: &dyn Store, key: &str, expect: Expect) -> Result<Option<Stamp>> {
+        let (bucket, to) = split_place(&self.place);
+        let source = source.place_in_bucket().map(split_place);
+        let Some((_, from)) = source.filter(|(theirs, _)| *theirs == bucket) else {
+            return Ok(None);
+        };
+        let connect = || connect(bucket, self.uploads.clone());
+        let operator = self.block_on(self.whole_bucket.get_or_try_init(connect))?;
+        let options = CopyOptions {
+            if_not_exists: matches!(expect, Expect::Absent),
+            ..CopyOptions::default()
+        };
+        let [from, to] = [from, to].map(|prefix| format!("{prefix}/{key}"));
+        let outcome = self.block_on(operator.copy_options(&from, &to, options));
+        self.stamp_after_write(key, outcome).map(Some)
     }
 
     fn abort_uploads(&self) {

@@ -28,6 +28,11 @@ impl From<opendal::Error> for Error {
     }
 }
 
+/// The bucket and the prefix.
+pub(super) fn split_place(place: &str) -> (&str, &str) {
+    place.split_once('/').unwrap_or((place, ""))
+}
+
 /// `place` is `BUCKET/PREFIX`. The store itself is not asked yet.
 pub(super) async fn connect(place: &str, uploads: Uploads) -> Result<Operator> {
     let settings = Settings::load()?;
@@ -36,7 +41,7 @@ pub(super) async fn connect(place: &str, uploads: Uploads) -> Result<Operator> {
         client: client.build(),
         uploads,
     });
-    let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
+    let (bucket, prefix) = split_place(place);
     let mut service = opendal::services::S3::default()
         .disable_config_load()
         .bucket(bucket)

@@ -1,0 +1,118 @@
+//! Copying packages from another channel, with their corrections.
+
+use serde::{Deserialize, Serialize};
+
+use super::Channel;
+use super::change::{Addition, Change, Terms};
+use crate::error::{Error, Result};
+use crate::index::State;
+use crate::names::file_name;
+use crate::package::{Check, Outcome, Package};
+use crate::store::{Expect, LocalFile, Stamp, Transfer};
+
+/// A package as the source's index listed it when the promotion was planned.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Planned {
+    pub key: String,
+    pub sha256: String,
+}
+
+impl Planned {
+    fn confirm(&self, sha256: &str) -> Result<()> {
+        if sha256 != self.sha256 {
+            let cause =
+                "it has another sha256 than its channel's index says; run `repack verify` there";
+            return Err(Error::bad_package(&self.key, cause));
+        }
+        Ok(())
+    }
+}
+
+impl Channel {
+    /// Copies `packages` in order, and stops at a failure, since the later ones may need that package.
+    pub fn promote(
+        &self,
+        source: &Channel,
+        packages: &[Planned],
+        terms: Terms,
+    ) -> Result<Vec<Outcome>> {
+        let known = State::load(&*source.store)?;
+        let patches = source
+            .reader()
+            .patches(packages.iter().map(|package| &package.key))?;
+        self.add_in_order(packages.iter().zip(&patches), |change, (planned, patch)| {
+            let key = &planned.key;
+            let stamp = source.stamp_of(key)?;
+            let Some(record) = known.record(key, &stamp) else {
+                let (mut package, _file) = source.read_package(planned)?;
+                package.patch = patch.clone();
+                return change.upload(&package, terms);
+            };
+            planned.confirm(&record.sha256)?;
+            change.add(&Addition { key, record, patch }, terms, &|expect| {
+                self.copy(source, planned, &stamp, expect)
+            })
+        })
+    }
+
+    /// Like [`Channel::promote`], for packages that had to be downloaded.
+    pub fn promote_files(&self, packages: &[Package], terms: Terms) -> Result<Vec<Outcome>> {
+        self.add_in_order(packages.iter(), |change, package| {
+            change.upload(package, terms)
+        })
+    }
+
+    /// The package lies in the file, and lasts as long as that.
+    pub fn read_package(&self, planned: &Planned) -> Result<(Package, LocalFile)> {
+        let file = self.store.local(&planned.key)?;
+        let package = Package::read(
+            file.path(),
+            file_name(&planned.key),
+            Check::PathsAndLinks,
+            Transfer::Copy,
+        )?;
+        planned.confirm(package.sha256())?;
+        Ok((package, file))
+    }
+
+    fn add_in_order<T>(
+        &self,
+        packages: impl Iterator<Item = T>,
+        add: impl Fn(&mut Change, T) -> Result<Outcome>,
+    ) -> Result<Vec<Outcome>> {
+        let mut change = Change::begin(&*self.store)?;
+        let outcomes = packages.map(|package| add(&mut change, package)).collect();
+        // Those before a failure are listed too.
+        change.finish()?;
+        outcomes
+    }
+
+    fn stamp_of(&self, key: &str) -> Result<Stamp> {
+        self.store
+            .stamp(key)?
+            .ok_or_else(|| Error::Absent(key.to_owned()))
+    }
+
+    /// `stamp` is that of the source's file which has the planned sha256.
+    fn copy(
+        &self,
+        source: &Channel,
+        planned: &Planned,
+        stamp: &str,
+        expect: Expect,
+    ) -> Result<Stamp> {
+        let key = &planned.key;
+        if let Some(copied) = self.store.copy_within(&*source.store, key, expect)? {
+            if source.stamp_of(key)? != stamp {
+                return Err(Error::unusable(
+                    format!("{key} was replaced while it was being copied"),
+                    "run the command again, with --force",
+                ));
+            }
+            return Ok(copied);
+        }
+        let file = source.store.local(key)?;
+        planned.confirm(&repack_package::sha256_of(file.path())?)?;
+        self.store.upload(key, file.path(), Transfer::Copy, expect)
+    }
+}
