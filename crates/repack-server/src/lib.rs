@@ -20,6 +20,7 @@ mod server;
 mod tls;
 mod tokens;
 mod upload;
+mod visit;
 
 pub use access::Readers;
 pub use access_log::LogFormat;

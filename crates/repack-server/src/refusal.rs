@@ -18,6 +18,13 @@ impl Refusal {
             cause: cause.into(),
         }
     }
+
+    pub fn no_such_channel() -> Self {
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "there is no such channel, or the token is not for it",
+        )
+    }
 }
 
 impl From<repack_channel::Error> for Refusal {

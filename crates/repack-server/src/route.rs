@@ -1,7 +1,7 @@
 //! What a request's method and path ask for.
 
 use http::Method;
-use repack_channel::names::{CORRECTIONS, HISTORY, YANKED, is_package_key};
+use repack_channel::names::{CORRECTIONS, HISTORY, PROMOTE, REMOVE, YANKED, is_package_key};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Route<'a> {
@@ -32,6 +32,8 @@ pub(crate) enum Action<'a> {
     Correct {
         key: &'a str,
     },
+    Promote,
+    Remove,
     History,
     Unknown,
 }
@@ -65,6 +67,8 @@ impl<'a> Route<'a> {
                 Action::Correct { key }
             }
             (&Method::PUT, None) => Action::Upload { key },
+            (&Method::POST, _) if key == PROMOTE => Action::Promote,
+            (&Method::POST, _) if key == REMOVE => Action::Remove,
             _ => Action::Unknown,
         };
         Self { channel, action }

@@ -5,28 +5,24 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Response};
 use headers::{ContentLength, HeaderMapExt};
-use http::{Method, Request, StatusCode, header};
+use http::{Method, Request, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use repack_channel::names::FRONT_PAGE;
 use repack_channel::{Channel, SERVER_HEADER};
-use tokio::task::block_in_place;
 
 use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};
-use crate::download;
 use crate::hosted::{ChannelName, Channels, Hosted};
-use crate::json;
 use crate::metrics::Metrics;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
-use crate::route::{Action, Route};
+use crate::route::Route;
 use crate::tokens::Scope;
-use crate::upload::Receiver;
+use crate::visit::{Visit, with_slash};
 
 const COMMON_HEADERS: [(&str, &str); 2] = [
     (SERVER_HEADER, env!("CARGO_PKG_VERSION")),
@@ -181,16 +177,19 @@ impl Router {
                 Err(refusal)
             }
             Some((name, hosted)) => {
-                let who = caller.name(name).unwrap_or_default();
-                self.dispatch(hosted, who, route.action, request).await
+                let visit = Visit {
+                    channels: &self.channels,
+                    hosted,
+                    caller: &caller,
+                    who: caller.name(name).unwrap_or_default(),
+                    max_upload_bytes: self.options.max_upload_bytes,
+                };
+                visit.answer(route.action, request).await
             }
             None if target.key.is_empty() && needed == Scope::Read && has_names => {
                 Ok(with_slash(&request).unwrap_or_else(|| self.list_of_channels(&caller)))
             }
-            None => Err(Refusal::new(
-                StatusCode::NOT_FOUND,
-                "there is no such channel, or the token is not for it",
-            )),
+            None => Err(Refusal::no_such_channel()),
         };
         Handled {
             channel: found.and_then(|(name, _)| name),
@@ -198,51 +197,6 @@ impl Router {
                 .name(found.and_then(|(name, _)| name))
                 .map(str::to_owned),
             outcome,
-        }
-    }
-
-    async fn dispatch(
-        &self,
-        hosted: &Hosted,
-        who: &str,
-        action: Action<'_>,
-        request: Request<RequestBody>,
-    ) -> Result<Response, Refusal> {
-        let receiver = Receiver {
-            hosted,
-            who,
-            max_bytes: self.options.max_upload_bytes,
-        };
-        let set_yanked = |package, yanked| {
-            let key = block_in_place(|| hosted.channel.set_yanked(package, yanked, who))?;
-            Ok(key.into_response())
-        };
-        match action {
-            Action::Download { key: "" } if let Some(redirect) = with_slash(&request) => {
-                Ok(redirect)
-            }
-            Action::Download { key } => {
-                let key = if key.is_empty() { FRONT_PAGE } else { key };
-                download::send(&hosted.channel, &hosted.cache, key, &request).await
-            }
-            Action::Upload { key } => receiver.put(key, request).await,
-            Action::QuetzUpload { file } => receiver.quetz(file, request).await,
-            Action::PrefixUpload => receiver.prefix(request).await,
-            Action::Yank { package } => set_yanked(package, true),
-            Action::Unyank { package } => set_yanked(package, false),
-            Action::Correct { key } => {
-                let patch = json::read(request).await?;
-                block_in_place(|| hosted.channel.correct(key, &patch, who))?;
-                Ok(json::reply(&key))
-            }
-            Action::History => {
-                let events = block_in_place(|| hosted.channel.reader().history())?;
-                Ok(json::reply(&events))
-            }
-            Action::Unknown => Err(Refusal::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "use GET, HEAD or PUT",
-            )),
         }
     }
 
@@ -255,14 +209,6 @@ impl Router {
         let page = include_str!("channels.html").replace("{{ items }}", &items);
         ([(header::CACHE_CONTROL, "no-store")], Html(page)).into_response()
     }
-}
-
-/// A front page's links are relative, so without the slash they would lose the token or the channel.
-fn with_slash(request: &Request<RequestBody>) -> Option<Response> {
-    let path = request.uri().path();
-    // Two slashes at the start would name another host.
-    let location = format!("/{}/", path.trim_start_matches('/'));
-    (!path.ends_with('/')).then(|| Redirect::temporary(&location).into_response())
 }
 
 #[cfg(test)]

@@ -1,0 +1,101 @@
+//! What a request does in a channel, once it has been admitted.
+
+use axum::response::{IntoResponse, Redirect, Response};
+use http::{Request, StatusCode};
+use repack_channel::names::FRONT_PAGE;
+use repack_channel::{PromoteRequest, Terms};
+use tokio::task::block_in_place;
+
+use crate::access::Caller;
+use crate::hosted::{Channels, Hosted};
+use crate::refusal::Refusal;
+use crate::request_body::RequestBody;
+use crate::route::Action;
+use crate::upload::Receiver;
+use crate::{download, json};
+
+pub(crate) struct Visit<'a> {
+    pub channels: &'a Channels<Hosted>,
+    pub hosted: &'a Hosted,
+    pub caller: &'a Caller,
+    /// The token's name.
+    pub who: &'a str,
+    pub max_upload_bytes: u64,
+}
+
+impl Visit<'_> {
+    pub async fn answer(
+        &self,
+        action: Action<'_>,
+        request: Request<RequestBody>,
+    ) -> Result<Response, Refusal> {
+        let &Self { hosted, who, .. } = self;
+        let channel = &hosted.channel;
+        let receiver = Receiver {
+            hosted,
+            who,
+            max_bytes: self.max_upload_bytes,
+        };
+        let set_yanked = |package, yanked| {
+            let key = block_in_place(|| channel.set_yanked(package, yanked, who))?;
+            Ok(key.into_response())
+        };
+        match action {
+            Action::Download { key: "" } if let Some(redirect) = with_slash(&request) => {
+                Ok(redirect)
+            }
+            Action::Download { key } => {
+                let key = if key.is_empty() { FRONT_PAGE } else { key };
+                download::send(channel, &hosted.cache, key, &request).await
+            }
+            Action::Upload { key } => receiver.put(key, request).await,
+            Action::QuetzUpload { file } => receiver.quetz(file, request).await,
+            Action::PrefixUpload => receiver.prefix(request).await,
+            Action::Yank { package } => set_yanked(package, true),
+            Action::Unyank { package } => set_yanked(package, false),
+            Action::Correct { key } => {
+                let patch = json::read(request).await?;
+                block_in_place(|| channel.correct(key, &patch, who))?;
+                Ok(json::reply(&key))
+            }
+            Action::Promote => self.promote(&json::read(request).await?),
+            Action::Remove => {
+                let packages: Vec<String> = json::read(request).await?;
+                Ok(json::reply(&block_in_place(|| {
+                    channel.remove(&packages, who)
+                })?))
+            }
+            Action::History => Ok(json::reply(&block_in_place(|| channel.reader().history())?)),
+            Action::Unknown => Err(Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "use GET, HEAD or PUT",
+            )),
+        }
+    }
+
+    fn promote(&self, request: &PromoteRequest) -> Result<Response, Refusal> {
+        let source = match self.channels.get(&request.from) {
+            Some((name @ Some(_), source)) if self.caller.sees(name) => &source.channel,
+            _ => return Err(Refusal::no_such_channel()),
+        };
+        let terms = Terms {
+            who: self.who,
+            force: request.force,
+            from: Some(&request.from),
+        };
+        let outcomes = block_in_place(|| {
+            self.hosted
+                .channel
+                .promote(source, &request.packages, terms)
+        })?;
+        Ok(json::reply(&outcomes))
+    }
+}
+
+/// A front page's links are relative, so without the slash they would lose the token or the channel.
+pub(crate) fn with_slash(request: &Request<RequestBody>) -> Option<Response> {
+    let path = request.uri().path();
+    // Two slashes at the start would name another host.
+    let location = format!("/{}/", path.trim_start_matches('/'));
+    (!path.ends_with('/')).then(|| Redirect::temporary(&location).into_response())
+}
