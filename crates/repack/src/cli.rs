@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, history, import, inspect, mirror, new, render, search, serve, test,
-    token, update, verify,
+    build, cache, channel, history, import, inspect, mirror, new, promote, remove, render, search,
+    serve, test, token, update, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -74,6 +74,19 @@ pub enum Command {
     /// Show yanked packages again
     #[command(after_help = "Example:\n  repack unyank linux-64/NAME-1.0-0.conda --from channel")]
     Unyank(channel::YankArgs),
+    /// Copy packages to another channel, with what they need from their own
+    #[command(
+        after_help = "Examples:\n  repack promote cudnn --from /srv/dev --to /srv/prod --dry-run\n  REPACK_TOKEN=... repack promote 'cudnn=8.9' --from https://conda.example.com/dev --to https://conda.example.com/prod"
+    )]
+    Promote(promote::Args),
+    /// Unlist packages and delete them, which breaks lock files that name them
+    #[command(after_help = "Example:\n  repack remove linux-64/NAME-1.0-0.conda --from channel")]
+    Remove(remove::RemoveArgs),
+    /// Remove old versions that no kept package needs
+    #[command(
+        after_help = "Example:\n  repack prune channel --keep 3 --protect projects/*/pixi.lock --dry-run"
+    )]
+    Prune(remove::PruneArgs),
     /// Copy what a pixi.lock or an explicit conda list needs into a channel
     #[command(after_help = "Example:\n  repack mirror pixi.lock --to offline-channel")]
     Mirror(mirror::Args),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use repack_channel::names::last_two_parts;
 use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package};
 use repack_error::Hinted;
 
@@ -61,6 +62,14 @@ pub fn warn_of_rejected(indexed: &Indexed) {
     }
 }
 
+pub fn report(key: &str, outcome: Outcome) {
+    output::message(match outcome {
+        Outcome::Added => format!("added {key}"),
+        Outcome::Replaced => format!("replaced {key}"),
+        Outcome::Unchanged => format!("unchanged {key}: the channel already has it"),
+    });
+}
+
 pub fn index(args: IndexArgs) -> Result<()> {
     let indexed = Channel::open(&args.channel)?.index_with(&HeaderChanges {
         base_url: args.base_url,
@@ -111,11 +120,7 @@ impl Destination {
         for (package, outcome) in good.iter().zip(outcomes) {
             let key = &package.key;
             match outcome {
-                Ok(Outcome::Added) => output::message(format!("added {key}")),
-                Ok(Outcome::Replaced) => output::message(format!("replaced {key}")),
-                Ok(Outcome::Unchanged) => {
-                    output::message(format!("unchanged {key}: the channel already has it"));
-                }
+                Ok(outcome) => report(key, outcome),
                 Err(error) => errors.push(anyhow::Error::from(error).context(key.clone())),
             }
         }
@@ -169,14 +174,6 @@ impl YankArgs {
             Some(channel) if package.is_file() => channel,
             _ => "channel".into(),
         })
-    }
-}
-
-/// The `[SUBDIR/]FILE` at the end of a path.
-fn last_two_parts(path: &str) -> &str {
-    match path.rmatch_indices('/').nth(1) {
-        Some((slash, _)) => &path[slash + 1..],
-        None => path,
     }
 }
 

@@ -45,6 +45,12 @@ impl Location {
         }
     }
 
+    /// The last part alone, for pages that others read.
+    pub fn name(&self) -> String {
+        let shown = self.to_string();
+        repack_channel::names::file_name(shown.trim_end_matches('/')).to_owned()
+    }
+
     pub fn reader(&self, session: &Session) -> Result<IndexReader> {
         Ok(match self {
             Self::Store(place) => open_existing(place)?.reader(),

@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cache;
 pub mod channel;
+mod download;
 mod gpus;
 pub mod history;
 pub mod import;
@@ -13,7 +14,9 @@ mod location;
 pub mod mirror;
 pub mod new;
 mod packing;
+pub mod promote;
 mod recipes;
+pub mod remove;
 pub mod render;
 pub mod search;
 pub mod serve;
@@ -59,6 +62,9 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Publish(args) => channel::publish(args, context),
         Command::Yank(args) => channel::set_yanked(args, true, context),
         Command::Unyank(args) => channel::set_yanked(args, false, context),
+        Command::Promote(args) => promote::run(args, context),
+        Command::Remove(args) => remove::remove(args, context),
+        Command::Prune(args) => remove::prune(args, context),
         Command::Mirror(args) => mirror::run(args, context),
         Command::Search(args) => search::run(args, context),
         Command::History(args) => history::run(args, context),

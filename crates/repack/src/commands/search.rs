@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use rattler_conda_types::{MatchSpec, Matches};
+use rattler_conda_types::MatchSpec;
 use repack_audit::{Gpu, Gpus, Support};
 use repack_channel::{Contents, Entry, IndexReader, parse_spec};
 use repack_error::Hinted;
@@ -65,11 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let session = context.session(&Network::default().naming(args.channel.url()), None)?;
     let reader = args.channel.reader(&session)?;
     let mut entries = args.channel.entries(&reader)?;
-    let is_named = |entry: &Entry| {
-        args.spec
-            .as_ref()
-            .is_none_or(|spec| spec.matches(&entry.record))
-    };
+    let is_named = |entry: &Entry| args.spec.as_ref().is_none_or(|spec| entry.matches(spec));
     entries.retain(|entry| entry.is_live() && is_named(entry));
     entries.sort_by(|a, b| (a.name(), a.recency()).cmp(&(b.name(), b.recency())));
     let contents = read_contents(&reader, &entries, &question)?;

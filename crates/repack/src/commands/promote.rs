@@ -1,0 +1,189 @@
+//! `repack promote`.
+
+use anyhow::{Context as _, Result, bail};
+use repack_channel::{
+    Channel, Entry, IndexReader, Locked, Outcome, Package, Planned, Promotion, Terms, Unmet, Wanted,
+};
+use repack_error::Hinted;
+
+use super::channel::report;
+use super::download::fetch_locked;
+use super::location::{Location, open_existing, remote};
+use crate::context::{Context, Network, Session};
+use crate::output::{self, size};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Specs or file names; a spec means its newest version, on every platform and in every variant
+    #[arg(required = true, value_name = "SPEC")]
+    wanted: Vec<Wanted>,
+    /// A folder, s3://BUCKET/PREFIX or a URL
+    #[arg(long, value_name = "CHANNEL")]
+    from: Location,
+    /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`, whose token is read from REPACK_TOKEN
+    #[arg(long, value_name = "CHANNEL")]
+    to: Location,
+    /// Replace other bytes under the same name, which breaks lock files that name them
+    #[arg(long)]
+    force: bool,
+    /// Show the files and their sizes, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let urls = args.from.url().into_iter().chain(args.to.url());
+    let session = context.session(&Network::default().naming(urls), None)?;
+    let reader = args.from.reader(&session)?;
+    let source = reader
+        .entries_with_yanked()
+        .with_context(|| args.from.to_string())?;
+    let present = entries_at(&args.to, &session).with_context(|| args.to.to_string())?;
+    let promotion =
+        Promotion::plan(&args.wanted, &source, &present).with_context(|| args.from.to_string())?;
+    promotion
+        .check(&present, args.force)
+        .with_context(|| args.to.to_string())?;
+    for Unmet { package, spec } in &promotion.unmet {
+        output::warning(format!(
+            "{} needs `{spec}`, which neither channel offers",
+            package.key
+        ));
+    }
+    if args.dry_run {
+        let is_there = |entry: &Entry| {
+            present
+                .iter()
+                .any(|there| there.record.sha256 == entry.record.sha256)
+        };
+        let new = promotion.packages.iter().filter(|entry| !is_there(entry));
+        let row =
+            |entry: &&Entry| format!("{}\t{}", entry.key, size(entry.record.size.unwrap_or(0)));
+        return Ok(output::table(new.map(row))?);
+    }
+    let transfer = Transfer {
+        args: &args,
+        context,
+        session: &session,
+        reader: &reader,
+        planned: promotion
+            .packages
+            .iter()
+            .map(|entry| planned(entry))
+            .collect::<Result<_>>()?,
+    };
+    let outcomes = transfer.run()?;
+    for (package, outcome) in transfer.planned.iter().zip(outcomes) {
+        report(&package.key, outcome);
+    }
+    Ok(())
+}
+
+/// A folder or a bucket's prefix becomes a channel with its first package.
+fn entries_at(destination: &Location, session: &Session) -> Result<Vec<Entry>> {
+    let reader = match destination {
+        Location::Store(place) => Channel::open(place)?.reader(),
+        Location::Url(_) => destination.reader(session)?,
+    };
+    if !reader.is_channel()? {
+        return Ok(Vec::new());
+    }
+    Ok(reader.entries_with_yanked()?)
+}
+
+fn planned(entry: &Entry) -> Result<Planned> {
+    let key = entry.key.clone();
+    let Some(sha256) = entry.sha256() else {
+        bail!(Hinted::new(
+            format!("the index has no sha256 for {key}"),
+            "run `repack index` on its channel"
+        ));
+    };
+    Ok(Planned { key, sha256 })
+}
+
+struct Transfer<'a> {
+    args: &'a Args,
+    context: &'a Context,
+    session: &'a Session,
+    /// Of the source.
+    reader: &'a IndexReader,
+    planned: Vec<Planned>,
+}
+
+impl Transfer<'_> {
+    fn run(&self) -> Result<Vec<Outcome>> {
+        let Args {
+            from, to, force, ..
+        } = self.args;
+        let place = match to {
+            Location::Store(place) => place,
+            Location::Url(url) => return self.to_server(url),
+        };
+        let destination = Channel::open(place)?;
+        let interrupted = destination.clone();
+        self.context
+            .when_interrupted(move || interrupted.abort_uploads())?;
+        let terms = Terms {
+            who: &self.context.user(),
+            force: *force,
+            from: Some(&from.name()),
+        };
+        Ok(match from {
+            Location::Store(source) => {
+                destination.promote(&open_existing(source)?, &self.planned, terms)?
+            }
+            Location::Url(url) => destination.promote_files(&self.download(url)?, terms)?,
+        })
+    }
+
+    fn to_server(&self, url: &str) -> Result<Vec<Outcome>> {
+        let server = remote(url, self.context)?;
+        let runtime = &self.context.runtime;
+        let force = self.args.force;
+        let upload = |package: &Package| {
+            let outcome = runtime.block_on(server.publish(package, force));
+            outcome.with_context(|| package.key.clone())
+        };
+        let source = match &self.args.from {
+            Location::Store(source) => open_existing(source)?,
+            Location::Url(source) => {
+                return match runtime.block_on(server.promote_within(
+                    source,
+                    &self.planned,
+                    force,
+                ))? {
+                    Some(outcomes) => Ok(outcomes),
+                    None => self.download(source)?.iter().map(upload).collect(),
+                };
+            }
+        };
+        let mut outcomes = Vec::new();
+        for (planned, patch) in self.planned.iter().zip(self.patches()?) {
+            let (mut package, _file) = source.read_package(planned)?;
+            package.patch = patch;
+            outcomes.push(upload(&package)?);
+        }
+        Ok(outcomes)
+    }
+
+    fn patches(&self) -> Result<Vec<repack_channel::Patch>> {
+        Ok(self
+            .reader
+            .patches(self.planned.iter().map(|package| &package.key))?)
+    }
+
+    fn download(&self, url: &str) -> Result<Vec<Package>> {
+        let locked = self.planned.iter().map(|package| Locked {
+            location: format!("{url}/{}", package.key),
+            checksums: vec![("sha256", package.sha256.clone())],
+            ..Locked::default()
+        });
+        let fetched = fetch_locked(&Vec::from_iter(locked), self.session, self.context);
+        let mut packages = fetched.into_iter().collect::<Result<Vec<_>>>()?;
+        for (package, patch) in packages.iter_mut().zip(self.patches()?) {
+            package.patch = patch;
+        }
+        Ok(packages)
+    }
+}

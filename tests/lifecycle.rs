@@ -1,0 +1,210 @@
+//! Promoting, removing and pruning. The scenarios take the places of `dev` and `prod`, and also run on S3.
+
+use serde_json::{Value, json};
+
+use crate::history::history;
+use crate::support::Sandbox;
+use crate::support::fixtures::package_with;
+use crate::support::http::{get, send};
+
+impl Sandbox {
+    /// Writes `folder/NAME-VERSION-0.conda`, and gives its path.
+    pub fn package_needing(
+        &self,
+        folder: &str,
+        name: &str,
+        version: &str,
+        depends: &[&str],
+    ) -> String {
+        let path = format!("{folder}/{name}-{version}-0.conda");
+        let about = ("info/about.json", json!({}));
+        self.write(
+            &path,
+            package_with(name, version, version, json!({"depends": depends}), about),
+        );
+        path
+    }
+
+    /// Each `NAME-VERSION` that solves see, through any kind of location.
+    pub fn searched(&self, channel: &str) -> String {
+        let found = self.ok(&format!("repack search {channel} --json")).json();
+        let stem = |package: &Value| package["file"].as_str().unwrap().replace("-0.conda", "");
+        Vec::from_iter(found.as_array().unwrap().iter().map(stem)).join(" ")
+    }
+}
+
+/// The folder `seed`, where `app` 2 needs `lib` 2 only because of a correction.
+pub fn seed(sandbox: &Sandbox) {
+    for version in ["1", "2", "3"] {
+        sandbox.package_needing("seed/linux-64", "lib", version, &["base", "python >=3"]);
+        sandbox.package("seed/linux-64", "base", version, version);
+    }
+    sandbox.package_needing("seed/linux-64", "app", "1", &["lib 1.*"]);
+    sandbox.package_needing("seed/linux-64", "app", "2", &["lib"]);
+    let correction = json!({"depends": ["lib 2.*"], "run_exports": {"weak": ["app"]}});
+    let patches =
+        json!({"patch_instructions_version": 2, "packages.conda": {"app-2-0.conda": correction}});
+    sandbox.write("seed/linux-64/patch_instructions.json", patches.to_string());
+    sandbox.ok("repack index seed");
+}
+
+pub const EVERY_FILE: &str = "$(ls seed/linux-64/*.conda)";
+
+pub fn a_life(sandbox: &Sandbox, dev: &str, prod: &str) {
+    seed(sandbox);
+    sandbox.ok(&format!(
+        "repack promote {EVERY_FILE} --from seed --to {dev}"
+    ));
+    let promote = |arguments: &str| format!("repack promote {arguments} --from {dev} --to {prod}");
+    let planned = sandbox.ok(&promote("app --dry-run")).out;
+    let keys = Vec::from_iter(planned.lines().map(|line| line.split(' ').next().unwrap()));
+    assert_eq!(
+        keys,
+        ["base-3", "lib-2", "app-2"].map(|stem| format!("linux-64/{stem}-0.conda"))
+    );
+    sandbox.ok(&promote("app")).says("added linux-64/app-2");
+    sandbox.ok(&promote("app")).omits("added");
+    assert_eq!(sandbox.searched(prod), "app-2 base-3 lib-2");
+    sandbox.fails(&promote("app=3")).says("no package matches");
+
+    // The bytes and the corrections are still those of the seed.
+    sandbox.ok(&format!(
+        "repack promote app --from {prod} --to copy; cmp {{seed,copy}}/linux-64/app-2-0.conda; repack verify copy"
+    ));
+    assert_eq!(sandbox.record("copy", "app")["depends"], json!(["lib 2.*"]));
+    let run_exports = sandbox.json("copy/linux-64/run_exports.json");
+    assert_eq!(
+        run_exports["packages.conda"]["app-2-0.conda"]["run_exports"]["weak"][0],
+        "app"
+    );
+
+    let other = sandbox.package("other", "app", "1", "other bytes");
+    sandbox.ok(&format!("repack publish {other} --to {prod}"));
+    sandbox.fails(&promote("app=1")).says("other contents");
+    assert_eq!(sandbox.searched(prod), "app-1 app-2 base-3 lib-2");
+    sandbox.ok(&promote("app=1 --force")).says("replaced");
+    sandbox.ok(&format!("repack yank lib-1-0.conda --from {prod}"));
+    sandbox
+        .fails(&promote("app=1"))
+        .says("lib-1-0.conda is yanked");
+
+    let remove = |files: &str| format!("repack remove {files} --from {prod}");
+    sandbox
+        .fails(&remove("lib-2-0.conda absent-1-0.conda"))
+        .says("not in the channel");
+    sandbox
+        .ok(&remove("lib-1-0.conda linux-64/lib-2-0.conda"))
+        .says("app-2-0.conda needs `lib 2.*`");
+    assert_eq!(sandbox.searched(prod), "app-1 app-2 base-3");
+    sandbox.ok(&promote("lib=1")).says("added");
+    assert_eq!(sandbox.searched(prod), "app-1 app-2 base-3 lib-1");
+    assert!(history(sandbox, prod).contains(&"ci removed lib-2-0.conda".to_owned()));
+
+    sandbox.write(
+        "list.txt",
+        "@EXPLICIT\nhttps://example.com/dev/linux-64/base-1-0.conda\n",
+    );
+    let prune = format!("repack prune {dev} --keep 1 --protect list.txt");
+    let size = |stem| {
+        sandbox
+            .path(&format!("seed/linux-64/{stem}-0.conda"))
+            .metadata()
+            .unwrap()
+            .len()
+    };
+    let bytes: u64 = ["app-1", "lib-1", "base-2"].map(size).iter().sum();
+    let shown = sandbox
+        .ok(&format!("{prune} --dry-run"))
+        .says(&format!("({bytes} bytes)"));
+    assert_eq!(sandbox.ok(&prune).says("removed 3 of 8").out, shown.out);
+    assert_eq!(sandbox.searched(dev), "app-2 base-1 base-3 lib-2 lib-3");
+    sandbox.ok(&prune).says("removed 0 of 5");
+}
+
+#[test]
+fn a_life_in_folders() {
+    let sandbox = Sandbox::new().with("USER", "ci");
+    a_life(&sandbox, "dev", "prod");
+    sandbox
+        .ok("repack verify dev; repack verify prod")
+        .says("5 packages");
+    sandbox
+        .fails("repack prune seed/linux-64 --keep 1")
+        .says("no noarch/repodata.json");
+    sandbox.run("repack prune dev --keep 0").exits(2);
+    sandbox.fails("repack prune seed --keep 1 --protect absent.lock");
+    sandbox.write("seed/linux-64/base-3-0.conda", "damaged");
+    sandbox
+        .fails("repack promote app --from seed --to new")
+        .says("base-3-0.conda");
+    assert_eq!(sandbox.searched("new"), "");
+}
+
+#[test]
+fn a_life_in_one_server_downloads_nothing() {
+    let sandbox = Sandbox::new();
+    let token = sandbox
+        .ok("mkdir dev prod; repack token add ci --scope write")
+        .out;
+    let sandbox = sandbox.with("REPACK_TOKEN", &token);
+    let (_server, host) = sandbox.serve(crate::several_channels::BOTH);
+    a_life(
+        &sandbox,
+        &format!("http://{host}/dev"),
+        &format!("http://{host}/prod"),
+    );
+    sandbox.ok("repack verify dev; repack verify prod");
+    assert_eq!(
+        sandbox
+            .ok("grep -c 'GET /dev/.*conda ' serve.log || true")
+            .out,
+        "0\n"
+    );
+    sandbox
+        .ok("repack history prod")
+        .says("app-2-0.conda from dev");
+
+    let limited = sandbox
+        .ok("repack token add limited --scope write --channel prod")
+        .out;
+    let post = |secret: &str, key: &str| {
+        let sha256 = sandbox.sha256("dev/linux-64/lib-3-0.conda");
+        let body = json!({"from": "dev", "packages": [{"key": key, "sha256": sha256}]});
+        send(
+            &host,
+            &format!("POST /t/{}/prod/promote", secret.trim()),
+            &[],
+            body.to_string().as_bytes(),
+        )
+        .status
+    };
+    assert_eq!(post(&limited, "linux-64/lib-3-0.conda"), 404);
+    assert_eq!(post(&token, "../dev/linux-64/lib-3-0.conda"), 404);
+    assert_eq!(post(&token, "linux-64/lib-2-0.conda"), 422);
+    assert_eq!(post(&token, "linux-64/lib-3-0.conda"), 200);
+    assert_eq!(
+        get(
+            &host,
+            &format!("/t/{}/dev/history.json", limited.trim()),
+            &[]
+        )
+        .status,
+        404
+    );
+}
+
+#[test]
+fn a_life_across_two_servers() {
+    let sandbox = Sandbox::new();
+    let token = sandbox
+        .ok("mkdir dev prod; repack token add ci --scope write")
+        .out;
+    let sandbox = sandbox.with("REPACK_TOKEN", &token);
+    let (_first, dev) = sandbox.serve("dev --quiet");
+    let (_second, prod) = sandbox.serve("prod --quiet");
+    a_life(
+        &sandbox,
+        &format!("http://{dev}"),
+        &format!("http://{prod}"),
+    );
+}
