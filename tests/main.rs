@@ -17,6 +17,7 @@ mod import;
 mod import_inputs;
 mod index_ceps;
 mod jinja_sources;
+mod kills;
 mod lifecycle;
 mod locked;
 mod machines;

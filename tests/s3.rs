@@ -8,6 +8,8 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::channel::Place;
+use crate::kills::assert_sound;
+use crate::lifecycle;
 use crate::support::http::{self, closed_port};
 use crate::support::tools::tool;
 use crate::support::{Running, Sandbox, eventually, fixtures};
@@ -348,5 +350,55 @@ fn a_writers_requests_do_not_grow_with_the_number_of_writers() {
             "{alone} and {together}"
         );
         assert_eq!(place.listed().len(), 14);
+    });
+}
+
+#[test]
+fn a_life_in_one_bucket_downloads_nothing() {
+    in_a_bucket(|place, host| {
+        let downloads = Arc::new(AtomicUsize::new(0));
+        let counted = downloads.clone();
+        let proxy = http::proxy(host.to_owned(), move |piece| {
+            if piece.starts_with("GET /bucket/dev/") && piece.contains(".conda HTTP") {
+                counted.fetch_add(1, Ordering::SeqCst);
+            }
+        });
+        let sandbox = with_credentials(Sandbox::new(), &proxy).with("USER", "ci");
+        lifecycle::a_life(&sandbox, "s3://bucket/dev", LOCATION);
+        assert_eq!(downloads.load(Ordering::SeqCst), 0);
+        assert_eq!(place.listed(), ["app-1", "app-2", "base-3", "lib-1"]);
+    });
+}
+
+#[test]
+fn a_killed_promotion_or_prune_leaves_a_sound_bucket() {
+    in_a_bucket(|place, host| {
+        let sandbox = place.sandbox;
+        lifecycle::seed(sandbox);
+        sandbox.ok(&format!(
+            "repack promote {} --from seed --to s3://bucket/dev",
+            lifecycle::EVERY_FILE
+        ));
+        let promote =
+            format!("repack promote app=2 app=1 base=1 --from s3://bucket/dev --to {LOCATION}");
+        let prune = format!("repack prune {LOCATION} --keep 1");
+        for (command, request) in [
+            (&promote, "PUT /bucket/some/prefix/linux-64/lib-2-0.conda "),
+            (&promote, "PUT /bucket/some/prefix/linux-64/repodata.json "),
+            (&prune, "PUT /bucket/some/prefix/linux-64/repodata.json "),
+            (&prune, "DELETE /bucket/some/prefix/linux-64/lib-1-0.conda "),
+        ] {
+            if command == &prune && request.starts_with("PUT") {
+                sandbox.ok(&promote);
+            }
+            held_at(place, host, command, request, |writer| {
+                writer.signal(Signal::KILL)
+            });
+            assert_sound(sandbox, LOCATION);
+            // This spares the next writer its wait.
+            (place.delete)(".repack/lease");
+        }
+        sandbox.ok(&prune);
+        assert_eq!(place.listed(), ["app-2", "base-3", "lib-2"]);
     });
 }
