@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName,
-    ParseStrictness, RepoDataRecord, Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName, PackageRecord,
+    ParseMatchSpecOptions, ParseStrictness, RepoDataRecord, RepodataRevision, Subdir, Version,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, RepoData, SourceConfig, SubdirSelection};
 use rattler_solve::{ChannelPriority, SolverImpl, SolverTask, resolvo};
-use rattler_virtual_packages::{VirtualPackageOverrides, VirtualPackages};
+use rattler_virtual_packages::{Cuda, VirtualPackageOverrides, VirtualPackages};
 use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
@@ -67,9 +67,9 @@ pub struct Solver {
 pub fn parse_specs<'a>(
     specs: impl IntoIterator<Item = &'a String>,
 ) -> Result<Vec<MatchSpec>, Error> {
+    let options = ParseMatchSpecOptions::lenient().with_repodata_revision(RepodataRevision::V3);
     let parse = |spec: &String| {
-        MatchSpec::from_str(spec, ParseStrictness::Lenient)
-            .map_err(failed(&format!("`{spec}` is not a dependency")))
+        MatchSpec::from_str(spec, options).map_err(failed(&format!("`{spec}` is not a dependency")))
     };
     specs.into_iter().map(parse).collect()
 }
@@ -148,15 +148,76 @@ impl Solver {
 
     /// The packages that meet the request, sorted by name.
     pub async fn solve(&self, request: Solve<'_>) -> Result<Vec<RepoDataRecord>, Error> {
+        if request.specs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut offered = self.virtual_packages(request.platform, request.for_any_machine)?;
+        if request.for_any_machine || has_other_gpu(&offered, request.unpublished)? {
+            offered.retain(|package| package.name.as_normalized() != GPU_PACKAGE);
+        }
+        self.solve_offering(request, offered).await
+    }
+
+    /// An environment for just that package, on a machine that has whatever it asks for, a GPU's driver included.
+    pub async fn solve_for_package(
+        &self,
+        package: &PackageRecord,
+        platform: Subdir,
+    ) -> Result<Vec<RepoDataRecord>, Error> {
+        let mut package_record = package.clone();
+        package_record
+            .depends
+            .retain(|spec| !spec.starts_with("__"));
+        package_record
+            .constrains
+            .retain(|spec| !spec.starts_with("__"));
+        let file = format!(
+            "{}-{}-{}.conda",
+            package.name.as_normalized(),
+            package.version,
+            package.build
+        );
+        let record = RepoDataRecord {
+            package_record,
+            identifier: file
+                .parse()
+                .map_err(|_| Error::Channels(format!("{file} is no package's name")))?,
+            url: "about:blank".parse().map_err(failed(&file))?,
+            channel: None,
+        };
+        let mut offered = self.virtual_packages(platform, true)?;
+        offered.retain(|package| !package.name.as_normalized().starts_with("__cuda"));
+        offered.push(
+            Cuda {
+                version: Version::major(0),
+            }
+            .into(),
+        );
+        for package in &mut offered {
+            if ["__cuda", "__linux", "__osx", "__win"].contains(&package.name.as_normalized()) {
+                package.version = Version::major(99);
+            }
+        }
+        let request = Solve {
+            specs: &[package.name.clone().into()],
+            platform,
+            unpublished: &[record],
+            for_any_machine: true,
+        };
+        self.solve_offering(request, offered).await
+    }
+
+    async fn solve_offering(
+        &self,
+        request: Solve<'_>,
+        virtual_packages: Vec<GenericVirtualPackage>,
+    ) -> Result<Vec<RepoDataRecord>, Error> {
         let Solve {
             specs,
             platform,
             unpublished,
-            for_any_machine,
+            ..
         } = request;
-        if specs.is_empty() {
-            return Ok(Vec::new());
-        }
         let is_hidden = |name: &PackageName| {
             unpublished
                 .iter()
@@ -179,10 +240,6 @@ impl Solver {
                     .filter(|record| !is_hidden(&record.package_record.name))
                     .collect(),
             );
-        }
-        let mut virtual_packages = self.virtual_packages(platform, for_any_machine)?;
-        if for_any_machine || has_other_gpu(&virtual_packages, unpublished)? {
-            virtual_packages.retain(|package| package.name.as_normalized() != GPU_PACKAGE);
         }
         let task = SolverTask {
             specs: specs.to_vec(),
