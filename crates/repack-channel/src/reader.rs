@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rattler_conda_types::{PackageRecord, Subdir};
+use rattler_digest::Sha256;
+use rattler_digest::digest::Digest;
 use reqwest::StatusCode;
 use reqwest_middleware::ClientWithMiddleware;
 use serde::Deserialize;
@@ -18,6 +20,7 @@ use crate::names::{
     is_subdir,
 };
 use crate::store::Store;
+use crate::verify::Verified;
 
 /// Its methods block.
 pub struct IndexReader(Source);
@@ -38,27 +41,32 @@ struct ChannelData {
     subdirs: Vec<String>,
 }
 
+fn unread(error: impl std::error::Error) -> Error {
+    Error::unusable(
+        repack_http::describe(&error),
+        "check the URL, and that the server is running",
+    )
+}
+
 impl Web {
-    async fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        let unread = |error: &dyn std::error::Error| {
-            Error::unusable(
-                repack_http::describe(error),
-                "check the URL, and that the server is running",
-            )
-        };
+    /// Hands each piece of the file to `take`. False if there is no such file.
+    async fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let request = self.client.get(format!("{}/{key}", self.url));
-        let response = request.send().await.map_err(|error| unread(&error))?;
+        let mut response = request.send().await.map_err(unread)?;
         match response.status() {
-            StatusCode::NOT_FOUND => Ok(None),
-            status if status.is_success() => {
-                let bytes = response.bytes().await.map_err(|error| unread(&error))?;
-                Ok(Some(bytes.into()))
+            StatusCode::NOT_FOUND => return Ok(false),
+            status if status.is_success() => {}
+            status => {
+                return Err(Error::unusable(
+                    format!("{}/{key} answered {status}", self.url),
+                    "check the URL, and give a token in REPACK_TOKEN or ~/.netrc",
+                ));
             }
-            status => Err(Error::unusable(
-                format!("{}/{key} answered {status}", self.url),
-                "check the URL, and give a token in REPACK_TOKEN or ~/.netrc",
-            )),
         }
+        while let Some(chunk) = response.chunk().await.map_err(unread)? {
+            take(&chunk);
+        }
+        Ok(true)
     }
 }
 
@@ -76,11 +84,38 @@ impl IndexReader {
         }))
     }
 
-    fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {
         match &self.0 {
-            Source::Store(store) => store.read(key),
-            Source::Web(web) => tokio::task::block_in_place(|| web.runtime.block_on(web.read(key))),
+            Source::Store(store) => Ok(store.read(key)?.inspect(|bytes| take(bytes)).is_some()),
+            Source::Web(web) => {
+                tokio::task::block_in_place(|| web.runtime.block_on(web.stream(key, take)))
+            }
         }
+    }
+
+    fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        let exists = self.stream(key, &mut |piece| bytes.extend_from_slice(piece))?;
+        Ok(exists.then_some(bytes))
+    }
+
+    /// All that can be checked from afar: that each listed package is there, with its sha256.
+    pub fn verify_listed(&self) -> Result<Verified> {
+        let mut verified = Verified::default();
+        for Entry { key, record, .. } in self.entries_with_yanked()? {
+            let mut digest = Sha256::new();
+            if !self.stream(&key, &mut |piece| digest.update(piece))? {
+                verified
+                    .faults
+                    .push(format!("{key}: it is in the index, but not in the channel"));
+            } else if record.sha256 != Some(digest.finalize()) {
+                verified
+                    .faults
+                    .push(format!("{key}: the index has the wrong sha256"));
+            }
+            verified.packages += 1;
+        }
+        Ok(verified)
     }
 
     /// Those that may have an index. A web server lists no folders.

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::error::Error;
 use crate::json::{MAX_METADATA_BYTES, parse_metadata, too_much_metadata};
 use crate::provenance::{self, Provenance};
+use crate::sbom;
 use crate::write::{InfoFile, InfoFiles};
 
 /// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
@@ -54,6 +55,19 @@ pub fn payload_date(package: &Path) -> Result<Option<u64>, Error> {
         tar::Archive::new(zstd::Decoder::new(payload_member(&mut zip)?)?.take(MAX_METADATA_BYTES));
     let first = tar.entries()?.next().transpose()?;
     Ok(first.map(|entry| entry.header().mtime()).transpose()?)
+}
+
+/// `None` for a package that another tool built.
+pub fn read_sbom(package: &Path) -> Result<Option<serde_json::Value>, Error> {
+    let mut found = None;
+    each_entry(package, false, |name, entry| {
+        if name.strip_prefix("info/") == Some(sbom::PATH) {
+            let parsed = serde_json::from_reader(BufReader::new(entry.take(MAX_METADATA_BYTES)));
+            found = Some(parsed.map_err(|error| Error::Invalid(format!("{name}: {error}")))?);
+        }
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 /// Everything under the `info/` of a package that repack made.

@@ -1,7 +1,7 @@
 //! What the two kinds of lock file have in common.
 
 use percent_encoding::percent_decode_str;
-use rattler_conda_types::PackageArchiveHash;
+use rattler_conda_types::{PackageArchiveHash, RepoDataRecord};
 
 use crate::index::Corrections;
 use crate::names::file_name;
@@ -48,4 +48,23 @@ pub(super) enum Entry {
     Foreign {
         location: String,
     },
+}
+
+impl From<&RepoDataRecord> for Locked {
+    fn from(solved: &RepoDataRecord) -> Self {
+        let record = &solved.package_record;
+        let mut locked = Self::new(solved.url.as_str());
+        let hashes = [
+            record.sha256.map(PackageArchiveHash::Sha256),
+            record.md5.map(PackageArchiveHash::Md5),
+        ];
+        for hash in hashes.into_iter().flatten() {
+            locked.add_checksum(hash);
+        }
+        locked.fields = Corrections {
+            depends: Some(record.depends.clone()),
+            constrains: Some(record.constrains.clone()),
+        };
+        locked
+    }
 }
