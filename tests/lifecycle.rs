@@ -208,3 +208,50 @@ fn a_life_across_two_servers() {
         &format!("http://{prod}"),
     );
 }
+
+#[test]
+fn verify_names_each_package_whose_dependencies_cannot_be_met() {
+    let sandbox = Sandbox::new();
+    let add =
+        |name, depends: &[&str]| sandbox.package_needing("channel/linux-64", name, "1", depends);
+    add("nccl-dev", &["nccl 1 0"]);
+    add("on-top", &["nccl-dev"]);
+    add("gpu", &["__cuda 12.*", "__glibc >=2.80", "driven"]);
+    sandbox.package_needing("upstream/linux-64", "driven", "1", &["__cuda >=13"]);
+    sandbox.ok("repack index upstream; repack index channel; repack verify channel");
+    sandbox
+        .fails("repack verify channel --solve")
+        .says("2 packages whose")
+        .says("linux-64/nccl-dev-1-0.conda")
+        .says("linux-64/on-top-1-0.conda")
+        .omits("gpu-1");
+    add("nccl", &[]);
+    sandbox
+        .ok("repack index channel; repack verify channel --solve")
+        .says("of 4 packages can be met");
+}
+
+#[test]
+fn specs_are_mirrored_with_all_that_they_need_and_their_corrections() {
+    let sandbox = Sandbox::new();
+    seed(&sandbox);
+    sandbox.package("upstream/linux-64", "python", "3", "x");
+    sandbox.package_needing("upstream/linux-64", "pip", "1", &["python"]);
+    let token = sandbox
+        .ok("repack index upstream; mkdir copy; repack token add ci --scope write")
+        .out;
+    let sandbox = sandbox.with("REPACK_TOKEN", token);
+    let (_server, host) = sandbox.serve("copy");
+    let mirror =
+        |wanted: &str| format!("repack mirror {wanted} -c seed -c upstream --to http://{host}");
+    sandbox.ok(&mirror("app 'base <3'"));
+    assert_eq!(
+        sandbox.searched("copy"),
+        "app-2 base-2 lib-2 pip-1 python-3"
+    );
+    assert_eq!(sandbox.record("copy", "app")["depends"], json!(["lib 2.*"]));
+    sandbox
+        .fails(&mirror("app --target-platform win-64"))
+        .says("cannot solve for win-64");
+    sandbox.fails(&mirror("pixy.lock")).says("No such file");
+}

@@ -51,3 +51,4 @@ mod snapshots;
 mod sources;
 mod support;
 mod upload_tools;
+mod urls;

@@ -57,7 +57,7 @@ pub enum Command {
     Inspect(inspect::Args),
     /// Check every hash of a package or a channel again
     #[command(
-        after_help = "Examples:\n  repack verify channel\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
+        after_help = "Examples:\n  repack verify channel --solve\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
     )]
     Verify(verify::Args),
     /// Bring every form of a channel's index up to date
@@ -87,8 +87,10 @@ pub enum Command {
         after_help = "Example:\n  repack prune channel --keep 3 --protect projects/*/pixi.lock --dry-run"
     )]
     Prune(remove::PruneArgs),
-    /// Copy what a pixi.lock or an explicit conda list needs into a channel
-    #[command(after_help = "Example:\n  repack mirror pixi.lock --to offline-channel")]
+    /// Copy what a lock file or some specs need into a channel
+    #[command(
+        after_help = "Examples:\n  repack mirror pixi.lock --to offline-channel\n  repack mirror python=3.12 cudnn -c ./channel -c conda-forge --to offline-channel"
+    )]
     Mirror(mirror::Args),
     /// Find a channel's packages by name, library or GPU
     #[command(

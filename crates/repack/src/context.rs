@@ -49,6 +49,9 @@ pub struct Network {
     /// The URLs of the packages and channels that the command is about.
     #[arg(skip)]
     named: Vec<String>,
+    /// Ranks above `channels`.
+    #[arg(skip)]
+    first_channel: Option<String>,
 }
 
 impl Network {
@@ -57,6 +60,14 @@ impl Network {
         Self {
             named: urls.into_iter().collect(),
             ..self.clone()
+        }
+    }
+
+    /// Dependencies then come from `channel` first.
+    pub fn after(self, channel: String) -> Self {
+        Self {
+            first_channel: Some(channel),
+            ..self
         }
     }
 }
@@ -157,9 +168,14 @@ impl Context {
         let channels = [&network.channels, &self.settings.channels]
             .into_iter()
             .find(|channels| !channels.is_empty());
+        let channels = channels.cloned().unwrap_or(vec!["conda-forge".into()]);
+        let first = network
+            .first_channel
+            .clone()
+            .filter(|first| !channels.contains(first));
         let access = Access {
             cache: self.cache()?,
-            channels: channels.cloned().unwrap_or(vec!["conda-forge".into()]),
+            channels: first.into_iter().chain(channels).collect(),
             local_channel: local_channel.map(Path::to_owned),
             mirrors: self.settings.mirrors_with(&network.mirrors),
             index_access: network.index_access.clone(),

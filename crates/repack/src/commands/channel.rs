@@ -7,8 +7,9 @@ use repack_channel::names::last_two_parts;
 use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package};
 use repack_error::Hinted;
 
+use super::download::{NamedFile, channel_of};
 use super::location::{Location, open_existing, remote};
-use crate::context::Context;
+use crate::context::{Context, Network};
 use crate::output::{self, count};
 
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub struct Destination {
 
 #[derive(clap::Args)]
 pub struct PublishArgs {
-    /// .conda and .tar.bz2 files
+    /// .conda and .tar.bz2 files, or their URLs
     #[arg(required = true, value_name = "PACKAGE")]
     packages: Vec<PathBuf>,
     #[command(flatten)]
@@ -96,7 +97,10 @@ pub fn index(args: IndexArgs) -> Result<()> {
 
 pub fn publish(args: PublishArgs, context: &Context) -> Result<()> {
     let paths = args.packages.iter();
-    let packages = paths.map(|path| Ok(Package::verified(path)?));
+    let packages = paths.map(|path| {
+        let file = NamedFile::fetch(path, &Network::default(), context)?;
+        Ok(Package::verified(&file.path)?)
+    });
     args.destination.publish(packages, context)
 }
 
@@ -170,7 +174,7 @@ impl YankArgs {
         if let Some(channel) = &self.from {
             return channel.clone();
         }
-        Location::Store(match super::test::channel_of(package) {
+        Location::Store(match channel_of(package) {
             Some(channel) if package.is_file() => channel,
             _ => "channel".into(),
         })

@@ -1,14 +1,18 @@
 //! Packages that must be fetched before a command can work on them.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context as _, Result};
 use futures::StreamExt;
-use repack_channel::{Locked, Package};
+use repack_channel::names::{is_subdir, last_two_parts};
+use repack_channel::{IndexReader, Locked, Package};
 use repack_source::Fetcher;
 
-use crate::context::{Context, Session};
+use crate::context::{Context, Network, Session};
 use crate::output;
 
 const DOWNLOADS_AT_ONCE: usize = 6;
+const MD5_DIGITS: usize = 32;
 
 async fn fetch(fetcher: &Fetcher, locked: &Locked) -> Result<Package> {
     let expected: Vec<_> = locked
@@ -42,4 +46,73 @@ pub fn fetch_locked(
     context
         .runtime
         .block_on(fetches.buffered(DOWNLOADS_AT_ONCE).collect())
+}
+
+/// A file that the command line names by its path or its URL.
+pub struct NamedFile {
+    pub path: PathBuf,
+    url: Option<String>,
+}
+
+impl NamedFile {
+    /// A URL may end in `#SHA256`, as in conda's explicit lists.
+    pub fn fetch(argument: &Path, network: &Network, context: &Context) -> Result<Self> {
+        let Some(text) = argument.to_str().filter(|text| text.contains("://")) else {
+            let path = argument.to_owned();
+            return Ok(Self { path, url: None });
+        };
+        let (url, digest) = text.split_once('#').unwrap_or((text, ""));
+        let digest = digest
+            .trim_start_matches("sha256:")
+            .trim_start_matches("sha256=")
+            .to_ascii_lowercase();
+        let algorithm = if digest.len() == MD5_DIGITS {
+            "md5"
+        } else {
+            "sha256"
+        };
+        let expected = Vec::from_iter((!digest.is_empty()).then_some((algorithm, digest.as_str())));
+        let urls = [url.to_owned()];
+        let session = context.session(&network.naming(urls.clone()), None)?;
+        let fetcher = Fetcher {
+            allow_unverified: true,
+            ..session.services.downloads.fetcher.clone()
+        };
+        let phase = session.task.begin("fetch", &repack_http::public_url(url));
+        let fetched =
+            context
+                .runtime
+                .block_on(fetcher.file(&urls, &expected, &phase.progress()))?;
+        let [url] = urls;
+        Ok(Self {
+            path: fetched.path,
+            url: Some(url),
+        })
+    }
+
+    /// The channel that the package lies in, if any, supplies dependencies first.
+    pub fn session(&self, network: &Network, context: &Context) -> Result<Session> {
+        let Some(url) = self.url.as_ref().filter(|url| !url.starts_with("file:")) else {
+            return context.session(network, channel_of(&self.path).as_deref());
+        };
+        let network = network.naming([url.clone()]);
+        let session = context.session(&network, None)?;
+        let key = last_two_parts(url);
+        let channel = url[..url.len() - key.len()].trim_end_matches('/');
+        let reader = IndexReader::at(channel, session.services.downloads.fetcher.client.clone());
+        // A download site that is no channel may answer anything.
+        if key.split('/').next().is_some_and(is_subdir) && reader.is_channel().unwrap_or(false) {
+            return context.session(&network.after(channel.to_owned()), None);
+        }
+        Ok(session)
+    }
+}
+
+/// The folder that is the package's channel, if it lies in one.
+pub fn channel_of(package: &Path) -> Option<PathBuf> {
+    std::path::absolute(package)
+        .ok()?
+        .ancestors()
+        .nth(2)
+        .map(Path::to_owned)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use repack_channel::Event;
 
 use super::location::Location;
-use crate::context::{Context, Network};
+use crate::context::Context;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -17,8 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let session = context.session(&Network::default().naming(args.channel.url()), None)?;
-    let events = args.channel.reader(&session)?.history()?;
+    let events = args.channel.reader(context)?.history()?;
     if args.json {
         return Ok(output::json(&events)?);
     }

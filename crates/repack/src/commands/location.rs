@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use repack_channel::{Channel, Entry, IndexReader, Remote};
 use repack_error::Hinted;
 
-use crate::context::{Context, Session};
+use crate::context::{Context, Network, Session};
 
 #[derive(Clone)]
 pub enum Location {
@@ -51,12 +51,23 @@ impl Location {
         repack_channel::names::file_name(shown.trim_end_matches('/')).to_owned()
     }
 
-    pub fn reader(&self, session: &Session) -> Result<IndexReader> {
+    /// For fetching from it.
+    pub fn session(&self, context: &Context) -> Result<Session> {
+        context.session(&Network::default().naming(self.url()), None)
+    }
+
+    pub fn reader(&self, context: &Context) -> Result<IndexReader> {
         Ok(match self {
             Self::Store(place) => open_existing(place)?.reader(),
-            Self::Url(url) => {
-                IndexReader::at(url, session.services.downloads.fetcher.client.clone())
-            }
+            Self::Url(url) => IndexReader::at(
+                url,
+                self.session(context)?
+                    .services
+                    .downloads
+                    .fetcher
+                    .client
+                    .clone(),
+            ),
         })
     }
 

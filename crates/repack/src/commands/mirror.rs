@@ -1,35 +1,95 @@
 //! `repack mirror`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
+use rattler_conda_types::{RepoDataRecord, Subdir};
+use repack_channel::Locked;
+use repack_env::{Solve, parse_specs};
 
 use super::channel::Destination;
 use super::download::fetch_locked;
-use crate::context::{Context, Network};
+use crate::context::{Context, Network, Session};
 use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A pixi.lock, or what `conda list --explicit --sha256` prints
-    #[arg(value_name = "LOCK_FILE")]
-    lock_file: PathBuf,
+    /// A pixi.lock, what `conda list --explicit --sha256` prints, or specs, which are solved as one environment
+    #[arg(required = true, value_name = "LOCK_FILE|SPEC")]
+    wanted: Vec<String>,
+    /// The platform to solve the specs for; repeatable [default: this machine's]
+    #[arg(long, value_name = "SUBDIR")]
+    target_platform: Vec<Subdir>,
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
     network: Network,
 }
 
+/// A mistyped path must be reported as one, and not as a package that no channel has.
+fn is_lock_file(argument: &str) -> bool {
+    let is_like_path =
+        argument.ends_with(".lock") || argument.ends_with(".txt") || argument.contains('/');
+    Path::new(argument).is_file() || (is_like_path && !argument.contains("::"))
+}
+
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (mut wanted, foreign) = repack_channel::read_lock_file(&args.lock_file)?;
-    wanted.sort_by(|a, b| a.location.cmp(&b.location));
-    wanted.dedup_by(|a, b| a.location == b.location);
-    for location in foreign {
-        output::warning(format!(
-            "{location} is not a conda package, so a channel cannot hold it"
-        ));
+    let (lock_files, specs): (Vec<_>, Vec<_>) =
+        args.wanted.into_iter().partition(|text| is_lock_file(text));
+    let mut wanted = Vec::new();
+    for path in lock_files {
+        let (locked, foreign) = repack_channel::read_lock_file(path.as_ref())?;
+        wanted.extend(locked);
+        for location in foreign {
+            output::warning(format!(
+                "{location} is not a conda package, so a channel cannot hold it"
+            ));
+        }
     }
     let session = context.session(&args.network, None)?;
+    if !specs.is_empty() {
+        let mut platforms = args.target_platform;
+        if platforms.is_empty() {
+            platforms.push(Subdir::current().context("conda has no packages for this machine")?);
+        }
+        for platform in platforms {
+            wanted.extend(
+                solve(&specs, platform, &session, context)?
+                    .iter()
+                    .map(Locked::from),
+            );
+        }
+    }
+    wanted.sort_by(|a, b| a.location.cmp(&b.location));
+    wanted.dedup_by(|a, b| a.location == b.location);
     let packages = fetch_locked(&wanted, &session, context);
     args.destination.publish(packages.into_iter(), context)
+}
+
+fn solve(
+    specs: &[String],
+    platform: Subdir,
+    session: &Session,
+    context: &Context,
+) -> Result<Vec<RepoDataRecord>> {
+    let solver = session.services.environments()?.solver;
+    let _phase = session.task.begin("solve", platform.as_str());
+    let solve = |specs: &[String]| {
+        let specs = parse_specs(specs)?;
+        context.runtime.block_on(solver.solve(Solve {
+            specs: &specs,
+            platform,
+            unpublished: &[],
+            for_any_machine: false,
+        }))
+    };
+    let records = solve(specs)?;
+    if !records
+        .iter()
+        .any(|record| record.package_record.name.as_normalized() == "python")
+    {
+        return Ok(records);
+    }
+    // conda and mamba add pip to every environment that has Python.
+    Ok(solve(&[specs, &["pip".into()]].concat()).unwrap_or(records))
 }

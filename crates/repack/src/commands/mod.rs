@@ -21,6 +21,7 @@ pub mod render;
 pub mod search;
 pub mod serve;
 pub mod shell;
+mod solvable;
 pub mod test;
 pub mod token;
 pub mod update;

@@ -9,7 +9,7 @@ use repack_error::Hinted;
 use super::channel::report;
 use super::download::fetch_locked;
 use super::location::{Location, open_existing, remote};
-use crate::context::{Context, Network, Session};
+use crate::context::Context;
 use crate::output::{self, size};
 
 #[derive(clap::Args)]
@@ -32,13 +32,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let urls = args.from.url().into_iter().chain(args.to.url());
-    let session = context.session(&Network::default().naming(urls), None)?;
-    let reader = args.from.reader(&session)?;
+    let reader = args.from.reader(context)?;
     let source = reader
         .entries_with_yanked()
         .with_context(|| args.from.to_string())?;
-    let present = entries_at(&args.to, &session).with_context(|| args.to.to_string())?;
+    let present = entries_at(&args.to, context).with_context(|| args.to.to_string())?;
     let promotion =
         Promotion::plan(&args.wanted, &source, &present).with_context(|| args.from.to_string())?;
     promotion
@@ -64,7 +62,6 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let transfer = Transfer {
         args: &args,
         context,
-        session: &session,
         reader: &reader,
         planned: promotion
             .packages
@@ -80,10 +77,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 }
 
 /// A folder or a bucket's prefix becomes a channel with its first package.
-fn entries_at(destination: &Location, session: &Session) -> Result<Vec<Entry>> {
+fn entries_at(destination: &Location, context: &Context) -> Result<Vec<Entry>> {
     let reader = match destination {
         Location::Store(place) => Channel::open(place)?.reader(),
-        Location::Url(_) => destination.reader(session)?,
+        Location::Url(_) => destination.reader(context)?,
     };
     if !reader.is_channel()? {
         return Ok(Vec::new());
@@ -105,7 +102,6 @@ fn planned(entry: &Entry) -> Result<Planned> {
 struct Transfer<'a> {
     args: &'a Args,
     context: &'a Context,
-    session: &'a Session,
     /// Of the source.
     reader: &'a IndexReader,
     planned: Vec<Planned>,
@@ -179,7 +175,8 @@ impl Transfer<'_> {
             checksums: vec![("sha256", package.sha256.clone())],
             ..Locked::default()
         });
-        let fetched = fetch_locked(&Vec::from_iter(locked), self.session, self.context);
+        let session = self.args.from.session(self.context)?;
+        let fetched = fetch_locked(&Vec::from_iter(locked), &session, self.context);
         let mut packages = fetched.into_iter().collect::<Result<Vec<_>>>()?;
         for (package, patch) in packages.iter_mut().zip(self.patches()?) {
             package.patch = patch;

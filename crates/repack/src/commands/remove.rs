@@ -10,7 +10,7 @@ use repack_channel::{Entry, Locked, Unmet};
 
 use super::channel::warn_of_rejected;
 use super::location::{Location, open_existing, remote};
-use crate::context::{Context, Network};
+use crate::context::Context;
 use crate::output::{self, count, size};
 
 #[derive(clap::Args)]
@@ -49,9 +49,8 @@ fn remove_from(channel: &Location, packages: &[String], context: &Context) -> Re
 }
 
 pub fn remove(args: RemoveArgs, context: &Context) -> Result<()> {
-    let session = context.session(&Network::default().naming(args.from.url()), None)?;
     // They serve only for a warning, and a damaged index is no reason to keep a package.
-    let entries = args.from.reader(&session)?.entries().unwrap_or_default();
+    let entries = args.from.reader(context)?.entries().unwrap_or_default();
     let packages = Vec::from_iter(
         args.packages
             .iter()
@@ -88,8 +87,7 @@ pub fn prune(args: PruneArgs, context: &Context) -> Result<()> {
             warn_of_rejected(&channel.index()?);
         }
     }
-    let session = context.session(&Network::default().naming(args.channel.url()), None)?;
-    let entries = args.channel.reader(&session)?.entries_with_yanked();
+    let entries = args.channel.reader(context)?.entries_with_yanked();
     let entries = entries.with_context(|| args.channel.to_string())?;
     let mut protected = BTreeSet::new();
     for (path, files) in locks {

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::gpus::GpuOption;
 use super::location::Location;
-use crate::context::{Context, Network};
+use crate::context::Context;
 use crate::output::{self, count, joined, size};
 
 #[derive(clap::Args)]
@@ -62,8 +62,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         library: args.library.as_deref(),
         gpus: args.gpu.gpus(context)?,
     };
-    let session = context.session(&Network::default().naming(args.channel.url()), None)?;
-    let reader = args.channel.reader(&session)?;
+    let reader = args.channel.reader(context)?;
     let mut entries = args.channel.entries(&reader)?;
     let is_named = |entry: &Entry| args.spec.as_ref().is_none_or(|spec| entry.matches(spec));
     entries.retain(|entry| entry.is_live() && is_named(entry));

@@ -1,12 +1,14 @@
 //! `repack verify`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use repack_build::ProofRequest;
 use repack_error::Hinted;
 
-use super::location::open_existing;
+use super::download::NamedFile;
+use super::location::{Location, open_existing};
+use super::solvable;
 use crate::context::{Context, Network};
 use crate::machine;
 use crate::output::{self, count, joined};
@@ -15,12 +17,15 @@ const SHOWN_PATHS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A package, a channel's folder or s3://BUCKET/PREFIX
+    /// A package, or a channel's folder, s3://BUCKET/PREFIX or URL
     #[arg(value_name = "PACKAGE|CHANNEL")]
     target: PathBuf,
     /// Also prove the package's files against the vendor's archives; those not given here are fetched
     #[arg(long, num_args = 0.., value_name = "ARCHIVE")]
     source: Option<Vec<PathBuf>>,
+    /// Also name each package of the channel whose dependencies cannot be met
+    #[arg(long, conflicts_with = "source")]
+    solve: bool,
     #[command(flatten)]
     network: Network,
 }
@@ -31,9 +36,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         if args.source.is_some() {
             bail!("--source needs a package, and {shown} is not one");
         }
-        return verify_channel(&args.target);
+        let channel = Location::from(args.target.into_os_string());
+        verify_channel(&channel, context)?;
+        if args.solve {
+            solvable::check(&channel, &args.network, context)?;
+        }
+        return Ok(());
     }
-    let info = repack_package::verify(&args.target).with_context(|| shown.to_string())?;
+    if args.solve {
+        bail!("--solve needs a channel, and {shown} is a package");
+    }
+    let package = NamedFile::fetch(&args.target, &args.network, context)?.path;
+    let info = repack_package::verify(&package).with_context(|| shown.to_string())?;
     output::message(format!(
         "{shown}: every file has the hash that the package lists"
     ));
@@ -46,7 +60,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let session = context.session(&args.network, None)?;
     let scratch = session.services.scratch.folder("verify")?;
     let request = ProofRequest {
-        package: &args.target,
+        package: &package,
         provenance: &provenance,
         archives,
         scratch: scratch.path(),
@@ -85,9 +99,15 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn verify_channel(location: &Path) -> Result<()> {
-    let shown = location.display();
-    let verified = open_existing(location)?.verify()?;
+fn verify_channel(channel: &Location, context: &Context) -> Result<()> {
+    let shown = channel.to_string();
+    let verified = match channel {
+        Location::Store(place) => open_existing(place)?.verify()?,
+        Location::Url(_) => channel
+            .reader(context)?
+            .verify_listed()
+            .context(shown.clone())?,
+    };
     if !verified.faults.is_empty() {
         let cause = format!(
             "{shown} has {}\n  {}",

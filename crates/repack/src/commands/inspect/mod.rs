@@ -13,6 +13,7 @@ use repack_audit::{Binary, Contents, Gpus, Severity};
 use repack_error::Hinted;
 use repack_package::Info;
 
+use super::download::NamedFile;
 use super::gpus::GpuOption;
 use crate::context::{Context, Network};
 use crate::{findings, output};
@@ -22,7 +23,7 @@ use gpus::{GpuDescription, GpuFile};
 #[derive(clap::Args)]
 #[command(mut_arg("names", |gpu| gpu.help("Show what a build for just these GPUs would save")))]
 pub struct Args {
-    /// A .conda or .tar.bz2 package, or an ELF or PE file
+    /// A .conda or .tar.bz2 package, or an ELF or PE file, by path or URL
     #[arg(value_name = "PACKAGE|FILE")]
     path: PathBuf,
     /// Print JSON
@@ -31,6 +32,9 @@ pub struct Args {
     /// Solve the package's dependencies and run the static checks; exit 1 on an error
     #[arg(long)]
     audit: bool,
+    /// Print the package's CycloneDX bill of materials
+    #[arg(long, conflicts_with_all = ["audit", "names"])]
+    sbom: bool,
     #[command(flatten)]
     gpu: GpuOption,
     #[command(flatten)]
@@ -44,8 +48,12 @@ pub fn is_package(path: &Path) -> bool {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let shown = args.path.display().to_string();
-    if is_package(&args.path) {
-        return inspect_package(&args, context).context(shown);
+    let file = NamedFile::fetch(&args.path, &args.network, context)?;
+    if is_package(&file.path) && args.sbom {
+        return print_sbom(&file.path).context(shown);
+    }
+    if is_package(&file.path) {
+        return inspect_package(&file, &args, context).context(shown);
     }
     let not_a_package = |rest| {
         Hinted::new(
@@ -53,12 +61,15 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "give a .conda or .tar.bz2 file",
         )
     };
-    let binary = Binary::read(&args.path).with_context(|| shown.clone())?;
+    let binary = Binary::read(&file.path).with_context(|| shown.clone())?;
     if args.audit {
         bail!(not_a_package("which --audit needs"));
     }
+    if args.sbom {
+        bail!(not_a_package("which --sbom needs"));
+    }
     let binary = binary.ok_or_else(|| not_a_package("a shared library or a program"))?;
-    let files = [GpuFile::read(&shown, &binary, &args.path)?];
+    let files = [GpuFile::read(&shown, &binary, &file.path)?];
     let asked = args.gpu.gpus(context)?;
     let description = FileDescription {
         binary: BinaryDescription::new(&shown, &binary),
@@ -73,16 +84,23 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn inspect_package(args: &Args, context: &Context) -> Result<()> {
-    let info = Info::read(&args.path)?;
+fn print_sbom(package: &Path) -> Result<()> {
+    let Some(sbom) = repack_package::read_sbom(package)? else {
+        bail!(Hinted::new(
+            "it has no bill of materials, since repack did not build it",
+            "`repack inspect --json` shows what any package holds"
+        ));
+    };
+    Ok(output::json(&sbom)?)
+}
+
+fn inspect_package(file: &NamedFile, args: &Args, context: &Context) -> Result<()> {
+    let info = Info::read(&file.path)?;
     let index = info.index()?;
-    let session = context.session(
-        &args.network,
-        super::test::channel_of(&args.path).as_deref(),
-    )?;
+    let session = file.session(&args.network, context)?;
     let scratch = session.services.scratch.folder("inspect")?;
     let folder = scratch.path().join("files");
-    repack_package::extract(&args.path, true, &folder)?;
+    repack_package::extract(&file.path, true, &folder)?;
     let contents = Contents {
         placeholders: placeholders(&info)?,
         ..Contents::read_all(&folder, |path| !path.starts_with("info/"))?
@@ -95,7 +113,7 @@ fn inspect_package(args: &Args, context: &Context) -> Result<()> {
     let slimmed_for = info.provenance()?.map(|provenance| provenance.gpus());
     let asked = args.gpu.gpus(context)?;
     let gpus = GpuDescription::new(&files, &slimmed_for.unwrap_or_default(), &asked);
-    let mut description = PackageDescription::new(&args.path, &info, &contents, gpus)?;
+    let mut description = PackageDescription::new(&file.path, &info, &contents, gpus)?;
     let mut found = Vec::new();
     if args.audit {
         let allowed = description

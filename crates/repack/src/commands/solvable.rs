@@ -1,0 +1,103 @@
+//! `repack verify CHANNEL --solve`.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use rattler_conda_types::Subdir;
+use repack_channel::Entry;
+use repack_error::Hinted;
+
+use super::location::Location;
+use crate::context::{Context, Network};
+use crate::output::{self, count};
+
+pub fn check(channel: &Location, network: &Network, context: &Context) -> Result<()> {
+    let mut entries = channel.entries(&channel.reader(context)?)?;
+    entries.retain(Entry::is_live);
+    let first = match channel {
+        Location::Store(place) => place.display().to_string(),
+        Location::Url(url) => url.clone(),
+    };
+    let session = context.session(&network.naming(channel.url()).after(first), None)?;
+    let solver = session.services.environments()?.solver;
+    let mut platforms =
+        BTreeSet::from_iter(entries.iter().flat_map(|entry| entry.subdir().parse()));
+    platforms.extend(Subdir::current());
+    platforms.remove(&Subdir::NoArch);
+
+    let phase = session
+        .task
+        .begin("solve", &count(entries.len(), "package"));
+    // A package that is a part of one solution needs none of its own.
+    let mut solved = BTreeSet::new();
+    let mut faults = Vec::new();
+    for entry in entries.iter().rev() {
+        let is_solved = entry
+            .record
+            .sha256
+            .is_some_and(|sha256| solved.contains(&sha256));
+        let mut fault = None;
+        for platform in platforms_for(entry, &platforms)
+            .into_iter()
+            .filter(|_| !is_solved)
+        {
+            match context
+                .runtime
+                .block_on(solver.solve_for_package(&entry.record, platform))
+            {
+                Ok(records) => {
+                    solved.extend(
+                        records
+                            .iter()
+                            .filter_map(|record| record.package_record.sha256),
+                    );
+                    fault = None;
+                    break;
+                }
+                Err(error @ repack_env::Error::Unsolvable { .. }) => fault = fault.or(Some(error)),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        faults.extend(fault.map(|error| {
+            format!(
+                "{}: {}",
+                entry.key,
+                error.to_string().replace('\n', "\n    ")
+            )
+        }));
+    }
+    drop(phase);
+    if !faults.is_empty() {
+        faults.sort();
+        bail!(Hinted::new(
+            format!(
+                "{channel} has {} whose dependencies cannot be met\n  {}",
+                count(faults.len(), "package"),
+                faults.join("\n  ")
+            ),
+            "publish what they need, add the channel that has it with -c, or yank them"
+        ));
+    }
+    output::message(format!(
+        "{channel}: the dependencies of {} can be met",
+        count(entries.len(), "package")
+    ));
+    Ok(())
+}
+
+/// It is enough for a noarch package to solve on one of them.
+fn platforms_for(entry: &Entry, usual: &BTreeSet<Subdir>) -> Vec<Subdir> {
+    let needs = |name| {
+        entry
+            .record
+            .depends
+            .iter()
+            .any(|spec| spec.starts_with(name))
+    };
+    match entry.subdir().parse() {
+        Ok(Subdir::NoArch) | Err(_) if needs("__win") => vec![Subdir::Win64],
+        Ok(Subdir::NoArch) | Err(_) if needs("__osx") => vec![Subdir::OsxArm64, Subdir::Osx64],
+        Ok(Subdir::NoArch) | Err(_) => usual.iter().copied().collect(),
+        Ok(own) => vec![own],
+    }
+}
