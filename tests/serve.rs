@@ -249,3 +249,25 @@ fn a_packages_text_stays_text_on_the_pages() {
         assert!(!page.contains("javascript:"), "{page}");
     }
 }
+
+#[test]
+fn an_upload_that_a_kill_left_is_removed_and_a_running_one_is_not() {
+    let sandbox = Sandbox::new();
+    let token = sandbox
+        .ok("mkdir channel; repack token add ci --scope write")
+        .out;
+    let (server, host) = sandbox.serve("channel");
+    let mut upload = std::net::TcpStream::connect(&host).unwrap();
+    let head = format!(
+        "PUT /t/{}/noarch/a-1-0.conda HTTP/1.1\r\nContent-Length: 9\r\n\r\nPK",
+        token.trim()
+    );
+    std::io::Write::write_all(&mut upload, head.as_bytes()).unwrap();
+    let partial = || sandbox.run("cat channel/.repack/incoming/*").out;
+    crate::support::eventually(|| (partial() == "PK").then_some(()));
+    sandbox.ok("repack index channel");
+    assert_eq!(partial(), "PK");
+    drop(server);
+    let _next = sandbox.serve("channel");
+    assert_eq!(partial(), "");
+}

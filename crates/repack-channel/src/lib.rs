@@ -25,6 +25,6 @@ pub use package::{Outcome, Package};
 pub use reader::IndexReader;
 pub use remote::{MAX_JSON_BYTES, PromoteRequest, Remote, SERVER_HEADER};
 pub use select::{Promotion, Unmet, Wanted, prunable, unmet_without};
-pub use store::{Chunks, LocalFile, S3Middleware, StoredFile};
+pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};
 pub use token::TokenMiddleware;
 pub use verify::Verified;

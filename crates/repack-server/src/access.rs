@@ -42,17 +42,17 @@ impl Access {
         })
     }
 
-    pub fn readers(&self) -> Result<Readers, Error> {
-        Ok(self.readers_with(&self.tokens.list()?))
+    pub async fn readers(&self) -> Result<Readers, Error> {
+        Ok(self.readers_with(&self.tokens.read().await?).await)
     }
 
-    fn readers_with(&self, tokens: &[Token]) -> Readers {
+    async fn readers_with(&self, tokens: &[Token]) -> Readers {
         if !tokens.is_empty() {
             self.needs_token.store(true, Ordering::SeqCst);
             Readers::TokenHolders
         } else if self.needs_token.load(Ordering::SeqCst) {
             Readers::Nobody
-        } else if self.tokens.are_expected() && !self.allow_anonymous {
+        } else if !self.allow_anonymous && self.tokens.are_expected().await {
             self.needs_token.store(true, Ordering::SeqCst);
             Readers::Nobody
         } else {
@@ -61,14 +61,14 @@ impl Access {
     }
 
     /// Fails unless the request has a live token, or needs none.
-    pub fn identify(
+    pub async fn identify(
         &self,
         headers: &HeaderMap,
         path_token: Option<&str>,
         needed: Scope,
     ) -> Result<Caller, Refusal> {
-        let tokens = self.tokens.list()?;
-        match self.readers_with(&tokens) {
+        let tokens = self.tokens.read().await?;
+        match self.readers_with(&tokens).await {
             Readers::Anyone if needed == Scope::Read => Ok(Caller::Anyone),
             Readers::Nobody => {
                 let cause = "this needs a token, and the server's token file is missing or empty";

@@ -140,6 +140,7 @@ impl Router {
         let caller = match self
             .access
             .identify(request.headers(), target.token, needed)
+            .await
         {
             Ok(caller) => caller,
             Err(refusal) => {

@@ -58,8 +58,8 @@ impl Server {
     }
 
     /// As the token file is now.
-    pub fn readers(&self) -> Result<Readers> {
-        self.router.access.readers()
+    pub async fn readers(&self) -> Result<Readers> {
+        self.router.access.readers().await
     }
 
     /// Serves until `stop`, then lets running requests finish.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rattler_digest::{Sha256, compute_bytes_digest};
+use repack_channel::disk;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -120,8 +121,8 @@ pub struct Tokens {
 
 impl Tokens {
     /// Whether an absent file is a fault. The lock file outlives a token file that was moved or deleted.
-    pub(crate) fn are_expected(&self) -> bool {
-        self.is_named || self.lock_file().exists()
+    pub(crate) async fn are_expected(&self) -> bool {
+        self.is_named || !matches!(disk::open(&self.lock_file()).await, Ok(None))
     }
 
     fn lock_file(&self) -> PathBuf {
@@ -130,12 +131,19 @@ impl Tokens {
 
     /// Every token ever added.
     pub fn list(&self) -> Result<Vec<Token>> {
-        let bytes = match fs_err::read(&self.path) {
-            Ok(bytes) => bytes,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            Err(error) => return Err(error.into()),
+        self.parse(disk::found(fs_err::read(&self.path))?.as_deref())
+    }
+
+    /// Like [`Tokens::list`], for a server.
+    pub(crate) async fn read(&self) -> Result<Vec<Token>> {
+        self.parse(disk::read(&self.path).await?.as_deref())
+    }
+
+    fn parse(&self, file: Option<&[u8]>) -> Result<Vec<Token>> {
+        let Some(bytes) = file else {
+            return Ok(Vec::new());
         };
-        match serde_json::from_slice::<Stored>(&bytes) {
+        match serde_json::from_slice::<Stored>(bytes) {
             Ok(stored) if (FIRST_FORMAT..=FORMAT).contains(&stored.format) => Ok(stored.tokens),
             Ok(_) => Err(Error::TokenFileFormat {
                 path: self.path.clone(),

@@ -165,10 +165,19 @@ impl Receiver<'_> {
             let cause = "the file's name must be NAME-VERSION-BUILD.conda or .tar.bz2";
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
         }
-        let mut received = block_in_place(|| self.hosted.channel.incoming_file(claim.file))?;
-        self.save(body, &mut received).await?;
+        let mut received = block_in_place(|| self.hosted.channel.incoming().create(claim.file))
+            .map_err(Error::from)?;
+        let saved = self.save(body, &mut received).await;
+        let package = match saved.and_then(|()| Ok(block_in_place(|| claim.check(&received))?)) {
+            Ok(package) => package,
+            Err(refusal) => {
+                // Deleting gigabytes takes a while too.
+                block_in_place(|| drop(received));
+                return Err(refusal);
+            }
+        };
         let upload = Upload {
-            package: block_in_place(|| claim.check(&received))?,
+            package,
             _file: received,
             force: claim.query.force,
             who: self.who.to_owned(),

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use change::Change;
 pub use change::Terms;
 pub use promote::Planned;
-use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 use crate::history::Action;
@@ -19,7 +18,7 @@ use crate::index::{HeaderChanges, Indexed, Patch, State};
 use crate::names::{self, is_package, is_subdir};
 use crate::package::{Outcome, Package};
 use crate::reader::IndexReader;
-use crate::store::{Bucket, Folder, Store, StoredFile};
+use crate::store::{Bucket, Folder, Incoming, Store, StoredFile};
 use crate::verify::{self, Verified};
 
 /// A channel in a folder or a bucket. Its methods block, unless they are `async`.
@@ -143,9 +142,9 @@ impl Channel {
         self.store.open(key).await
     }
 
-    /// A place to receive the package `file`, from where publishing can move it.
-    pub fn incoming_file(&self, file: &str) -> Result<NamedTempFile> {
-        self.store.incoming(file)
+    /// Where to receive packages, so that publishing can move them.
+    pub fn incoming(&self) -> Incoming {
+        self.store.incoming()
     }
 
     /// The key of the only package that `[SUBDIR/]FILE` can mean.

@@ -2,30 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::io::{self, ErrorKind, Write};
-use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use futures::StreamExt;
 use rayon::prelude::*;
+use rustix::fs::ResolveFlags;
 use tempfile::NamedTempFile;
 
-use super::interface::{
-    Chunks, Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer,
-};
+use super::disk::{self, found};
+use super::incoming::Incoming;
+use super::interface::{Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer};
 use crate::error::{Error, Result};
 use crate::names::BOOKKEEPING;
 
-const CHUNK_BYTES: u64 = 256 << 10;
-/// An upload that has been silent for this long belonged to a server that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// Holds the files that the owner of the lock is writing.
 const PARTIAL: &str = "partial";
 /// Holds the uploads that servers are receiving, which take no lock.
 const INCOMING: &str = "incoming";
 
+#[derive(Clone)]
 pub(crate) struct Folder {
     root: PathBuf,
 }
@@ -46,17 +42,6 @@ fn stamp(file: &Metadata) -> Stamp {
     )
 }
 
-/// Turns each way of saying "no such file" into `None`.
-fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Ok(value) => Ok(Some(value)),
-        Err(error) => match error.kind() {
-            ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => Ok(None),
-            _ => Err(error),
-        },
-    }
-}
-
 /// Follows links. `None` for one that dangles, or for a file that has just gone.
 fn describe(entry: fs_err::DirEntry) -> io::Result<Option<Entry>> {
     let metadata = if entry.file_type()?.is_symlink() {
@@ -75,23 +60,6 @@ fn describe(entry: fs_err::DirEntry) -> io::Result<Option<Entry>> {
     Ok(Some(Entry::File { name, stamp }))
 }
 
-fn is_abandoned(upload: &fs_err::DirEntry) -> bool {
-    let Ok(modified) = upload.metadata().and_then(|file| file.modified()) else {
-        return false;
-    };
-    modified.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
-}
-
-fn read_range(file: fs_err::File, range: Range<u64>) -> Chunks {
-    let end = range.end;
-    let chunks = range.step_by(CHUNK_BYTES as usize).map(move |offset| {
-        let mut bytes = vec![0; (end - offset).min(CHUNK_BYTES) as usize];
-        file.file().read_exact_at(&mut bytes, offset)?;
-        Ok(bytes.into())
-    });
-    futures::stream::iter(chunks).boxed()
-}
-
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
@@ -102,11 +70,10 @@ impl Folder {
     }
 
     /// Its mode is left to the umask, since it becomes a file that a web server must read.
-    fn temporary(&self, folder: &str, suffix: &str) -> io::Result<NamedTempFile> {
+    fn partial(&self) -> io::Result<NamedTempFile> {
         tempfile::Builder::new()
-            .suffix(suffix)
             .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(self.bookkeeping(folder))
+            .tempfile_in(self.bookkeeping(PARTIAL))
     }
 
     /// Clears up after writers and servers that were killed. Needs the lock.
@@ -114,15 +81,7 @@ impl Folder {
         for partial in fs_err::read_dir(self.bookkeeping(PARTIAL))? {
             fs_err::remove_file(partial?.path())?;
         }
-        let Some(uploads) = found(fs_err::read_dir(self.bookkeeping(INCOMING)))? else {
-            return Ok(());
-        };
-        for upload in uploads.flatten() {
-            if is_abandoned(&upload) {
-                found(fs_err::remove_file(upload.path()))?;
-            }
-        }
-        Ok(())
+        self.incoming().remove_leftovers()
     }
 
     /// Whether a link takes `key` out of the channel, or to its bookkeeping.
@@ -200,7 +159,7 @@ impl Store for Folder {
     }
 
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp> {
-        let mut partial = self.temporary(PARTIAL, "")?;
+        let mut partial = self.partial()?;
         partial.write_all(bytes)?;
         let stamp = self.place(partial.path(), key, expect)?;
         partial.disable_cleanup(true);
@@ -208,7 +167,7 @@ impl Store for Folder {
     }
 
     fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp> {
-        let partial = self.temporary(PARTIAL, "")?;
+        let partial = self.partial()?;
         let is_moved =
             transfer == Transfer::MayMove && fs_err::rename(file, partial.path()).is_ok();
         if !is_moved {
@@ -225,23 +184,23 @@ impl Store for Folder {
         Ok(())
     }
 
-    fn incoming(&self, file: &str) -> Result<NamedTempFile> {
-        fs_err::create_dir_all(self.bookkeeping(INCOMING))?;
-        Ok(self.temporary(INCOMING, file)?)
+    fn incoming(&self) -> Incoming {
+        Incoming::in_own(self.bookkeeping(INCOMING))
     }
 
     async fn open(&self, key: &str) -> Result<Option<StoredFile>> {
-        let Some(file) = found(fs_err::File::open(self.root.join(key)))? else {
+        let (folder, own_key) = (self.clone(), key.to_owned());
+        let through_links = move |path| match found(fs_err::File::open(path))? {
+            Some(file) if !folder.escapes(&own_key)? => Ok(Some(file.into_file())),
+            _ => Ok(None),
+        };
+        let path = self.root.join(key);
+        let Some(file) = disk::open_or(&path, ResolveFlags::NO_SYMLINKS, through_links).await?
+        else {
             return Ok(None);
         };
         let metadata = file.metadata()?;
-        if !metadata.is_file() || self.escapes(key)? {
-            return Ok(None);
-        }
-        Ok(Some(StoredFile {
-            size: metadata.len(),
-            stamp: stamp(&metadata),
-            read: Box::new(|range| read_range(file, range)),
-        }))
+        let stored = || StoredFile::on_disk(file.into(), metadata.len(), stamp(&metadata));
+        Ok(metadata.is_file().then(stored))
     }
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use tempfile::NamedTempFile;
 
+use super::incoming::Incoming;
 use crate::error::Result;
 
 /// Changes whenever a file's contents may have.
@@ -104,7 +105,7 @@ pub(crate) trait Store: Send + Sync {
     /// Makes uploads fail from now on, and removes what the unfinished ones would leave for good.
     fn abort_uploads(&self) {}
     fn delete(&self, key: &str) -> Result<()>;
-    /// A place to receive the package `file`, with that name at the end of its own.
-    fn incoming(&self, file: &str) -> Result<NamedTempFile>;
+    /// Where packages wait on their way in.
+    fn incoming(&self) -> Incoming;
     async fn open(&self, key: &str) -> Result<Option<StoredFile>>;
 }

@@ -1,10 +1,13 @@
 //! Where a channel's files are kept. Every write is whole or absent.
 
+pub mod disk;
 mod folder;
+mod incoming;
 mod interface;
 mod s3;
 
 pub(crate) use folder::Folder;
+pub use incoming::Incoming;
 pub use interface::{Chunks, LocalFile, StoredFile};
 pub(crate) use interface::{Exclusion, Expect, Stamp, Store, Transfer};
 pub use s3::S3Middleware;

@@ -110,6 +110,8 @@ fn open(place: &Path, token_file: &Path) -> Result<Channel> {
         );
         bail!(Hinted::new(cause, "move it"));
     }
+    // A server that only reads may not see that folder.
+    let _ = channel.incoming().remove_leftovers();
     // A channel that is indexed elsewhere may be read-only here.
     if place.is_dir() && !place.join("noarch/repodata.json").exists() {
         warn_of_rejected(&channel.index()?);
@@ -139,7 +141,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     let stop = context.stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
-    let access = match server.readers()? {
+    let access = match context.runtime.block_on(server.readers())? {
         Readers::Anyone => "anyone who can connect may read".into(),
         Readers::TokenHolders => format!("every request needs a token from {token_file}"),
         Readers::Nobody => {

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures::TryStreamExt;
 use opendal::options::{CopyOptions, WriteOptions};
 use opendal::{ErrorKind, Metadata, Operator, Writer};
-use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
@@ -16,6 +15,7 @@ use super::operator::{connect, split_place};
 use super::uploads::Uploads;
 use crate::error::{Error, Result};
 use crate::names::{BOOKKEEPING, file_name, labels};
+use crate::store::Incoming;
 use crate::store::interface::{
     Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer,
 };
@@ -206,6 +206,7 @@ impl Bucket {
 impl Store for Bucket {
     fn begin(&self) -> Result<Exclusion> {
         self.probe(WriteKind::Whole)?;
+        self.incoming().remove_leftovers()?;
         Ok(Exclusion::ConditionalWrites)
     }
 
@@ -237,7 +238,7 @@ impl Store for Bucket {
     }
 
     fn local(&self, key: &str) -> Result<LocalFile> {
-        let mut copy = self.incoming(file_name(key))?;
+        let mut copy = self.incoming().create(file_name(key))?;
         self.block_on(self.download(key, &mut copy))?;
         Ok(LocalFile::Downloaded(copy))
     }
@@ -285,8 +286,8 @@ impl Store for Bucket {
         Ok(self.block_on(self.operator.delete(key))?)
     }
 
-    fn incoming(&self, file: &str) -> Result<NamedTempFile> {
-        Ok(NamedTempFile::with_suffix(file)?)
+    fn incoming(&self) -> Incoming {
+        Incoming::in_temporary_folder()
     }
 
     async fn open(&self, key: &str) -> Result<Option<StoredFile>> {
