@@ -1,7 +1,9 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rattler_networking::{AuthenticationMiddleware, OfflineMiddleware};
+use reqwest::Url;
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest_middleware::ClientBuilder;
@@ -65,6 +67,23 @@ pub fn store_client() -> Result<ClientBuilder, Error> {
     retrying(Ok)
 }
 
+/// For a caching proxy. It makes one attempt, since its cache or its client's retry is the better answer to a failure.
+///
+/// A redirect to a URL that `may_follow` refuses is handed back as the response.
+pub fn proxy_client(
+    may_follow: Arc<dyn Fn(&Url) -> bool + Send + Sync>,
+) -> Result<ClientBuilder, Error> {
+    let inner = build(|builder| {
+        let may_follow = may_follow.clone();
+        let policy = Policy::custom(move |attempt| match may_follow(attempt.url()) {
+            true => Policy::default().redirect(attempt),
+            false => attempt.stop(),
+        });
+        Ok(builder.read_timeout(READ_TIMEOUT).redirect(policy))
+    })?;
+    Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
+}
+
 fn common_settings() -> reqwest::ClientBuilder {
     // A checksum is of the file as stored, and a server that compresses leaves out the length.
     let unencoded = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
@@ -81,12 +100,17 @@ fn common_settings() -> reqwest::ClientBuilder {
 fn retrying(
     adjust: impl Fn(reqwest::ClientBuilder) -> Result<reqwest::ClientBuilder, Error>,
 ) -> Result<ClientBuilder, Error> {
-    let inner = match adjust(common_settings())?.build() {
-        Ok(inner) => inner,
+    Ok(ClientBuilder::new(build(adjust)?).with(RetryMiddleware::default()))
+}
+
+fn build(
+    adjust: impl Fn(reqwest::ClientBuilder) -> Result<reqwest::ClientBuilder, Error>,
+) -> Result<reqwest::Client, Error> {
+    match adjust(common_settings())?.build() {
+        Ok(client) => Ok(client),
         // A bare container has no roots, which must not stop work that needs no TLS.
-        Err(_) => adjust(common_settings())?.tls_certs_only([]).build()?,
-    };
-    Ok(ClientBuilder::new(inner).with(RetryMiddleware::default()))
+        Err(_) => Ok(adjust(common_settings())?.tls_certs_only([]).build()?),
+    }
 }
 
 /// An error and its causes on one line, without credentials.

@@ -8,7 +8,8 @@ mod retry;
 mod secrets;
 
 pub use client::{
-    CONNECT_TIMEOUT, Error, client, describe, index_client, store_client, upload_client,
+    CONNECT_TIMEOUT, Error, client, describe, index_client, proxy_client, store_client,
+    upload_client,
 };
 pub use file_body::FileBody;
 pub use index_access::IndexAccess;
