@@ -23,7 +23,8 @@ pub const REMOVE: &str = "remove";
 /// Where a server gives the history, which is no public file.
 pub const HISTORY: &str = "history.json";
 
-pub(crate) const UNPATCHED: &str = "repodata_from_packages.json";
+/// Repodata without corrections, and with the yanked packages.
+pub const UNPATCHED: &str = "repodata_from_packages.json";
 pub(crate) const RUN_EXPORTS: &str = "run_exports.json";
 pub(crate) const CONTENTS: &str = "contents.json.zst";
 pub(crate) const PATCHES: &str = "patch_instructions.json";
@@ -32,7 +33,7 @@ pub(crate) const PAGES: &str = "packages";
 /// repack's own files. Never served.
 pub(crate) const BOOKKEEPING: &str = ".repack";
 
-const SHARD_SUFFIX: &str = ".msgpack.zst";
+pub const SHARD_SUFFIX: &str = ".msgpack.zst";
 
 /// The last part of a key or a URL.
 pub fn file_name(key: &str) -> &str {

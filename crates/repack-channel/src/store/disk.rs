@@ -17,7 +17,7 @@ use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 use super::interface::{Chunks, StoredFile};
 
-pub const CHUNK_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Turns each way of saying "no such file" into `None`.
 pub fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {

@@ -1,0 +1,6 @@
+//! A caching proxy for another channel.
+
+mod index_file;
+mod listing;
+mod rewrite;
+
