@@ -35,6 +35,10 @@ pub enum Error {
     /// No token ever had the name.
     #[error("there is no token called {0}")]
     UnknownToken(String),
+    #[error(transparent)]
+    Client(#[from] repack_http::Error),
+    #[error("cannot use {} for the proxies' cache: {cause}", path.display())]
+    ProxyCache { path: PathBuf, cause: io::Error },
     /// The disk failed.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -57,6 +61,8 @@ impl repack_error::Hint for Error {
             Self::BadTokenName(_) => "use letters, digits, `.`, `_`, `-` and `@`",
             Self::TokenExists(_) => "revoke it first, or choose another name",
             Self::UnknownToken(_) => "`repack token list` shows the names",
+            Self::ProxyCache { .. } => "name another cache with REPACK_CACHE_DIR",
+            Self::Client(_) => return None,
             Self::Io(error) => return error.hint(),
         };
         Some(hint.to_owned())

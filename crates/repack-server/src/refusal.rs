@@ -19,6 +19,11 @@ impl Refusal {
         }
     }
 
+    /// Never 403: clients fall back to another form of the index only after a 404.
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not found")
+    }
+
     pub fn no_such_channel() -> Self {
         Self::new(
             StatusCode::NOT_FOUND,
@@ -37,6 +42,12 @@ impl From<repack_channel::Error> for Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, with_hint(&error, error.hint()))
+    }
+}
+
+impl From<std::io::Error> for Refusal {
+    fn from(error: std::io::Error) -> Self {
+        repack_channel::Error::from(error).into()
     }
 }
 

@@ -165,8 +165,7 @@ impl Receiver<'_> {
             let cause = "the file's name must be NAME-VERSION-BUILD.conda or .tar.bz2";
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
         }
-        let mut received = block_in_place(|| self.hosted.channel.incoming().create(claim.file))
-            .map_err(Error::from)?;
+        let mut received = block_in_place(|| self.hosted.channel.incoming().create(claim.file))?;
         let saved = self.save(body, &mut received).await;
         let package = match saved.and_then(|()| Ok(block_in_place(|| claim.check(&received))?)) {
             Ok(package) => package,
@@ -232,7 +231,7 @@ impl Receiver<'_> {
             };
             size += chunk.len() as u64;
             self.check_size(size)?;
-            block_in_place(|| file.write_all(&chunk)).map_err(Error::from)?;
+            block_in_place(|| file.write_all(&chunk))?;
         }
     }
 }

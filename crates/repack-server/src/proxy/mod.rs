@@ -3,4 +3,6 @@
 mod index_file;
 mod listing;
 mod rewrite;
+mod shelf;
+mod upstream;
 
