@@ -35,15 +35,17 @@ impl Part {
     pub(crate) const IMPORTS: Self = Self::new("imports", "the packages of unfinished imports");
     pub const METADATA: Self = Self::new("metadata", "dependencies' file lists and run exports");
     pub(crate) const SOURCES: Self = Self::new("sources", "downloads, by checksum");
+    pub const PROXY: Self = Self::new("proxy", "what a server's proxies have fetched");
 
     /// These need no download to come back.
     const DERIVED: [Self; 4] = [Self::WORK, Self::UNPACKED, Self::PAYLOADS, Self::IMPORTS];
-    const DOWNLOADED: [Self; 5] = [
+    const DOWNLOADED: [Self; 6] = [
         Self::SOURCES,
         Self::new("packages", "dependencies"),
         Self::new("tools", "helper programs"),
         Self::new("repodata", "channel indexes"),
         Self::METADATA,
+        Self::PROXY,
     ];
 
     const fn new(name: &'static str, holds: &'static str) -> Self {

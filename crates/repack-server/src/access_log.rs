@@ -1,6 +1,7 @@
 //! One line for each request.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use http::HeaderMap;
 use ipnet::IpNet;
@@ -11,6 +12,36 @@ use serde::Serialize;
 pub enum LogFormat {
     Text,
     Json,
+}
+
+#[derive(Clone)]
+pub struct Log {
+    pub format: LogFormat,
+    /// Told each line.
+    pub write: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+#[derive(Serialize)]
+struct Warning<'a> {
+    time: Timestamp,
+    warning: &'a str,
+}
+
+impl Log {
+    pub(crate) fn request(&self, entry: &Entry) {
+        (self.write)(&entry.line(self.format));
+    }
+
+    /// For a fault that is no one request's.
+    pub fn warn(&self, warning: &str) {
+        let time = Timestamp::now();
+        (self.write)(&match self.format {
+            LogFormat::Text => format!("{time:.3} warning: {warning}"),
+            LogFormat::Json => {
+                serde_json::to_string(&Warning { time, warning }).expect("no field can fail")
+            }
+        });
+    }
 }
 
 /// Serialized, it is the JSON that other programs read.
@@ -32,7 +63,7 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    pub fn line(&self, format: LogFormat) -> String {
+    fn line(&self, format: LogFormat) -> String {
         if format == LogFormat::Json {
             return serde_json::to_string(self).expect("no field can fail");
         }

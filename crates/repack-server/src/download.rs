@@ -12,6 +12,7 @@ use repack_channel::names::{self, Labels, SHARD_INDEX};
 use repack_channel::{Channel, StoredFile};
 
 use crate::index_cache::IndexCache;
+use crate::proxy::Proxy;
 use crate::range::Selection;
 use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
@@ -40,12 +41,38 @@ async fn attempt(
     key: &str,
     request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
-    let labels = names::labels(key).ok_or_else(not_found)?;
+    let labels = labels(key, request)?;
+    let file = channel
+        .open_file(key)
+        .await?
+        .ok_or_else(Refusal::not_found)?;
+    let file = cache.through(key, file).await.map_err(unreadable)?;
+    reply(file, labels, request).await
+}
+
+pub(crate) async fn send_proxied(
+    proxy: &Proxy,
+    key: &str,
+    request: &Request<RequestBody>,
+) -> Result<Response, Refusal> {
+    let labels = labels(key, request)?;
+    reply(proxy.open(key).await?, labels, request).await
+}
+
+/// Refuses what is no public file of a channel.
+fn labels(key: &str, request: &Request<RequestBody>) -> Result<Labels, Refusal> {
     // mamba 2.9 keeps a shard index for a day whatever the headers say, but revalidates repodata.
     if key.ends_with(SHARD_INDEX) && is_mamba(request.headers()) {
-        return Err(not_found());
+        return Err(Refusal::not_found());
     }
-    let file = channel.open_file(key).await?.ok_or_else(not_found)?;
+    names::labels(key).ok_or_else(Refusal::not_found)
+}
+
+async fn reply(
+    file: StoredFile,
+    labels: Labels,
+    request: &Request<RequestBody>,
+) -> Result<Response, Refusal> {
     let etag = etag(&file)?;
     let mut headers = file_headers(labels, etag.clone());
     if client_has(request.headers(), &etag) {
@@ -68,21 +95,15 @@ async fn attempt(
     if request.method() == Method::HEAD {
         return Ok((status, headers).into_response());
     }
-    let file = cache.through(key, file).await.map_err(unreadable)?;
     let body = start_reading(file, range).await.map_err(unreadable)?;
     Ok((status, headers, body).into_response())
-}
-
-/// Never 403: clients fall back to another form of the index only after a 404.
-fn not_found() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "not found")
 }
 
 fn unreadable(error: io::Error) -> Refusal {
     Refusal::new(StatusCode::BAD_GATEWAY, repack_http::describe(&error))
 }
 
-fn is_mamba(request: &HeaderMap) -> bool {
+pub(crate) fn is_mamba(request: &HeaderMap) -> bool {
     let agent = request.get(header::USER_AGENT);
     agent.is_some_and(|agent| agent.as_bytes().starts_with(b"mamba/"))
 }

@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use repack_channel::Channel;
 use repack_channel::names::is_subdir;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
+use crate::error::Error;
 use crate::index_cache::IndexCache;
+use crate::options::ServerOptions;
+use crate::proxy::{Proxy, ProxyOptions, Shelf};
 use crate::publisher::Publisher;
 
 /// The server's own paths.
@@ -106,6 +111,44 @@ impl<C> Channels<C> {
     }
 }
 
+/// Where a channel's files come from.
+pub enum Source {
+    Own(Channel),
+    /// The URL of the channel that is proxied.
+    Upstream(Url),
+}
+
+pub(crate) enum Served {
+    Own(Hosted),
+    Proxied(Proxy),
+}
+
+impl Channels<Source> {
+    pub(crate) fn serve(&self, options: &ServerOptions) -> Result<Channels<Served>, Error> {
+        let ProxyOptions {
+            cache,
+            max_bytes,
+            allowed_hosts,
+        } = &options.proxies;
+        let mut shared = None;
+        self.try_map(|source| match source {
+            Source::Own(channel) => Ok(Served::Own(Hosted::new(channel))),
+            Source::Upstream(url) => {
+                let shelf = match &shared {
+                    Some(shelf) => shelf,
+                    None => shared.insert(Arc::new(Shelf::open(cache, *max_bytes).map_err(
+                        |cause| Error::ProxyCache {
+                            path: cache.clone(),
+                            cause,
+                        },
+                    )?)),
+                };
+                Proxy::new(url, allowed_hosts, shelf.clone(), &options.log).map(Served::Proxied)
+            }
+        })
+    }
+}
+
 /// A channel with what the server keeps for it.
 pub(crate) struct Hosted {
     pub channel: Channel,
@@ -114,7 +157,7 @@ pub(crate) struct Hosted {
 }
 
 impl Hosted {
-    pub fn new(channel: &Channel) -> Self {
+    fn new(channel: &Channel) -> Self {
         Self {
             channel: channel.clone(),
             cache: IndexCache::default(),

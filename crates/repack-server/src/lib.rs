@@ -24,10 +24,11 @@ mod upload;
 mod visit;
 
 pub use access::Readers;
-pub use access_log::LogFormat;
+pub use access_log::{Log, LogFormat};
 pub use error::Error;
-pub use hosted::{ChannelName, Channels};
+pub use hosted::{ChannelName, Channels, Source};
 pub use options::ServerOptions;
+pub use proxy::ProxyOptions;
 pub use server::Server;
 pub use tls::TlsFiles;
 pub use tokens::{Grant, Scope, Token, Tokens};

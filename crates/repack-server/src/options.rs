@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use crate::access_log::LogFormat;
+use crate::access_log::Log;
+use crate::proxy::ProxyOptions;
 use crate::tls::TlsFiles;
 use crate::tokens::Tokens;
 
@@ -26,9 +27,8 @@ pub struct ServerOptions {
     pub max_upload_bytes: u64,
     /// Whether requests are logged although the server did not fail.
     pub log_requests: bool,
-    pub log_format: LogFormat,
+    pub log: Log,
     /// The peers whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
-    /// Told one line for each request.
-    pub log: Box<dyn Fn(&str) + Send + Sync>,
+    pub proxies: ProxyOptions,
 }

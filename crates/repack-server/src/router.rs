@@ -1,7 +1,6 @@
 //! From a request to its handler.
 
 use std::borrow::Cow;
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Instant;
 
@@ -11,18 +10,18 @@ use http::{Method, Request, header};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use repack_channel::{Channel, SERVER_HEADER};
+use repack_channel::SERVER_HEADER;
 
 use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};
-use crate::hosted::{ChannelName, Channels, Hosted};
+use crate::hosted::{ChannelName, Channels, Served};
 use crate::metrics::Metrics;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
 use crate::route::Route;
 use crate::tokens::Scope;
-use crate::visit::{Visit, with_slash};
+use crate::visit::{Visit, visit_proxy, with_slash};
 
 const COMMON_HEADERS: [(&str, &str); 2] = [
     (SERVER_HEADER, env!("CARGO_PKG_VERSION")),
@@ -65,25 +64,20 @@ struct Handled<'a> {
 }
 
 pub(crate) struct Router {
-    channels: Channels<Hosted>,
+    channels: Channels<Served>,
     pub access: Access,
-    options: ServerOptions,
+    pub options: ServerOptions,
     metrics: Metrics,
 }
 
 impl Router {
-    pub fn new(channels: &Channels<Channel>, access: Access, options: ServerOptions) -> Self {
-        let Ok(channels) = channels.try_map(|channel| Ok::<_, Infallible>(Hosted::new(channel)));
+    pub fn new(channels: Channels<Served>, access: Access, options: ServerOptions) -> Self {
         Self {
             channels,
             access,
             options,
             metrics: Metrics::default(),
         }
-    }
-
-    pub fn log(&self, line: &str) {
-        (self.options.log)(line);
     }
 
     pub async fn answer(&self, peer: SocketAddr, request: Request<Incoming>) -> Response {
@@ -120,7 +114,7 @@ impl Router {
         };
         self.metrics.count(channel, &entry);
         if self.options.log_requests || fault.is_some() {
-            self.log(&entry.line(self.options.log_format));
+            self.options.log.request(&entry);
         }
         response
     }
@@ -177,7 +171,8 @@ impl Router {
             {
                 Err(refusal)
             }
-            Some((name, hosted)) => {
+            Some((_, Served::Proxied(proxy))) => visit_proxy(proxy, route.action, &request).await,
+            Some((name, Served::Own(hosted))) => {
                 let visit = Visit {
                     channels: &self.channels,
                     hosted,

@@ -10,7 +10,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use repack_channel::Channel;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
@@ -19,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::access::{Access, Readers};
 use crate::error::{Error, Result};
-use crate::hosted::Channels;
+use crate::hosted::{Channels, Source};
 use crate::options::{IDLE_TIMEOUT, ServerOptions};
 use crate::router::Router;
 use crate::tls::TlsFiles;
@@ -37,7 +36,7 @@ pub struct Server {
 
 impl Server {
     /// Checks the options and starts listening.
-    pub async fn bind(channels: &Channels<Channel>, options: ServerOptions) -> Result<Self> {
+    pub async fn bind(channels: &Channels<Source>, options: ServerOptions) -> Result<Self> {
         let address = options.listen;
         let access = Access::new(&options)?;
         let tls = options.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
@@ -47,7 +46,7 @@ impl Server {
         Ok(Self {
             listener,
             tls,
-            router: Arc::new(Router::new(channels, access, options)),
+            router: Arc::new(Router::new(channels.serve(&options)?, access, options)),
         })
     }
 
@@ -93,7 +92,7 @@ impl Server {
                 Err(error) => {
                     // Usually there are no file descriptors left, which passes.
                     let line = format!("cannot accept a connection: {error}");
-                    self.router.log(&line);
+                    self.router.options.log.warn(&line);
                     sleep(Duration::from_millis(200)).await;
                 }
             }

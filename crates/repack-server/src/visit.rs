@@ -7,7 +7,8 @@ use repack_channel::{PromoteRequest, Terms};
 use tokio::task::block_in_place;
 
 use crate::access::Caller;
-use crate::hosted::{Channels, Hosted};
+use crate::hosted::{Channels, Hosted, Served};
+use crate::proxy::Proxy;
 use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
 use crate::route::Action;
@@ -15,7 +16,7 @@ use crate::upload::Receiver;
 use crate::{download, json};
 
 pub(crate) struct Visit<'a> {
-    pub channels: &'a Channels<Hosted>,
+    pub channels: &'a Channels<Served>,
     pub hosted: &'a Hosted,
     pub caller: &'a Caller,
     /// The token's name.
@@ -75,7 +76,9 @@ impl Visit<'_> {
 
     fn promote(&self, request: &PromoteRequest) -> Result<Response, Refusal> {
         let source = match self.channels.get(&request.from) {
-            Some((name @ Some(_), source)) if self.caller.sees(name) => &source.channel,
+            Some((name @ Some(_), Served::Own(source))) if self.caller.sees(name) => {
+                &source.channel
+            }
             _ => return Err(Refusal::no_such_channel()),
         };
         let terms = Terms {
@@ -89,6 +92,19 @@ impl Visit<'_> {
                 .promote(source, &request.packages, terms)
         })?;
         Ok(json::reply(&outcomes))
+    }
+}
+
+pub(crate) async fn visit_proxy(
+    proxy: &Proxy,
+    action: Action<'_>,
+    request: &Request<RequestBody>,
+) -> Result<Response, Refusal> {
+    match action {
+        Action::Download { key: "" } => Ok("This is a caching proxy of another channel. Give its address to conda, mamba or pixi.\n".into_response()),
+        Action::Download { key } => download::send_proxied(proxy, key, request).await,
+        Action::History => Err(Refusal::not_found()),
+        _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this channel is a proxy, and can only be read")),
     }
 }
 

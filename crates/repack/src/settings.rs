@@ -27,6 +27,8 @@ pub struct Settings {
 pub struct Serve {
     /// Folders and buckets.
     pub channels: BTreeMap<ChannelName, PathBuf>,
+    /// Channels' names and URLs.
+    pub proxies: BTreeMap<ChannelName, String>,
 }
 
 pub fn folder() -> Result<PathBuf> {
@@ -51,7 +53,7 @@ impl Settings {
             .map_err(|error| {
                 anyhow!(Hinted::new(
                     format!("{}: {error}", path.display()),
-                    "the keys are `format`, `channels` (a list), `mirrors` (a map), `cache`, and `serve` with its `channels` (a map)"
+                    "the keys are `format`, `channels` (a list), `mirrors` (a map), `cache`, and `serve` with its `channels` and `proxies` (maps)"
                 ))
             })?
             .unwrap_or_default();

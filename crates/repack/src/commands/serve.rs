@@ -3,12 +3,20 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use ipnet::IpNet;
+use rattler_conda_types::ChannelConfig;
+use repack_build::Part;
 use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
-use repack_server::{ChannelName, Channels, LogFormat, Readers, Server, ServerOptions, TlsFiles};
+use repack_http::Secrets;
+use repack_server::{
+    ChannelName, Channels, Log, LogFormat, ProxyOptions, Readers, Server, ServerOptions, Source,
+    TlsFiles,
+};
+use url::Url;
 
 use super::channel::warn_of_rejected;
 use super::location::open_existing;
@@ -23,6 +31,15 @@ pub struct Args {
     /// Host that folder or bucket under /NAME/; repeatable
     #[arg(long = "channel", value_name = "NAME=PLACE", value_parser = named_place, conflicts_with = "channel")]
     named: Vec<(ChannelName, PathBuf)>,
+    /// Host a caching proxy of that channel, a name or a URL, under /NAME/; repeatable
+    #[arg(long, value_name = "NAME=UPSTREAM", value_parser = named_upstream, conflicts_with = "channel")]
+    proxy: Vec<(ChannelName, String)>,
+    /// The size limit of the packages that the proxies keep
+    #[arg(long, default_value = "50GiB", value_name = "SIZE")]
+    proxy_max_size: bytesize::ByteSize,
+    /// Let an upstream send the proxy to this host for its files; repeatable
+    #[arg(long, value_name = "HOST[:PORT]")]
+    proxy_allow_host: Vec<String>,
     /// The address and port; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:8000", value_name = "ADDR", value_parser = address)]
     listen: SocketAddr,
@@ -79,11 +96,32 @@ fn named_place(text: &str) -> Result<(ChannelName, PathBuf), String> {
     Ok((name.parse()?, place.into()))
 }
 
+fn named_upstream(text: &str) -> Result<(ChannelName, String), String> {
+    let (name, upstream) = text
+        .split_once('=')
+        .ok_or("expected NAME=UPSTREAM, such as conda-forge=conda-forge")?;
+    Ok((name.parse()?, upstream.into()))
+}
+
+#[derive(Clone)]
+enum Place {
+    Store(PathBuf),
+    Upstream(String),
+}
+
 impl Args {
-    fn places(&self, context: &Context) -> Result<Channels<PathBuf>> {
+    fn places(&self, context: &Context) -> Result<Channels<Place>> {
+        if let Some(place) = &self.channel {
+            return Ok(Channels::One(Place::Store(place.clone())));
+        }
+        let settings = &context.settings.serve;
+        let stores = given_or(&self.named, &settings.channels)
+            .map(|(name, place)| (name, Place::Store(place)));
+        let proxies = given_or(&self.proxy, &settings.proxies)
+            .map(|(name, channel)| (name, Place::Upstream(channel)));
         let mut named = BTreeMap::new();
-        for (name, place) in &self.named {
-            if named.insert(name.clone(), place.clone()).is_some() {
+        for (name, place) in stores.chain(proxies) {
+            if named.insert(name.clone(), place).is_some() {
                 bail!(Hinted::new(
                     format!("two channels are called {name}"),
                     "give each its own name"
@@ -91,13 +129,38 @@ impl Args {
             }
         }
         if named.is_empty() {
-            named = context.settings.serve.channels.clone();
+            return Ok(Channels::One(Place::Store("channel".into())));
         }
-        Ok(match &self.channel {
-            Some(place) => Channels::One(place.clone()),
-            None if named.is_empty() => Channels::One("channel".into()),
-            None => Channels::Named(named),
-        })
+        Ok(Channels::Named(named))
+    }
+}
+
+fn given_or<T: Clone>(
+    given: &[(ChannelName, T)],
+    settings: &BTreeMap<ChannelName, T>,
+) -> impl Iterator<Item = (ChannelName, T)> {
+    match given {
+        [] => Vec::from_iter(settings.clone()).into_iter(),
+        _ => Vec::from(given).into_iter(),
+    }
+}
+
+fn upstream_url(channel: &str) -> Result<Url> {
+    let mut credentials = Secrets::new();
+    credentials.add_channel(channel);
+    output::mask_from_now_on(&credentials);
+    let by_name = || {
+        let config = ChannelConfig::default_with_root_dir(std::env::current_dir().ok()?);
+        let named = rattler_conda_types::Channel::from_str(channel, &config).ok()?;
+        Some(named.base_url.url().as_ref().clone())
+    };
+    let url = Url::parse(channel).ok().or_else(by_name);
+    match url.filter(|url| !channel.is_empty() && ["http", "https"].contains(&url.scheme())) {
+        Some(url) => Ok(url),
+        None => bail!(Hinted::new(
+            format!("`{channel}` is neither a channel's name nor an http or https URL"),
+            "host a folder or a bucket with --channel"
+        )),
     }
 }
 
@@ -123,7 +186,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let tokens = args.tokens.open()?;
     let token_file = tokens.path.display().to_string();
     let places = args.places(context)?;
-    let channels = places.try_map(|place| open(place, &tokens.path))?;
+    let channels = places.try_map(|place| match place {
+        Place::Store(place) => open(place, &tokens.path).map(Source::Own),
+        Place::Upstream(channel) => upstream_url(channel).map(Source::Upstream),
+    })?;
+    let has_proxy = places
+        .all()
+        .iter()
+        .any(|(_, place)| matches!(place, Place::Upstream(_)));
     let tls = args.tls_cert.zip(args.tls_key);
     let options = ServerOptions {
         listen: args.listen,
@@ -132,12 +202,23 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         tls: tls.map(|(chain, key)| TlsFiles { chain, key }),
         max_upload_bytes: args.max_upload.as_u64(),
         log_requests: !args.quiet,
-        log_format: match args.log_format.as_str() {
-            "json" => LogFormat::Json,
-            _ => LogFormat::Text,
+        log: Log {
+            format: match args.log_format.as_str() {
+                "json" => LogFormat::Json,
+                _ => LogFormat::Text,
+            },
+            write: Arc::new(|line| output::message(line)),
         },
         trusted_proxies: args.trusted_proxy,
-        log: Box::new(|line| output::message(line)),
+        proxies: ProxyOptions {
+            // Other servers need no home folder.
+            cache: match has_proxy {
+                true => context.cache()?.folder(Part::PROXY),
+                false => PathBuf::new(),
+            },
+            max_bytes: args.proxy_max_size.as_u64(),
+            allowed_hosts: args.proxy_allow_host,
+        },
     };
     let stop = context.stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
@@ -155,9 +236,12 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "nobody may read yet".into()
         }
     };
-    let shown = places.all().into_iter().map(|(name, place)| match name {
-        Some(name) => format!("{} as /{name}/", place.display()),
-        None => place.display().to_string(),
+    let shown = places.all().into_iter().map(|(name, place)| {
+        let place = match place {
+            Place::Store(place) => place.display().to_string(),
+            Place::Upstream(_) => "a proxy".into(),
+        };
+        name.map_or(place.clone(), |name| format!("{place} as /{name}/"))
     });
     output::message(format!(
         "Serving {} at {} ({access})",
@@ -165,8 +249,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         server.url()?
     ));
     context.runtime.block_on(server.run(Box::pin(stop)));
-    for (_, channel) in channels.all() {
-        channel.abort_uploads();
+    for (_, source) in channels.all() {
+        if let Source::Own(channel) = source {
+            channel.abort_uploads();
+        }
     }
     output::message("Stopped");
     Ok(())
