@@ -28,6 +28,7 @@ mod parsers;
 mod processes;
 mod properties;
 mod provenance;
+mod proxy;
 mod python;
 mod python_index;
 mod rebuild;
