@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rattler_conda_types::Version;
 
+use super::contents::Contents;
 use super::record::Record;
 use crate::history::Event;
 
@@ -19,6 +20,8 @@ pub(super) struct Listed<'a> {
     pub arrival: Option<&'a Event>,
     /// Whether it is hidden from solves.
     pub is_removed: bool,
+    /// Whether it is listed with a dependency that nothing meets.
+    pub is_revoked: bool,
 }
 
 /// Greater for newer packages.
@@ -26,6 +29,7 @@ pub(super) struct Listed<'a> {
 pub(super) struct Recency {
     version: Option<Version>,
     build_number: u64,
+    timestamp: Option<i64>,
 }
 
 impl Listed<'_> {
@@ -42,10 +46,25 @@ impl Listed<'_> {
         )
     }
 
+    pub fn is_live(&self) -> bool {
+        !self.is_removed && !self.is_revoked
+    }
+
+    pub fn build(&self) -> &str {
+        let (_, stem) = self.extension_and_stem();
+        stem.rsplit('-').next().unwrap_or_default()
+    }
+
+    /// `None` if its binaries could not be read.
+    pub fn contents(&self) -> Option<Contents> {
+        serde_json::from_str(&self.record.contents).unwrap_or_default()
+    }
+
     pub fn recency(&self) -> Recency {
         Recency {
             version: self.record.version.parse().ok(),
             build_number: self.record.build_number,
+            timestamp: self.record.timestamp,
         }
     }
 }

@@ -7,6 +7,7 @@ mod forms;
 mod header;
 mod installation;
 mod listed;
+mod origin;
 mod pages;
 mod patches;
 mod record;

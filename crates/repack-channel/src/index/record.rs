@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::contents::Contents;
 use super::installation::Installation;
+use super::origin::Origin;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 
@@ -59,6 +60,8 @@ pub(crate) struct Record {
     pub about: String,
     /// Its entry in `contents.json.zst`.
     pub contents: String,
+    /// `null` if another tool built it.
+    pub origin: String,
     pub gpu_targets: Vec<String>,
     /// When it was built, in Unix milliseconds.
     pub timestamp: Option<i64>,
@@ -95,7 +98,9 @@ impl Record {
         // A description is optional, so a broken one does not keep a package out.
         let mut about = read("about.json").unwrap_or_default();
         about.retain(|key, value| DESCRIBING.contains(&key.as_str()) && value.is_string());
-        let provenance = info.provenance().ok().flatten().unwrap_or_default();
+        let provenance = info.provenance().ok().flatten();
+        let origin = serde_json::to_string(&provenance.as_ref().map(Origin::of));
+        let provenance = provenance.unwrap_or_default();
         let mut sources = provenance.lock.sources.iter();
         if let Some(url) = sources.find_map(|source| source.urls.first()) {
             about.insert("source_url".into(), url.as_str().into());
@@ -109,6 +114,7 @@ impl Record {
             run_exports: Value::Object(read("run_exports.json")?).to_string(),
             about: Value::Object(about).to_string(),
             contents: Contents::json_of(path, info, &provenance)?,
+            origin: origin.map_err(std::io::Error::from)?,
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(info),

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::adopt::adopt;
 use super::header::HeaderChanges;
 use super::listed::Listed;
-use super::patches::Patches;
+use super::patches::{Patches, REVOKED_DEPENDENCY};
 use super::record::Record;
 use super::snapshot::Snapshot;
 use super::state::{KnownPackage, State};
@@ -169,6 +169,7 @@ fn list<'a>(
             run_exports: Cow::Borrowed(&record.run_exports),
             arrival: arrivals.of(key, &record.sha256),
             is_removed: snapshot.is_yanked(key),
+            is_revoked: false,
         };
         if let Some(patches) = patches.get(subdir) {
             package.fields = patches.apply(file, &record.fields);
@@ -176,6 +177,7 @@ fn list<'a>(
                 package.run_exports = corrected.into();
             }
             package.is_removed |= patches.removes(file);
+            package.is_revoked = package.fields.contains(REVOKED_DEPENDENCY);
         }
         listed.push(package);
     }

@@ -1,4 +1,4 @@
-//! One name's entry in `channeldata.json` and on the front page.
+//! One name's entry in `channeldata.json`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,9 +19,9 @@ pub(super) struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    /// `None` if every package of the name is yanked.
+    /// `None` if every package of the name is yanked or revoked.
     pub fn of(packages: &[&'a Listed]) -> Option<Self> {
-        let live = packages.iter().filter(|package| !package.is_removed);
+        let live = packages.iter().filter(|package| package.is_live());
         let newest = live.clone().max_by_key(|package| package.recency())?;
         let mut summary = Self {
             newest: newest.record,

@@ -9,6 +9,7 @@ mod variant;
 
 pub use promotion::{Promotion, Wanted};
 pub use retention::{Unmet, prunable, unmet_without};
+pub(crate) use variant::variant_of;
 
 #[cfg(test)]
 mod examples {

@@ -1,5 +1,8 @@
 //! The pages for people. The templates escape everything that comes from a package.
 
+mod facts;
+mod graph;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io;
