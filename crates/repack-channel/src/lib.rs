@@ -19,7 +19,7 @@ pub use channel::{Channel, Planned, Terms};
 pub use entry::{Entry, parse_spec};
 pub use error::Error;
 pub use history::Event;
-pub use index::{Contents, Corrections, HeaderChanges, Indexed, Patch};
+pub use index::{Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch};
 pub use lockfile::{Locked, read_lock_file};
 pub use package::{Outcome, Package};
 pub use reader::IndexReader;

@@ -14,7 +14,7 @@ pub use promote::Planned;
 
 use crate::error::{Error, Result};
 use crate::history::Action;
-use crate::index::{HeaderChanges, Indexed, Patch, State};
+use crate::index::{self, HeaderChanges, Indexed, Patch, State};
 use crate::names::{self, is_package, is_subdir};
 use crate::package::{Outcome, Package};
 use crate::reader::IndexReader;
@@ -107,6 +107,11 @@ impl Channel {
         change.note(who, action, &key);
         change.finish()?;
         Ok(key)
+    }
+
+    /// Whether the next index will write the pages anew, because another release made them.
+    pub fn has_outdated_pages(&self) -> Result<bool> {
+        index::has_outdated_pages(&*self.store)
     }
 
     pub fn reader(&self) -> IndexReader {

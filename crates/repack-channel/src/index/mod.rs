@@ -21,6 +21,8 @@ pub use contents::Contents;
 pub(crate) use contents::parse as parse_contents;
 pub(crate) use entries::Repodata;
 pub use header::HeaderChanges;
+pub use pages::STYLE as PAGE_STYLE;
+pub(crate) use pages::are_outdated as has_outdated_pages;
 pub use patches::{Corrections, Patch};
 pub(crate) use patches::{Patches, REVOKED_DEPENDENCY};
 pub(crate) use record::{Fields, Record, parse_fields};

@@ -1,155 +1,209 @@
-//! The pages for people. The templates escape everything that comes from a package.
+//! The pages for people.
 
+mod build;
 mod facts;
 mod graph;
+mod templates;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::sync::LazyLock;
 
-use bytesize::ByteSize;
-use minijinja::Environment;
-use minijinja::value::Serde;
-use serde::{Deserialize, Serialize};
+use repack_audit::{Gpu, Support};
+use serde::Serialize;
 
 use super::listed::Listed;
-use super::record::Record;
-use super::summary::Summary;
+use crate::entry::name_in;
+use crate::error::Result;
+use crate::names::{FRONT_PAGE, PAGES};
+use crate::select::variant_of;
+use crate::store::Store;
+use build::{Architecture, Build, architectures};
+use facts::{About, Fields};
+pub(super) use graph::Graph;
+use graph::Total;
+pub(super) use templates::DESIGN;
+pub use templates::STYLE;
+use templates::render;
 
-static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
-    let mut templates = Environment::new();
-    let sources = [
-        ("base.html", include_str!("base.html")),
-        ("front.html", include_str!("front.html")),
-        ("package.html", include_str!("package.html")),
-    ];
-    for (name, source) in sources {
-        templates
-            .add_template(name, source)
-            .expect("a valid template");
-    }
-    templates
-});
+const GENERATOR: &str = r#"name="generator" content="repack""#;
+
+/// All the builds of one name.
+pub(super) struct Overview<'a> {
+    name: &'a str,
+    /// The newest first, and the withdrawn ones last. The newest of each platform and variant has a total.
+    builds: Vec<(&'a Listed<'a>, Option<Total>)>,
+}
+
+/// The newest version of some platforms.
+#[derive(Serialize)]
+struct Latest<'a> {
+    version: &'a str,
+    subdirs: BTreeSet<&'a str>,
+}
+
+#[derive(Serialize)]
+struct PackagePage<'a> {
+    /// The way from the page to the channel's root.
+    root: &'a str,
+    /// The way from there to the channel that supplies the other dependencies, if the index names one.
+    base: Option<&'a str>,
+    name: &'a str,
+    about: About,
+    latest: Vec<Latest<'a>>,
+    /// Empty unless a build has GPU code.
+    architectures: Vec<Architecture>,
+    builds: Vec<Build<'a>>,
+}
 
 #[derive(Serialize)]
 struct FrontPage<'a> {
-    /// The way from the page to the channel's root.
     root: &'a str,
+    base: Option<&'a str>,
+    /// By architecture, as JSON.
+    products: String,
     packages: Vec<NameRow<'a>>,
 }
 
 #[derive(Serialize)]
 struct NameRow<'a> {
     name: &'a str,
-    version: &'a str,
-    subdirs: &'a BTreeSet<&'a str>,
     about: About,
+    latest: Vec<Latest<'a>>,
+    gpus: BTreeSet<String>,
 }
 
-#[derive(Serialize)]
-struct PackagePage<'a> {
-    root: &'a str,
-    name: &'a str,
-    about: About,
-    builds: Vec<BuildRow<'a>>,
-}
-
-#[derive(Serialize)]
-struct BuildRow<'a> {
-    subdir: &'a str,
-    file: &'a str,
-    yanked: bool,
-    size: String,
-    gpus: &'a [String],
-    record: RepodataEntry,
-}
-
-/// What the pages show of `about.json`.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct About {
-    summary: String,
-    description: String,
-    license: String,
-    home: String,
-}
-
-impl About {
-    fn of(record: &Record) -> Self {
-        let mut about: Self = serde_json::from_str(&record.about).unwrap_or_default();
-        // Escaping does not disarm a `javascript:` link.
-        if !about.home.starts_with("https://") && !about.home.starts_with("http://") {
-            about.home.clear();
-        }
-        about
-    }
-}
-
-/// What the pages show of a package's entry in repodata.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct RepodataEntry {
-    version: String,
-    build: String,
-    license: Option<String>,
-    depends: Vec<String>,
-    size: u64,
-}
-
-impl<'a> BuildRow<'a> {
-    fn of(package: &'a Listed) -> Self {
-        // A patch can give a field any type; the package's own fields have been checked.
-        let record: RepodataEntry = serde_json::from_str(&package.fields)
-            .or_else(|_| serde_json::from_str(&package.record.fields))
-            .unwrap_or_default();
+impl<'a> Overview<'a> {
+    pub fn new(name: &'a str, packages: &[&'a Listed<'a>], graph: &Graph) -> Self {
+        let mut packages = packages.to_vec();
+        packages.sort_by_cached_key(|package| (!package.is_live(), Reverse(package.recency())));
+        let mut variants = BTreeSet::new();
+        let builds = packages.into_iter().map(|package| {
+            let is_newest = variants.insert((
+                package.subdir,
+                variant_of(package.build(), package.record.build_number),
+            ));
+            (package, is_newest.then(|| graph.total(package)).flatten())
+        });
         Self {
-            subdir: package.subdir,
-            file: package.file,
-            yanked: package.is_removed,
-            size: ByteSize(record.size).display().si().to_string(),
-            gpus: &package.record.gpu_targets,
-            record,
+            name,
+            builds: builds.collect(),
+        }
+    }
+
+    /// All that its page takes from other names. When this stays the same, so does the page.
+    pub fn surroundings(&self, graph: &Graph) -> String {
+        let mut linked = BTreeSet::new();
+        for (package, _) in &self.builds {
+            let fields = Fields::of(package);
+            let names = fields
+                .depends
+                .iter()
+                .chain(&fields.constrains)
+                .map(|spec| name_in(spec));
+            linked.extend(names.filter(|name| graph.has(name)).map(str::to_owned));
+        }
+        let totals = Vec::from_iter(self.builds.iter().map(|(_, total)| total));
+        format!("{linked:?} {totals:?}")
+    }
+
+    fn about(&self) -> About {
+        let newest = self
+            .builds
+            .first()
+            .map(|(package, _)| About::of(package.record));
+        newest.unwrap_or_default()
+    }
+
+    /// Empty if every build is withdrawn.
+    fn latest(&self) -> Vec<Latest<'a>> {
+        let mut latest = Vec::<Latest>::new();
+        let mut seen = BTreeSet::new();
+        for (package, _) in &self.builds {
+            if !package.is_live() || !seen.insert(package.subdir) {
+                continue;
+            }
+            match latest
+                .last_mut()
+                .filter(|last| last.version == package.record.version)
+            {
+                Some(same) => same.subdirs.extend([package.subdir]),
+                None => latest.push(Latest {
+                    version: &package.record.version,
+                    subdirs: BTreeSet::from([package.subdir]),
+                }),
+            }
+        }
+        latest
+    }
+
+    pub fn page(&self, graph: &Graph, base: Option<&str>) -> io::Result<Vec<u8>> {
+        let latest = self.latest();
+        let mut builds = Vec::new();
+        for (package, total) in &self.builds {
+            let is_of = |latest: &Latest| {
+                latest.version == package.record.version && latest.subdirs.contains(package.subdir)
+            };
+            let is_open = total.is_some() && latest.iter().any(is_of);
+            builds.push(Build::new(package, total.as_ref(), is_open, graph));
+        }
+        let has_gpu_code = builds.iter().any(|build| build.gpus.is_some());
+        let page = PackagePage {
+            root: "../",
+            base,
+            name: self.name,
+            about: self.about(),
+            latest,
+            architectures: architectures(Gpu::known().filter(|_| has_gpu_code)),
+            builds,
+        };
+        render("package.html", page)
+    }
+
+    fn row(&self) -> NameRow<'a> {
+        let totals = self.builds.iter().filter_map(|(_, total)| total.as_ref());
+        let gpus = totals.flat_map(|total| total.needs.gpus_with(Support::has_code));
+        NameRow {
+            name: self.name,
+            about: self.about(),
+            latest: self.latest(),
+            gpus: gpus.map(Gpu::to_string).collect(),
         }
     }
 }
 
-fn render(name: &str, page: impl Serialize) -> io::Result<Vec<u8>> {
-    let template = TEMPLATES.get_template(name).map_err(io::Error::other)?;
-    let html = template.render(Serde(page)).map_err(io::Error::other)?;
-    Ok(html.into_bytes())
+pub(super) fn front<'a>(
+    overviews: impl Iterator<Item = &'a Overview<'a>>,
+    base: Option<&str>,
+) -> io::Result<Vec<u8>> {
+    let products = BTreeMap::from_iter(Gpu::known().map(|gpu| (gpu.to_string(), gpu.products())));
+    let rows = overviews.map(Overview::row);
+    let page = FrontPage {
+        root: "./",
+        base,
+        products: serde_json::to_string(&products)?,
+        packages: rows.filter(|row| !row.latest.is_empty()).collect(),
+    };
+    render("front.html", page)
 }
 
 /// Whether repack or conda-index wrote the page.
 pub(super) fn is_generated(page: &[u8]) -> bool {
     let page = String::from_utf8_lossy(page);
-    page.contains(r#"name="generator" content="repack""#) || page.contains("channeldata.json")
+    page.contains(GENERATOR) || page.contains("channeldata.json")
 }
 
-pub(super) fn front(summaries: &[Summary]) -> io::Result<Vec<u8>> {
-    let rows = summaries.iter().map(|summary| NameRow {
-        name: &summary.newest.name,
-        version: &summary.newest.version,
-        subdirs: &summary.subdirs,
-        about: About::of(summary.newest),
-    });
-    let page = FrontPage {
-        root: "./",
-        packages: rows.collect(),
+/// Whether another release wrote the pages. The front page is written last, but may be the user's own.
+pub(crate) fn are_outdated(store: &dyn Store) -> Result<bool> {
+    let ours = |key: &str| -> Result<Option<String>> {
+        let page = String::from_utf8(store.read(key)?.unwrap_or_default());
+        Ok(page.ok().filter(|page| page.contains(GENERATOR)))
     };
-    render("front.html", page)
-}
-
-/// Shows the newest build first, and the yanked ones last.
-pub(super) fn package(name: &str, packages: &[&Listed]) -> io::Result<Vec<u8>> {
-    let mut packages = packages.to_vec();
-    packages.sort_by_cached_key(|package| (package.is_removed, Reverse(package.recency())));
-    let about = packages.first().map(|newest| About::of(newest.record));
-    let page = PackagePage {
-        root: "../",
-        name,
-        about: about.unwrap_or_default(),
-        builds: packages.into_iter().map(BuildRow::of).collect(),
-    };
-    render("package.html", page)
+    let mut page = ours(FRONT_PAGE)?;
+    if page.is_none()
+        && let Some((name, _)) = store.list(PAGES)?.files.pop_last()
+    {
+        page = ours(&format!("{PAGES}/{name}"))?;
+    }
+    Ok(page.is_some_and(|page| !page.contains(DESIGN.as_str())))
 }

@@ -1,6 +1,7 @@
 //! Writing the derived files whose inputs changed: shards first, so that no index names a missing one.
 
-use std::cell::LazyCell;
+mod across_subdirs;
+
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 
@@ -12,10 +13,9 @@ use super::header::Header;
 use super::listed::{Listed, by_name};
 use super::snapshot::Snapshot;
 use super::state::Derived;
-use super::summary::Summary;
-use super::{contents, forms, pages};
+use super::{contents, forms};
 use crate::error::Result;
-use crate::names::{self, FRONT_PAGE, shard_key};
+use crate::names::{self, shard_key};
 use crate::store::{Expect, Store};
 
 /// Clients that hold an older shard index still ask for its shards.
@@ -69,7 +69,7 @@ pub(super) fn run(
     for subdir in &snapshot.subdirs {
         files.extend(update.subdir(subdir, listed, &mut live_shards)?);
     }
-    files.extend(update.summaries(listed)?);
+    files.extend(update.across_subdirs(listed)?);
 
     let written = files.iter().filter(|file| file.was_written).count();
     let after = BTreeMap::from_iter(files.into_iter().map(|file| (file.key, file.derived)));
@@ -259,50 +259,6 @@ impl Update<'_> {
             .into_par_iter()
             .map(|form| self.file(format!("{subdir}/{form}"), &inputs, || make(form)))
             .collect()
-    }
-
-    /// The files that span subdirs: each name's page, `channeldata.json` and the front page.
-    fn summaries(&self, listed: &[Listed]) -> Result<Vec<Current>> {
-        let groups = by_name(listed);
-        let mut files = groups
-            .par_iter()
-            .map(|(name, group)| self.package_page(name, group))
-            .collect::<Result<Vec<_>>>()?;
-        let subdirs = &self.snapshot.subdirs;
-        let page_inputs = files.iter().map(|page| page.derived.inputs.as_str());
-        let inputs = fingerprint(page_inputs.chain(subdirs.iter().map(String::as_str)));
-        let summaries = LazyCell::new(|| {
-            groups
-                .par_iter()
-                .filter_map(|(_, group)| Summary::of(group))
-                .collect::<Vec<_>>()
-        });
-        let channeldata = || forms::channeldata(subdirs, &summaries);
-        files.push(self.file(names::CHANNELDATA.into(), &inputs, channeldata)?);
-        if self.may_write_front_page()? {
-            files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(&summaries))?);
-        }
-        Ok(files)
-    }
-
-    fn package_page(&self, name: &str, packages: &[&Listed]) -> Result<Current> {
-        let key = format!("{}/{name}.html", names::PAGES);
-        let inputs = fingerprint_packages(packages);
-        self.file(key, &inputs, || pages::package(name, packages))
-    }
-
-    /// A page that someone else put there is kept.
-    fn may_write_front_page(&self) -> Result<bool> {
-        let Some(seen) = self.snapshot.others.get(FRONT_PAGE) else {
-            return Ok(true);
-        };
-        if let Some(ours) = self.before.get(FRONT_PAGE)
-            && ours.stamp == *seen
-        {
-            return Ok(true);
-        }
-        let page = self.store.read(FRONT_PAGE)?;
-        Ok(page.is_none_or(|page| pages::is_generated(&page)))
     }
 
     /// Deletes the pages of names that are gone, and the forms that other indexers left.

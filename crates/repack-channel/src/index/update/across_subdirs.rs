@@ -1,0 +1,98 @@
+//! The derived files that span subdirs: each name's page, `channeldata.json` and the front page.
+
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+
+use super::{Current, Update, fingerprint, fingerprint_packages};
+use crate::error::Result;
+use crate::index::forms;
+use crate::index::listed::{Listed, by_name};
+use crate::index::pages::{self, DESIGN, Graph, Overview};
+use crate::index::summary::Summary;
+use crate::names::{self, CHANNELDATA, FRONT_PAGE};
+
+/// Without what the page takes from other names.
+fn fingerprint_page(packages: &[&Listed], base: Option<&str>) -> String {
+    let own = fingerprint_packages(packages);
+    let arrivals = packages.iter().filter_map(|package| package.arrival);
+    let shown = arrivals.flat_map(|event| {
+        [
+            &event.package,
+            &event.who,
+            event.from.as_deref().unwrap_or_default(),
+        ]
+    });
+    fingerprint(
+        [own.as_str(), DESIGN.as_str(), base.unwrap_or_default()]
+            .into_iter()
+            .chain(shown),
+    )
+}
+
+impl Update<'_> {
+    pub(super) fn across_subdirs(&self, listed: &[Listed]) -> Result<Vec<Current>> {
+        let groups = by_name(listed);
+        let subdirs = &self.snapshot.subdirs;
+        let base = self.headers["noarch"].base.as_deref();
+        let own_inputs: Vec<_> = groups
+            .par_iter()
+            .map(|(_, group)| fingerprint_page(group, base))
+            .collect();
+        let inputs = fingerprint(
+            own_inputs
+                .iter()
+                .chain(subdirs)
+                .map(String::as_str)
+                .chain([DESIGN.as_str()]),
+        );
+        let is_same_channel = self
+            .before
+            .get(CHANNELDATA)
+            .is_some_and(|known| known.inputs == inputs);
+
+        let graph = Graph::new(&groups, subdirs);
+        let names =
+            Vec::from_iter(groups.iter().map(|(name, group)| {
+                (*name, LazyLock::new(|| Overview::new(name, group, &graph)))
+            }));
+        let pages = names
+            .par_iter()
+            .zip(&own_inputs)
+            .map(|((name, overview), own)| {
+                let key = format!("{}/{name}.html", names::PAGES);
+                let inputs = match self.before.get(&key) {
+                    Some(known) if is_same_channel => known.inputs.clone(),
+                    _ => fingerprint([own.as_str(), &overview.surroundings(&graph)]),
+                };
+                self.file(key, &inputs, || overview.page(&graph, base))
+            });
+        let mut files = pages.collect::<Result<Vec<_>>>()?;
+        files.push(self.file(CHANNELDATA.into(), &inputs, || {
+            let summaries: Vec<_> = groups
+                .par_iter()
+                .filter_map(|(_, group)| Summary::of(group))
+                .collect();
+            forms::channeldata(subdirs, &summaries)
+        })?);
+        if self.may_write_front_page()? {
+            let overviews = names.iter().map(|(_, overview)| &**overview);
+            files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(overviews, base))?);
+        }
+        Ok(files)
+    }
+
+    /// A page that someone else put there is kept.
+    fn may_write_front_page(&self) -> Result<bool> {
+        let Some(seen) = self.snapshot.others.get(FRONT_PAGE) else {
+            return Ok(true);
+        };
+        if let Some(ours) = self.before.get(FRONT_PAGE)
+            && ours.stamp == *seen
+        {
+            return Ok(true);
+        }
+        let page = self.store.read(FRONT_PAGE)?;
+        Ok(page.is_none_or(|page| pages::is_generated(&page)))
+    }
+}
