@@ -10,6 +10,7 @@ mod index_cache;
 mod json;
 mod metrics;
 mod options;
+mod pages;
 mod proxy;
 mod publisher;
 mod range;

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use axum::response::{Html, IntoResponse, Response};
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
 use headers::{ContentLength, HeaderMapExt};
-use http::{Method, Request, header};
+use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
@@ -22,6 +23,7 @@ use crate::request_body::RequestBody;
 use crate::route::Route;
 use crate::tokens::Scope;
 use crate::visit::{Visit, visit_proxy, with_slash};
+use crate::{download, pages};
 
 const COMMON_HEADERS: [(&str, &str); 2] = [
     (SERVER_HEADER, env!("CARGO_PKG_VERSION")),
@@ -86,6 +88,8 @@ impl Router {
         let uri = request.uri().clone();
         let target = Target::parse(uri.path());
         let client = client_address(peer.ip(), request.headers(), &self.options.trusted_proxies);
+        let is_for_browser = pages::is_for_browser(request.headers());
+        let is_mamba = download::is_mamba(request.headers());
         let start = Instant::now();
         let Handled {
             channel,
@@ -96,7 +100,18 @@ impl Router {
             Err(refusal) if refusal.status.is_server_error() => Some(refusal.cause.clone()),
             _ => None,
         };
-        let response = (COMMON_HEADERS, outcome).into_response();
+        let response = match outcome {
+            Err(refusal) if refusal.status == StatusCode::NOT_FOUND && is_for_browser => {
+                let depth = target.path.matches('/').count();
+                pages::not_found(depth.saturating_sub(channel.is_some().into()))
+            }
+            // mamba 2.9 tries to decompress the text, and reports that in place of the status.
+            Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && is_mamba => {
+                refusal.into_response().map(|_| Body::empty())
+            }
+            outcome => outcome.into_response(),
+        };
+        let response = (COMMON_HEADERS, response).into_response();
         let entry = Entry {
             time: Timestamp::now(),
             client,
@@ -198,12 +213,7 @@ impl Router {
 
     fn list_of_channels(&self, caller: &Caller) -> Response {
         let names = self.channels.all().into_iter().filter_map(|(name, _)| name);
-        let seen = names.filter(|name| caller.sees(Some(name)));
-        let items: String = seen
-            .map(|name| format!("<li><a href=\"{name}/\">{name}</a>\n"))
-            .collect();
-        let page = include_str!("channels.html").replace("{{ items }}", &items);
-        ([(header::CACHE_CONTROL, "no-store")], Html(page)).into_response()
+        pages::list_of_channels(names.filter(|name| caller.sees(Some(name))))
     }
 }
 

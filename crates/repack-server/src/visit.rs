@@ -13,7 +13,7 @@ use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
 use crate::route::Action;
 use crate::upload::Receiver;
-use crate::{download, json};
+use crate::{download, json, pages};
 
 pub(crate) struct Visit<'a> {
     pub channels: &'a Channels<Served>,
@@ -101,10 +101,13 @@ pub(crate) async fn visit_proxy(
     request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
     match action {
-        Action::Download { key: "" } => Ok("This is a caching proxy of another channel. Give its address to conda, mamba or pixi.\n".into_response()),
+        Action::Download { key: "" } => Ok(pages::of_proxy()),
         Action::Download { key } => download::send_proxied(proxy, key, request).await,
         Action::History => Err(Refusal::not_found()),
-        _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this channel is a proxy, and can only be read")),
+        _ => Err(Refusal::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this channel is a proxy, and can only be read",
+        )),
     }
 }
 

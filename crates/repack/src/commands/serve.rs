@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use ipnet::IpNet;
@@ -23,6 +24,8 @@ use super::location::open_existing;
 use super::token::TokenFile;
 use crate::context::Context;
 use crate::output;
+
+const RENEWAL_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -182,6 +185,30 @@ fn open(place: &Path, token_file: &Path) -> Result<Channel> {
     Ok(channel)
 }
 
+/// After an upgrade. A large channel is served with its old pages until that is done.
+fn renew_pages(channels: &Channels<Source>, log: &Log, context: &Context) {
+    let (running, all_done) = mpsc::channel::<()>();
+    for (_, source) in channels.all() {
+        let Source::Own(channel) = source else {
+            continue;
+        };
+        let (channel, log, running) = (channel.clone(), log.clone(), running.clone());
+        context.runtime.spawn_blocking(move || {
+            // A store that cannot be read is reported by the first request.
+            if channel.has_outdated_pages().unwrap_or(false)
+                && let Err(error) = channel.index()
+            {
+                log.warn(&format!(
+                    "the pages are another release's, and stay until `repack index`: {error}"
+                ));
+            }
+            drop(running);
+        });
+    }
+    drop(running);
+    let _ = all_done.recv_timeout(RENEWAL_WAIT);
+}
+
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let tokens = args.tokens.open()?;
     let token_file = tokens.path.display().to_string();
@@ -220,8 +247,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             allowed_hosts: args.proxy_allow_host,
         },
     };
+    let log = options.log.clone();
     let stop = context.stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
+    renew_pages(&channels, &log, context);
     let access = match context.runtime.block_on(server.readers())? {
         Readers::Anyone => "anyone who can connect may read".into(),
         Readers::TokenHolders => format!("every request needs a token from {token_file}"),
