@@ -23,6 +23,7 @@ mod locked;
 mod machines;
 mod meta_yaml;
 mod outputs;
+mod pages;
 mod parallel;
 mod parsers;
 mod processes;

@@ -1,5 +1,6 @@
 //! What the tests share: sandboxes, fixtures, small HTTP peers and real clients.
 
+pub mod browser;
 pub mod fixtures;
 pub mod gpu_code;
 pub mod http;

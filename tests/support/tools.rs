@@ -44,6 +44,10 @@ pub fn tool(name: &str) -> String {
             ("cuda", vec!["cuda-nvcc-tools 12.9.*", "cuda-cuobjdump"])
         }
         "clang-offload-bundler" => ("clang", vec!["clang-tools >=21"]),
+        "geckodriver" => (
+            "firefox",
+            vec!["firefox", "geckodriver", "gtk3", "alsa-lib", "xorg-libxtst"],
+        ),
         "minio" => (name, vec!["minio-server >=2025"]),
         _ => (name, vec![name]),
     };

@@ -1,0 +1,225 @@
+//! The pages for people, in a real browser.
+
+use serde_json::json;
+
+use crate::support::browser::Browser;
+use crate::support::fixtures::{cuda_code, package_with};
+use crate::support::http::get;
+use crate::support::{Sandbox, eventually, project};
+
+/// `app` has no code of its own, and needs `kernels`, which is for an H100.
+fn with_a_stack() -> Sandbox {
+    let sandbox = Sandbox::new().with("USER", "builder");
+    sandbox.package("upstream/linux-64", "cuda-version", "12.4", "x");
+    sandbox.library("kernels/files/lib/libkernels.so.1", &cuda_code(&[90]), "");
+    let needs = "requirements: {run: ['cuda-version >=12.2,<13.0a0', '__glibc >=2.17']}";
+    sandbox.vendor_recipe("kernels", "", needs, "");
+    sandbox.ok("repack index upstream; repack build kernels --no-test --output-dir dev; repack promote kernels --from dev --to channel");
+    let about = json!({"summary": "Réseaux de neurones", "description": "First line\nsecond line"});
+    for (name, version, subdir) in [
+        ("app", "2", "linux-64"),
+        ("app", "3", "linux-64"),
+        ("app", "1", "win-64"),
+        ("gone", "1", "noarch"),
+    ] {
+        let depends = if subdir == "linux-64" {
+            json!(["kernels", "python"])
+        } else {
+            json!([])
+        };
+        let fields = json!({"subdir": subdir, "depends": depends, "constrains": [format!("{} <2", "wide".repeat(40))]});
+        let package = package_with(
+            name,
+            version,
+            "x",
+            fields,
+            ("info/about.json", about.clone()),
+        );
+        sandbox.write(&format!("in/{name}-{version}-0.conda"), package);
+    }
+    sandbox.write(
+        "channel/linux-64/patch_instructions.json",
+        r#"{"revoke": ["app-3-0.conda"]}"#,
+    );
+    sandbox.ok("USER=ci repack publish in/* --to channel; repack yank gone-1-0.conda");
+    sandbox
+}
+
+#[track_caller]
+fn assert_shows(browser: &Browser, selector: &str, expected: &[&str]) {
+    let text = browser.texts(selector).join("\n");
+    for part in expected {
+        assert!(text.contains(part), "no `{part}` in:\n{text}");
+    }
+}
+
+/// Firefox's window cannot be as narrow as a phone, and a frame can.
+fn assert_fits_a_phone(browser: &Browser) {
+    let overflow = browser.value(
+        "new Promise(done => {
+            const frame = Object.assign(document.createElement('iframe'), {width: 390, src: location.href});
+            frame.onload = () => {
+                const page = frame.contentDocument.documentElement;
+                for (const build of page.querySelectorAll('details')) build.open = true;
+                done(page.scrollWidth - page.clientWidth);
+                frame.remove();
+            };
+            document.body.append(frame);
+        })",
+    );
+    assert_eq!(overflow, 0);
+}
+
+#[test]
+fn a_packages_page_answers_a_data_scientists_questions() {
+    let sandbox = with_a_stack();
+    let (_server, host) = sandbox.serve("--channel prod=channel");
+    let browser = Browser::start(&sandbox);
+    browser.visit(&format!("http://{host}/prod/packages/app.html"));
+    let bytes = sandbox
+        .ok("cat channel/linux-64/{app-2,kernels}-*.conda | wc -c")
+        .out;
+    let total = bytesize::ByteSize(bytes.trim().parse().unwrap());
+    let weight = format!(
+        "{} with 1 dependency from this channel",
+        total.display().si()
+    );
+    assert_shows(
+        &browser,
+        "main",
+        &[
+            "Latest: 2 (linux-64), 1 (win-64)",
+            "revoked",
+            "First line\nsecond line",
+        ],
+    );
+    let sha256 = sandbox.sha256("in/app-2-0.conda");
+    let answers = [
+        "H100, H200",
+        "12.2 or newer, before 13",
+        "2.17 or newer",
+        &weight,
+        "UTC by ci",
+        &sha256,
+        "wide <2",
+    ];
+    assert_shows(&browser, "details:first-of-type", &answers);
+    assert_shows(&browser, "details a", &["app-2-0.conda"]);
+    assert_fits_a_phone(&browser);
+
+    browser.click("//option[.='A100']");
+    assert_eq!(browser.texts(".verdict"), ["No code for A100"]);
+    browser.click("//option[.='H200']");
+    browser.click("//dd//a[.='kernels']");
+    assert_eq!(browser.texts(".verdict"), ["Runs on H200"]);
+    assert_shows(
+        &browser,
+        "details",
+        &[
+            "by builder, promoted from dev",
+            "1 exactly as in the source",
+        ],
+    );
+
+    assert_shows(
+        &browser,
+        ".command code",
+        &[&format!(
+            "mamba install -c http://{host}/prod -c conda-forge kernels"
+        )],
+    );
+    let labels = browser.value(
+        "new Set([...document.querySelectorAll('button')].map(button => button.textContent)).size",
+    );
+    assert_eq!(labels, 4);
+    browser.click("//button");
+    assert_shows(&browser, "button", &["Copied"]);
+    eventually(|| (!browser.texts("button").concat().contains("Copied")).then_some(()));
+    assert_eq!(browser.texts("#credentials"), [""; 0]);
+
+    browser.visit(&format!("http://{host}/prod/packages/gone.html"));
+    assert_eq!(browser.texts(".command"), [""; 0]);
+    assert_shows(&browser, ".notice", &["Every build is yanked"]);
+    browser.visit(&format!("http://{host}/prod/packages/absent.html"));
+    browser.click("//a");
+    assert_shows(&browser, ".packages", &["kernels"]);
+}
+
+#[test]
+fn the_front_page_searches_and_keeps_a_token_out_of_its_commands() {
+    let sandbox = with_a_stack();
+    sandbox.ok(
+        "repack index channel --base-channel ../forge; mkdir -p static/t; cp -r channel static/t/x",
+    );
+    let secret = sandbox.ok("repack token add reader").out;
+    let (_server, host) = sandbox.serve("--channel prod=channel");
+    let browser = Browser::start(&sandbox);
+    browser.visit(&format!("http://{host}/t/{}/", secret.trim()));
+    browser.click("//a[.='prod']");
+    eventually(|| browser.texts("#credentials").pop());
+    assert_shows(
+        &browser,
+        ".command",
+        &[&format!(
+            "-c http://{host}/prod -c http://{host}/forge NAME"
+        )],
+    );
+    assert!(!browser.texts("main").concat().contains(secret.trim()));
+    assert_fits_a_phone(&browser);
+
+    for (words, expected) in [
+        ("H100", "app kernels"),
+        ("a100", ""),
+        ("h10", ""),
+        ("sm_90 kern", "kernels"),
+        ("gone", ""),
+        ("reseaux", "app"),
+    ] {
+        browser.type_into("//input", words);
+        assert_eq!(browser.texts(".packages a").join(" "), expected, "{words}");
+    }
+    browser.click("//a[.='app']");
+    browser.back();
+    browser.visit(browser.value("location.href").as_str().unwrap());
+    assert_eq!(browser.texts(".packages a"), ["app"]);
+
+    let copy = format!(
+        "file://{}",
+        sandbox.path("static/t/x").canonicalize().unwrap().display()
+    );
+    browser.visit(&format!("{copy}/index.html"));
+    assert_shows(&browser, ".command", &[&format!("{copy} ")]);
+}
+
+#[test]
+fn a_page_follows_its_dependencies_and_outlasts_the_state() {
+    let sandbox = with_a_stack();
+    let page = || sandbox.read("channel/packages/app.html");
+    let before = page();
+    sandbox.ok("rm -r channel/.repack/state channel/packages; repack index channel");
+    assert_eq!(page(), before);
+    let python = sandbox.package("in", "python", "3", "x");
+    sandbox.ok(&format!("repack publish {python} --to channel"));
+    assert!(page().contains("with 2 dependencies") && page().contains("\"python.html\""));
+}
+
+#[test]
+fn a_server_renews_the_pages_of_an_earlier_release() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!(
+        "cp -r '{}' .",
+        project("tests/released/channel").display()
+    ));
+    assert!(
+        !sandbox
+            .read("channel/packages/kit.html")
+            .contains("SHA-256")
+    );
+    let (_server, host) = sandbox.serve("channel");
+    eventually(|| {
+        String::from_utf8(get(&host, "/packages/kit.html", &[]).body)
+            .unwrap()
+            .contains("SHA-256")
+            .then_some(())
+    });
+}
