@@ -6,7 +6,7 @@ use crate::support::tools::tool;
 
 pub const CLIENTS: [&str; 3] = ["conda", "micromamba", "pixi"];
 
-/// A command that installs `name` from `channel` alone into `folder/.pixi/envs/default`.
+/// A command that installs `name` from `channel` alone, or from several with spaces between them, into `folder/.pixi/envs/default`.
 pub fn install(sandbox: &Sandbox, client: &str, channel: &str, name: &str, folder: &str) -> String {
     install_spec(sandbox, client, channel, name, "*", folder)
 }
@@ -27,11 +27,13 @@ pub fn install_spec(
         } else {
             format!("'{name}=*={build}'")
         };
+        let channel = channel.replace(' ', " -c ");
         let cache = format!("CONDA_PKGS_DIRS=$PWD/cache-{client} MAMBA_ROOT_PREFIX=$PWD/mamba");
         return format!(
             "{cache} {program} create -qy -p $PWD/{folder}/.pixi/envs/default --override-channels -c {channel} {spec}"
         );
     }
+    let channel = channel.replace(' ', "', '");
     sandbox.write(
         &format!("{folder}/pixi.toml"),
         format!("[workspace]\nchannels = ['{channel}']\nplatforms = ['linux-64']\n[dependencies]\n{name} = {{ version = '*', build = '{build}' }}\n"),

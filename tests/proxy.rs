@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::clients::{CLIENTS, install};
 use crate::support::gpu_code::noise;
-use crate::support::http::{get, mock, response, send};
+use crate::support::http::{closed_port, get, mock, response, send};
 use crate::support::{Running, Sandbox, eventually};
 
 const PACKAGE: &str = "/up/linux-64/a-1-0.conda";
@@ -374,4 +374,42 @@ fn only_the_upstream_is_asked_and_it_learns_nothing_of_the_client() {
     sandbox
         .fails("repack serve --proxy up=/srv/channel")
         .says("--channel");
+}
+
+#[test]
+fn one_address_and_one_token_give_our_packages_and_conda_forges() {
+    let sandbox = Sandbox::new();
+    sandbox.package_needing("prod/linux-64", "ours", "1", &["libzlib"]);
+    let secret = sandbox
+        .ok("repack token add team --channel prod --channel forge")
+        .out;
+    sandbox.write(
+        "home/.netrc",
+        format!("machine 127.0.0.1 login team password {secret}"),
+    );
+    sandbox.ok("chmod 600 home/.netrc");
+    let all_install = |sandbox: &Sandbox, round: &str| {
+        let (_server, host) = sandbox.serve("--channel prod=prod --proxy forge=conda-forge");
+        sandbox.ok("rm -rf cache-* home/.cache/rattler");
+        for client in CLIENTS {
+            let folder = format!("{round}-{client}");
+            let channels = format!("http://{host}/prod http://{host}/forge");
+            sandbox.ok(&install(sandbox, client, &channels, "ours", &folder));
+            assert!(
+                sandbox
+                    .path(&format!("{folder}/.pixi/envs/default/lib/libz.so.1"))
+                    .exists()
+            );
+        }
+    };
+    all_install(&sandbox, "online");
+    let nowhere = format!("http://127.0.0.1:{}", closed_port());
+    let sandbox = sandbox
+        .with("HTTPS_PROXY", &nowhere)
+        .with("https_proxy", &nowhere);
+    let sandbox = sandbox
+        .with("NO_PROXY", "127.0.0.1")
+        .with("no_proxy", "127.0.0.1");
+    all_install(&sandbox, "cut-off");
+    assert!(sandbox.read("serve.log").contains("comes from the cache"));
 }
