@@ -28,6 +28,8 @@ pub(super) struct Listed<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Recency {
     version: Option<Version>,
+    /// A solver takes a build with a tracked feature, such as a slim one, only when it must.
+    is_untracked: bool,
     build_number: u64,
     timestamp: Option<i64>,
 }
@@ -63,6 +65,7 @@ impl Listed<'_> {
     pub fn recency(&self) -> Recency {
         Recency {
             version: self.record.version.parse().ok(),
+            is_untracked: !self.fields.contains(r#""track_features":"#),
             build_number: self.record.build_number,
             timestamp: self.record.timestamp,
         }
