@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import random
 import re
 import subprocess
@@ -35,8 +34,8 @@ def member(files: dict[str, bytes]) -> bytes:
     return bytes(zstandard.compress(buffer.getvalue()))
 
 
-def write_package(folder: Path, number: int) -> None:
-    """Ten versions to a name, each about 9 kB and depending on earlier names."""
+def write_package(folder: Path, number: int, size: int = 8000) -> None:
+    """Ten versions to a name, each with `size` random bytes and depending on earlier names."""
     generator, name, version = random.Random(number), f"package-{number // 10:05}", f"1.{number % 10}"
     depends = sorted({f"package-{generator.randrange(number // 10 + 1):05} >=1.0" for _ in range(4)})
     info = {
@@ -44,12 +43,12 @@ def write_package(folder: Path, number: int) -> None:
         | {"depends": depends, "license": "MIT", "timestamp": 1_700_000_000_000 + number},
         "about": {"summary": f"The package {name}", "license": "MIT"},
         "run_exports": {"weak": [f"{name} >={version}"]},
-        "paths": {"paths_version": 1, "paths": [{"_path": name, "path_type": "hardlink", "size_in_bytes": 8000}]},
+        "paths": {"paths_version": 1, "paths": [{"_path": name, "path_type": "hardlink", "size_in_bytes": size}]},
     }
     stem = f"{name}-{version}-0"
     with zipfile.ZipFile(folder / f"{stem}.conda", "w") as package:
         package.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
-        package.writestr(f"pkg-{stem}.tar.zst", member({name: generator.randbytes(8000)}))
+        package.writestr(f"pkg-{stem}.tar.zst", member({name: generator.randbytes(size)}))
         files = {f"info/{kind}.json": json.dumps(fields).encode() for kind, fields in info.items()}
         package.writestr(f"info-{stem}.tar.zst", member(files))
 
@@ -88,9 +87,9 @@ def run_index_growth() -> None:
         table(f"Growth of repack's index: {case}", [small, large])
 
 
-def megabytes_per_second(port: int, path: str, connections: int) -> float:
+def megabytes_per_second(channel: str, path: str, connections: int) -> float:
     """Counting requests would leave out the large downloads that are under way when the time is up."""
-    report = shell(f"wrk -t1 -c{connections} -d4s --timeout 30s http://127.0.0.1:{port}/linux-64/{path}")
+    report = shell(f"wrk -t1 -c{connections} -d4s --timeout 30s http://127.0.0.1:{channel}/linux-64/{path}")
     rate = re.search(r"Transfer/sec:\s+([\d.]+)([KMG])B", report)
     if rate is None or "Non-2xx" in report:
         raise SystemExit(report)
@@ -106,25 +105,31 @@ def run_serve() -> None:
     shell(f"rm -rf served; mkdir -p {folder}")
     for number in range(2000):
         write_package(folder, number)
+    write_package(folder, 2000, size=100_000_000)
+    large, small = "package-00200-1.0-0.conda", "package-00000-1.0-0.conda"
     shell("repack index served")
-    (folder / "large-1-0.conda").write_bytes(os.urandom(100_000_000))
     (WORK / "nginx.conf").write_text(NGINX.format(WORK, 8021))
     commands = [
         f"nginx -e stderr -c {WORK}/nginx.conf",
         "repack serve served --listen 127.0.0.1:8022 --allow-anonymous 2>serve.log",
+        "repack serve --proxy up=http://127.0.0.1:8021 --listen 127.0.0.1:8023 --allow-anonymous 2>proxy.log",
     ]
     servers = [subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=WORK, env=ENVIRONMENT) for line in commands]
     try:
         time.sleep(1)
-        print("\n### Serve, in MB a second\n\n| File | Clients | nginx | repack | Ratio |\n|---|--:|--:|--:|--:|")
-        cases = [("large-1-0.conda", 8), ("large-1-0.conda", 64), ("repodata.json", 64), ("repodata.json.zst", 64)]
-        for path, clients in cases:
-            theirs, ours = alternating_medians(
-                [partial(megabytes_per_second, port, path, clients) for port in (8021, 8022)], rounds=3
+        print("\n### Serve, in MB a second\n")
+        print("| File | Clients | nginx | repack | Ratio | Proxy | Ratio |\n|---|--:|--:|--:|--:|--:|--:|")
+        for path, clients in [(large, 8), (large, 64), (small, 64), ("repodata.json", 64), ("repodata.json.zst", 64)]:
+            theirs, *ours = alternating_medians(
+                [partial(megabytes_per_second, channel, path, clients) for channel in ("8021", "8022", "8023/up")],
+                rounds=3,
             )
+            name = "a package" if path.endswith(".conda") else f"`{path}`"
             size = (folder / path).stat().st_size / 1e6
-            print(f"| `{path}`, {size:.1f} MB | {clients} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f}× |")
-        print(f"\nrepack's peak memory: {peak_memory(servers[1].pid) / 1e6:.0f} MB", flush=True)
+            figures = " | ".join(f"{speed:.0f} | {speed / theirs:.2f}×" for speed in ours)
+            print(f"| {name}, {size:.2f} MB | {clients} | {theirs:.0f} | {figures} |")
+        own, proxy = (peak_memory(server.pid) / 1e6 for server in servers[1:])
+        print(f"\nPeak memory: repack {own:.0f} MB, the proxy {proxy:.0f} MB", flush=True)
     finally:
         for server in servers:
             server.terminate()
