@@ -94,7 +94,7 @@ fn a_manifest_becomes_a_recipe_that_moves_to_the_next_release() {
         .says("1.10.3");
     assert_eq!(before, sandbox.read("recipes/libtiny/meta.yaml"));
     sandbox
-        .ok("repack update libtiny new.json")
+        .fails("repack update libtiny new.json")
         .says("the manifest has no libtiny-windows-x86_64-1.10.3");
     assert_renders(&sandbox, &new);
     let after = sandbox.read("recipes/libtiny/meta.yaml");
@@ -192,4 +192,57 @@ fn a_wheel_with_python_code_is_pointed_to_import() {
         .says("`repack import ");
     sandbox.ok("repack new mixed-*.whl").says("`repack import ");
     sandbox.ok("repack new native-*.whl").omits("repack import");
+}
+
+#[test]
+fn a_line_that_has_ended_does_not_hold_the_others_back() {
+    let sandbox = Sandbox::online()
+        .with("PIP_NO_INDEX", 1)
+        .with("PIP_FIND_LINKS", "wheels");
+    let [old, shared, new] = [("a", "1.0"), ("b", "1.0"), ("b", "2.0")].map(|(name, version)| {
+        let file = format!("wheels/{name}-{version}-py3-none-any.whl");
+        sandbox.write(&file, fixtures::wheel(name, version, "", &[]));
+        sandbox.sha256(&file)
+    });
+    let source = |name, version, sha256| {
+        format!("  - wheel: {name}\n    version: {version}\n    sha256: {sha256}\n")
+    };
+    sandbox.recipe(
+        "r",
+        &format!(
+            "source:\n{}{}",
+            source("a", "'1.0'", &old),
+            source("b", "'1.0'", &shared)
+        ),
+    );
+    sandbox
+        .fails("repack update r --check")
+        .says("out of date")
+        .says(&new);
+    sandbox.fails("repack update r").says("1 wrong sha256 line");
+
+    sandbox.recipe(
+        "r",
+        &format!("source:\n  wheel: b\n  version: '{{{{ 3 - 2 }}}}.0'\n  sha256: {shared}"),
+    );
+    sandbox
+        .fails("repack update r --check")
+        .says("change it to 2.0 by hand");
+}
+
+#[test]
+fn a_component_is_found_by_its_files_whatever_its_key() {
+    let sandbox = Sandbox::new();
+    for (file, version, release) in [("old.json", "1.2.0", 1), ("new.json", "1.3.0", 2)] {
+        sandbox.write(
+            file,
+            manifest(version, release, &PLATFORMS)
+                .to_string()
+                .replace("/libtiny-", "/nvidia-tiny-"),
+        );
+    }
+    sandbox.ok("repack new old.json --component libtiny -o r; repack update r new.json");
+    sandbox
+        .ok("repack render r --json")
+        .says("nvidia-tiny-linux-x86_64-1.3.0");
 }

@@ -1,6 +1,6 @@
 //! Every source that a recipe can name, on any platform: what updating it has to cover.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rattler_conda_types::Subdir;
 
@@ -40,6 +40,7 @@ pub type Survey = BTreeMap<SourcePlace, Source>;
 pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
     let file = TextFile::new(request.recipe, text);
     let mut found = Survey::new();
+    let mut skipped = Survey::new();
     let mut first_problem = None;
     for platform in PLATFORMS {
         let VariantFiles {
@@ -63,9 +64,10 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
         )? {
             variant.insert("target_platform".into(), platform.to_string());
             match sources(&context, &variant) {
-                Ok(sources) => {
+                Ok((sources, is_skipped)) => {
+                    let survey = if is_skipped { &mut skipped } else { &mut found };
                     for (position, source) in sources.into_iter().enumerate() {
-                        found.insert(
+                        survey.insert(
                             SourcePlace {
                                 platform,
                                 variant: variant.clone(),
@@ -81,6 +83,20 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
             }
         }
     }
+    // A skipped variant counts only for a file of its own: a line without a selector is not meant for it.
+    let built = BTreeSet::from_iter(
+        found
+            .values()
+            .flat_map(|source| &source.checksums)
+            .map(|checksum| &checksum.hex),
+    );
+    skipped.retain(|_, source| {
+        !source
+            .checksums
+            .iter()
+            .any(|checksum| built.contains(&checksum.hex))
+    });
+    found.extend(skipped);
     match first_problem {
         Some(problem) if found.is_empty() => Err(problem),
         _ => Ok(found),
@@ -107,16 +123,13 @@ fn add_likely_values(config: &mut VariantConfig, recipe: &str) {
         .or_insert(vec!["sbsa".into(), "tegra".into()]);
 }
 
-fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
+fn sources(context: &Context, variant: &Variant) -> Result<(Vec<Source>, bool)> {
     if context.format == Format::CondaBuild {
         return meta::sources(context, variant);
     }
     let Evaluated::Row(row) = v1::evaluate(context, variant)? else {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), true));
     };
-    Ok(row
-        .plan
-        .steps()
-        .flat_map(|step| step.sources.clone())
-        .collect())
+    let sources = row.plan.steps().flat_map(|step| step.sources.clone());
+    Ok((sources.collect(), false))
 }

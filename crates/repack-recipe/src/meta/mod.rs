@@ -71,10 +71,13 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     })))
 }
 
-/// The sources alone, read without the rest of the recipe having to make sense.
-pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<Vec<Source>> {
+/// The sources, and whether the variant is skipped, read without the rest of the recipe having to make sense.
+pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<(Vec<Source>, bool)> {
     let root = Template::new(context, variant)?.document(Undefined::Tolerate, &BTreeMap::new())?;
-    source::read(&root, variant)
+    Ok((
+        source::read(&root, variant)?,
+        is_skipped(&root).unwrap_or(false),
+    ))
 }
 
 fn stand_ins() -> PackageVariables {

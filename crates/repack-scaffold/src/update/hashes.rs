@@ -48,7 +48,8 @@ impl Hashes {
                 continue;
             };
             let old_hash = source::sha256(old).unwrap_or_default().to_owned();
-            let new_hash = hash_in_release(new, release, is_only_file)
+            let has_moved = new.origin != old.origin;
+            let new_hash = hash_in_release(new, release, has_moved, is_only_file)
                 .unwrap_or_else(|| hash_elsewhere(old, new, place.platform, index));
             match new_hash {
                 NewHash::Found(new_hash) => hashes.insert(old_hash, new_hash, recipe)?,
@@ -84,7 +85,7 @@ impl Hashes {
     }
 
     /// One for each hash that is now wrong, with its line in `text`.
-    pub fn notes(&self, recipe: &Path, text: &str) -> BTreeSet<String> {
+    pub fn stale(&self, recipe: &Path, text: &str) -> BTreeSet<String> {
         let recipe = recipe.display();
         let mut notes = BTreeSet::new();
         for (old, cause) in &self.unknown {
@@ -104,12 +105,20 @@ impl Hashes {
 }
 
 /// `None` if the release does not cover the source.
-fn hash_in_release(source: &Source, release: Release, is_only_file: bool) -> Option<NewHash> {
+fn hash_in_release(
+    source: &Source,
+    release: Release,
+    has_moved: bool,
+    is_only_file: bool,
+) -> Option<NewHash> {
     match release {
         Release::Manifest(manifest) => {
-            source::component(manifest, source)?;
+            let component = source::component(manifest, source)?;
             Some(match source::artifact(manifest, source) {
                 Some(artifact) => NewHash::Found(artifact.sha256.clone()),
+                None if !has_moved && source::identity(source)?.version != component.version => {
+                    NewHash::Unchanged
+                }
                 None => NewHash::Unknown(format!(
                     "the manifest has no {}",
                     source::file_name(source)?

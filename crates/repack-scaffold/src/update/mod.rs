@@ -10,7 +10,7 @@ mod versions;
 
 use std::collections::BTreeSet;
 
-use repack_recipe::{RenderRequest, Survey, survey};
+use repack_recipe::{RenderRequest, Source, Survey, survey};
 
 use crate::error::Error;
 use crate::manifest::Manifest;
@@ -26,6 +26,8 @@ pub struct Updated {
     pub text: String,
     /// What is left for the maintainer.
     pub notes: BTreeSet<String>,
+    /// The hashes that no longer fit their files, each with its line and the cause.
+    pub stale: BTreeSet<String>,
 }
 
 /// The text of the request's recipe, moved to `release`.
@@ -46,14 +48,32 @@ pub fn update(
     let moved = moves.apply(&original)?;
     let after = survey(request, &moved)?;
 
+    for (old, new) in moves.changes() {
+        let has_old = |source: &Source| {
+            source::identity(source).is_some_and(|identity| identity.version == old)
+        };
+        if after.values().filter(|source| has_old(source)).count()
+            == before.values().filter(|source| has_old(source)).count()
+        {
+            return Err(Error::input(
+                format!(
+                    "{}: {old} is out of date, but no line sets that very version",
+                    request.recipe.display()
+                ),
+                format!("change it to {new} by hand, or update the recipe from its manifest"),
+            ));
+        }
+    }
+
     let hashes = Hashes::find(request.recipe, &before, &after, release, &mut index)?;
-    let mut notes = hashes.notes(request.recipe, &original);
+    let mut notes = BTreeSet::new();
     if let Release::Manifest(manifest) = release {
         notes.extend(unused_archives(manifest, &before, &after));
     }
     Ok(Updated {
         text: hashes.apply(&moved),
         notes,
+        stale: hashes.stale(request.recipe, &original),
     })
 }
 

@@ -42,12 +42,29 @@ pub(super) fn identity(source: &Source) -> Option<Identity> {
     }
 }
 
-/// The component whose name the source's file starts with, whatever its version.
+/// The component whose archives are named like the source's file, whatever its version. Its key may be another word.
 pub(super) fn component<'a>(manifest: &'a Manifest, source: &Source) -> Option<&'a Component> {
-    let file = file_name(source)?;
-    let mut components = manifest.components.iter();
-    let (_, component) = components.find(|(name, _)| file.starts_with(&format!("{name}-")))?;
-    Some(component)
+    let name = Identity::of(file_name(source)?).name;
+    let is_alike =
+        |artifact: &Artifact| Identity::of(last_part(&artifact.relative_path)).name == name;
+    let mut components = manifest.components.values();
+    components.find(|component| component.artifacts.iter().any(is_alike))
+}
+
+/// The version that the manifest has for the source's platform and CUDA, if that line of archives has not ended.
+pub(super) fn version_in(
+    manifest: &Manifest,
+    source: &Source,
+    old_version: &str,
+) -> Option<String> {
+    let component = component(manifest, source)?;
+    let file = file_name(source)?.replace(old_version, &component.version);
+    let is_it = |artifact: &Artifact| last_part(&artifact.relative_path) == file;
+    component
+        .artifacts
+        .iter()
+        .any(is_it)
+        .then(|| component.version.clone())
 }
 
 /// The archive that has the very name of the source's file.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use rattler_conda_types::Subdir;
+use rattler_conda_types::Version;
 use regex::{Captures, Regex};
 use repack_recipe::{Origin, Source, Survey};
 
@@ -40,12 +40,33 @@ pub(super) struct Moves {
 impl Moves {
     pub fn find(sources: &Survey, release: Release, index: &mut WheelIndex) -> Result<Self, Error> {
         let mut moves = Self::default();
+        let mut asked = BTreeSet::new();
         for (place, source) in sources {
             let Some(old) = source::identity(source).filter(|old| !old.version.is_empty()) else {
                 continue;
             };
-            let Some(new) = moves.new_version(source, &old, place.platform, release, index)? else {
-                continue;
+            let new = match (version_in(release, source, &old), &source.origin) {
+                (Named::Version(new), _) => new,
+                // The first platform decides, since all of them share the line that sets the version.
+                (
+                    Named::Newest,
+                    Origin::Wheel {
+                        project, python, ..
+                    },
+                ) if asked.insert((project, old.version.clone())) => {
+                    let newest = index.find(WheelQuery {
+                        project: project.clone(),
+                        version: String::new(),
+                        platform: place.platform,
+                        python: python.clone(),
+                    });
+                    newest
+                        .map_err(|cause| {
+                            Error::input(cause, "check the index that pip is set to use")
+                        })?
+                        .version
+                }
+                _ => continue,
             };
             if let Release::File(_, location, _) = release
                 && let Some(url) = source::url(source)
@@ -56,9 +77,13 @@ impl Moves {
                 });
             }
             let known = moves.by_old_version.entry(old.version).or_insert(Move {
-                new,
+                new: new.clone(),
                 hashes: BTreeSet::new(),
             });
+            // Projects that share a version move together, and one that has ended must not hold the others back.
+            if new.parse::<Version>().ok() > known.new.parse().ok() {
+                known.new = new;
+            }
             known
                 .hashes
                 .extend(source::sha256(source).map(str::to_owned));
@@ -66,53 +91,11 @@ impl Moves {
         Ok(moves)
     }
 
-    /// `None` if the release says nothing of this source.
-    fn new_version(
-        &self,
-        source: &Source,
-        old: &Identity,
-        platform: Subdir,
-        release: Release,
-        index: &mut WheelIndex,
-    ) -> Result<Option<String>, Error> {
-        match release {
-            Release::Manifest(manifest) => {
-                let component = source::component(manifest, source);
-                return Ok(component.map(|component| component.version.clone()));
-            }
-            Release::Project(new) | Release::File(new, ..) => {
-                if new.name != old.name {
-                    return Ok(None);
-                }
-                if !new.version.is_empty() {
-                    return Ok(Some(new.version.clone()));
-                }
-            }
-            Release::Newest => {}
-        }
-        let Origin::Wheel {
-            project, python, ..
-        } = &source.origin
-        else {
-            return Ok(None);
-        };
-        // The first platform decides, since all of them share the line that sets the version.
-        if self.by_old_version.contains_key(&old.version) {
-            return Ok(None);
-        }
-        let newest = WheelQuery {
-            project: project.clone(),
-            version: String::new(),
-            platform,
-            python: python.clone(),
-        };
-        match index.find(newest) {
-            Ok(wheel) => Ok(Some(wheel.version)),
-            Err(cause) => Err(Error::input(
-                cause,
-                "check the index that pip is set to use",
-            )),
-        }
+    /// Each old version that changes, with the new one.
+    pub fn changes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.by_old_version.iter();
+        all.map(|(old, moved)| (old.as_str(), moved.new.as_str()))
+            .filter(|(old, new)| old != new)
     }
 
     /// Whether the release has none of the sources, not even at their present version.
@@ -131,6 +114,25 @@ impl Moves {
             }
         }
         Ok(text)
+    }
+}
+
+/// What a release says of a source's version.
+enum Named {
+    Version(String),
+    Newest,
+    Nothing,
+}
+
+fn version_in(release: Release, source: &Source, old: &Identity) -> Named {
+    match release {
+        Release::Manifest(manifest) => source::version_in(manifest, source, &old.version)
+            .map_or(Named::Nothing, Named::Version),
+        Release::Project(new) | Release::File(new, ..) if new.name != old.name => Named::Nothing,
+        Release::Project(new) | Release::File(new, ..) if !new.version.is_empty() => {
+            Named::Version(new.version.clone())
+        }
+        _ => Named::Newest,
     }
 }
 

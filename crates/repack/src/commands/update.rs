@@ -32,6 +32,13 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let recipe = match &context.catalog.find(&args.recipe)?[..] {
         [recipe] if args.check || !context.catalog.is_built_in(recipe) => recipe.clone(),
+        [_] => bail!(Hinted::new(
+            format!(
+                "{} is in the catalog, which cannot be changed",
+                args.recipe.display()
+            ),
+            format!("copy it with `repack export {}`", args.recipe.display())
+        )),
         _ => bail!(Hinted::new(
             format!("{} is not one recipe of your own", args.recipe.display()),
             "give the path of a recipe's folder"
@@ -87,10 +94,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             output::data(format!("{shown}:{}\n- {before}\n+ {after}", index + 1))?;
         }
     }
-    for note in &updated.notes {
+    for note in updated.notes.iter().chain(&updated.stale) {
         output::warning(note);
     }
-    if updated.text == old {
+    if updated.text == old && updated.stale.is_empty() {
         output::message(format!("{shown} is up to date"));
     } else if args.check {
         bail!(Hinted::new(
@@ -100,6 +107,15 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     } else {
         replace(&recipe, &updated.text)?;
         output::message(format!("Updated {shown}"));
+    }
+    if !updated.stale.is_empty() {
+        bail!(Hinted::new(
+            format!(
+                "{shown} is left with {}",
+                output::count(updated.stale.len(), "wrong sha256 line")
+            ),
+            "update it from the release's other files too, or remove those sources"
+        ));
     }
     Ok(())
 }
