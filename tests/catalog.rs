@@ -103,3 +103,41 @@ fn the_reference_names_every_lint() {
         assert!(reference.contains(&format!("`{name}`")), "{name}");
     }
 }
+
+#[test]
+fn an_exported_recipe_is_the_catalogs_and_takes_its_place() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .fails("repack update cudnn9")
+        .says("repack export cudnn9");
+    for recipe in std::fs::read_dir(project("recipes")).unwrap().flatten() {
+        if recipe.path().is_dir() {
+            let (name, original) = (recipe.file_name(), recipe.path());
+            sandbox.ok(&format!(
+                "diff -r $(repack export {}) '{}'",
+                name.display(),
+                original.display()
+            ));
+        }
+    }
+    sandbox.fails("repack export cudnn").says("exists");
+    sandbox.fails("repack export cudn").says("cudnn9");
+    sandbox
+        .ok("repack render cudnn --json")
+        .says("recipes/cudnn/meta.yaml");
+}
+
+#[test]
+fn variant_args_repeat_a_chosen_origin() {
+    let sandbox = Sandbox::new();
+    let arguments = |options| {
+        sandbox
+            .ok(&format!(
+                "repack render cudnn --variant cuda12 {options} --json"
+            ))
+            .json()[0]["variant_args"]
+            .to_string()
+    };
+    assert!(arguments("--variant origin=wheel").contains("--variant=origin=wheel"));
+    assert!(!arguments("").contains("origin"));
+}

@@ -46,6 +46,14 @@ fn hide_in_messages(folder: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
+/// A recipe of the catalog, whose folder has no others in it.
+pub fn built_in(name: &str) -> Result<&'static Dir<'static>> {
+    let names = BUILT_IN.dirs().map(|recipe| recipe.path().display());
+    let hint = format!("give one of {}", joined(names, ", "));
+    let absent = || Hinted::new(format!("the catalog has no `{name}`"), hint);
+    Ok(BUILT_IN.get_dir(name).ok_or_else(absent)?)
+}
+
 impl Catalog {
     /// The names of the recipes at hand.
     pub fn names(&self) -> BTreeSet<String> {

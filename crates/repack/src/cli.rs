@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, history, import, inspect, mirror, new, promote, remove, render, search,
-    serve, test, token, update, verify,
+    build, cache, channel, export, history, import, inspect, mirror, new, promote, remove, render,
+    search, serve, test, token, update, verify,
 };
 
 const EXAMPLES: &str = "\
@@ -115,6 +115,9 @@ pub enum Command {
         after_help = "Examples:\n  repack new redistrib_12.9.1.json --component libcublas\n  repack new nvidia-nccl-cu12==2.27.3\n  repack new ./vendor-1.2.tar.gz"
     )]
     New(new::Args),
+    /// Copy a recipe of the catalog into ./recipes, to change or update it
+    #[command(after_help = "Example:\n  repack export cudnn9")]
+    Export(export::Args),
     /// Move a recipe to a newer manifest or wheel
     #[command(
         after_help = "Examples:\n  repack update recipes/cudnn9 redistrib_9.14.0.json\n  repack update recipes/nccl --check"

@@ -4,6 +4,7 @@ pub mod build;
 pub mod cache;
 pub mod channel;
 mod download;
+pub mod export;
 mod gpus;
 pub mod history;
 pub mod import;
@@ -72,6 +73,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Serve(args) => serve::run(args, context),
         Command::Token(args) => token::run(args),
         Command::New(args) => new::run(args, context),
+        Command::Export(args) => export::run(args),
         Command::Update(args) => update::run(args, context),
         Command::Shell => shell::run(context),
         Command::Cache(args) => cache::run(args, context),

@@ -290,9 +290,11 @@ impl Row {
             fallbacks: job.fallbacks.iter().filter_map(fallback).collect(),
             recipe: context.catalog.argument_for(&plan.recipe),
             target_platform: plan.target,
+            // With no fallback the alternative is fixed, perhaps by the user, and a build must not choose again.
             variant_args: plan
                 .selection
                 .iter()
+                .chain(plan.alternative.iter().filter(|_| job.fallbacks.is_empty()))
                 .map(|(key, value)| format!("--variant={key}={value}"))
                 .collect(),
             solved: finalized.map(
