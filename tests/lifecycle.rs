@@ -131,6 +131,15 @@ fn a_life_in_folders() {
     sandbox
         .fails("repack prune seed/linux-64 --keep 1")
         .says("no noarch/repodata.json");
+    for slip in [
+        "localhost:8000/prod",
+        "http:/localhost/prod",
+        "conda.example.com/prod",
+        "prod/linux-64",
+    ] {
+        sandbox.fails(&format!("repack promote app --from dev --to {slip}"));
+        sandbox.fails(&format!("repack publish other/* --to {slip}"));
+    }
     sandbox.run("repack prune dev --keep 0").exits(2);
     sandbox.fails("repack prune seed --keep 1 --protect absent.lock");
     sandbox.write("seed/linux-64/base-3-0.conda", "damaged");
@@ -163,6 +172,23 @@ fn a_life_in_one_server_downloads_nothing() {
     sandbox
         .ok("repack history prod")
         .says("app-2-0.conda from dev");
+
+    sandbox
+        .fails(&format!(
+            "repack promote app --from dev --to http://{host}/prdo --dry-run"
+        ))
+        .says("no such channel");
+    sandbox.ok(&format!(
+        "repack mirror base -c http://{host}/dev --to by-variable"
+    ));
+    sandbox.ok(&format!(
+        "repack mirror base -c http://{host}/t/{}/dev --to by-url",
+        token.trim()
+    ));
+    assert_eq!(
+        sandbox.ok("stat -c%a home/.cache/repack/repodata").out,
+        "700\n"
+    );
 
     let limited = sandbox
         .ok("repack token add limited --scope write --channel prod")
@@ -226,9 +252,12 @@ fn verify_names_each_package_whose_dependencies_cannot_be_met() {
         .says("linux-64/on-top-1-0.conda")
         .omits("gpu-1");
     add("nccl", &[]);
+    sandbox.package("channel/linux-64", "driven", "2", "x");
+    add("old", &["driven 1.*"]);
     sandbox
         .ok("repack index channel; repack verify channel --solve")
-        .says("of 4 packages can be met");
+        .says("of 6 packages can be met")
+        .says("old-1-0.conda needs another channel's version");
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub fn with_libraries() -> Sandbox {
     let sandbox = Sandbox::new();
     let code = format!("{ANSWER}\n{}", cuda_code(&[80]));
     sandbox.library("answer/files/lib/libanswer.so.1", &code, "");
+    sandbox.ok("ln -s libanswer.so.1 answer/files/lib/libreply.so.3");
     sandbox.vendor_recipe("answer", "", "", "");
     let link = "answer/files/lib/libanswer.so.1 -Wl,-rpath,'$ORIGIN'";
     sandbox.library("twice/files/lib/libtwice.so.2", CALLS_ANSWER, link);
@@ -41,6 +42,7 @@ fn the_index_alone_tells_what_holds_or_needs_a_library_and_what_runs_on_a_gpu() 
             ("'*w*e*'", "answer twice"),
             ("'words >1'", ""),
             ("--library libanswer.so.1", "answer twice"),
+            ("--library libreply.so.3", "answer"),
             ("--library libtwice", "twice"),
             ("twice --library libanswer.so", "twice"),
             ("--gpu 'RTX 4090'", "answer"),

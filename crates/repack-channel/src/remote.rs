@@ -312,6 +312,7 @@ fn remedy(status: StatusCode) -> &'static str {
         StatusCode::METHOD_NOT_ALLOWED => {
             "check that the channel is no proxy, and that the server is of this release"
         }
+        StatusCode::NOT_FOUND => "check the channel's name in the URL, and the package's",
         StatusCode::CONFLICT => TAKEN_HINT,
         StatusCode::PAYLOAD_TOO_LARGE => "start the server with a larger --max-upload",
         _ => "check the package, and that the URL is that of a `repack serve`",

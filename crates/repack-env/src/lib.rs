@@ -16,6 +16,7 @@ pub use error::Error;
 pub use install::{Install, Installer};
 pub use package_info::PackageInfo;
 pub use python::Python;
+pub use rattler_solve::ChannelPriority;
 pub use script::{Finished, Shell};
 pub use solve::{Channels, Solve, Solver, has_other_gpu, parse_specs};
 pub use tools::{Tool, Tools};

@@ -1,6 +1,7 @@
 //! Reading channels and solving.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rattler_cache::package_cache::PackageCache;
@@ -97,7 +98,7 @@ fn is_channel(folder: &Path) -> bool {
 }
 
 fn parse_channel(name: &str, config: &ChannelConfig) -> Result<Channel, Error> {
-    if is_channel(name.as_ref()) {
+    if !name.contains("://") && is_channel(name.as_ref()) {
         Channel::try_from_directory(&std::path::absolute(name)?).map_err(failed(name))
     } else {
         Channel::from_str(name, config).map_err(failed(&format!("`{name}` is not a channel")))
@@ -115,9 +116,19 @@ impl Solver {
             cache_action,
             ..SourceConfig::default()
         };
+        let repodata_cache = channels.cache.join("repodata");
+        // rattler keeps each index's URL there as it was given.
+        if channels
+            .names
+            .iter()
+            .any(|name| repack_http::redact(name) != *name)
+        {
+            std::fs::create_dir_all(&repodata_cache)?;
+            std::fs::set_permissions(&repodata_cache, PermissionsExt::from_mode(0o700))?;
+        }
         let gateway = Gateway::builder()
             .with_client(channels.client.clone())
-            .with_cache_dir(channels.cache.join("repodata"))
+            .with_cache_dir(repodata_cache)
             .with_package_cache(channels.package_cache())
             .with_channel_config(rattler_repodata_gateway::ChannelConfig {
                 default,
@@ -146,6 +157,13 @@ impl Solver {
         urls.map(ToString::to_string).collect()
     }
 
+    /// Whether `record` is from the local channel, which may also be among the others.
+    pub fn is_local(&self, record: &RepoDataRecord) -> bool {
+        let file = record.url.to_file_path().ok();
+        file.zip(self.local.as_ref())
+            .is_some_and(|(file, local)| file.starts_with(local))
+    }
+
     /// The packages that meet the request, sorted by name.
     pub async fn solve(&self, request: Solve<'_>) -> Result<Vec<RepoDataRecord>, Error> {
         if request.specs.is_empty() {
@@ -155,7 +173,9 @@ impl Solver {
         if request.for_any_machine || has_other_gpu(&offered, request.unpublished)? {
             offered.retain(|package| package.name.as_normalized() != GPU_PACKAGE);
         }
-        self.solve_offering(request, offered).await
+        // As in conda: an earlier channel is preferred, but does not hide other versions.
+        self.solve_offering(request, offered, ChannelPriority::Flexible)
+            .await
     }
 
     /// An environment for just that package, on a machine that has whatever it asks for, a GPU's driver included.
@@ -163,6 +183,7 @@ impl Solver {
         &self,
         package: &PackageRecord,
         platform: Subdir,
+        priority: ChannelPriority,
     ) -> Result<Vec<RepoDataRecord>, Error> {
         let mut package_record = package.clone();
         package_record
@@ -204,13 +225,14 @@ impl Solver {
             unpublished: &[record],
             for_any_machine: true,
         };
-        self.solve_offering(request, offered).await
+        self.solve_offering(request, offered, priority).await
     }
 
     async fn solve_offering(
         &self,
         request: Solve<'_>,
         virtual_packages: Vec<GenericVirtualPackage>,
+        channel_priority: ChannelPriority,
     ) -> Result<Vec<RepoDataRecord>, Error> {
         let Solve {
             specs,
@@ -230,6 +252,13 @@ impl Solver {
         )?;
         wanted.extend_from_slice(specs);
         wanted.retain(|spec| !spec.name.as_exact().is_some_and(is_hidden));
+        if channel_priority == ChannelPriority::Strict {
+            // A channel hides the later ones' versions even if none of its own matches.
+            let names = wanted
+                .iter()
+                .filter_map(|spec| spec.name.as_exact().cloned());
+            wanted = names.map(MatchSpec::from).collect();
+        }
         let found = self.query(wanted, platform, Reach::Dependencies).await?;
 
         let mut available: Vec<Vec<&RepoDataRecord>> = vec![unpublished.iter().collect()];
@@ -244,8 +273,7 @@ impl Solver {
         let task = SolverTask {
             specs: specs.to_vec(),
             virtual_packages,
-            // As in conda: an earlier channel is preferred, but does not hide other versions.
-            channel_priority: ChannelPriority::Flexible,
+            channel_priority,
             ..SolverTask::from_iter(available)
         };
         let solution =

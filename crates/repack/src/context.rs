@@ -181,7 +181,7 @@ impl Context {
             index_access: network.index_access.clone(),
             token: TokenMiddleware {
                 token: self.token(),
-                named: network.named.clone(),
+                named: [&network.named[..], &network.channels].concat(),
             },
             offline: network.offline,
             allow_unverified: network.allow_unverified,

@@ -28,7 +28,7 @@ impl Release {
         }
     }
 
-    pub(crate) fn major(&self) -> u32 {
+    pub fn major(&self) -> u32 {
         self.numbers[0]
     }
 }

@@ -1,9 +1,10 @@
 //! `contents.json.zst`: what each package's binaries hold, need and run on. A stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
+use rattler_conda_types::package::PathsJson;
 use repack_audit::{BinarySummary, Gpu, Support};
 use repack_package::{Info, Provenance};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ const FORMAT: u32 = 1;
 #[serde(default)]
 pub struct Contents {
     pub binaries: BinarySummary,
+    /// The other versioned names that it has files or links for, as `libblas` has for another package's library.
+    pub other_names: BTreeSet<String>,
     slimmed_for: Vec<String>,
 }
 
@@ -36,6 +39,7 @@ impl Contents {
         provenance: &Provenance,
     ) -> io::Result<String> {
         let contents = repack_package::summarize_binaries(package, info)?.map(|binaries| Self {
+            other_names: &library_names(info) - &binaries.holds,
             binaries,
             slimmed_for: provenance.slimmed_for.clone(),
         });
@@ -51,6 +55,18 @@ impl Contents {
             .gpu_code
             .support_for(gpu, &slimmed_for.collect())
     }
+}
+
+fn library_names(info: &Info) -> BTreeSet<String> {
+    let listing = info.json::<PathsJson>("paths.json").ok().flatten();
+    let paths = listing.into_iter().flat_map(|listing| listing.paths);
+    let names =
+        paths.filter_map(|entry| Some(entry.relative_path.file_name()?.to_str()?.to_owned()));
+    let is_versioned = |name: &String| {
+        name.split_once(".so.")
+            .is_some_and(|(_, version)| version.ends_with(|c: char| c.is_ascii_digit()))
+    };
+    names.filter(is_versioned).collect()
 }
 
 pub(super) fn write(packages: &[&Listed]) -> io::Result<Vec<u8>> {

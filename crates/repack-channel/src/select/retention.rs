@@ -20,7 +20,7 @@ pub fn prunable<'a>(
     for entry in entries {
         let variant = variant_of(entry.record.build.as_str(), entry.record.build_number);
         groups
-            .entry((entry.name(), entry.subdir(), variant))
+            .entry((entry.name(), entry.subdir(), variant, cuda_major(entry)))
             .or_default()
             .push(entry);
     }
@@ -51,6 +51,13 @@ pub fn prunable<'a>(
     );
     unneeded.reverse();
     unneeded
+}
+
+/// conda-forge's CUDA libraries have the same build string for every major, and a site may need each.
+fn cuda_major(entry: &Entry) -> Option<u32> {
+    let floor =
+        repack_audit::declared_floor(&entry.record.depends, &["cuda-version", "cudatoolkit"]);
+    floor.map(|release| release.major())
 }
 
 /// A dependency that no package meets.
@@ -112,6 +119,11 @@ mod tests {
         for (keep, channel, expected) in [
             (2, "a-1.9-0\n a-1.10-0\n a-1.10-1\n a-1.11-0", "a-1.9-0"),
             (1, "a-1-x_0\n a-1-y_0\n a-2-y_3\n win-64/a-1-y_0", "a-1-y_0"),
+            (
+                1,
+                "a-1-0: cuda-version 12.*\n a-2-0: cuda-version >=12.9\n a-3-0: cuda-version 13.*",
+                "a-1-0",
+            ),
             (1, "a-1-0!\n a-2-0\n a-3-0!\n b-1-0!\n b-2-0!", "a-1-0"),
             (
                 1,

@@ -8,7 +8,7 @@ use repack_channel::{Channel, HeaderChanges, Indexed, Outcome, Package};
 use repack_error::Hinted;
 
 use super::download::{NamedFile, channel_of};
-use super::location::{Location, open_existing, remote};
+use super::location::{Location, open_destination, open_existing, remote};
 use crate::context::{Context, Network};
 use crate::output::{self, count};
 
@@ -159,7 +159,7 @@ impl Destination {
         if packages.is_empty() {
             return Ok(Vec::new());
         }
-        let channel = Channel::open(place)?;
+        let channel = open_destination(place)?;
         let interrupted = channel.clone();
         context.when_interrupted(move || interrupted.abort_uploads())?;
         let (outcomes, indexed) = channel.publish(packages, self.force, &context.user())?;

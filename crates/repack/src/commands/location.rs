@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Channel, Entry, IndexReader, Remote};
+use repack_channel::{Channel, Entry, IndexReader, Remote, names};
 use repack_error::Hinted;
 
 use crate::context::{Context, Network, Session};
@@ -48,7 +48,7 @@ impl Location {
     /// The last part alone, for pages that others read.
     pub fn name(&self) -> String {
         let shown = self.to_string();
-        repack_channel::names::file_name(shown.trim_end_matches('/')).to_owned()
+        names::file_name(shown.trim_end_matches('/')).to_owned()
     }
 
     /// For fetching from it.
@@ -82,6 +82,29 @@ pub fn open_existing(place: &Path) -> Result<Channel> {
         bail!(Hinted::new(
             format!("{} is not a folder", place.display()),
             "check the path; `repack build` and `repack publish` create a channel"
+        ));
+    }
+    Ok(Channel::open(place)?)
+}
+
+/// A folder that does not exist yet becomes a channel, so the slips that would make one by accident are refused.
+pub fn open_destination(place: &Path) -> Result<Channel> {
+    let shown = place.display().to_string();
+    let start = shown.split('/').next().unwrap_or_default();
+    let is_like_host =
+        start.split('.').filter(|label| !label.is_empty()).count() > 2 && start != shown;
+    if !shown.contains("://") && !place.exists() && (start.contains(':') || is_like_host) {
+        bail!(Hinted::new(
+            format!("{shown} looks like an address, and is no folder"),
+            "start a server's URL with http:// or https://, a bucket with s3://, and a new folder with ./"
+        ));
+    }
+    if names::is_subdir(names::file_name(shown.trim_end_matches('/')))
+        && place.join(names::REPODATA).exists()
+    {
+        bail!(Hinted::new(
+            format!("{shown} is a subdir of a channel"),
+            "give the folder above it"
         ));
     }
     Ok(Channel::open(place)?)

@@ -2,13 +2,13 @@
 
 use anyhow::{Context as _, Result, bail};
 use repack_channel::{
-    Channel, Entry, IndexReader, Locked, Outcome, Package, Planned, Promotion, Terms, Unmet, Wanted,
+    Entry, IndexReader, Locked, Outcome, Package, Planned, Promotion, Terms, Unmet, Wanted,
 };
 use repack_error::Hinted;
 
 use super::channel::report;
 use super::download::fetch_locked;
-use super::location::{Location, open_existing, remote};
+use super::location::{Location, open_destination, open_existing, remote};
 use crate::context::Context;
 use crate::output::{self, size};
 
@@ -79,10 +79,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 /// A folder or a bucket's prefix becomes a channel with its first package.
 fn entries_at(destination: &Location, context: &Context) -> Result<Vec<Entry>> {
     let reader = match destination {
-        Location::Store(place) => Channel::open(place)?.reader(),
+        Location::Store(place) => open_destination(place)?.reader(),
         Location::Url(_) => destination.reader(context)?,
     };
     if !reader.is_channel()? {
+        // A served channel may have no index yet, but always has a history.
+        if destination.url().is_some() && reader.history().is_err() {
+            bail!(Hinted::new(
+                "there is no such channel",
+                "check the URL, and that the token is for that channel"
+            ));
+        }
         return Ok(Vec::new());
     }
     Ok(reader.entries_with_yanked()?)
@@ -116,7 +123,7 @@ impl Transfer<'_> {
             Location::Store(place) => place,
             Location::Url(url) => return self.to_server(url),
         };
-        let destination = Channel::open(place)?;
+        let destination = open_destination(place)?;
         let interrupted = destination.clone();
         self.context
             .when_interrupted(move || interrupted.abort_uploads())?;

@@ -122,9 +122,12 @@ fn read_contents(
 
 /// Windows ignores case, and a Linux user often leaves the version out.
 fn is_library(name: &str, wanted: &str) -> bool {
+    let is_open_ended = wanted.ends_with('*');
+    let wanted = wanted.trim_end_matches('*');
     name.split_at_checked(wanted.len())
         .is_some_and(|(start, rest)| {
-            start.eq_ignore_ascii_case(wanted) && (rest.is_empty() || rest.starts_with('.'))
+            start.eq_ignore_ascii_case(wanted)
+                && (is_open_ended || rest.is_empty() || rest.starts_with('.'))
         })
 }
 
@@ -143,7 +146,11 @@ impl Question<'_> {
                 reasons.extend(matching.map(|name| format!("{verb} {name}")));
             }
             if reasons.is_empty() {
-                return None;
+                let name = contents
+                    .other_names
+                    .iter()
+                    .find(|name| is_library(name, wanted))?;
+                reasons.push(format!("holds {name}"));
             }
         }
         for gpu in self.gpus.iter() {
@@ -200,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_library_is_found_with_or_without_its_version() {
-        for wanted in ["libz.so.1", "libz.so", "libz", "LIBZ.so"] {
+        for wanted in ["libz.so.1", "libz.so", "libz", "LIBZ.so", "li*"] {
             assert!(is_library("libz.so.1", wanted), "{wanted}");
         }
         for name in ["libz.so.12", "libzstd.so.1", "libz.so", "libz.so.é"] {

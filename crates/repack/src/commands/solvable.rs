@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use rattler_conda_types::Subdir;
+use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_channel::Entry;
+use repack_env::{ChannelPriority, Error, Solver};
 use repack_error::Hinted;
 
 use super::location::Location;
@@ -32,39 +33,40 @@ pub fn check(channel: &Location, network: &Network, context: &Context) -> Result
     let mut solved = BTreeSet::new();
     let mut faults = Vec::new();
     for entry in entries.iter().rev() {
-        let is_solved = entry
+        if entry
             .record
             .sha256
-            .is_some_and(|sha256| solved.contains(&sha256));
-        let mut fault = None;
-        for platform in platforms_for(entry, &platforms)
-            .into_iter()
-            .filter(|_| !is_solved)
+            .is_some_and(|sha256| solved.contains(&sha256))
         {
-            match context
-                .runtime
-                .block_on(solver.solve_for_package(&entry.record, platform))
-            {
-                Ok(records) => {
-                    solved.extend(
-                        records
-                            .iter()
-                            .filter_map(|record| record.package_record.sha256),
-                    );
-                    fault = None;
-                    break;
-                }
-                Err(error @ repack_env::Error::Unsolvable { .. }) => fault = fault.or(Some(error)),
-                Err(error) => return Err(error.into()),
-            }
+            continue;
         }
-        faults.extend(fault.map(|error| {
-            format!(
-                "{}: {}",
-                entry.key,
-                error.to_string().replace('\n', "\n    ")
-            )
-        }));
+        let solve = |priority| {
+            context
+                .runtime
+                .block_on(solve(entry, &platforms, priority, &solver))
+        };
+        match solve(ChannelPriority::Strict) {
+            Ok(records) => solved.extend(
+                records
+                    .iter()
+                    .filter_map(|record| record.package_record.sha256),
+            ),
+            Err(Error::Unsolvable { .. }) => match solve(ChannelPriority::Flexible) {
+                Ok(_) => output::warning(format!(
+                    "{} needs another channel's version of a package that an earlier channel has, so pixi, with its strict priority, cannot install it",
+                    entry.key
+                )),
+                Err(error @ Error::Unsolvable { .. }) => {
+                    faults.push(format!(
+                        "{}: {}",
+                        entry.key,
+                        error.to_string().replace('\n', "\n    ")
+                    ));
+                }
+                Err(error) => return Err(error.into()),
+            },
+            Err(error) => return Err(error.into()),
+        }
     }
     drop(phase);
     if !faults.is_empty() {
@@ -85,7 +87,25 @@ pub fn check(channel: &Location, network: &Network, context: &Context) -> Result
     Ok(())
 }
 
-/// It is enough for a noarch package to solve on one of them.
+/// It is enough for a noarch package to solve on one platform. A failure is that of the last.
+async fn solve(
+    entry: &Entry,
+    usual: &BTreeSet<Subdir>,
+    priority: ChannelPriority,
+    solver: &Solver,
+) -> Result<Vec<RepoDataRecord>, Error> {
+    let mut outcome = Ok(Vec::new());
+    for platform in platforms_for(entry, usual) {
+        outcome = solver
+            .solve_for_package(&entry.record, platform, priority)
+            .await;
+        if !matches!(outcome, Err(Error::Unsolvable { .. })) {
+            break;
+        }
+    }
+    outcome
+}
+
 fn platforms_for(entry: &Entry, usual: &BTreeSet<Subdir>) -> Vec<Subdir> {
     let needs = |name| {
         entry
