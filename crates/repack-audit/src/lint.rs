@@ -103,6 +103,7 @@ lints! {
     WindowsName "windows-name" Warning "rename the file or leave it out; a noarch package that is not for Windows can depend on `__unix`"
     UnmatchedPattern "unmatched-pattern" Warning "correct the pattern, or give it a selector"
     RunExportsDropped "run-exports-dropped" Warning "packages built against this one lose their pin; restore `run_exports`"
+    HidesPackage "hides-package" Warning "choose another name, or allow this lint if the package is meant to replace that one"
     Load "load" Error "add the missing dependency; for a plug-in that only its host can load, allow `load` with a reason"
     LoadUnaided "load-unaided" Note "programs that conda did not build need LD_LIBRARY_PATH, unless `binary_relocation` is on"
 }

@@ -45,6 +45,10 @@ pub fn differences(before: &Path, now: &Path) -> Result<Vec<String>, Error> {
     let mut differences = Vec::new();
     for name in DESCRIPTIONS {
         for (field, before, after) in paired(&fields(&old, name)?, &fields(&new, name)?) {
+            // Earlier releases gave a recipe's packages none.
+            if field == "purls" && before.is_none() {
+                continue;
+            }
             differences.extend(change(
                 &format!("`{field}` in info/{name}"),
                 before.map(Value::to_string),

@@ -68,7 +68,7 @@ pub struct Binary {
     /// Its symbols and GPU code are found through the section table, so without one they are unknown.
     pub(crate) lacks_sections: bool,
     pub(crate) segments: Vec<Segment>,
-    pub(crate) file_size: u64,
+    pub file_size: u64,
     pub(crate) search_path_slot: Option<SearchPathSlot>,
 }
 

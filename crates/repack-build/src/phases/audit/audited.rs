@@ -14,7 +14,7 @@ use super::floors::{cuda_major, with_derived_floors};
 use super::relocate::Relocator;
 use super::slim::{Slimmer, Slimming};
 use super::suppliers::{RunEnvironment, Suppliers, names_in};
-use super::{file_lints, previous};
+use super::{file_lints, names, previous};
 use crate::error::Result;
 use crate::findings;
 use crate::manifest::Manifest;
@@ -86,7 +86,18 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         placeholders: file_lints::placeholders(output, &manifest, auditor.relocator.build_prefix),
         ..manifest.contents()
     };
-    let index = with_derived_floors(solved.index.clone(), &output.binaries, &contents);
+    let mut index = with_derived_floors(solved.index.clone(), &output.binaries, &contents);
+    // An import has weighed its names against the channels, and knows its purl.
+    if output.step.wheel.is_none() {
+        index.purls = Some(names::purls(&locked, &manifest)).filter(|purls| !purls.is_empty());
+        found.extend(names::hidden_package(
+            solved.name(),
+            &index.depends,
+            auditor.target,
+            auditor.solver,
+            task,
+        ));
+    }
     let run_environment = RunEnvironment {
         depends: &index.depends,
         platform: auditor.target,

@@ -3,6 +3,7 @@
 mod audited;
 mod file_lints;
 mod floors;
+mod names;
 mod previous;
 mod relocate;
 mod runtimes;
@@ -14,6 +15,7 @@ mod unclaimed;
 pub(crate) use audited::{AuditedOutput, Auditor, audit};
 pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
+pub use names::hidden_package;
 pub(crate) use relocate::Relocator;
 pub(crate) use siblings::{Sibling, shared_files};
 pub(crate) use slim::Slimmer;
