@@ -297,7 +297,7 @@ impl Wheel<'_> {
         };
         match self.version {
             "" if is_plain(self.project) => Ok(self.project.to_owned()),
-            version if is_plain(self.project) && is_plain(version) => {
+            version if is_plain(self.project) && is_plain(version.trim_end_matches(".*")) => {
                 Ok(format!("{}=={version}", self.project))
             }
             _ => Err(Error::Program {
