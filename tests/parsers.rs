@@ -75,7 +75,7 @@ pub fn gpu_code(bytes: &[u8]) -> bool {
 pub fn manifest(bytes: &[u8]) -> bool {
     repack_scaffold::Manifest::parse(bytes, "manifest").is_ok_and(|manifest| {
         manifest
-            .draft(Some("libtiny"), "https://example.com", None)
+            .draft("libtiny", "https://example.com", None)
             .is_ok()
     })
 }

@@ -1,31 +1,45 @@
 //! A recipe for a wheel, deb, rpm or tarball, proposed from the binaries in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rattler_conda_types::Version;
-use repack_audit::{Binary, Contents, Format};
+use rattler_conda_types::{Subdir, Version};
+use repack_audit::{Binary, Contents, Format, name_of};
+use repack_wheels::Required;
 use serde::Serialize;
 
+use crate::cuda;
 use crate::draft::{Draft, fill, package_name};
 use crate::error::Error;
 use crate::identity::Identity;
 use crate::layout::{Layout, Rule};
-use crate::needs::Needs;
+use crate::needs::{Needs, Sibling, Suppliers, is_nvidias};
+use crate::underlinking;
+use crate::wheel_metadata::WheelMetadata;
 
-/// An unpacked archive.
-#[derive(Debug, Clone, Copy)]
-pub struct Archive<'a> {
-    /// Its name and version.
-    pub identity: &'a Identity,
-    /// The folder that it was unpacked into, as a build would.
-    pub unpacked: &'a Path,
+/// Where an archive came from.
+#[derive(Debug, Clone)]
+pub struct Download {
+    pub identity: Identity,
     /// Its URL or path. `None` for a wheel in the user's index.
-    pub location: Option<&'a str>,
-    /// Its digest.
-    pub sha256: &'a str,
-    /// Lines of a library's name without its version, and the conda package that has it.
-    pub known_libraries: &'a str,
+    pub location: Option<String>,
+    pub sha256: String,
+    /// The platform that a wheel was chosen for.
+    pub platform: Subdir,
+}
+
+/// What an archive holds.
+pub struct Archive {
+    download: Download,
+    metadata: WheelMetadata,
+    /// `None` unless it is a wheel with Python code.
+    import_command: Option<String>,
+    /// The binary that each underlinked library needs loaded first.
+    hosts: BTreeMap<String, String>,
+    pub(crate) contents: Contents,
+    pub(crate) layout: Layout,
+    pub(crate) required: Vec<Required>,
+    pub(crate) cuda_major: Option<u32>,
 }
 
 /// What `archive.meta.yaml` is filled with.
@@ -37,13 +51,16 @@ struct RecipeValues<'a> {
     location: Option<&'a str>,
     sha256: &'a str,
     selector: Option<&'a str>,
+    cuda: Option<u32>,
     is_split: bool,
-    runtime: &'a BTreeSet<String>,
     development: &'a BTreeSet<String>,
-    /// Runtime libraries that the development package's `*.so` would take too.
-    unversioned: Vec<&'a String>,
-    rules: &'a BTreeSet<Rule>,
+    rules: Vec<&'a Rule>,
+    links: &'a BTreeMap<String, String>,
+    programs: Vec<&'a String>,
     depends: &'a BTreeSet<String>,
+    development_depends: &'a BTreeSet<String>,
+    optional: &'a BTreeMap<String, BTreeSet<String>>,
+    hosts: &'a BTreeMap<String, String>,
     notes: &'a [String],
     license: String,
     licences: &'a [String],
@@ -51,28 +68,25 @@ struct RecipeValues<'a> {
     home: Option<&'a str>,
 }
 
-impl Archive<'_> {
-    /// `name` replaces the one that the file suggests.
-    pub fn draft(&self, name: Option<&str>) -> Result<Draft, Error> {
-        let Identity {
-            name: project,
-            version,
-        } = self.identity;
-        let shown = self.location.unwrap_or(project);
+impl Archive {
+    /// `unpacked` is the folder that it was unpacked into, as a build would.
+    pub fn read(download: Download, unpacked: &Path) -> Result<Self, Error> {
+        let Identity { name, version } = &download.identity;
+        let shown = download.location.as_ref().unwrap_or(name);
         if version.parse::<Version>().is_err() || version.contains('-') {
             return Err(Error::input(
                 format!("the name of {shown} gives no version"),
                 "pass --version",
             ));
         }
-        let contents = Contents::read_all(self.unpacked, |_| true)?;
+        let contents = Contents::read_all(unpacked, |_| true)?;
         let is_windows = contents
             .binaries
             .values()
             .any(|binary| binary.format == Format::Pe);
-        let layout = Layout::propose(&contents, is_windows);
-        let metadata = WheelMetadata::read(self.unpacked, &contents)?;
-        let import_command = self.import_command(&metadata, &contents);
+        let layout = Layout::propose(&contents, unpacked, is_windows)?;
+        let metadata = WheelMetadata::read(unpacked, &contents)?;
+        let import_command = import_command(&download, &metadata, &contents, unpacked);
         if layout.rules.is_empty() {
             return Err(Error::input(
                 format!("{shown} holds no libraries, programs or headers"),
@@ -82,40 +96,133 @@ impl Archive<'_> {
                 },
             ));
         }
-        let binaries: Vec<_> = layout
+        let platform = if is_windows {
+            Subdir::Win64
+        } else {
+            download.platform
+        };
+        let required = repack_wheels::required_by(&metadata.text, platform).map_err(|cause| {
+            Error::input(
+                format!("{shown}: {cause}"),
+                "report it to the wheel's makers",
+            )
+        })?;
+        let names = [name.as_str(), name_of(shown)].into_iter();
+        let names = names.chain(required.iter().map(|required| required.project.as_str()));
+        Ok(Self {
+            cuda_major: cuda::major_of(names, &contents),
+            hosts: underlinking::hosts(&layout.binaries, &contents, unpacked),
+            download,
+            metadata,
+            import_command,
+            contents,
+            layout,
+            required,
+        })
+    }
+
+    pub(crate) fn binaries(&self) -> impl Iterator<Item = &Binary> {
+        self.layout
             .binaries
             .iter()
-            .map(|path| &contents.binaries[path])
-            .collect();
-        let (stem, cuda_major) = split_cuda_suffix(project);
-        let name = package_name(name.unwrap_or(stem.trim_start_matches("nvidia-")));
-        let needs = Needs::of(&contents, &binaries, self.known_libraries, cuda_major);
-        let mut notes = notes(&needs, &metadata, &layout, &contents);
-        notes.extend(import_command.map(|command| {
-            format!(
-                "this recipe leaves out the wheel's Python code; `{command}` converts all of it"
-            )
-        }));
+            .map(|placed| &self.contents.binaries[&placed.source])
+    }
 
+    /// In lower case.
+    pub(crate) fn library_names(&self) -> BTreeSet<String> {
+        let file_names = self.contents.paths.iter().map(|path| name_of(path));
+        let sonames = self
+            .binaries()
+            .filter_map(|binary| binary.soname.as_deref());
+        file_names.chain(sonames).map(str::to_lowercase).collect()
+    }
+
+    /// Such as `13.0`, for programs that are numbered like the toolkit.
+    pub(crate) fn toolkit_release(&self) -> Option<String> {
+        let mut parts = self.download.identity.version.split('.');
+        let (major, minor) = parts.next().zip(parts.next())?;
+        (self.needs_siblings() && major.parse().ok() == self.cuda_major)
+            .then(|| format!("{major}.{minor}"))
+    }
+
+    /// NVIDIA's projects that it requires, each with the versions to try in turn. An empty one means the newest.
+    pub fn required_wheels(&self) -> Vec<(String, Vec<String>)> {
+        let versions = |required: &Required| match required.pin() {
+            Some(pin) => vec![pin],
+            None => self
+                .toolkit_release()
+                .map(|release| format!("{release}.*"))
+                .into_iter()
+                .chain([String::new()])
+                .collect(),
+        };
+        let wanted = self.required.iter().filter(|required| is_nvidias(required));
+        wanted
+            .map(|required| (required.project.clone(), versions(required)))
+            .collect()
+    }
+
+    /// A program finds its parts by their paths, so conda-forge's packages of them, which lie elsewhere, will not do.
+    pub fn needs_siblings(&self) -> bool {
+        !self.layout.programs.is_empty()
+    }
+
+    fn default_name(&self) -> String {
+        package_name(cuda::plain_name(&self.download.identity.name))
+    }
+
+    pub fn as_sibling(&self) -> Sibling {
+        Sibling {
+            name: self.default_name(),
+            version: self.download.identity.version.clone(),
+            is_split: self.layout.is_split(),
+            is_for_development: self.layout.binaries.is_empty(),
+            libraries: self.library_names(),
+        }
+    }
+
+    /// `name` replaces the one that the file suggests.
+    pub fn draft(&self, name: Option<&str>, suppliers: Suppliers) -> Result<Draft, Error> {
+        let Self {
+            download,
+            layout,
+            metadata,
+            ..
+        } = self;
+        let name = name.map_or_else(|| self.default_name(), package_name);
+        let mut needs = Needs::of(self, suppliers);
+        if !layout.is_split() {
+            needs.run.append(&mut needs.development);
+        }
+        let notes = self.notes(&needs);
+        let is_plain = |program: &&String| {
+            program
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+        };
+        let selector = self.selector();
         let values = RecipeValues {
             name: &name,
-            project,
-            version,
-            location: self.location,
-            sha256: self.sha256,
-            selector: binaries
-                .first()
-                .map(|binary| platform_selector(binary, is_windows)),
-            is_split: !layout.runtime.is_empty() && !layout.development.is_empty(),
-            runtime: &layout.runtime,
+            project: &download.identity.name,
+            version: &download.identity.version,
+            location: download.location.as_deref(),
+            sha256: &download.sha256,
+            selector,
+            cuda: self.cuda_major,
+            is_split: layout.is_split(),
             development: &layout.development,
-            unversioned: layout
-                .runtime
+            rules: layout.rules.values().collect(),
+            links: &layout.links,
+            programs: layout
+                .programs
                 .iter()
-                .filter(|pattern| pattern.ends_with(".so"))
+                .filter(is_plain)
+                .filter(|_| selector != Some("win64"))
                 .collect(),
-            rules: &layout.rules,
-            depends: &needs.depends,
+            depends: &needs.run,
+            development_depends: &needs.development,
+            optional: &needs.optional,
+            hosts: &self.hosts,
             notes: &notes,
             license: metadata.license(&name),
             licences: &layout.licences,
@@ -125,130 +232,77 @@ impl Archive<'_> {
         let recipe = fill(include_str!("archive.meta.yaml"), &values)?;
         Ok(Draft {
             name,
-            files: vec![("meta.yaml", recipe)],
+            version: download.identity.version.clone(),
+            files: BTreeMap::from([("meta.yaml".into(), recipe)]),
             notes,
         })
     }
 
-    /// `None` unless it is a wheel with Python code. Wheels of libraries often have empty `__init__.py` files.
-    fn import_command(&self, metadata: &WheelMetadata, contents: &Contents) -> Option<String> {
-        let project = metadata.field("Name")?;
-        let is_code = |path: &String| {
-            path.ends_with(".py")
-                && self
-                    .unpacked
-                    .join(path)
-                    .metadata()
-                    .is_ok_and(|file| file.len() > 0)
+    /// A wheel of headers is chosen for one platform too, and its hash is only that one's.
+    fn selector(&self) -> Option<&str> {
+        let machine = match self.binaries().next() {
+            Some(binary) if binary.format == Format::Pe => return Some("win64"),
+            Some(binary) => &binary.machine,
+            None if self.download.location.is_some() => return None,
+            None if self.download.platform.is_windows() => return Some("win64"),
+            None => self.download.platform.arch()?.as_str(),
         };
-        let has_extension = contents
-            .binaries
-            .values()
-            .any(|binary| binary.is_python_extension);
-        let by_name = format!("{project}=={}", self.identity.version);
-        let requirement = self.location.unwrap_or(&by_name);
-        (has_extension || contents.paths.iter().any(is_code))
-            .then(|| format!("repack import {requirement} --python 3.12"))
-    }
-}
-
-/// `nvidia-cudnn-cu12` is `nvidia-cudnn` for CUDA 12.
-fn split_cuda_suffix(project: &str) -> (&str, Option<u32>) {
-    if let Some((stem, major)) = project.rsplit_once("-cu")
-        && let Ok(major) = major.parse()
-    {
-        return (stem, Some(major));
-    }
-    (project, None)
-}
-
-fn platform_selector(binary: &Binary, is_windows: bool) -> &str {
-    if is_windows {
-        "win64"
-    } else if binary.machine == "x86_64" {
-        "linux64"
-    } else {
-        &binary.machine
-    }
-}
-
-/// What the maintainer still has to decide.
-fn notes(
-    needs: &Needs,
-    metadata: &WheelMetadata,
-    layout: &Layout,
-    contents: &Contents,
-) -> Vec<String> {
-    let mut notes = Vec::new();
-    for library in &needs.unknown_libraries {
-        notes.push(format!(
-            "{library} is needed, and repack knows no package that has it; add one to `run`"
-        ));
-    }
-    for requirement in metadata.fields("Requires-Dist") {
-        notes.push(format!(
-            "the wheel requires `{requirement}`; make sure that `run` covers it"
-        ));
-    }
-    for (kind, paths) in &layout.left_out {
-        let count = paths.len();
-        let examples = paths[..count.min(3)].join(", ");
-        let more = if count > 3 { " and more" } else { "" };
-        notes.push(format!("{count} {kind} are left out: {examples}{more}"));
-    }
-    for (path, cause) in &contents.unreadable {
-        notes.push(format!("{path} is a damaged binary: {cause}"));
-    }
-    if layout.licences.is_empty() {
-        notes.push("the archive has no licence file; add one and name it in `license_file`".into());
-    }
-    notes
-}
-
-/// A wheel's `METADATA`, which is empty for other archives.
-#[derive(Default)]
-struct WheelMetadata {
-    text: String,
-}
-
-impl WheelMetadata {
-    fn read(unpacked: &Path, contents: &Contents) -> Result<Self, Error> {
-        let Some(path) = contents
-            .paths
-            .iter()
-            .find(|path| path.ends_with(".dist-info/METADATA"))
-        else {
-            return Ok(Self::default());
-        };
-        let bytes = fs_err::read(unpacked.join(path))?;
-        Ok(Self {
-            text: String::from_utf8_lossy(&bytes).into_owned(),
+        Some(if machine == "x86_64" {
+            "linux64"
+        } else {
+            machine
         })
     }
 
-    fn fields(&self, name: &'static str) -> impl Iterator<Item = &str> {
-        let header = self.text.lines().take_while(|line| !line.is_empty());
-        header
-            .filter_map(move |line| line.strip_prefix(name)?.strip_prefix(": "))
-            .map(str::trim)
-    }
-
-    fn field(&self, name: &'static str) -> Option<&str> {
-        self.fields(name).next()
-    }
-
-    /// An SPDX expression. The older `License` field is free text, and may be the whole licence.
-    fn license(&self, package: &str) -> String {
-        if let Some(expression) = self.field("License-Expression") {
-            return expression.to_owned();
+    /// What the maintainer still has to decide.
+    fn notes(&self, needs: &Needs) -> Vec<String> {
+        let mut notes = Vec::from_iter(needs.notes.iter().cloned());
+        for (kind, paths) in &self.layout.left_out {
+            let examples = paths[..paths.len().min(3)].join(", ");
+            let more = match paths.len() {
+                0..=3 => String::new(),
+                count => format!(" and {} more", count - 3),
+            };
+            notes.push(format!("left out, as {kind}: {examples}{more}"));
         }
-        let title = self
-            .field("License")
-            .filter(|text| text.len() < 60)
-            .unwrap_or(package);
-        format!(
-            "LicenseRef-{}",
-            package_name(title.trim_start_matches("LicenseRef-"))
-        )
+        for (path, cause) in &self.contents.unreadable {
+            notes.push(format!("{path} is a damaged binary: {cause}"));
+        }
+        if self.layout.licences.is_empty() {
+            notes.push(
+                "the archive has no licence file; add one and name it in `license_file`".into(),
+            );
+        }
+        if let Some(command) = &self.import_command {
+            notes.push(format!(
+                "this recipe leaves out the wheel's Python code; `{command}` converts all of it"
+            ));
+        }
+        notes
     }
+}
+
+/// Wheels of libraries often have empty `__init__.py` files, which are no code.
+fn import_command(
+    download: &Download,
+    metadata: &WheelMetadata,
+    contents: &Contents,
+    unpacked: &Path,
+) -> Option<String> {
+    let project = metadata.field("Name")?;
+    let is_code = |path: &String| {
+        path.ends_with(".py")
+            && unpacked
+                .join(path)
+                .metadata()
+                .is_ok_and(|file| file.len() > 0)
+    };
+    let has_extension = contents
+        .binaries
+        .values()
+        .any(|binary| binary.is_python_extension);
+    let by_name = format!("{project}=={}", download.identity.version);
+    let requirement = download.location.as_ref().unwrap_or(&by_name);
+    (has_extension || contents.paths.iter().any(is_code))
+        .then(|| format!("repack import {requirement} --python 3.12"))
 }

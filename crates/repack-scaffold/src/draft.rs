@@ -1,5 +1,7 @@
 //! A recipe that repack proposes, and the quoting that keeps vendors' text from becoming part of it.
 
+use std::collections::BTreeMap;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use serde::Serialize;
@@ -11,8 +13,9 @@ use crate::error::Error;
 pub struct Draft {
     /// The package's name.
     pub name: String,
-    /// File names and contents.
-    pub files: Vec<(&'static str, String)>,
+    pub version: String,
+    /// By name.
+    pub files: BTreeMap<String, String>,
     /// What could not be mapped. The recipe's first lines repeat it.
     pub notes: Vec<String>,
 }

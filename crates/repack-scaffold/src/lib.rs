@@ -1,18 +1,24 @@
 //! Writes recipes from vendors' manifests and archives, and moves them to newer releases. Uses no network.
 
 mod archive;
+mod cuda;
 mod draft;
+mod drafted;
 mod error;
 mod identity;
 mod layout;
 mod manifest;
 mod needs;
 mod redist;
+mod underlinking;
 mod update;
+mod wheel_metadata;
 
-pub use archive::Archive;
+pub use archive::{Archive, Download};
 pub use draft::Draft;
+pub use drafted::{Choices, Drafted};
 pub use error::Error;
 pub use identity::Identity;
 pub use manifest::Manifest;
+pub use needs::{Sibling, Suppliers};
 pub use update::{LookUp, Release, Updated, update};

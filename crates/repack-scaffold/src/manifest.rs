@@ -11,6 +11,8 @@ use crate::error::Error;
 #[derive(Debug)]
 pub struct Manifest {
     pub(crate) product: String,
+    /// The CUDA major, if the product is the toolkit itself.
+    pub(crate) toolkit_major: Option<u32>,
     pub(crate) components: BTreeMap<String, Component>,
 }
 
@@ -67,7 +69,18 @@ impl Manifest {
         }
         let product = top.get("release_product").and_then(Value::as_str);
         let product = product.filter(|name| is_plain(name)).unwrap_or_default();
+        // Early manifests have neither product nor label, but the runtime is numbered as its toolkit.
+        let runtime = components
+            .get("cuda_cudart")
+            .map(|runtime| runtime.version.as_str());
+        let label = top
+            .get("release_label")
+            .and_then(Value::as_str)
+            .filter(|_| product == "cuda");
         Ok(Self {
+            toolkit_major: label
+                .or(runtime)
+                .and_then(|release| release.split('.').next()?.parse().ok()),
             product: product.to_owned(),
             components,
         })

@@ -16,6 +16,11 @@ source:
 
 build:
   number: 0
+<% if majors %>
+  string: cuda{{ cuda_compiler_version.split(".")[0] }}_h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
+<% elif toolkit_major %>
+  string: cuda<< toolkit_major >>_h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
+<% endif %>
   skip: true
 <% for source in sources %>
   skip: false  # [<< source.selector >>]
@@ -28,6 +33,8 @@ requirements:
   run:
 <% if majors %>
     - cuda-version {{ cuda_compiler_version.split(".")[0] }}.*
+<% elif toolkit_major %>
+    - cuda-version << toolkit_major >>.*
 <% endif %>
     - libgcc  # [linux]
     - libstdcxx  # [linux]

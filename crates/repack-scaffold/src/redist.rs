@@ -1,6 +1,6 @@
 //! A recipe for one component of a manifest, covering all of its archives.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -37,6 +37,8 @@ struct RecipeValues<'a> {
     notes: &'a [String],
     /// The CUDA releases that have archives of their own.
     majors: BTreeSet<&'a str>,
+    /// That of the toolkit, whose components have one archive for each platform.
+    toolkit_major: Option<u32>,
     arm_variants: Vec<&'static str>,
     has_tegra: bool,
     summary: &'a str,
@@ -51,15 +53,9 @@ struct SourceValues<'a> {
 }
 
 impl Manifest {
-    /// `component` may be left out if the manifest has only one, or one named like its product.
-    pub fn draft(
-        &self,
-        component: Option<&str>,
-        base_url: &str,
-        name: Option<&str>,
-    ) -> Result<Draft, Error> {
-        let key = self.choose(component)?;
-        let component = &self.components[key];
+    /// `key` is the component's.
+    pub fn draft(&self, key: &str, base_url: &str, name: Option<&str>) -> Result<Draft, Error> {
+        let component = &self.components[self.choose(Some(key))?];
         let name = package_name(name.unwrap_or(key));
 
         let mut sources = Vec::new();
@@ -95,24 +91,30 @@ impl Manifest {
                 .iter()
                 .filter_map(|artifact| artifact.cuda.as_deref())
                 .collect(),
+            toolkit_major: self.toolkit_major,
             arm_variants: arm_variants(component),
             has_tegra: serves(component, TEGRA),
             summary: &component.title,
             license: format!("LicenseRef-{}", package_name(&component.license)),
         };
-        let mut files = vec![(
-            "meta.yaml",
+        let mut files = BTreeMap::from([(
+            "meta.yaml".into(),
             fill(include_str!("redist.meta.yaml"), &values)?,
-        )];
+        )]);
         let variants = fill(include_str!("redist.variants.yaml"), &values)?;
         if !variants.is_empty() {
-            files.push(("conda_build_config.yaml", variants));
+            files.insert("conda_build_config.yaml".into(), variants);
         }
-        Ok(Draft { name, files, notes })
+        Ok(Draft {
+            name,
+            version: component.version.clone(),
+            files,
+            notes,
+        })
     }
 
-    /// The key of the component to write a recipe for.
-    fn choose<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Error> {
+    /// The key of the component to write a recipe for. None need be `wanted` of only one, or of one named like the product.
+    pub fn choose<'a>(&'a self, wanted: Option<&'a str>) -> Result<&'a str, Error> {
         let keys: Vec<_> = self.components.keys().map(String::as_str).collect();
         let default = if keys.len() == 1 {
             keys[0]

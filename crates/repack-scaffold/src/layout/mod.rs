@@ -1,169 +1,297 @@
 //! Where the files of a vendor's archive belong in a prefix.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod libraries;
+mod places;
 
-use repack_audit::{Binary, Contents, Format};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Read};
+use std::path::Path;
+
+use repack_audit::{Binary, Contents, Format, folder_of, name_of};
 use serde::Serialize;
 
-/// One `install` rule.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+use libraries::{Libraries, is_shared_library, is_shared_name};
+use places::{KeptFolder, Roots, below, library_root, through_folder};
+
+/// nvcc links these unless it is told otherwise, and looks for them only in `lib64`.
+const LINKED_BY_NVCC: [&str; 2] = ["libcudart_static.a", "libcudadevrt.a"];
+
+/// An `install` rule that takes files.
+#[derive(Debug, Default, Serialize)]
 pub(crate) struct Rule {
     to: String,
     from: String,
+    exclude: BTreeSet<String>,
     links: bool,
 }
 
+/// A binary that is packaged.
+#[derive(Debug)]
+pub(crate) struct Placed {
+    pub source: String,
+    pub path: String,
+    pub is_plug_in: bool,
+}
+
+/// Paths are in the prefix, unless they are said to be the archive's.
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    pub rules: BTreeSet<Rule>,
-    /// Patterns over the prefix, for the package that programs run with.
-    pub runtime: BTreeSet<String>,
-    /// Patterns for the package that programs are built with.
+    /// By their patterns.
+    pub rules: BTreeMap<String, Rule>,
+    /// The target of each link.
+    pub links: BTreeMap<String, String>,
+    /// The files and folders that only building a program needs. Each has something in it.
     pub development: BTreeSet<String>,
-    /// The archive's binaries that are packaged.
-    pub binaries: Vec<String>,
+    /// Whether other programs can link to it.
+    pub has_libraries: bool,
+    pub binaries: Vec<Placed>,
+    /// Those in `bin`.
+    pub programs: BTreeSet<String>,
+    /// The archive's.
     pub licences: Vec<String>,
-    /// For each kind of file that has no place, its paths.
+    /// For each kind of file that has no place, the archive's paths.
     pub left_out: BTreeMap<&'static str, Vec<String>>,
 }
 
 impl Layout {
-    pub fn propose(contents: &Contents, is_windows: bool) -> Self {
+    pub fn propose(contents: &Contents, unpacked: &Path, is_windows: bool) -> io::Result<Self> {
         let mut planner = Planner {
             layout: Self::default(),
             contents,
-            root: if is_windows { "Library/" } else { "" },
-            has_extension_modules: contents
-                .binaries
-                .values()
-                .any(|binary| binary.is_python_extension),
+            unpacked,
+            roots: Roots::of(contents),
+            libraries: Libraries::of(contents, unpacked)?,
+            top: if is_windows { "Library/" } else { "" },
         };
         for path in &contents.paths {
             planner.place(path);
         }
-        planner.layout
+        Ok(planner.layout)
+    }
+
+    pub fn is_split(&self) -> bool {
+        self.has_libraries && !self.development.is_empty()
     }
 }
 
 struct Planner<'a> {
     layout: Layout,
     contents: &'a Contents,
+    unpacked: &'a Path,
+    roots: Roots<'a>,
+    libraries: Libraries<'a>,
     /// What comes before `bin`, `include` and `lib` in the prefix.
-    root: &'static str,
-    has_extension_modules: bool,
+    top: &'static str,
 }
 
 impl Planner<'_> {
     fn place(&mut self, path: &str) {
-        let name = file_name(path);
-        let is_link = self.contents.links.contains_key(path);
-        if is_licence(name) && !is_link {
-            self.layout.licences.push(path.to_owned());
-            return;
-        }
-        if path.contains(".dist-info/") || name == "__init__.py" {
-            return;
-        }
-        for kind in ["include", "cmake", "pkgconfig", "stubs"] {
-            if let Some(folder) = through_folder(path, kind) {
-                return self.place_development_folder(folder, kind);
-            }
-        }
-        let is_shared = name.ends_with(".so") || name.contains(".so.");
-        if let Some(binary) = self.contents.binaries.get(path) {
-            if binary.is_python_extension || name.ends_with(".pyd") {
-                return self.leave_out(path, "Python files");
-            }
-            if binary.is_library && binary.format == Format::Elf && is_shared {
-                return self.place_shared_library(path, binary);
-            }
-            if binary.format == Format::Pe || path.rsplit('/').nth(1) == Some("bin") {
-                return self.place_in_bin(path, binary);
-            }
-        }
-        if name.ends_with(".lib") {
-            self.place_import_library(path);
-        } else if is_shared && is_link {
-            // The rule for the library that it points at takes it, or makes it again.
-        } else if name.ends_with(".a") {
-            self.leave_out(path, "static libraries");
-        } else if name.ends_with(".py") || name.ends_with(".pyi") {
-            self.leave_out(path, "Python files");
-        } else {
-            self.leave_out(path, "other files");
-        }
-    }
-
-    fn place_development_folder(&mut self, folder: String, kind: &str) {
-        let root = self.root;
-        let to = if kind == "include" {
-            format!("{root}include")
-        } else {
-            format!("{root}lib/{kind}")
-        };
-        self.layout.rules.insert(Rule {
-            from: folder,
-            to: format!("{to}/"),
-            links: false,
-        });
-        self.layout.development.insert(to);
-    }
-
-    fn place_shared_library(&mut self, path: &str, binary: &Binary) {
-        let name = file_name(path);
-        // Beside extension modules, a pattern would take those too.
-        let from = if self.has_extension_modules || !name.starts_with("lib") {
-            path.to_owned()
-        } else {
-            beside(path, "lib*.so*")
-        };
-        let layout = &mut self.layout;
-        layout.rules.insert(Rule {
-            from,
-            to: "lib/".into(),
-            links: true,
-        });
-        let has_versioned_name = name.contains(".so.");
-        if has_versioned_name
-            || binary
-                .soname
-                .as_ref()
-                .is_some_and(|soname| soname.contains(".so."))
+        let name = name_of(path);
+        let binary = self.contents.binaries.get(path);
+        let kept = self
+            .development_folder(path)
+            .or_else(|| self.roots.kept_folder(path));
+        let kept = kept.or_else(|| self.libraries.private_folder(path));
+        let is_header = kept.as_ref().is_some_and(|kept| kept.to == "include");
+        if is_licence(name)
+            && !is_header
+            && binary.is_none()
+            && !self.contents.links.contains_key(path)
         {
-            layout.runtime.insert("lib/*.so.*".into());
-            layout.development.insert("lib/*.so".into());
-        }
-        if !has_versioned_name {
-            layout.runtime.insert(format!("lib/{name}"));
-        }
-        layout.binaries.push(path.to_owned());
-    }
-
-    /// A program, or a DLL, which Windows finds on the `PATH`.
-    fn place_in_bin(&mut self, path: &str, binary: &Binary) {
-        let bin = format!("{}bin", self.root);
-        let from = if binary.is_library {
-            beside(path, "*.dll")
+            self.layout.licences.push(path.to_owned());
+        } else if path.contains(".dist-info/") {
+            // It describes the wheel.
+        } else if self.is_python(path) {
+            if name != "__init__.py" {
+                self.leave_out(path, "Python code");
+            }
+            if let Some(kept) = kept.filter(|kept| self.has_more_than_python(&kept.from)) {
+                self.keep(&kept).exclude.insert(path.to_owned());
+            }
+        } else if let Some(kept) = kept {
+            self.place_in_kept_folder(path, &kept);
+        } else if let Some(binary) = binary {
+            self.place_binary(path, binary);
         } else {
-            path.to_owned()
-        };
-        self.layout.rules.insert(Rule {
-            from,
-            to: format!("{bin}/"),
-            links: false,
-        });
-        self.layout.runtime.insert(bin);
-        self.layout.binaries.push(path.to_owned());
+            self.place_loose_file(path);
+        }
     }
 
-    fn place_import_library(&mut self, path: &str) {
-        let lib = format!("{}lib", self.root);
-        self.layout.rules.insert(Rule {
-            from: beside(path, "*.lib"),
-            to: format!("{lib}/"),
-            links: false,
+    fn development_folder(&self, path: &str) -> Option<KeptFolder> {
+        let from = through_folder(path, &["include", "cmake", "pkgconfig", "stubs"])?;
+        let to = match name_of(from) {
+            "include" => return None,
+            kind => format!("lib/{kind}"),
+        };
+        Some(KeptFolder {
+            from: from.to_owned(),
+            to,
+        })
+    }
+
+    /// A wheel's scripts start with `#!python`, which only an installer can complete.
+    fn is_python(&self, path: &str) -> bool {
+        let mut start = [0; 8];
+        let is_script = path.contains(".data/scripts/")
+            && fs_err::File::open(self.unpacked.join(path))
+                .is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+            && start == *b"#!python";
+        let is_extension = self
+            .contents
+            .binaries
+            .get(path)
+            .is_some_and(|binary| binary.is_python_extension);
+        is_script
+            || is_extension
+            || [".py", ".pyi", ".pyc", ".pyd"]
+                .iter()
+                .any(|suffix| path.ends_with(suffix))
+    }
+
+    fn has_more_than_python(&self, folder: &str) -> bool {
+        let start = format!("{folder}/");
+        let after = self.contents.paths.range(start.clone()..);
+        after
+            .take_while(|path| path.starts_with(&start))
+            .any(|path| !self.is_python(path))
+    }
+
+    /// `to` is a folder.
+    fn take(&mut self, from: &str, to: &str) -> &mut Rule {
+        self.layout
+            .rules
+            .entry(from.to_owned())
+            .or_insert_with(|| Rule {
+                from: from.to_owned(),
+                to: format!("{}{to}/", self.top),
+                ..Rule::default()
+            })
+    }
+
+    fn keep(&mut self, kept: &KeptFolder) -> &mut Rule {
+        self.take(&kept.from, &kept.to)
+    }
+
+    fn place_in_kept_folder(&mut self, source: &str, kept: &KeptFolder) {
+        self.keep(kept);
+        let folder = format!("{}{}", self.top, kept.to);
+        if ["include", "lib/cmake", "lib/pkgconfig", "lib/stubs"].contains(&kept.to.as_str()) {
+            self.layout.development.insert(folder);
+            return;
+        }
+        if let Some(binary) = self.contents.binaries.get(source) {
+            let path = format!("{folder}/{}", below(source, &kept.from).unwrap_or_default());
+            self.note_binary(
+                source,
+                path,
+                binary.is_library && binary.format == Format::Elf,
+            );
+        }
+    }
+
+    fn note_binary(&mut self, source: &str, path: String, is_plug_in: bool) {
+        let binary = &self.contents.binaries[source];
+        if !binary.is_library && folder_of(&path) == format!("{}bin", self.top) {
+            self.layout.programs.insert(name_of(&path).to_owned());
+        }
+        self.layout.has_libraries |= binary.is_library && !is_plug_in;
+        self.layout.binaries.push(Placed {
+            source: source.to_owned(),
+            path,
+            is_plug_in,
         });
-        self.layout.development.insert(lib);
+    }
+
+    fn place_binary(&mut self, source: &str, binary: &Binary) {
+        if is_shared_library(source, binary) {
+            return self.place_shared_library(source, binary);
+        }
+        // Windows finds a DLL on the PATH. A helper in `lib` is started from there.
+        let is_helper = binary.format == Format::Elf && library_root(source).is_some();
+        let folder = if is_helper { "lib" } else { "bin" };
+        self.take(source, folder);
+        self.note_binary(
+            source,
+            format!("{}{folder}/{}", self.top, name_of(source)),
+            false,
+        );
+    }
+
+    fn place_shared_library(&mut self, source: &str, binary: &Binary) {
+        let name = name_of(source);
+        let has_extension_modules = self
+            .contents
+            .binaries
+            .values()
+            .any(|binary| binary.is_python_extension);
+        let original = self.libraries.copies.get(source).copied();
+        // Beside extension modules, a pattern would take those too.
+        if !has_extension_modules && name.starts_with("lib") {
+            let rule = self.take(&beside(source, "lib*.so*"), "lib");
+            rule.links = true;
+            rule.exclude.extend(original.map(|_| source.to_owned()));
+        } else if original.is_none() {
+            self.take(source, "lib").links = true;
+        }
+        if let Some(original) = original {
+            self.layout
+                .links
+                .insert(format!("lib/{name}"), format!("lib/{}", name_of(original)));
+            return;
+        }
+        let is_plug_in = self.libraries.is_plug_in(source, binary);
+        self.note_binary(source, format!("lib/{name}"), is_plug_in);
+        // `links` makes that name, unless the library itself has it.
+        let soname = binary.soname.as_deref().unwrap_or(name);
+        if let Some((stem, _)) = soname
+            .split_once(".so.")
+            .filter(|_| !is_plug_in && !name.ends_with(".so"))
+        {
+            self.layout.development.insert(format!("lib/{stem}.so"));
+        }
+    }
+
+    fn place_loose_file(&mut self, source: &str) {
+        let name = name_of(source);
+        let folder = folder_of(source);
+        let is_beside_libraries = library_root(source)
+            .is_some_and(|root| root == folder || self.libraries.is_main_folder(folder));
+        if is_shared_name(name) && self.contents.links.contains_key(source) {
+            // The rule for the library that it points at takes it, or makes it again.
+        } else if name.ends_with(".a")
+            && self.has_shared_twin(name)
+            && !LINKED_BY_NVCC.contains(&name)
+        {
+            self.leave_out(source, "static copies of shared libraries");
+        } else if name.ends_with(".lib") || (is_beside_libraries && !name.ends_with(".la")) {
+            self.take(source, "lib");
+            if LINKED_BY_NVCC.contains(&name) {
+                self.layout
+                    .links
+                    .insert(format!("lib64/{name}"), format!("lib/{name}"));
+                self.layout.development.insert("lib64".into());
+            }
+            // Device code and static libraries are for the linker; anything else may be the libraries' own data.
+            if [".a", ".lib", ".bc", ".ltoir", ".fatbin"]
+                .iter()
+                .any(|suffix| name.ends_with(suffix))
+            {
+                self.layout
+                    .development
+                    .insert(format!("{}lib/{name}", self.top));
+            }
+        } else {
+            self.leave_out(source, "of no known use");
+        }
+    }
+
+    fn has_shared_twin(&self, archive: &str) -> bool {
+        let stem = archive.trim_end_matches(".a");
+        let twin = format!("{}.so", stem.split("_static").next().unwrap_or(stem));
+        self.contents
+            .paths
+            .iter()
+            .any(|path| name_of(path).starts_with(&twin))
     }
 
     fn leave_out(&mut self, path: &str, kind: &'static str) {
@@ -173,10 +301,6 @@ impl Planner<'_> {
             .or_default()
             .push(path.to_owned());
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// `pattern` in the folder of `path`.
@@ -198,12 +322,4 @@ fn is_licence(name: &str) -> bool {
         "notice",
     ];
     starts.iter().any(|start| name.starts_with(start))
-}
-
-/// The start of `path` up to its first folder called `name`.
-fn through_folder(path: &str, name: &str) -> Option<String> {
-    let (folder, _) = path.rsplit_once('/')?;
-    let parts: Vec<_> = folder.split('/').collect();
-    let index = parts.iter().position(|part| *part == name)?;
-    Some(parts[..=index].join("/"))
 }

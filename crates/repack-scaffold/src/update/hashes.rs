@@ -12,7 +12,7 @@ use super::release::{Release, WheelIndex, WheelQuery};
 use super::source;
 use crate::error::Error;
 
-static SHA256: LazyLock<Regex> =
+pub(crate) static SHA256: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[0-9a-fA-F]{64}").expect("a valid pattern"));
 
 /// What becomes of each of the recipe's hashes.

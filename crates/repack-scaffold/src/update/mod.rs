@@ -15,6 +15,7 @@ use repack_recipe::{RenderRequest, Source, Survey, survey};
 use crate::error::Error;
 use crate::manifest::Manifest;
 use hashes::Hashes;
+pub(crate) use hashes::SHA256;
 use release::WheelIndex;
 pub use release::{LookUp, Release};
 use versions::Moves;

@@ -1,0 +1,130 @@
+//! `.repack-new.json`: a recipe as `new` wrote it, so that `update` can write it anew and keep the maintainer's edits.
+//!
+//! A stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use rattler_conda_types::Subdir;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+use crate::update::SHA256;
+
+const FORMAT: u32 = 1;
+
+/// What `new` was told.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Choices {
+    pub name: String,
+    /// A manifest's component, or else the project of the wheel or the file.
+    pub subject: String,
+    /// `None` unless it is from a manifest.
+    pub base_url: Option<String>,
+    pub platform: Subdir,
+    /// Whether the required wheels have recipes of their own.
+    pub is_recursive: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Drafted {
+    format: u32,
+    #[serde(flatten)]
+    pub choices: Choices,
+    /// By name.
+    files: BTreeMap<String, String>,
+}
+
+fn hashes_in(files: &BTreeMap<String, String>) -> BTreeSet<&str> {
+    let found = files.values().flat_map(|text| SHA256.find_iter(text));
+    found.map(|hash| hash.as_str()).collect()
+}
+
+impl Drafted {
+    pub const FILE: &str = ".repack-new.json";
+
+    pub fn new(choices: Choices, files: BTreeMap<String, String>) -> Self {
+        Self {
+            format: FORMAT,
+            choices,
+            files,
+        }
+    }
+
+    /// `None` for a recipe that `new` did not write.
+    pub fn read(folder: &Path) -> Result<Option<Self>, Error> {
+        let path = folder.join(Self::FILE);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let unusable =
+            |cause: String, remedy| Error::input(format!("{}: {cause}", path.display()), remedy);
+        match serde_json::from_slice::<Self>(&fs_err::read(&path)?) {
+            Ok(drafted) if drafted.format == FORMAT => Ok(Some(drafted)),
+            Ok(_) => Err(unusable(
+                format!("its format is not {FORMAT}"),
+                "upgrade repack",
+            )),
+            Err(error) => Err(unusable(error.to_string(), "restore or delete the file")),
+        }
+    }
+
+    pub fn to_json(&self) -> io::Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// Whether its source is a project in the user's index.
+    pub fn is_of_wheel(&self) -> bool {
+        self.files.values().any(|text| text.contains("\n  wheel: "))
+    }
+
+    pub fn has_hash(&self, sha256: &str) -> bool {
+        hashes_in(&self.files).contains(sha256)
+    }
+
+    pub fn has_same_sources(&self, other: &Self) -> bool {
+        hashes_in(&self.files) == hashes_in(&other.files)
+    }
+
+    /// The files in `folder`, changed as `newer` differs from this. `None` if the maintainer's edits are in the way.
+    pub fn merge(
+        &self,
+        newer: &Self,
+        folder: &Path,
+    ) -> io::Result<Option<BTreeMap<String, String>>> {
+        let mut merged = BTreeMap::new();
+        // Only the two names that `new` writes, whatever the stored file says.
+        for name in ["meta.yaml", "conda_build_config.yaml"] {
+            let path = folder.join(name);
+            let edited = if path.exists() {
+                fs_err::read_to_string(path)?
+            } else {
+                String::new()
+            };
+            let [before, after] =
+                [self, newer].map(|drafted| drafted.files.get(name).map_or("", String::as_str));
+            match merge_text(before, &edited, after) {
+                // A source that the maintainer added would keep its old hash.
+                Some(text)
+                    if SHA256
+                        .find_iter(&text)
+                        .all(|hash| newer.has_hash(hash.as_str())) =>
+                {
+                    merged.extend((text != edited).then(|| (name.to_owned(), text)));
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(merged))
+    }
+}
+
+/// Keeps the byte order mark and the line ends of `edited`.
+fn merge_text(before: &str, edited: &str, after: &str) -> Option<String> {
+    let text = edited.trim_start_matches('\u{feff}');
+    let mark = &edited[..edited.len() - text.len()];
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let merged = diffy::merge(before, &text.replace("\r\n", "\n"), after).ok()?;
+    Some(format!("{mark}{}", merged.replace('\n', line_end)))
+}
