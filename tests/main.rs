@@ -10,6 +10,7 @@ mod clients;
 mod compression;
 mod conformance;
 mod debugging;
+mod drafts;
 mod faults;
 mod history;
 mod hostile;

@@ -93,6 +93,15 @@ fn a_manifest_becomes_a_recipe_that_moves_to_the_next_release() {
         .fails("repack update libtiny new.json --check")
         .says("1.10.3");
     assert_eq!(before, sandbox.read("recipes/libtiny/meta.yaml"));
+    sandbox.ok("cp -r recipes/libtiny drafted; repack update drafted new.json");
+    let redrafted = sandbox.read("drafted/meta.yaml");
+    assert!(
+        redrafted.starts_with("# Since 1.2.0 we keep this comment.\r\n")
+            && !redrafted.contains("windows")
+    );
+
+    // Without that file, it is like any recipe that was written by hand.
+    sandbox.ok("rm recipes/libtiny/.repack-new.json");
     sandbox
         .fails("repack update libtiny new.json")
         .says("the manifest has no libtiny-windows-x86_64-1.10.3");
@@ -125,9 +134,7 @@ fn write_wheel(sandbox: &Sandbox, version: &str, library: &str) -> String {
 
 #[test]
 fn a_wheel_becomes_a_split_recipe_that_builds_and_updates() {
-    let sandbox = Sandbox::online()
-        .with("PIP_NO_INDEX", 1)
-        .with("PIP_FIND_LINKS", "wheels");
+    let sandbox = Sandbox::for_wheels();
     sandbox.library("built/libtiny.so.1", ANSWER, "");
     let first = write_wheel(&sandbox, "1.0", "built/libtiny.so.1");
     sandbox
@@ -196,9 +203,7 @@ fn a_wheel_with_python_code_is_pointed_to_import() {
 
 #[test]
 fn a_line_that_has_ended_does_not_hold_the_others_back() {
-    let sandbox = Sandbox::online()
-        .with("PIP_NO_INDEX", 1)
-        .with("PIP_FIND_LINKS", "wheels");
+    let sandbox = Sandbox::for_wheels();
     let [old, shared, new] = [("a", "1.0"), ("b", "1.0"), ("b", "2.0")].map(|(name, version)| {
         let file = format!("wheels/{name}-{version}-py3-none-any.whl");
         sandbox.write(&file, fixtures::wheel(name, version, "", &[]));

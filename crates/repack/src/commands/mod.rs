@@ -4,6 +4,7 @@ pub mod build;
 pub mod cache;
 pub mod channel;
 mod download;
+mod drafting;
 pub mod export;
 mod gpus;
 pub mod history;

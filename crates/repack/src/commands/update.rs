@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use diffy::Line;
 use repack_error::Hinted;
 use repack_recipe::RenderRequest;
-use repack_scaffold::{Identity, Release};
+use repack_scaffold::{Drafted, Identity, Release};
 use repack_source::{RetryPolicy, Wheel};
 
-use super::new::Input;
-use crate::context::{Context, Network};
+use super::drafting::{Drafter, Input};
+use crate::context::{Context, Network, Session};
 use crate::guard::within_limits;
 use crate::output;
 
@@ -50,7 +51,99 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .as_deref()
         .map(|source| Input::read(source, &session))
         .transpose()?;
-    let release = match &input {
+    let folder = recipe.with_file_name("");
+    if let Some(drafted) = Drafted::read(&folder)?.filter(|_| !args.check)
+        && let Some(newer) = draft_again(&drafted, input.as_ref(), &session)?
+    {
+        if let Some(merged) = drafted.merge(&newer, &folder)? {
+            for (name, text) in &merged {
+                let path = folder.join(name);
+                let old = if path.exists() {
+                    fs_err::read_to_string(&path)?
+                } else {
+                    String::new()
+                };
+                show_changes(&path, &old, text)?;
+                replace(&path, text)?;
+            }
+            replace(&folder.join(Drafted::FILE), &newer.to_json()?)?;
+            output::message(format!("Updated {}", recipe.display()));
+            return Ok(());
+        }
+        output::warning(
+            "the recipe was edited where the new release changes it, so only versions and hashes are updated; compare it with what `repack new` writes",
+        );
+    }
+    edit_versions(&recipe, input.as_ref(), &args, &session, context)
+}
+
+/// What `new` would write for the release. `None` if that is not about this recipe, or has the same files as before.
+fn draft_again(
+    drafted: &Drafted,
+    input: Option<&Input>,
+    session: &Session,
+) -> Result<Option<Drafted>> {
+    let choices = &drafted.choices;
+    let name = Some(choices.name.as_str());
+    let drafter = Drafter {
+        session,
+        platform: choices.platform,
+        is_recursive: choices.is_recursive,
+    };
+    let from_index = |version: &str| {
+        let offer = drafter.look_up(&choices.subject, version)?;
+        let is_new = !drafted.has_hash(&offer.sha256);
+        is_new
+            .then(|| drafter.read_wheel(&choices.subject, offer))
+            .transpose()
+    };
+    let archive = match (input, &choices.base_url) {
+        (Some(Input::Manifest(manifest)), Some(base_url))
+            if manifest.choose(Some(&choices.subject)).is_ok() =>
+        {
+            let newer = Drafted::new(
+                choices.clone(),
+                manifest.draft(&choices.subject, base_url, name)?.files,
+            );
+            return Ok(Some(newer).filter(|newer| !newer.has_same_sources(drafted)));
+        }
+        (Some(Input::File { file, location }), None) => {
+            let identity = Identity::of(&file.name);
+            let is_new = identity.name == choices.subject && !drafted.has_hash(&file.sha256);
+            is_new
+                .then(|| drafter.read_file(file, identity, Some(location)))
+                .transpose()?
+        }
+        (Some(Input::Project(project)), None) if project.name == choices.subject => {
+            from_index(&project.version)?
+        }
+        (None, None) if drafted.is_of_wheel() => from_index("")?,
+        _ => None,
+    };
+    let Some(archive) = archive else {
+        return Ok(None);
+    };
+    let (draft, required) = drafter.draft(&archive, name)?;
+    for note in &draft.notes {
+        session.task.notice(note);
+    }
+    for (project, other) in required {
+        output::message(format!(
+            "it depends on `{}`, which goes with {project}=={}",
+            other.name, other.version
+        ));
+    }
+    Ok(Some(Drafted::new(choices.clone(), draft.files)))
+}
+
+fn edit_versions(
+    recipe: &Path,
+    input: Option<&Input>,
+    args: &Args,
+    session: &Session,
+    context: &Context,
+) -> Result<()> {
+    let release = match input {
         Some(Input::Manifest(manifest)) => Release::Manifest(manifest),
         Some(Input::Project(project)) => Release::Project(project),
         Some(Input::File { file, location }) => {
@@ -60,10 +153,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     let request = RenderRequest {
         variant_files: &args.variant_files,
-        ..super::recipes::request(&recipe, context)?
+        ..super::recipes::request(recipe, context)?
     };
     // The update itself starts pip, so it cannot run within those limits. It reports the recipe's other problems.
-    let _ = within_limits(&recipe, || repack_recipe::render(&request))?;
+    let _ = within_limits(recipe, || repack_recipe::render(&request))?;
     let updated =
         repack_scaffold::update(&request, release, &|project, version, platform, python| {
             let wheel = Wheel {
@@ -87,13 +180,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             }
         })?;
 
-    let old = fs_err::read_to_string(&recipe)?;
+    let old = fs_err::read_to_string(recipe)?;
     let shown = recipe.display();
-    for (index, (before, after)) in old.lines().zip(updated.text.lines()).enumerate() {
-        if before != after {
-            output::data(format!("{shown}:{}\n- {before}\n+ {after}", index + 1))?;
-        }
-    }
+    show_changes(recipe, &old, &updated.text)?;
     for note in updated.notes.iter().chain(&updated.stale) {
         output::warning(note);
     }
@@ -105,7 +194,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "run the command without --check"
         ));
     } else {
-        replace(&recipe, &updated.text)?;
+        replace(recipe, &updated.text)?;
         output::message(format!("Updated {shown}"));
     }
     if !updated.stale.is_empty() {
@@ -120,8 +209,28 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
+fn show_changes(path: &Path, old: &str, new: &str) -> Result<()> {
+    let patch = diffy::DiffOptions::new()
+        .set_context_len(0)
+        .create_patch(old, new);
+    for hunk in patch.hunks() {
+        output::data(format!("{}:{}", path.display(), hunk.old_range().start()))?;
+        for line in hunk.lines() {
+            match line {
+                Line::Delete(text) => output::data(format!("- {}", text.trim_end()))?,
+                Line::Insert(text) => output::data(format!("+ {}", text.trim_end()))?,
+                Line::Context(_) => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Keeps the file's mode, and a link that leads to it.
 fn replace(recipe: &Path, text: &str) -> Result<()> {
+    if !recipe.exists() {
+        return Ok(fs_err::write(recipe, text)?);
+    }
     let real = fs_err::canonicalize(recipe)?;
     let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
     fs_err::write(&partial, text)?;
