@@ -1,7 +1,8 @@
-{% set version = "12.8.1" %}
+{% set is_12 = cuda_compiler_version.split(".")[0] == "12" %}
+{% set version = "12.8.1" if is_12 else "13.0.2" %}
 {% set cuda = version.split(".")[:2] | join(".") %}
 
-# The wheels' projects are nvidia-NAME-cu12.
+# The wheels' projects are nvidia-NAME-cu12, and for CUDA 13 nvidia-NAME.
 {% set wheels = [
   ("cuda-runtime", "12.8.90", "adade8dcbd0edf427b7204d480d6066d33902cab2a4707dcfc48a2d0fd44ab90"),
   ("cuda-nvrtc", "12.8.93", "a7756528852ef889772a84c6cd89d41dfa74667e24cca16bb31f8f061e3e9994"),
@@ -16,7 +17,24 @@
   ("nvjitlink", "12.8.93", "81ff63371a7ebd6e6451970684f916be2eab07321b73c9d244dc2b4da7f73b88"),
   ("cuda-nvcc", "12.8.93", "2d6dc36fb7cb5ac9c0b8825bc13d193c35487a315664007287d0126531238011"),
   ("cuda-cccl", "12.8.90", "575bc5cfb0fe4a1956c539215c0f1e6718821b95a68ef6b7abf226aa87e3a5ad"),
+  ] if is_12 else [
+  ("cuda-runtime", "13.0.96", "7f82250d7782aa23b6cfe765ecc7db554bd3c2870c43f3d1821f1d18aebf0548"),
+  ("cuda-nvrtc", "13.0.88", "ad9b6d2ead2435f11cbb6868809d2adeeee302e9bb94bcf0539c7a40d80e8575"),
+  ("cublas", "13.1.0.3", "ee8722c1f0145ab246bccb9e452153b5e0515fd094c3678df50b2a0888b8b171"),
+  ("curand", "10.4.0.35", "1aee33a5da6e1db083fe2b90082def8915f30f3248d5896bcec36a579d941bfc"),
+  ("cusolver", "12.0.4.66", "0a759da5dea5c0ea10fd307de75cdeb59e7ea4fcb8add0924859b944babf1112"),
+  ("cusparse", "12.6.3.3", "2b3c89c88d01ee0e477cb7f82ef60a11a4bcd57b6b87c33f789350b59759360b"),
+  ("cufft", "12.0.0.61", "6c44f692dce8fd5ffd3e3df134b6cdb9c2f72d99cf40b62c32dde45eea9ddad3"),
+  ("cuda-cupti", "13.0.85", "4eb01c08e859bf924d222250d2e8f8b8ff6d3db4721288cf35d14252a4d933c8"),
+  ("cufile", "1.15.1.6", "08a3ecefae5a01c7f5117351c64f17c7c62efa5fffdbe24fc7d298da19cd0b44"),
+  ("nvtx", "13.0.85", "4936d1d6780fbe68db454f5e72a42ff64d1fd6397df9f363ae786930fd5c1cd4"),
+  ("nvjitlink", "13.0.88", "13a74f429e23b921c1109976abefacc69835f2f433ebd323d3946e11d804e47b"),
+  ("cuda-crt", "13.0.88", "2c8043c7c9e02492716426e9919fc78d2c5b3b2a7a768a88e952676b08aa55a4"),
+  ("cuda-cccl", "13.0.85", "e0da7ad981f3a8aff08241b5bfc1af868742a63e2762f53a5171c492ef242649"),
   ] %}
+
+# Those for CUDA 13 share one folder, so each is unpacked into its own.
+{% macro files_of(name) %}{{ name }}/nvidia/{{ name | replace("-", "_") if is_12 else "cu13" }}{% endmacro %}
 
 # `twin` is conda-forge's package of the same files, which must never share a prefix with ours.
 {% set libraries = [
@@ -30,7 +48,7 @@
   {"name": "cufft", "wheel": "cufft", "link": "cufft", "twin": "libcufft", "needs": ("nvjitlink",)},
   {"name": "cupti", "wheel": "cuda-cupti", "link": "cupti", "twin": "cuda-cupti", "needs": ()},
   {"name": "cufile", "wheel": "cufile", "link": "cufile", "twin": "libcufile", "needs": ()},
-  {"name": "nvtx", "wheel": "nvtx", "link": "nvToolsExt", "twin": "cuda-nvtx", "needs": ()},
+  {"name": "nvtx", "wheel": "nvtx", "link": "nvToolsExt" if is_12 else "nvtx3interop", "twin": "cuda-nvtx", "needs": ()},
   ] %}
 
 package:
@@ -39,18 +57,20 @@ package:
 
 source:
 {% for name, release, sha256 in wheels %}
-  - wheel: nvidia-{{ name }}-cu12
+  - wheel: nvidia-{{ name }}{{ "-cu12" if is_12 else "" }}
+    folder: {{ name }}
     version: {{ release }}
     sha256: {{ sha256 }}
 {% endfor %}
 
 build:
-  number: 0
+  number: 1
   skip: true  # [not linux64]
+  skip: true  # [not str(cuda_compiler_version).startswith(("12", "13"))]
 
 outputs:
 {% for library in libraries %}
-{% set folder = "nvidia/" ~ library.wheel | replace("-", "_") %}
+{% set folder = files_of(library.wheel) %}
 {% set release = (wheels | selectattr("0", "eq", library.wheel) | first)[1] %}
   - name: cuda-libs-{{ library.name }}
     version: "{{ release }}"
@@ -122,8 +142,8 @@ outputs:
           - { from: "{{ folder }}/lib/*.so*", to: lib/, links: true }
           - { from: "{{ folder }}/include", exclude: "**/__init__.py", to: include/ }
 {% if library.name == "cudart" %}
-          - { from: nvidia/cuda_nvcc/include/crt, exclude: "**/__init__.py", to: include/crt/ }
-          - { from: nvidia/cuda_cccl/include, exclude: "**/__init__.py", to: include/ }
+          - { from: "{{ files_of("cuda-nvcc" if is_12 else "cuda-crt") }}/include/crt", exclude: "**/__init__.py", to: include/crt/ }
+          - { from: "{{ files_of("cuda-cccl") }}/include", exclude: "**/__init__.py", to: include/ }
           - { link: lib64/stubs/libcuda.so, target: targets/x86_64-linux/lib/stubs/libcuda.so }
 {% endif %}
           - write: lib/pkgconfig/{{ library.link }}.pc
@@ -172,7 +192,7 @@ about:
   summary: NVIDIA's CUDA {{ cuda }} libraries, from its wheels
   home: https://developer.nvidia.com/cuda-toolkit
   license: LicenseRef-NVIDIA-End-User-License-Agreement
-  license_file: "*.dist-info/License.txt"
+  license_file: "*/*.dist-info/**/License.txt"
 
 extra:
   repack:
@@ -182,5 +202,5 @@ extra:
       - cuda_arch
     allow:
       - lint: unclaimed-library
-        path: nvidia/cuda_nvcc/*
+        path: "*nvidia/cuda_nvcc/*"
         reason: only the crt headers are taken from the compiler's wheel

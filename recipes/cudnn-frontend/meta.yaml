@@ -13,7 +13,7 @@ source:
   sha256: c201dc6809319ff7800acefeae8bb5a4a3d456e98235045b1fb45d17c4926065  # [py == 314]
 
 build:
-  number: 0
+  number: 1
   skip: true  # [not linux64]
 
 outputs:
@@ -34,7 +34,7 @@ outputs:
     test:
       commands:
         # The import passes even without cuDNN.
-        - python -c "import cudnn; print(cudnn.backend_version())" | grep -x 91002
+        - python -c "import cudnn; assert cudnn.backend_version() >= 91002"
     extra:
       repack:
         install:

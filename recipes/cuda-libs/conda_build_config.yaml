@@ -1,0 +1,3 @@
+cuda_compiler_version:
+  - "12.8"
+  - "13.0"
