@@ -25,6 +25,10 @@ fn the_built_in_catalog_renders_without_a_warning() {
         "cudnn-frontend",
         "onnxruntime",
         "rccl",
+        "nccl",
+        "cutensor",
+        "cusparselt",
+        "nvshmem",
     ] {
         sandbox.ok("repack list").says(name);
         let source = first_source(&sandbox, &format!("{name} --strict"));
