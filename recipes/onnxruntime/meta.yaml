@@ -21,16 +21,22 @@ source:
     sha256: 4630a94adb36dc056feb124e51c6e952e2cab5188bc093a25bee8a7e1ac5196d  # [headers == "current"]
     url: debian:pool/main/o/onnxruntime/libonnxruntime-dev_1.21.0+dfsg-1_amd64.deb  # [headers == "stable"]
     sha256: 14f7d959d5deacbcf1504830d4189f91fc67382b399ed9ae9d3aa9c4050ced08  # [headers == "stable"]
+  # No jar is to be had, so the Java binding is built from the source in Debian's stable suite.
+  - folder: source
+    url: debian:pool/main/o/onnxruntime/onnxruntime_1.21.0+dfsg.orig.tar.xz
+    sha256: 32df1f82bd6b07b18372c0f387133214905cbde7a586b3ad83f0ed0075f80273
 
 build:
-  number: 0
+  number: 1
   skip: true  # [not linux64]
 
 outputs:
-  - name: onnxruntime
+  # conda-forge's `onnxruntime` is the Python module, which a package of that name would hide.
+  - name: libonnxruntime
     files:
       include:
-        - lib/libonnxruntime.so.*
+        # Java opens it by the name without a version.
+        - lib/libonnxruntime.so*
         - lib/libonnxruntime_providers_shared.so
     requirements:
       run:
@@ -45,15 +51,14 @@ outputs:
   - name: onnxruntime-dev
     build:
       run_exports:
-        - {{ pin_subpackage("onnxruntime", max_pin="x") }}
+        - {{ pin_subpackage("libonnxruntime", max_pin="x") }}
     files:
       include:
         - include
-        - lib/libonnxruntime.so
         - lib/pkgconfig
     requirements:
       run:
-        - {{ pin_subpackage("onnxruntime", exact=True) }}
+        - {{ pin_subpackage("libonnxruntime", exact=True) }}
     test:
       requires:
         - {{ compiler("c") }}
@@ -69,7 +74,7 @@ outputs:
         - lib/libonnxruntime_providers_cuda.so
     requirements:
       run:
-        - {{ pin_subpackage("onnxruntime", exact=True) }}
+        - {{ pin_subpackage("libonnxruntime", exact=True) }}
         - cuda-version 12.*
         - cuda-cudart
         - cuda-nvrtc
@@ -90,8 +95,25 @@ outputs:
         - $CC $CFLAGS providers.c $LDFLAGS -Wl,--enable-new-dtags -lonnxruntime -o providers
         - ./providers cuda
 
+  - name: onnxruntime-java
+    script: build_java.sh
+    requirements:
+      build:
+        - {{ compiler("c") }}
+        - openjdk 17.*
+      host:
+        - {{ pin_subpackage("onnxruntime-dev", exact=True) }}
+      run:
+        - {{ pin_subpackage("libonnxruntime", exact=True) }}
+        - openjdk >=11
+    test:
+      files:
+        - TinyModel.java
+      commands:
+        - java -cp "$PREFIX/share/java/onnxruntime.jar" -Djava.library.path="$PREFIX/lib" TinyModel.java | grep -Fx '[2.0, 4.0, 6.0]'
+
 about:
-  summary: ONNX Runtime's C library and its CUDA execution provider
+  summary: ONNX Runtime's C library, its CUDA execution provider and its Java binding
   home: https://onnxruntime.ai
   license: MIT
   license_file:
