@@ -5,6 +5,7 @@
 mod checked;
 mod error;
 mod install;
+mod machine;
 mod package_info;
 mod python;
 mod script;
@@ -14,10 +15,11 @@ mod trace;
 
 pub use error::Error;
 pub use install::{Install, Installer};
+pub use machine::has_other_gpu;
 pub use package_info::PackageInfo;
 pub use python::Python;
 pub use rattler_solve::ChannelPriority;
 pub use script::{Finished, Shell};
-pub use solve::{Channels, Solve, Solver, has_other_gpu, parse_specs};
+pub use solve::{Channels, Solve, Solver, parse_specs};
 pub use tools::{Tool, Tools};
 pub use trace::FailedLine;

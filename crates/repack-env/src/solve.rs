@@ -6,19 +6,17 @@ use std::path::{Path, PathBuf};
 
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, PackageName, PackageRecord,
-    ParseMatchSpecOptions, ParseStrictness, RepoDataRecord, RepodataRevision, Subdir, Version,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, PackageName, PackageRecord,
+    ParseMatchSpecOptions, ParseStrictness, RepoDataRecord, RepodataRevision, Subdir,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, RepoData, SourceConfig, SubdirSelection};
 use rattler_solve::{ChannelPriority, SolverImpl, SolverTask, resolvo};
-use rattler_virtual_packages::{Cuda, VirtualPackageOverrides, VirtualPackages};
 use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, failed};
-
-const GPU_PACKAGE: &str = "__cuda_arch";
+use crate::machine::{GPU_PACKAGE, has_other_gpu};
 
 /// Where packages come from, and where what is read of them is kept.
 #[derive(Debug, Clone)]
@@ -73,24 +71,6 @@ pub fn parse_specs<'a>(
         MatchSpec::from_str(spec, options).map_err(failed(&format!("`{spec}` is not a dependency")))
     };
     specs.into_iter().map(parse).collect()
-}
-
-/// Whether one of `records` is not for the GPU that is `offered`. It can still be built here, and tested without a GPU.
-pub fn has_other_gpu(
-    offered: &[GenericVirtualPackage],
-    records: &[RepoDataRecord],
-) -> Result<bool, Error> {
-    let Some(gpu) = offered
-        .iter()
-        .find(|package| package.name.as_normalized() == GPU_PACKAGE)
-    else {
-        return Ok(false);
-    };
-    let constraints = records
-        .iter()
-        .flat_map(|record| &record.package_record.constrains);
-    let on_gpu = parse_specs(constraints.filter(|spec| spec.starts_with(GPU_PACKAGE)))?;
-    Ok(on_gpu.iter().any(|spec| !spec.matches(gpu)))
 }
 
 fn is_channel(folder: &Path) -> bool {
@@ -206,19 +186,7 @@ impl Solver {
             url: "about:blank".parse().map_err(failed(&file))?,
             channel: None,
         };
-        let mut offered = self.virtual_packages(platform, true)?;
-        offered.retain(|package| !package.name.as_normalized().starts_with("__cuda"));
-        offered.push(
-            Cuda {
-                version: Version::major(0),
-            }
-            .into(),
-        );
-        for package in &mut offered {
-            if ["__cuda", "__linux", "__osx", "__win"].contains(&package.name.as_normalized()) {
-                package.version = Version::major(99);
-            }
-        }
+        let offered = self.ideal_machine(platform)?;
         let request = Solve {
             specs: &[package.name.clone().into()],
             platform,
@@ -359,34 +327,5 @@ impl Solver {
             .await
             .map_err(|error| Error::Channels(repack_http::describe(&error)))?;
         Ok(found.repodata)
-    }
-
-    /// The `N` of this machine's glibc 2.N, with `CONDA_OVERRIDE_GLIBC` applied.
-    pub fn glibc_minor(&self) -> Option<u64> {
-        let offered = self.virtual_packages(Subdir::current()?, false).ok()?;
-        let glibc = offered
-            .iter()
-            .find(|package| package.name.as_normalized() == "__glibc")?;
-        Some(glibc.version.as_major_minor()?.1)
-    }
-
-    /// What this machine offers a solve for `platform`, with `CONDA_OVERRIDE_*` applied.
-    pub fn virtual_packages(
-        &self,
-        platform: Subdir,
-        for_any_machine: bool,
-    ) -> Result<Vec<GenericVirtualPackage>, Error> {
-        let detected = VirtualPackages::detect_for_platform(
-            platform,
-            &VirtualPackageOverrides::from_env(),
-            None,
-        );
-        let mut packages = detected.map_err(failed("cannot tell what this machine offers"))?;
-        if for_any_machine && let Some(libc) = &mut packages.libc {
-            libc.version = "2.99"
-                .parse()
-                .map_err(failed("cannot set the glibc version"))?;
-        }
-        Ok(packages.into_generic_virtual_packages().collect())
     }
 }

@@ -70,12 +70,19 @@ impl Shelf {
         self.root.join("indexes").join(upstream)
     }
 
-    /// The file and its size.
-    pub(super) async fn take(&self, name: &str) -> io::Result<Option<(Arc<File>, u64)>> {
+    /// The file and its size, unless that is not the `expected` one.
+    pub(super) async fn take(
+        &self,
+        name: &str,
+        expected: Option<u64>,
+    ) -> io::Result<Option<(Arc<File>, u64)>> {
         let Some(file) = disk::open(&self.files().join(name)).await? else {
             return Ok(None);
         };
         let metadata = file.metadata()?;
+        if expected.is_some_and(|size| size != metadata.len()) {
+            return Ok(None);
+        }
         let file = Arc::new(file);
         if metadata
             .modified()?

@@ -59,9 +59,7 @@ impl Transfers {
     ) -> Result<StoredFile, Refusal> {
         let stamp = expected.checksum.to_string();
         let name = format!("{}-{stamp}", self.upstream_id);
-        if let Some((file, size)) = self.shelf.take(&name).await?
-            && expected.size.is_none_or(|listed| listed == size)
-        {
+        if let Some((file, size)) = self.shelf.take(&name, expected.size).await? {
             return Ok(StoredFile::on_disk(file, size, stamp));
         }
         let mut progress = self.join_or_start(name, url(), expected);
@@ -128,9 +126,7 @@ impl Transfers {
             is_verified: true,
         };
         // Another transfer may have ended since the client looked.
-        if let Some((file, size)) = self.shelf.take(name).await?
-            && expected.size.is_none_or(|listed| listed == size)
-        {
+        if let Some((file, size)) = self.shelf.take(name, expected.size).await? {
             return Ok(whole(file, size));
         }
         let shown = repack_http::public_url(url.as_str());

@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_error::Hinted;
-use repack_scaffold::{Archive, Download, Draft, Identity, Manifest, Sibling, Suppliers};
+use repack_scaffold::{Archive, Download, Draft, Drafted, Identity, Manifest, Sibling, Suppliers};
 use repack_source::{Fetched, Offer, Placement, RetryPolicy, Wheel};
 
 use crate::catalog::KNOWN_LIBRARIES;
 use crate::context::Session;
-use crate::machine;
+use crate::{machine, output};
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 /// The Python that a recipe's wheel is chosen for unless its variants name another.
@@ -190,4 +190,63 @@ impl Drafter<'_> {
             .find_map(|version| self.look_up(project, version).ok());
         found.map_or_else(|| self.look_up(project, last), Ok)
     }
+}
+
+/// What `new` would write for the release. `None` if that is not about this recipe, or has the same files as before.
+pub fn draft_again(
+    drafted: &Drafted,
+    input: Option<&Input>,
+    session: &Session,
+) -> Result<Option<Drafted>> {
+    let choices = &drafted.choices;
+    let name = Some(choices.name.as_str());
+    let drafter = Drafter {
+        session,
+        platform: choices.platform,
+        is_recursive: choices.is_recursive,
+    };
+    let from_index = |version: &str| {
+        let offer = drafter.look_up(&choices.subject, version)?;
+        let is_new = !drafted.has_hash(&offer.sha256);
+        is_new
+            .then(|| drafter.read_wheel(&choices.subject, offer))
+            .transpose()
+    };
+    let archive = match (input, &choices.base_url) {
+        (Some(Input::Manifest(manifest)), Some(base_url))
+            if manifest.choose(Some(&choices.subject)).is_ok() =>
+        {
+            let newer = Drafted::new(
+                choices.clone(),
+                manifest.draft(&choices.subject, base_url, name)?.files,
+            );
+            return Ok(Some(newer).filter(|newer| !newer.has_same_sources(drafted)));
+        }
+        (Some(Input::File { file, location }), None) => {
+            let identity = Identity::of(&file.name);
+            let is_new = identity.name == choices.subject && !drafted.has_hash(&file.sha256);
+            is_new
+                .then(|| drafter.read_file(file, identity, Some(location)))
+                .transpose()?
+        }
+        (Some(Input::Project(project)), None) if project.name == choices.subject => {
+            from_index(&project.version)?
+        }
+        (None, None) if drafted.is_of_wheel() => from_index("")?,
+        _ => None,
+    };
+    let Some(archive) = archive else {
+        return Ok(None);
+    };
+    let (draft, required) = drafter.draft(&archive, name)?;
+    for note in &draft.notes {
+        session.task.notice(note);
+    }
+    for (project, other) in required {
+        output::message(format!(
+            "it depends on `{}`, which goes with {project}=={}",
+            other.name, other.version
+        ));
+    }
+    Ok(Some(Drafted::new(choices.clone(), draft.files)))
 }

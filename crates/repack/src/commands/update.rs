@@ -9,7 +9,7 @@ use repack_recipe::RenderRequest;
 use repack_scaffold::{Drafted, Identity, Release};
 use repack_source::{RetryPolicy, Wheel};
 
-use super::drafting::{Drafter, Input};
+use super::drafting::{Input, draft_again};
 use crate::context::{Context, Network, Session};
 use crate::guard::within_limits;
 use crate::output;
@@ -75,65 +75,6 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         );
     }
     edit_versions(&recipe, input.as_ref(), &args, &session, context)
-}
-
-/// What `new` would write for the release. `None` if that is not about this recipe, or has the same files as before.
-fn draft_again(
-    drafted: &Drafted,
-    input: Option<&Input>,
-    session: &Session,
-) -> Result<Option<Drafted>> {
-    let choices = &drafted.choices;
-    let name = Some(choices.name.as_str());
-    let drafter = Drafter {
-        session,
-        platform: choices.platform,
-        is_recursive: choices.is_recursive,
-    };
-    let from_index = |version: &str| {
-        let offer = drafter.look_up(&choices.subject, version)?;
-        let is_new = !drafted.has_hash(&offer.sha256);
-        is_new
-            .then(|| drafter.read_wheel(&choices.subject, offer))
-            .transpose()
-    };
-    let archive = match (input, &choices.base_url) {
-        (Some(Input::Manifest(manifest)), Some(base_url))
-            if manifest.choose(Some(&choices.subject)).is_ok() =>
-        {
-            let newer = Drafted::new(
-                choices.clone(),
-                manifest.draft(&choices.subject, base_url, name)?.files,
-            );
-            return Ok(Some(newer).filter(|newer| !newer.has_same_sources(drafted)));
-        }
-        (Some(Input::File { file, location }), None) => {
-            let identity = Identity::of(&file.name);
-            let is_new = identity.name == choices.subject && !drafted.has_hash(&file.sha256);
-            is_new
-                .then(|| drafter.read_file(file, identity, Some(location)))
-                .transpose()?
-        }
-        (Some(Input::Project(project)), None) if project.name == choices.subject => {
-            from_index(&project.version)?
-        }
-        (None, None) if drafted.is_of_wheel() => from_index("")?,
-        _ => None,
-    };
-    let Some(archive) = archive else {
-        return Ok(None);
-    };
-    let (draft, required) = drafter.draft(&archive, name)?;
-    for note in &draft.notes {
-        session.task.notice(note);
-    }
-    for (project, other) in required {
-        output::message(format!(
-            "it depends on `{}`, which goes with {project}=={}",
-            other.name, other.version
-        ));
-    }
-    Ok(Some(Drafted::new(choices.clone(), draft.files)))
 }
 
 fn edit_versions(
@@ -213,8 +154,9 @@ fn show_changes(path: &Path, old: &str, new: &str) -> Result<()> {
     let patch = diffy::DiffOptions::new()
         .set_context_len(0)
         .create_patch(old, new);
+    let shown = output::masked(&path.to_string_lossy());
     for hunk in patch.hunks() {
-        output::data(format!("{}:{}", path.display(), hunk.old_range().start()))?;
+        output::data(format!("{shown}:{}", hunk.old_range().start()))?;
         for line in hunk.lines() {
             match line {
                 Line::Delete(text) => output::data(format!("- {}", text.trim_end()))?,

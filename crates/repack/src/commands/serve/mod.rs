@@ -1,31 +1,25 @@
 //! `repack serve`.
 
+mod places;
+
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use ipnet::IpNet;
-use rattler_conda_types::ChannelConfig;
 use repack_build::Part;
-use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
-use repack_http::Secrets;
 use repack_server::{
     ChannelName, Channels, Log, LogFormat, ProxyOptions, Readers, Server, ServerOptions, Source,
     TlsFiles,
 };
-use url::Url;
 
-use super::channel::warn_of_rejected;
-use super::location::open_existing;
 use super::token::TokenFile;
 use crate::context::Context;
 use crate::output;
-
-const RENEWAL_WAIT: Duration = Duration::from_secs(3);
+use places::{Place, renew_pages};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,12 +80,6 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
         .map_err(|_| "expected an address or a network, such as 10.0.0.0/24")
 }
 
-/// The path need not exist.
-fn real_path(path: &Path) -> std::io::Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    Ok(path.canonicalize().unwrap_or(path))
-}
-
 fn named_place(text: &str) -> Result<(ChannelName, PathBuf), String> {
     let (name, place) = text
         .split_once('=')
@@ -104,12 +92,6 @@ fn named_upstream(text: &str) -> Result<(ChannelName, String), String> {
         .split_once('=')
         .ok_or("expected NAME=UPSTREAM, such as conda-forge=conda-forge")?;
     Ok((name.parse()?, upstream.into()))
-}
-
-#[derive(Clone)]
-enum Place {
-    Store(PathBuf),
-    Upstream(String),
 }
 
 impl Args {
@@ -148,75 +130,11 @@ fn given_or<T: Clone>(
     }
 }
 
-fn upstream_url(channel: &str) -> Result<Url> {
-    let mut credentials = Secrets::new();
-    credentials.add_channel(channel);
-    output::mask_from_now_on(&credentials);
-    let by_name = || {
-        let config = ChannelConfig::default_with_root_dir(std::env::current_dir().ok()?);
-        let named = rattler_conda_types::Channel::from_str(channel, &config).ok()?;
-        Some(named.base_url.url().as_ref().clone())
-    };
-    let url = Url::parse(channel).ok().or_else(by_name);
-    match url.filter(|url| !channel.is_empty() && ["http", "https"].contains(&url.scheme())) {
-        Some(url) => Ok(url),
-        None => bail!(Hinted::new(
-            format!("`{channel}` is neither a channel's name nor an http or https URL"),
-            "host a folder or a bucket with --channel"
-        )),
-    }
-}
-
-fn open(place: &Path, token_file: &Path) -> Result<Channel> {
-    let channel = open_existing(place)?;
-    if real_path(token_file)?.starts_with(real_path(place)?) {
-        let cause = format!(
-            "{} lies in the channel, where a copy or another server could expose it",
-            token_file.display()
-        );
-        bail!(Hinted::new(cause, "move it"));
-    }
-    // A server that only reads may not see that folder.
-    let _ = channel.incoming().remove_leftovers();
-    // A channel that is indexed elsewhere may be read-only here.
-    if place.is_dir() && !place.join("noarch/repodata.json").exists() {
-        warn_of_rejected(&channel.index()?);
-    }
-    Ok(channel)
-}
-
-/// After an upgrade. A large channel is served with its old pages until that is done.
-fn renew_pages(channels: &Channels<Source>, log: &Log, context: &Context) {
-    let (running, all_done) = mpsc::channel::<()>();
-    for (_, source) in channels.all() {
-        let Source::Own(channel) = source else {
-            continue;
-        };
-        let (channel, log, running) = (channel.clone(), log.clone(), running.clone());
-        context.runtime.spawn_blocking(move || {
-            // A store that cannot be read is reported by the first request.
-            if channel.has_outdated_pages().unwrap_or(false)
-                && let Err(error) = channel.index()
-            {
-                log.warn(&format!(
-                    "the pages are another release's, and stay until `repack index`: {error}"
-                ));
-            }
-            drop(running);
-        });
-    }
-    drop(running);
-    let _ = all_done.recv_timeout(RENEWAL_WAIT);
-}
-
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let tokens = args.tokens.open()?;
     let token_file = tokens.path.display().to_string();
     let places = args.places(context)?;
-    let channels = places.try_map(|place| match place {
-        Place::Store(place) => open(place, &tokens.path).map(Source::Own),
-        Place::Upstream(channel) => upstream_url(channel).map(Source::Upstream),
-    })?;
+    let channels = places.try_map(|place| place.open(&tokens.path))?;
     let has_proxy = places
         .all()
         .iter()

@@ -1,0 +1,79 @@
+//! The virtual packages that a machine offers a solve.
+
+use rattler_conda_types::{GenericVirtualPackage, Matches, RepoDataRecord, Subdir, Version};
+use rattler_virtual_packages::{Cuda, VirtualPackageOverrides, VirtualPackages};
+
+use crate::error::{Error, failed};
+use crate::solve::{Solver, parse_specs};
+
+pub(crate) const GPU_PACKAGE: &str = "__cuda_arch";
+
+/// Whether one of `records` is not for the GPU that is `offered`. It can still be built here, and tested without a GPU.
+pub fn has_other_gpu(
+    offered: &[GenericVirtualPackage],
+    records: &[RepoDataRecord],
+) -> Result<bool, Error> {
+    let Some(gpu) = offered
+        .iter()
+        .find(|package| package.name.as_normalized() == GPU_PACKAGE)
+    else {
+        return Ok(false);
+    };
+    let constraints = records
+        .iter()
+        .flat_map(|record| &record.package_record.constrains);
+    let on_gpu = parse_specs(constraints.filter(|spec| spec.starts_with(GPU_PACKAGE)))?;
+    Ok(on_gpu.iter().any(|spec| !spec.matches(gpu)))
+}
+
+impl Solver {
+    /// The `N` of this machine's glibc 2.N, with `CONDA_OVERRIDE_GLIBC` applied.
+    pub fn glibc_minor(&self) -> Option<u64> {
+        let offered = self.virtual_packages(Subdir::current()?, false).ok()?;
+        let glibc = offered
+            .iter()
+            .find(|package| package.name.as_normalized() == "__glibc")?;
+        Some(glibc.version.as_major_minor()?.1)
+    }
+
+    /// What this machine offers a solve for `platform`, with `CONDA_OVERRIDE_*` applied.
+    pub fn virtual_packages(
+        &self,
+        platform: Subdir,
+        for_any_machine: bool,
+    ) -> Result<Vec<GenericVirtualPackage>, Error> {
+        let detected = VirtualPackages::detect_for_platform(
+            platform,
+            &VirtualPackageOverrides::from_env(),
+            None,
+        );
+        let mut packages = detected.map_err(failed("cannot tell what this machine offers"))?;
+        if for_any_machine && let Some(libc) = &mut packages.libc {
+            libc.version = "2.99"
+                .parse()
+                .map_err(failed("cannot set the glibc version"))?;
+        }
+        Ok(packages.into_generic_virtual_packages().collect())
+    }
+
+    /// One with the newest system and GPU driver.
+    pub(crate) fn ideal_machine(
+        &self,
+        platform: Subdir,
+    ) -> Result<Vec<GenericVirtualPackage>, Error> {
+        let mut offered = self.virtual_packages(platform, true)?;
+        offered.retain(|package| !package.name.as_normalized().starts_with("__cuda"));
+        offered.push(
+            Cuda {
+                version: Version::major(0),
+            }
+            .into(),
+        );
+        for package in &mut offered {
+            if ["__cuda", "__linux", "__osx", "__win"].contains(&package.name.as_normalized()) {
+                package.version = Version::major(99);
+            }
+        }
+        Ok(offered)
+    }
+}
