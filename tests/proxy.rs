@@ -178,6 +178,8 @@ fn a_package_is_fetched_once_and_streamed_to_all_who_ask() {
     let bytes = noise(4 << 20, 1);
     let (url, allow, asked) = slow_upstream(&bytes);
     let (_proxy, host) = proxy_of(&sandbox, &url, "");
+    // As a client would. This upstream answers nothing else while it sends.
+    assert_eq!(get(&host, "/up/linux-64/repodata.json", &[]).status, 200);
     allow.send(2 << 20).unwrap();
     drop(begin_download(&host, 1));
     let downloads = [(); 8].map(|()| begin_download(&host, 1 << 20));
