@@ -85,3 +85,19 @@ outputs:
     sandbox.ok("repack build a && repack verify channel");
     assert_eq!(sandbox.packed("channel/*/first-*", "f"), "clean");
 }
+
+#[test]
+fn a_reader_that_has_left_hides_no_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("good", "");
+    sandbox.recipe("bad", "build: {script: 'false'}");
+    let without_reader = |command: &str| {
+        let (_, writer) = std::io::pipe().unwrap();
+        let status = sandbox.command(command).stdout(writer).status().unwrap();
+        status.code()
+    };
+    let build = "repack build good bad --keep-going 2>log";
+    assert_eq!(without_reader(build), Some(1));
+    assert!(sandbox.read("log").contains("not built: bad"));
+    assert_eq!(without_reader("repack render good --json"), Some(0));
+}

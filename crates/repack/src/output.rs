@@ -52,21 +52,32 @@ pub fn hide_progress() {
     BARS.set_draw_target(ProgressDrawTarget::hidden());
 }
 
+/// A reader that has left, as `head` does, changes neither the job nor its exit status.
+pub fn bytes(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
 pub fn data(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", printable(text))
+    bytes((printable(text) + "\n").as_bytes())
 }
 
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)
+    bytes((serde_json::to_string_pretty(value)? + "\n").as_bytes())
 }
 
 /// Aligns the tab-separated cells of each row.
 pub fn table(rows: impl IntoIterator<Item = String>) -> io::Result<()> {
-    let mut table = tabwriter::TabWriter::new(io::stdout());
+    let mut aligned = Vec::new();
+    let mut table = tabwriter::TabWriter::new(&mut aligned);
     for row in rows {
         writeln!(table, "{}", printable(row))?;
     }
-    table.flush()
+    table.flush()?;
+    bytes(&aligned)
 }
 
 /// A closed standard error is no reason to fail a job.

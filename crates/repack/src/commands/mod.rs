@@ -81,7 +81,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "repack", &mut script);
-            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+            Ok(crate::output::bytes(&script)?)
         }
         Command::LoadLibrary { library } => load::run(&library),
     }
