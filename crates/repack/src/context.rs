@@ -1,25 +1,24 @@
-//! The process's surroundings, read once, and the options that several commands share.
+//! The process's surroundings, read once, and the services that are set up from them.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
 use repack_channel::TokenMiddleware;
-use repack_http::{IndexAccess, Secrets};
+use repack_http::Secrets;
 use tokio::runtime::Handle;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::catalog::Catalog;
+use crate::interruption::Interruption;
+use crate::network::Network;
 use crate::progress::Progress;
 use crate::settings::Settings;
 use crate::{machine, output};
 
-/// What a shell reports for a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 /// The variables that hold a URL which may carry credentials.
 const URL_VARIABLES: [&str; 5] = [
     "HTTP_PROXY",
@@ -29,66 +28,13 @@ const URL_VARIABLES: [&str; 5] = [
     "PIP_INDEX_URL",
 ];
 
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Network")]
-pub struct Network {
-    /// Where dependencies come from; repeatable [default: conda-forge]
-    #[arg(short = 'c', long = "channel", value_name = "CHANNEL")]
-    channels: Vec<String>,
-    /// Fetch URLs that start with FROM from TO, a URL or a folder; repeatable
-    #[arg(long = "mirror", value_name = "FROM=TO", value_parser = mirror)]
-    mirrors: Vec<(String, String)>,
-    /// Use only the cache and local files
-    #[arg(long)]
-    pub offline: bool,
-    /// Accept downloads that have no checksum
-    #[arg(long)]
-    pub allow_unverified: bool,
-    #[arg(skip)]
-    pub index_access: IndexAccess,
-    /// The URLs of the packages and channels that the command is about.
-    #[arg(skip)]
-    named: Vec<String>,
-    /// Ranks above `channels`.
-    #[arg(skip)]
-    first_channel: Option<String>,
-}
-
-impl Network {
-    /// If a `repack serve` answers at one of `urls`, it gets `REPACK_TOKEN`.
-    pub fn naming(&self, urls: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            named: urls.into_iter().collect(),
-            ..self.clone()
-        }
-    }
-
-    /// Dependencies then come from `channel` first.
-    pub fn after(self, channel: String) -> Self {
-        Self {
-            first_channel: Some(channel),
-            ..self
-        }
-    }
-}
-
-fn mirror(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok((from.into(), to.into())),
-        _ => Err("expected FROM=TO"),
-    }
-}
-
 pub struct Context {
     pub environ: BTreeMap<String, String>,
     pub catalog: Catalog,
     pub runtime: Handle,
     pub settings: Settings,
-    /// Held from an interruption until the process exits.
-    clean_ups: Arc<Mutex<Vec<CleanUp>>>,
+    pub interruption: Interruption,
 }
-
-type CleanUp = Box<dyn Fn() + Send>;
 
 /// What a command that fetches or builds works with.
 pub struct Session {
@@ -107,15 +53,10 @@ impl Context {
                 .filter_map(|(name, value)| name.ok().zip(value.ok()))
                 .collect(),
             catalog: Catalog::default(),
+            interruption: Interruption::new(runtime.clone()),
             runtime,
             settings: Settings::load(config)?,
-            clean_ups: Arc::default(),
         })
-    }
-
-    /// After an interruption this never returns, and the clean-up ends the process.
-    pub fn stop_if_interrupted(&self) {
-        drop(self.clean_ups.lock());
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
@@ -148,18 +89,6 @@ impl Context {
             .context("there is no home folder; set REPACK_CACHE_DIR")?;
         Ok(Cache {
             root: std::path::absolute(folder)?,
-        })
-    }
-
-    /// Completes when the user or the system asks the process to stop.
-    pub fn stop_signal(&self) -> Result<impl Future<Output = ()> + use<>> {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        Ok(async move {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
         })
     }
 
@@ -218,10 +147,10 @@ impl Context {
         credentials
     }
 
-    fn clean_up_when_stopped(&self, session: &Session) -> Result<()> {
+    fn clean_up_when_stopped(&self, session: &Session) -> std::io::Result<()> {
         let services = session.services.clone();
         let task = session.task.clone();
-        self.when_interrupted(move || {
+        self.interruption.add_clean_up(move || {
             task.cancel();
             // A phase that is busy with the disk takes no notice, and may write into a folder while it goes.
             for _ in 0..2 {
@@ -230,34 +159,6 @@ impl Context {
             }
         })
     }
-
-    /// From here on, Ctrl-C runs `clean_up`, then those that were given earlier, and ends the process.
-    pub fn when_interrupted(&self, clean_up: impl Fn() + Send + 'static) -> Result<()> {
-        let mut clean_ups = self
-            .clean_ups
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if clean_ups.is_empty() {
-            let stop = self.stop_signal()?;
-            let shared = self.clean_ups.clone();
-            self.runtime.spawn(async {
-                stop.await;
-                std::thread::spawn(move || clean_up_and_exit(&shared));
-            });
-        }
-        clean_ups.push(Box::new(clean_up));
-        Ok(())
-    }
-}
-
-fn clean_up_and_exit(clean_ups: &Mutex<Vec<CleanUp>>) {
-    let clean_ups = clean_ups.lock().unwrap_or_else(PoisonError::into_inner);
-    for clean_up in clean_ups.iter().rev() {
-        clean_up();
-    }
-    output::hide_progress();
-    output::message("interrupted");
-    std::process::exit(INTERRUPTED);
 }
 
 /// By default every core. Scripts and the page cache need memory too, so repack's own work gets half.

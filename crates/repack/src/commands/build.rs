@@ -15,7 +15,8 @@ use repack_recipe::Plan;
 use super::gpus;
 use super::packing::Packing;
 use super::recipes::{Selection, pairs};
-use crate::context::{self, Context, Network};
+use crate::context::{self, Context};
+use crate::network::Network;
 use crate::progress::Progress;
 use crate::{findings, output};
 
@@ -150,7 +151,7 @@ impl Observer for Report<'_> {
     }
 
     fn conclude(&mut self, plan: &Plan, outcome: Outcome) {
-        self.context.stop_if_interrupted();
+        self.context.interruption.stop_if_begun();
         match outcome {
             Outcome::Built(built) => {
                 self.built += 1;

@@ -9,7 +9,8 @@ use repack_error::Hinted;
 
 use super::download::{NamedFile, channel_of};
 use super::location::{Location, open_destination, open_existing, remote};
-use crate::context::{Context, Network};
+use crate::context::Context;
+use crate::network::Network;
 use crate::output::{self, count};
 
 #[derive(clap::Args)]
@@ -161,9 +162,11 @@ impl Destination {
         }
         let channel = open_destination(place)?;
         let interrupted = channel.clone();
-        context.when_interrupted(move || interrupted.abort_uploads())?;
+        context
+            .interruption
+            .add_clean_up(move || interrupted.abort_uploads())?;
         let (outcomes, indexed) = channel.publish(packages, self.force, &context.user())?;
-        context.stop_if_interrupted();
+        context.interruption.stop_if_begun();
         warn_of_rejected(&indexed);
         Ok(outcomes)
     }

@@ -8,7 +8,8 @@ use repack_channel::names::{is_subdir, last_two_parts};
 use repack_channel::{IndexReader, Locked, Package};
 use repack_source::Fetcher;
 
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
+use crate::network::Network;
 use crate::output;
 
 const DOWNLOADS_AT_ONCE: usize = 6;

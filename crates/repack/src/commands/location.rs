@@ -7,7 +7,8 @@ use anyhow::{Context as _, Result, bail};
 use repack_channel::{Channel, Entry, IndexReader, Remote, names};
 use repack_error::Hinted;
 
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
+use crate::network::Network;
 
 #[derive(Clone)]
 pub enum Location {

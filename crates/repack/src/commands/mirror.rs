@@ -9,7 +9,8 @@ use repack_env::{Solve, parse_specs};
 
 use super::channel::Destination;
 use super::download::fetch_locked;
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
+use crate::network::Network;
 use crate::output;
 
 #[derive(clap::Args)]

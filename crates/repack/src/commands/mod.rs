@@ -44,7 +44,7 @@ pub fn run(cli: Cli) -> Result<()> {
         let _entered = runtime.enter();
         let context = Context::new(cli.config.as_deref(), runtime.handle().clone())?;
         let outcome = dispatch(cli.command, &context);
-        context.stop_if_interrupted();
+        context.interruption.stop_if_begun();
         outcome
     };
     // A solve that is no longer wanted may still be running.

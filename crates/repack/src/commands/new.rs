@@ -10,7 +10,8 @@ use repack_scaffold::{Choices, Draft, Drafted, Identity, Manifest};
 
 use super::drafting::{Drafter, Input};
 use crate::catalog::LOCAL_FOLDER;
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
+use crate::network::Network;
 use crate::{findings, output};
 
 #[derive(clap::Args)]

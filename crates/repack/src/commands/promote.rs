@@ -126,7 +126,8 @@ impl Transfer<'_> {
         let destination = open_destination(place)?;
         let interrupted = destination.clone();
         self.context
-            .when_interrupted(move || interrupted.abort_uploads())?;
+            .interruption
+            .add_clean_up(move || interrupted.abort_uploads())?;
         let terms = Terms {
             who: &self.context.user(),
             force: *force,

@@ -10,8 +10,9 @@ use repack_error::Hinted;
 use repack_http::Secrets;
 use repack_recipe::{Job, Plan, Problem, RenderRequest, Rendered, VariantFilter};
 
-use crate::context::{self, Context, Network};
+use crate::context::{self, Context};
 use crate::guard::within_limits;
+use crate::network::Network;
 use crate::output;
 
 #[derive(clap::Args)]

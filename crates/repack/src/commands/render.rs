@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::gpus::GpuOption;
 use super::recipes::{Selection, pairs};
-use crate::context::{Context, Network};
+use crate::context::Context;
+use crate::network::Network;
 use crate::output::{self, masked};
 
 #[derive(clap::Args)]

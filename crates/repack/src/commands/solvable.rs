@@ -9,7 +9,8 @@ use repack_env::{ChannelPriority, Error, Solver};
 use repack_error::Hinted;
 
 use super::location::Location;
-use crate::context::{Context, Network};
+use crate::context::Context;
+use crate::network::Network;
 use crate::output::{self, count};
 
 pub fn check(channel: &Location, network: &Network, context: &Context) -> Result<()> {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use repack_build::Tester;
 
 use super::download::NamedFile;
-use crate::context::{self, Context, Network};
+use crate::context::{self, Context};
+use crate::network::Network;
 use crate::{findings, output};
 
 #[derive(clap::Args)]

@@ -10,8 +10,9 @@ use repack_scaffold::{Drafted, Identity, Release};
 use repack_source::{RetryPolicy, Wheel};
 
 use super::drafting::{Input, draft_again};
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
 use crate::guard::within_limits;
+use crate::network::Network;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -9,8 +9,9 @@ use repack_error::Hinted;
 use super::download::NamedFile;
 use super::location::{Location, open_existing};
 use super::solvable;
-use crate::context::{Context, Network};
+use crate::context::Context;
 use crate::machine;
+use crate::network::Network;
 use crate::output::{self, count, joined};
 
 const SHOWN_PATHS: usize = 20;

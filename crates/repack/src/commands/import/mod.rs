@@ -14,7 +14,8 @@ use repack_wheels::{Import, ImportRequest, Lock};
 
 use super::gpus;
 use super::packing::Packing;
-use crate::context::{self, Context, Network};
+use crate::context::{self, Context};
+use crate::network::Network;
 use crate::{findings, output};
 use report::TestResult;
 use wheels::{Chosen, Wheels};

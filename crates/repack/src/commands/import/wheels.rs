@@ -8,7 +8,8 @@ use repack_error::Hinted;
 use repack_http::Secrets;
 use repack_wheels::{Choice, Indexes, Lock, PythonRelease, Requirements, Target, is_lock_file};
 
-use crate::context::{Context, Network, Session};
+use crate::context::{Context, Session};
+use crate::network::Network;
 use crate::output;
 
 /// What most wheels are built for, if this machine does not say which it has.

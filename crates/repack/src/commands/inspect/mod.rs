@@ -15,7 +15,8 @@ use repack_package::Info;
 
 use super::download::NamedFile;
 use super::gpus::GpuOption;
-use crate::context::{Context, Network};
+use crate::context::Context;
+use crate::network::Network;
 use crate::{findings, output};
 use description::{BinaryDescription, FileDescription, PackageDescription};
 use gpus::{GpuDescription, GpuFile};

@@ -18,7 +18,7 @@ use repack_server::{
 
 use super::token::TokenFile;
 use crate::context::Context;
-use crate::output;
+use crate::{interruption, output};
 use places::{Place, renew_pages};
 
 #[derive(clap::Args)]
@@ -166,7 +166,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         },
     };
     let log = options.log.clone();
-    let stop = context.stop_signal()?;
+    let stop = interruption::stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
     renew_pages(&channels, &log, context);
     let access = match context.runtime.block_on(server.readers())? {
