@@ -1,12 +1,19 @@
-//! How much of this machine the process may use.
+//! What this machine offers.
 
 use std::num::NonZeroUsize;
+
+use anyhow::{Context as _, Result};
+use rattler_conda_types::Subdir;
 
 /// A container's limit, under cgroups of version 2 and of version 1.
 const MEMORY_LIMITS: [&str; 2] = [
     "/sys/fs/cgroup/memory.max",
     "/sys/fs/cgroup/memory/memory.limit_in_bytes",
 ];
+
+pub fn platform() -> Result<Subdir> {
+    Subdir::current().context("conda has no packages for this machine")
+}
 
 pub fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
@@ -19,4 +26,34 @@ pub fn memory_bytes() -> u64 {
         .iter()
         .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
     limits.fold(installed, u64::min)
+}
+
+/// The Debian archive that apt is set up to use.
+pub fn debian_mirror() -> Option<String> {
+    let mut lists = Vec::from_iter(
+        std::fs::read_dir("/etc/apt/sources.list.d")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path()),
+    );
+    lists.push("/etc/apt/sources.list".into());
+    lists.sort();
+    let text: String = lists
+        .iter()
+        .filter_map(|list| std::fs::read_to_string(list).ok())
+        .collect();
+    let words = text
+        .lines()
+        .filter(|line| line.starts_with("deb ") || line.starts_with("URIs:"))
+        .flat_map(str::split_whitespace);
+    // Other vendors' repositories end in /debian too, but not right after the host.
+    let is_archive = |url: &&str| {
+        url.starts_with("http")
+            && matches!(url.split('/').collect::<Vec<_>>()[..], [_, _, _, "debian"])
+    };
+    words
+        .map(|word| word.trim_end_matches('/'))
+        .find(is_archive)
+        .map(str::to_owned)
 }

@@ -8,6 +8,8 @@ use repack_error::Hinted;
 use repack_server::ChannelName;
 use serde::Deserialize;
 
+use crate::machine;
+
 const FORMAT: u32 = 1;
 /// Recipes name Debian's files as `debian:pool/…`, which a mirror completes.
 const DEBIAN: &str = "debian:";
@@ -74,7 +76,8 @@ impl Settings {
 
     /// Later entries win: this machine's Debian mirror, then the file's, then `given`.
     pub fn mirrors_with(&self, given: &[(String, String)]) -> Vec<(String, String)> {
-        let mut mirrors = BTreeMap::from_iter(debian_mirror().map(|url| (DEBIAN.to_owned(), url)));
+        let mut mirrors =
+            BTreeMap::from_iter(machine::debian_mirror().map(|url| (DEBIAN.to_owned(), url)));
         mirrors.extend(
             self.mirrors
                 .clone()
@@ -97,33 +100,4 @@ fn locate(written: &Path, settings_file: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => settings_file.with_file_name("").join(written),
     }
-}
-
-fn debian_mirror() -> Option<String> {
-    let mut lists = Vec::from_iter(
-        std::fs::read_dir("/etc/apt/sources.list.d")
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path()),
-    );
-    lists.push("/etc/apt/sources.list".into());
-    lists.sort();
-    let text: String = lists
-        .iter()
-        .filter_map(|list| std::fs::read_to_string(list).ok())
-        .collect();
-    let words = text
-        .lines()
-        .filter(|line| line.starts_with("deb ") || line.starts_with("URIs:"))
-        .flat_map(str::split_whitespace);
-    // Other vendors' repositories end in /debian too, but not right after the host.
-    let is_archive = |url: &&str| {
-        url.starts_with("http")
-            && matches!(url.split('/').collect::<Vec<_>>()[..], [_, _, _, "debian"])
-    };
-    words
-        .map(|word| word.trim_end_matches('/'))
-        .find(is_archive)
-        .map(str::to_owned)
 }

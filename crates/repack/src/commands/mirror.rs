@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_channel::Locked;
 use repack_env::{Solve, parse_specs};
@@ -11,7 +11,7 @@ use super::channel::Destination;
 use super::download::fetch_locked;
 use crate::context::{Context, Session};
 use crate::network::Network;
-use crate::output;
+use crate::{machine, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if !specs.is_empty() {
         let mut platforms = args.target_platform;
         if platforms.is_empty() {
-            platforms.push(Subdir::current().context("conda has no packages for this machine")?);
+            platforms.push(machine::platform()?);
         }
         for platform in platforms {
             wanted.extend(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_audit::Lint;
 use repack_build::PlanSecrets;
@@ -13,7 +13,7 @@ use repack_recipe::{Job, Plan, Problem, RenderRequest, Rendered, VariantFilter};
 use crate::context::{self, Context};
 use crate::guard::within_limits;
 use crate::network::Network;
-use crate::output;
+use crate::{machine, output};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -36,7 +36,7 @@ pub struct Selection {
 
 /// A request for all of a recipe's own variants.
 pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderRequest<'a>> {
-    let build_platform = Subdir::current().context("conda has no packages for this machine")?;
+    let build_platform = machine::platform()?;
     Ok(RenderRequest {
         recipe,
         config_folders: &[],

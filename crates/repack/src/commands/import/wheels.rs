@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_error::Hinted;
 use repack_http::Secrets;
@@ -10,7 +10,7 @@ use repack_wheels::{Choice, Indexes, Lock, PythonRelease, Requirements, Target, 
 
 use crate::context::{Context, Session};
 use crate::network::Network;
-use crate::output;
+use crate::{machine, output};
 
 /// What most wheels are built for, if this machine does not say which it has.
 const USUAL_GLIBC_MINOR: u64 = 28;
@@ -110,7 +110,7 @@ impl Wheels {
                 "--python is needed, as in --python 3.12\n"
             ));
         };
-        let this_platform = Subdir::current().context("conda has no packages for this machine")?;
+        let this_platform = machine::platform()?;
         let platform = self.target_platform.or(lock.and_then(Lock::platform));
         let glibc_minor = session.services.environments()?.solver.glibc_minor();
         Ok(Target::new(
