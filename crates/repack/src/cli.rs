@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, channel, export, history, import, inspect, mirror, new, promote, remove, render,
-    search, serve, test, token, update, verify,
+    build, cache, export, history, import, index, inspect, mirror, new, promote, publish, remove,
+    render, search, serve, test, token, update, verify, yank,
 };
 
 const EXAMPLES: &str = "\
@@ -62,18 +62,18 @@ pub enum Command {
     Verify(verify::Args),
     /// Bring every form of a channel's index up to date
     #[command(after_help = "Examples:\n  repack index channel\n  repack index s3://bucket/prefix")]
-    Index(channel::IndexArgs),
+    Index(index::Args),
     /// Add packages to a folder, a bucket or a running server
     #[command(
         after_help = "Examples:\n  repack publish channel/linux-64/*.conda --to s3://bucket/prefix\n  REPACK_TOKEN=... repack publish NAME-1.0-0.conda --to https://conda.example.com"
     )]
-    Publish(channel::PublishArgs),
+    Publish(publish::Args),
     /// Hide packages from solves, and keep them for lock files
     #[command(after_help = "Example:\n  repack yank linux-64/NAME-1.0-0.conda --from channel")]
-    Yank(channel::YankArgs),
+    Yank(yank::Args),
     /// Show yanked packages again
     #[command(after_help = "Example:\n  repack unyank linux-64/NAME-1.0-0.conda --from channel")]
-    Unyank(channel::YankArgs),
+    Unyank(yank::Args),
     /// Copy packages to another channel, with what they need from their own
     #[command(
         after_help = "Examples:\n  repack promote cudnn --from /srv/dev --to /srv/prod --dry-run\n  REPACK_TOKEN=... repack promote 'cudnn=8.9' --from https://conda.example.com/dev --to https://conda.example.com/prod"

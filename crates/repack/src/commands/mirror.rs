@@ -7,8 +7,8 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_channel::Locked;
 use repack_env::{Solve, parse_specs};
 
-use super::channel::Destination;
 use super::download::fetch_locked;
+use super::publish::Destination;
 use crate::context::{Context, Session};
 use crate::network::Network;
 use crate::{machine, output};

@@ -2,13 +2,13 @@
 
 pub mod build;
 pub mod cache;
-pub mod channel;
 mod download;
 mod drafting;
 pub mod export;
 mod gpus;
 pub mod history;
 pub mod import;
+pub mod index;
 pub mod inspect;
 mod list;
 mod load;
@@ -17,6 +17,7 @@ pub mod mirror;
 pub mod new;
 mod packing;
 pub mod promote;
+pub mod publish;
 mod recipes;
 pub mod remove;
 pub mod render;
@@ -28,6 +29,7 @@ pub mod test;
 pub mod token;
 pub mod update;
 pub mod verify;
+pub mod yank;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -61,10 +63,10 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Test(args) => test::run(args, context),
         Command::Inspect(args) => inspect::run(args, context),
         Command::Verify(args) => verify::run(args, context),
-        Command::Index(args) => channel::index(args),
-        Command::Publish(args) => channel::publish(args, context),
-        Command::Yank(args) => channel::set_yanked(args, true, context),
-        Command::Unyank(args) => channel::set_yanked(args, false, context),
+        Command::Index(args) => index::run(args),
+        Command::Publish(args) => publish::run(args, context),
+        Command::Yank(args) => yank::set_yanked(args, true, context),
+        Command::Unyank(args) => yank::set_yanked(args, false, context),
         Command::Promote(args) => promote::run(args, context),
         Command::Remove(args) => remove::remove(args, context),
         Command::Prune(args) => remove::prune(args, context),

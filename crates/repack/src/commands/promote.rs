@@ -6,9 +6,9 @@ use repack_channel::{
 };
 use repack_error::Hinted;
 
-use super::channel::report;
 use super::download::fetch_locked;
 use super::location::{Location, open_destination, open_existing, remote};
+use super::publish::report;
 use crate::context::Context;
 use crate::output::{self, size};
 

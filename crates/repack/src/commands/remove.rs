@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use repack_channel::names::last_two_parts;
 use repack_channel::{Entry, Locked, Unmet};
 
-use super::channel::warn_of_rejected;
+use super::index::warn_of_rejected;
 use super::location::{Location, open_existing, remote};
 use crate::context::Context;
 use crate::output::{self, count, size};

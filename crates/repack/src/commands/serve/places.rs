@@ -12,7 +12,7 @@ use repack_http::Secrets;
 use repack_server::{Channels, Log, Source};
 use url::Url;
 
-use crate::commands::channel::warn_of_rejected;
+use crate::commands::index::warn_of_rejected;
 use crate::commands::location::open_existing;
 use crate::context::Context;
 use crate::output;

@@ -1,0 +1,116 @@
+//! `repack publish`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use repack_channel::{Outcome, Package};
+
+use super::download::NamedFile;
+use super::index::warn_of_rejected;
+use super::location::{Location, open_destination, remote};
+use crate::context::Context;
+use crate::network::Network;
+use crate::output::{self, count};
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`, whose token is read from REPACK_TOKEN
+    #[arg(long, value_name = "CHANNEL")]
+    to: Location,
+    /// Replace other bytes under the same name, which breaks lock files that name them
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// .conda and .tar.bz2 files, or their URLs
+    #[arg(required = true, value_name = "PACKAGE")]
+    packages: Vec<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+pub fn report(key: &str, outcome: Outcome) {
+    output::message(match outcome {
+        Outcome::Added => format!("added {key}"),
+        Outcome::Replaced => format!("replaced {key}"),
+        Outcome::Unchanged => format!("unchanged {key}: the channel already has it"),
+    });
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let paths = args.packages.iter();
+    let packages = paths.map(|path| {
+        let file = NamedFile::fetch(path, &Network::default(), context)?;
+        Ok(Package::verified(&file.path)?)
+    });
+    args.destination.publish(packages, context)
+}
+
+impl Destination {
+    /// Publishes the good packages, and names the bad ones.
+    pub fn publish(
+        &self,
+        packages: impl Iterator<Item = Result<Package>>,
+        context: &Context,
+    ) -> Result<()> {
+        let mut good = Vec::new();
+        let mut errors = Vec::new();
+        for package in packages {
+            match package {
+                Ok(package) => good.push(package),
+                Err(error) => errors.push(error),
+            }
+        }
+
+        let outcomes = self.send(&good, context)?;
+        for (package, outcome) in good.iter().zip(outcomes) {
+            let key = &package.key;
+            match outcome {
+                Ok(outcome) => report(key, outcome),
+                Err(error) => errors.push(anyhow::Error::from(error).context(key.clone())),
+            }
+        }
+        for error in &errors {
+            output::error(error);
+        }
+        if !errors.is_empty() {
+            bail!("{} not published", count(errors.len(), "package"));
+        }
+        Ok(())
+    }
+
+    /// Gives the outcome of each package, in order.
+    fn send(
+        &self,
+        packages: &[Package],
+        context: &Context,
+    ) -> Result<Vec<Result<Outcome, repack_channel::Error>>> {
+        let place = match &self.to {
+            Location::Store(place) => place,
+            Location::Url(url) => {
+                let remote = remote(url, context)?;
+                let upload = |package| {
+                    context
+                        .runtime
+                        .block_on(remote.publish(package, self.force))
+                };
+                return Ok(packages.iter().map(upload).collect());
+            }
+        };
+        // Publishing nothing would still create the channel.
+        if packages.is_empty() {
+            return Ok(Vec::new());
+        }
+        let channel = open_destination(place)?;
+        let interrupted = channel.clone();
+        context
+            .interruption
+            .add_clean_up(move || interrupted.abort_uploads())?;
+        let (outcomes, indexed) = channel.publish(packages, self.force, &context.user())?;
+        context.interruption.stop_if_begun();
+        warn_of_rejected(&indexed);
+        Ok(outcomes)
+    }
+}
