@@ -313,3 +313,13 @@ fn an_empty_package_with_python_among_its_tools_is_refused() {
         .fails("repack build a")
         .says("a/meta.yaml:6: a is empty");
 }
+
+#[test]
+fn render_says_when_a_build_string_is_not_final() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("plain", "");
+    sandbox.recipe("compiled", "requirements: {build: [sysroot]}");
+    let note = "--solve shows the final one";
+    sandbox.ok("repack render plain").omits(note);
+    sandbox.ok("repack render compiled").says(note);
+}

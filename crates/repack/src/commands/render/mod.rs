@@ -97,7 +97,25 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     for line in rendered.iter().flat_map(Rendered::details) {
         output::data(line)?;
     }
+    if !args.solve
+        && rendered
+            .iter()
+            .any(|job| has_run_exports_to_come(&job.job.preferred))
+    {
+        output::message(
+            "A build string may change with the dependencies; --solve shows the final one.",
+        );
+    }
     Ok(())
+}
+
+/// conda-build hashes the virtual packages that run exports bring, such as a compiler's `__glibc`.
+fn has_run_exports_to_come(plan: &Plan) -> bool {
+    plan.steps().any(|step| {
+        let requirements = &step.requirements;
+        step.conda_build_rules.is_some()
+            && !(requirements.build.is_empty() && requirements.host.is_empty())
+    })
 }
 
 /// Rendering works, but the build would not.
