@@ -109,6 +109,14 @@ impl NamedFile {
     }
 }
 
+/// Going by the name in a path or a URL.
+pub fn is_package(argument: &Path) -> bool {
+    let text = argument.to_string_lossy();
+    let end = text.find(['?', '#']).filter(|_| text.contains("://"));
+    let name = &text[..end.unwrap_or(text.len())];
+    name.ends_with(".conda") || name.ends_with(".tar.bz2")
+}
+
 /// The folder that is the package's channel, if it lies in one.
 pub fn channel_of(package: &Path) -> Option<PathBuf> {
     std::path::absolute(package)
@@ -116,4 +124,22 @@ pub fn channel_of(package: &Path) -> Option<PathBuf> {
         .ancestors()
         .nth(2)
         .map(Path::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_a_package_whatever_follows_its_path() {
+        for (argument, expected) in [
+            ("https://host/noarch/a-1-0.conda#sha256:00", true),
+            ("https://host/noarch/a-1-0.tar.bz2?sig=1", true),
+            ("https://host/channel?file=a.conda", false),
+            ("c#/a-1-0.conda", true),
+            ("channel", false),
+        ] {
+            assert_eq!(is_package(argument.as_ref()), expected, "{argument}");
+        }
+    }
 }

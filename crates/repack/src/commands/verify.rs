@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use repack_build::ProofRequest;
 use repack_error::Hinted;
 
-use super::download::NamedFile;
+use super::download::{NamedFile, is_package};
 use super::location::{Location, open_existing};
 use super::solvable;
 use crate::context::Context;
@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let shown = args.target.display();
-    if !super::inspect::is_package(&args.target) {
+    if !is_package(&args.target) {
         if args.source.is_some() {
             bail!("--source needs a package, and {shown} is not one");
         }

@@ -13,7 +13,7 @@ use repack_audit::{Binary, Contents, Gpus, Severity};
 use repack_error::Hinted;
 use repack_package::Info;
 
-use super::download::NamedFile;
+use super::download::{NamedFile, is_package};
 use super::gpus::GpuOption;
 use crate::context::Context;
 use crate::network::Network;
@@ -40,11 +40,6 @@ pub struct Args {
     gpu: GpuOption,
     #[command(flatten)]
     network: Network,
-}
-
-pub fn is_package(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    name.ends_with(".conda") || name.ends_with(".tar.bz2")
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
