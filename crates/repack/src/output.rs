@@ -144,3 +144,13 @@ pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) ->
         .collect::<Vec<_>>()
         .join(separator)
 }
+
+/// Such as `key=1, other=2`.
+pub fn pairs<'a>(values: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
+    joined(
+        values
+            .into_iter()
+            .map(|(key, value)| format!("{key}={value}")),
+        ", ",
+    )
+}

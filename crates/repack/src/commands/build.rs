@@ -14,11 +14,12 @@ use repack_recipe::Plan;
 
 use super::gpus;
 use super::packing::Packing;
-use super::recipes::{Selection, pairs};
+use super::recipes::Selection;
 use crate::context::{self, Context};
+use crate::findings;
 use crate::network::Network;
+use crate::output::{self, pairs};
 use crate::progress::Progress;
-use crate::{findings, output};
 
 #[derive(clap::Args)]
 pub struct Args {

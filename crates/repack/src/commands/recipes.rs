@@ -162,13 +162,3 @@ impl Selection {
         Ok(())
     }
 }
-
-/// Such as `key=1, other=2`.
-pub fn pairs<'a>(values: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
-    output::joined(
-        values
-            .into_iter()
-            .map(|(key, value)| format!("{key}={value}")),
-        ", ",
-    )
-}

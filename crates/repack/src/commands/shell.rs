@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use repack_build::FailedBuild;
+use repack_error::Hinted;
 
 use crate::context::Context;
 use crate::output;
@@ -9,10 +10,10 @@ use crate::output;
 pub fn run(context: &Context) -> Result<()> {
     let cache = context.cache()?;
     let Some(failed) = FailedBuild::last(&cache)? else {
-        bail!(
-            "{} has no failed build\n  help: run `repack shell` after a failure that says its work folder is kept",
-            cache.root.display()
-        );
+        bail!(Hinted::new(
+            format!("{} has no failed build", cache.root.display()),
+            "run `repack shell` after a failure that says its work folder is kept"
+        ));
     };
     let folder = failed.folder.display();
     output::message(if failed.failed_in_script() {

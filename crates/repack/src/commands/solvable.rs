@@ -47,25 +47,25 @@ pub fn check(channel: &Location, network: &Network, context: &Context) -> Result
                 .block_on(solve(entry, &platforms, priority, &solver))
         };
         match solve(ChannelPriority::Strict) {
-            Ok(records) => solved.extend(
-                records
-                    .iter()
-                    .filter_map(|record| record.package_record.sha256),
-            ),
-            Err(Error::Unsolvable { .. }) => match solve(ChannelPriority::Flexible) {
-                Ok(_) => output::warning(format!(
-                    "{} needs another channel's version of a package that an earlier channel has, so pixi, with its strict priority, cannot install it",
-                    entry.key
-                )),
-                Err(error @ Error::Unsolvable { .. }) => {
-                    faults.push(format!(
-                        "{}: {}",
-                        entry.key,
-                        error.to_string().replace('\n', "\n    ")
-                    ));
-                }
-                Err(error) => return Err(error.into()),
-            },
+            Ok(records) => {
+                solved.extend(
+                    records
+                        .iter()
+                        .filter_map(|record| record.package_record.sha256),
+                );
+                continue;
+            }
+            Err(Error::Unsolvable { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let key = &entry.key;
+        match solve(ChannelPriority::Flexible) {
+            Ok(_) => output::warning(format!(
+                "{key} needs another channel's version of a package that an earlier channel has, so pixi, with its strict priority, cannot install it"
+            )),
+            Err(error @ Error::Unsolvable { .. }) => {
+                faults.push(format!("{key}: {error}").replace('\n', "\n    "));
+            }
             Err(error) => return Err(error.into()),
         }
     }

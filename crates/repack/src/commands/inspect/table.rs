@@ -9,7 +9,7 @@ use repack_package::Provenance;
 use super::description::{BinaryDescription, FileDescription, PackageDescription};
 use super::gpus::GpuDescription;
 use crate::findings;
-use crate::output::{self, joined};
+use crate::output::{self, joined, pairs};
 
 const SHOWN_PRODUCTS: usize = 3;
 
@@ -80,14 +80,7 @@ impl Table {
     fn add_provenance(&mut self, provenance: &Provenance) {
         self.add("builder", [&provenance.builder]);
         self.add("slimmed for", &provenance.slimmed_for);
-        self.add(
-            "alternative",
-            provenance
-                .lock
-                .alternative
-                .iter()
-                .map(|(key, value)| format!("{key}={value}")),
-        );
+        self.add("alternative", [pairs(&provenance.lock.alternative)]);
         for source in &provenance.lock.sources {
             self.add("source", [&source.name]);
             self.add("  kind", [source.kind.name()]);

@@ -9,10 +9,10 @@ use anyhow::Result;
 use repack_recipe::{Job, Origin, Plan, Source};
 
 use super::gpus::GpuOption;
-use super::recipes::{Selection, pairs};
+use super::recipes::Selection;
 use crate::context::Context;
 use crate::network::Network;
-use crate::output;
+use crate::output::{self, pairs};
 use row::{Row, public};
 
 #[derive(clap::Args)]

@@ -8,9 +8,8 @@ use repack_http::redact;
 use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source, exported_specs};
 use serde::Serialize;
 
-use crate::commands::recipes::pairs;
 use crate::context::Context;
-use crate::output::masked;
+use crate::output::{masked, pairs};
 
 /// One output of one job.
 #[derive(Serialize)]
