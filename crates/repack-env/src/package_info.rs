@@ -60,22 +60,26 @@ impl PackageInfo {
             .sha256
             .map(hex::encode)
             .or(package.md5.map(hex::encode));
-        let folder = format!(
-            "{}-{}",
-            package.name.as_normalized(),
-            digest.unwrap_or_default()
-        );
-        let copy = self.cache.join(folder).join(F::package_path());
-        if !copy.is_file() {
-            let fetch = fetch_file_from_remote_url(
-                self.client.clone(),
-                record.url.clone(),
-                F::package_path(),
-            );
-            let bytes = fetch.await.map_err(failed(&action))?;
-            self.keep(&copy, &bytes.unwrap_or_default())?;
-        }
-        let text = fs_err::read(&copy)?;
+        // Without a digest, nothing tells one build's copy from another's.
+        let copy = digest.map(|digest| {
+            let folder = format!("{}-{digest}", package.name.as_normalized());
+            self.cache.join(folder).join(F::package_path())
+        });
+        let text = match copy.as_ref().filter(|copy| copy.is_file()) {
+            Some(copy) => fs_err::read(copy)?,
+            None => {
+                let fetch = fetch_file_from_remote_url(
+                    self.client.clone(),
+                    record.url.clone(),
+                    F::package_path(),
+                );
+                let bytes = fetch.await.map_err(failed(&action))?.unwrap_or_default();
+                if let Some(copy) = &copy {
+                    self.keep(copy, &bytes)?;
+                }
+                bytes
+            }
+        };
         if text.is_empty() {
             return Ok(None);
         }
