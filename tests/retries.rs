@@ -76,7 +76,10 @@ fn a_date_in_retry_after_is_waited_for() {
             response("200 OK", "", &archive())
         }
     }));
-    sandbox.ok("repack build a").omits("origin=copy");
+    sandbox
+        .ok("repack build a")
+        .says("tries again for up to 60 s")
+        .omits("origin=copy");
 }
 
 #[test]

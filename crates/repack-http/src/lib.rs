@@ -14,5 +14,5 @@ pub use client::{
 pub use file_body::FileBody;
 pub use index_access::IndexAccess;
 pub use redact::{public_url, redact, without_passwords};
-pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, status_after};
+pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, listen_for_pauses, status_after};
 pub use secrets::{MIN_DISTINCT_BYTES, Secrets};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
@@ -15,6 +15,17 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// Connections that may end without an answer. Few, since some firewalls block in that way.
 pub const MAX_DROPS: u32 = 4;
+
+/// A shorter pause passes for a slow answer.
+const NOTICEABLE_PAUSE: Duration = Duration::from_secs(2);
+
+/// One for the process, as a logger is: pauses happen deep inside rattler's and opendal's requests.
+static PAUSE_LISTENER: OnceLock<fn(Duration)> = OnceLock::new();
+
+/// Has `listener` called before each noticeable pause, with the length of the patience.
+pub fn listen_for_pauses(listener: fn(Duration)) {
+    PAUSE_LISTENER.get_or_init(|| listener);
+}
 
 /// Whether the same request may succeed later.
 pub fn is_temporary(status: StatusCode) -> bool {
@@ -81,6 +92,9 @@ impl Backoff {
         let Some(pause) = self.next_pause(asked, Instant::now()) else {
             return false;
         };
+        if let Some(listener) = PAUSE_LISTENER.get().filter(|_| pause >= NOTICEABLE_PAUSE) {
+            listener(PATIENCE);
+        }
         // So that clients which failed together do not return together.
         let jitter = pause.min(LONGEST_PAUSE).mul_f64(fastrand::f64() / 4.0);
         tokio::time::sleep(pause + jitter).await;

@@ -1,5 +1,6 @@
 //! A progress bar for each activity on a terminal, and plain lines elsewhere.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -85,4 +86,15 @@ impl Activity for Lines {
             output::message(format!("{}{:>9} {line}", self.label, "|"));
         }
     }
+}
+
+/// Says why nothing moves. Once is enough, since a hundred requests may be waiting.
+pub fn explain_pause(patience: Duration) {
+    static SAID: Once = Once::new();
+    SAID.call_once(|| {
+        let seconds = patience.as_secs();
+        Progress::default().notice(&format!(
+            "a server is busy or failing; repack tries again for up to {seconds} s"
+        ));
+    });
 }

@@ -41,6 +41,10 @@ pub fn run(cli: Cli) -> Result<()> {
     if let Command::LoadLibrary { library } = &cli.command {
         load::run(library);
     }
+    // A server's log has a format of its own.
+    if !matches!(cli.command, Command::Serve(_)) {
+        repack_http::listen_for_pauses(crate::progress::explain_pause);
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = {
         let _entered = runtime.enter();
