@@ -61,14 +61,15 @@ impl Input {
 
     fn project(source: &str) -> Result<Self> {
         let (project, version) = source.split_once("==").unwrap_or((source, ""));
-        if project.contains(['/', '.']) {
+        // A project's name may have dots, but without a version it is likelier a mistyped file's.
+        if project.contains('/') || (project.contains('.') && version.is_empty()) {
             bail!(Hinted::new(
                 format!("{source} does not exist"),
                 "give a file, a URL, or a wheel as PROJECT==VERSION"
             ));
         }
         Ok(Self::Project(Identity {
-            name: project.to_lowercase().replace('_', "-"),
+            name: project.to_lowercase().replace(['_', '.'], "-"),
             version: version.to_owned(),
         }))
     }
