@@ -51,9 +51,28 @@ impl<'a> RecipeFolder<'a> {
         })
     }
 
+    /// The names of the entries that lie directly in it.
+    pub fn top_level(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.root).into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().into()).collect()
+    }
+
     /// `None` for a file that is too large or no text, and so no script.
     pub fn read(&self, path: &Path) -> Option<String> {
         let file = TextFile::read(&self.root.join(path)).ok()?;
         Some(file.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_file_name_lies_in_the_current_folder() {
+        let recipe = TextFile::new(Path::new("meta.yaml"), "");
+        // Cargo runs a test in its crate's folder.
+        let names = RecipeFolder::of(&recipe).top_level();
+        assert!(names.contains(&PathBuf::from("Cargo.toml")));
     }
 }

@@ -13,21 +13,16 @@ pub(crate) struct Mentions {
 impl Mentions {
     pub fn of(recipe: &TextFile, folder: &RecipeFolder) -> Self {
         let mut text = with_templates(&recipe.text, folder);
-        for entry in std::fs::read_dir(recipe.folder())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let path = entry.path();
+        for path in folder.top_level() {
             let is_script = path
                 .extension()
                 .is_some_and(|suffix| suffix == "sh" || suffix == "bat");
-            let is_overlay = entry.file_name().to_string_lossy().starts_with("recipe_");
+            let is_overlay = path.to_string_lossy().starts_with("recipe_");
             if (is_script || is_overlay)
-                && let Ok(script) = TextFile::read(&path)
+                && let Some(script) = folder.read(&path)
             {
                 text.push('\n');
-                text.push_str(&script.text);
+                text.push_str(&script);
             }
         }
         Self {
