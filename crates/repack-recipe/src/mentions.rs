@@ -51,19 +51,23 @@ impl Mentions {
     }
 }
 
-/// The recipe, followed by the files that Jinja loads for it.
-fn with_templates(recipe: &str, folder: &RecipeFolder) -> String {
-    let loads_file = |statement: &str| {
+/// Whether the text has a Jinja statement that loads another file.
+pub(crate) fn loads_template(text: &str) -> bool {
+    text.split("{%").skip(1).any(|statement| {
         let statement = statement.trim_start_matches(['-', '+', ' ']);
         ["include", "import", "from", "extends"]
             .iter()
             .any(|keyword| statement.starts_with(keyword))
-    };
+    })
+}
+
+/// The recipe, followed by the files that Jinja loads for it.
+fn with_templates(recipe: &str, folder: &RecipeFolder) -> String {
     let mut all = String::new();
     let mut visited = BTreeSet::new();
     let mut pending = vec![recipe.to_owned()];
     while let Some(text) = pending.pop() {
-        if text.split("{%").skip(1).any(loads_file) {
+        if loads_template(&text) {
             for path in folder.files() {
                 if text.contains(&*path.to_string_lossy()) && visited.insert(path) {
                     pending.extend(folder.read(path));

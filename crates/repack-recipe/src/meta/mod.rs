@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 
 use crate::context::{Context, Evaluated, Row};
 use crate::extension::Extension;
+use crate::mentions::loads_template;
 use crate::order;
 use crate::plan::Source;
 use crate::problem::{Problem, Result};
@@ -94,7 +95,9 @@ fn document<'a>(
     let draft = match template.document(Undefined::Fail, &stand_ins()) {
         Ok(root) => {
             let text = &root.file.text;
-            if !text.contains("PKG_") && !text.contains("script_env") {
+            let may_use_them =
+                text.contains("PKG_") || text.contains("script_env") || loads_template(text);
+            if !may_use_them {
                 return Ok(root);
             }
             root
@@ -138,4 +141,34 @@ fn package_variables(draft: &Section, environ: &BTreeMap<String, String>) -> Pac
         variables.insert(name.into(), text.ok().flatten().unwrap_or(default.into()));
     }
     variables
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::path::Path;
+
+    use rattler_conda_types::Subdir;
+
+    use crate::{RenderRequest, render};
+
+    #[test]
+    fn an_included_file_sees_the_packages_name_and_version() {
+        let recipe = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/included/meta.yaml");
+        let request = RenderRequest {
+            recipe: &recipe,
+            config_folders: &[],
+            variant_files: &[],
+            filters: &[],
+            one_of_many: false,
+            target: None,
+            build_platform: Subdir::Linux64,
+            environ: &BTreeMap::new(),
+            lints: &[],
+            sources_at_hand: &[],
+        };
+        let rendered = render(&request).unwrap();
+        let about = &rendered.jobs[0].preferred.outputs[0].about;
+        assert_eq!(about.fields["summary"].as_str(), Some("tiny 1.2"));
+    }
 }
