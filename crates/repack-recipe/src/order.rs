@@ -1,7 +1,8 @@
 //! The order in which a recipe's outputs are built.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::dependency::Dependency;
 use crate::plan::{Output, Step};
 
 /// Puts each output after the siblings that it requires, and fills in `siblings`.
@@ -9,12 +10,7 @@ use crate::plan::{Output, Step};
 /// Outputs may need each other at run time. A cycle through an environment or an exact pin cannot
 /// be built; the error names an output on it. What one of `stages` installs, its heirs need too.
 pub(crate) fn sort(outputs: Vec<Output>, stages: &[Step]) -> Result<Vec<Output>, String> {
-    let mut search = Search {
-        outputs: &outputs,
-        stages,
-        visited: vec![false; outputs.len()],
-        sorted: Vec::new(),
-    };
+    let mut search = Search::new(&outputs, stages);
     for index in 0..outputs.len() {
         search.visit(index);
     }
@@ -65,39 +61,76 @@ fn prerequisites(output: &Output, all: &[Output], stages: &[Step]) -> Vec<String
         .collect()
 }
 
+/// The indexes of the outputs that `names` refer to.
+fn among<'a>(outputs: &[Output], names: impl Iterator<Item = &'a str>) -> Vec<usize> {
+    names
+        .filter_map(|name| outputs.iter().position(|output| output.step.name == name))
+        .collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    NotBegun,
+    UnderWay,
+    Done,
+}
+
 /// A depth-first search, which keeps the recipe's order where no requirement decides.
 struct Search<'a> {
     outputs: &'a [Output],
-    stages: &'a [Step],
-    visited: Vec<bool>,
+    /// For each output, the siblings among its prerequisites.
+    built_on: Vec<Vec<usize>>,
+    visits: Vec<Visit>,
     sorted: Vec<Output>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(outputs: &'a [Output], stages: &[Step]) -> Self {
+        let mut built_on = Vec::new();
+        for output in outputs {
+            let names = prerequisites(output, outputs, stages);
+            built_on.push(among(outputs, names.iter().map(String::as_str)));
+        }
+        Self {
+            outputs,
+            built_on,
+            visits: vec![Visit::NotBegun; outputs.len()],
+            sorted: Vec::new(),
+        }
+    }
+
     fn visit(&mut self, index: usize) {
-        if self.visited[index] {
+        if self.visits[index] != Visit::NotBegun {
             return;
         }
-        self.visited[index] = true;
+        self.visits[index] = Visit::UnderWay;
         let outputs = self.outputs;
-        let step = &outputs[index].step;
-        let mut names = prerequisites(&outputs[index], outputs, self.stages);
-        names.extend(
-            step.requirements
-                .run
-                .iter()
-                .map(|needed| needed.name().to_owned()),
-        );
-        for name in names {
-            let Some(sibling) = outputs.iter().position(|output| output.step.name == name) else {
-                continue;
-            };
-            // Where the sibling is built on this output, a plain run dependency on it must give way.
-            if !prerequisites(&outputs[sibling], outputs, self.stages).contains(&step.name) {
+        let run = &outputs[index].step.requirements.run;
+        let mut needed = self.built_on[index].clone();
+        needed.extend(among(outputs, run.iter().map(Dependency::name)));
+        for sibling in needed {
+            // A plain run dependency gives way to a sibling that can only be built later.
+            if !self.has_to_wait(sibling) {
                 self.visit(sibling);
             }
         }
+        self.visits[index] = Visit::Done;
         self.sorted.push(outputs[index].clone());
+    }
+
+    /// Whether the output is built, directly or through others, on one whose visit is under way.
+    fn has_to_wait(&self, index: usize) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut pending = self.built_on[index].clone();
+        while let Some(next) = pending.pop() {
+            if self.visits[next] == Visit::UnderWay {
+                return true;
+            }
+            if seen.insert(next) {
+                pending.extend(&self.built_on[next]);
+            }
+        }
+        false
     }
 }
 
@@ -106,7 +139,6 @@ mod tests {
     use rattler_conda_types::Subdir;
 
     use super::*;
-    use crate::dependency::Dependency;
     use crate::dependency::PinCall;
 
     /// Reads `NAME KIND:OTHER…`, where the kind is `build`, `host`, `run` or `exact`.
@@ -159,6 +191,8 @@ mod tests {
             ("a run:b, b run:a", "b a"),
             ("lib run:dev, dev host:lib", "lib dev"),
             ("dev exact:lib, lib run:dev", "lib dev"),
+            ("a run:c, c exact:b, b exact:a", "a b c"),
+            ("a run:b, b run:c, c exact:a", "b a c"),
         ] {
             let outputs = sorted(written).unwrap();
             let names = Vec::from_iter(outputs.iter().map(|output| output.step.name.as_str()));
@@ -175,7 +209,7 @@ mod tests {
             ("a, a", "two outputs are named `a`"),
             ("a host:b, b host:a", "`a` and `b` each need"),
             ("a exact:b, b build:a", "`a` and `b` each need"),
-            ("a host:b, b host:c, c exact:a", "`c` and `a` each need"),
+            ("a host:b, b host:c, c exact:a", "`a` and `b` each need"),
         ] {
             let error = sorted(written).unwrap_err();
             assert!(error.contains(expected), "{written}: {error}");
