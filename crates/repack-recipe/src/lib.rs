@@ -3,6 +3,7 @@
 mod collisions;
 mod context;
 mod dependency;
+mod environments;
 mod extension;
 mod finalize;
 mod folder;
@@ -19,6 +20,7 @@ mod plan;
 mod problem;
 mod render;
 mod request;
+mod resolve;
 mod script;
 mod section;
 mod selector;
@@ -34,7 +36,7 @@ mod variants;
 mod yaml;
 
 pub use dependency::{Dependency, PinCall, Requirements, RunExports};
-pub use finalize::{Finalized, Siblings, exported_specs};
+pub use finalize::{Finalized, exported_specs};
 pub use format::Format;
 pub use glob::Globs;
 pub use hash::BuildString;
@@ -47,6 +49,7 @@ pub use plan::{
 pub use problem::Problem;
 pub use render::{Rendered, find_recipe, render};
 pub use request::{RenderRequest, SourcesAtHand};
+pub use resolve::Siblings;
 pub use spec::{Spec, spec_name};
 pub use survey::{SourcePlace, Survey, survey};
 pub use validity::{check_build_string, check_name, check_version};
