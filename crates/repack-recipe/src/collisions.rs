@@ -6,7 +6,7 @@ use crate::context::{Context, Row};
 use crate::dependency::Dependency;
 use crate::format::Format;
 use crate::hash::INTERPRETERS;
-use crate::plan::{FileScope, Output, Plan, Step};
+use crate::plan::{Output, Plan, Step};
 use crate::problem::{Problem, Result};
 use crate::usage::Usage;
 use crate::variant::Variant;
@@ -151,10 +151,9 @@ fn collision(name: &str, first: &Package, second: &Package, context: &Context) -
 fn describe(plan: &Plan, usage: &mut Usage) -> Packages {
     let mut packages = Packages::new();
     for output in &plan.outputs {
-        let reads_stage = output.scope != FileScope::Own || output.step.makes_files();
         let stage = output
             .stage
-            .filter(|_| reads_stage)
+            .filter(|_| output.reads_stage())
             .map(|index| &plan.stages[index]);
         let mut used = usage.values(&output.step);
         if let Some(stage) = stage {
@@ -186,16 +185,14 @@ fn inputs(plan: &Plan, output: &Output, stage: Option<&Step>) -> String {
 
 /// Takes the whole output, so that a field that is added later cannot be forgotten here.
 fn description(plan: &Plan, output: &Output) -> String {
-    let exports = &output.run_exports;
-    let published = [
+    let mut pinned = vec![pinned_files(
+        plan,
+        output,
         &output.step.requirements.constraints,
-        &exports.weak,
-        &exports.strong,
-        &exports.noarch,
-        &exports.weak_constrains,
-        &exports.strong_constrains,
-    ];
-    let pinned = published.map(|dependencies| pinned_files(plan, output, dependencies));
+    )];
+    for exports in output.run_exports.lists() {
+        pinned.push(pinned_files(plan, output, exports));
+    }
     let mut output = output.clone();
     // These are among its inputs.
     output.step.sources.clear();

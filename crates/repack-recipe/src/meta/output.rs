@@ -155,7 +155,6 @@ impl<'a> Recipe<'a> {
         let build = self.root.section("build")?;
         let requirements = self.root.section("requirements")?;
         let mut step = self.step(&self.name, &build, &requirements)?;
-        requirements.warn_unread();
         step.sources = source::read(self.root, self.variant)?;
         step.install = self.extension.install.clone();
         step.script = script::top_level(&build, self.context.target)?;

@@ -38,7 +38,7 @@ fn imports(section: &Section, name: &str) -> Result<Vec<(Language, String)>> {
         .find(|(prefix, _)| name.starts_with(prefix));
     let default = by_name.map_or(Language::Python, |(_, language)| *language);
     let mut imports = Vec::new();
-    for item in section.items("imports").filter(|item| !item.is_null()) {
+    for item in section.items("imports") {
         if !item.is_map() {
             imports.push((default, section.text_of("imports", item)?));
             continue;
