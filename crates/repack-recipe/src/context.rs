@@ -51,6 +51,12 @@ pub(crate) struct Row {
     pub shared_values: Variant,
 }
 
+/// The sources of one row of the matrix, which it may have even if it is skipped.
+pub(crate) struct VariantSources {
+    pub sources: Vec<Source>,
+    pub is_skipped: bool,
+}
+
 /// What a front end makes of one row of the matrix.
 pub(crate) enum Evaluated {
     Row(Box<Row>),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rattler_conda_types::Subdir;
 
-use crate::context::{Context, Evaluated};
+use crate::context::{Context, Evaluated, VariantSources};
 use crate::format::Format;
 use crate::plan::Source;
 use crate::problem::Result;
@@ -63,43 +63,48 @@ pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
             request.recipe,
         )? {
             variant.insert("target_platform".into(), platform.to_string());
-            match sources(&context, &variant) {
-                Ok((sources, is_skipped)) => {
-                    let survey = if is_skipped { &mut skipped } else { &mut found };
-                    for (position, source) in sources.into_iter().enumerate() {
-                        survey.insert(
-                            SourcePlace {
-                                platform,
-                                variant: variant.clone(),
-                                position,
-                            },
-                            source,
-                        );
-                    }
-                }
+            let VariantSources {
+                sources,
+                is_skipped,
+            } = match sources_of(&context, &variant) {
+                Ok(read) => read,
                 Err(problem) => {
                     first_problem.get_or_insert(problem);
+                    continue;
                 }
+            };
+            let survey = if is_skipped { &mut skipped } else { &mut found };
+            for (position, source) in sources.into_iter().enumerate() {
+                let place = SourcePlace {
+                    platform,
+                    variant: variant.clone(),
+                    position,
+                };
+                survey.insert(place, source);
             }
         }
     }
-    // A skipped variant counts only for a file of its own: a line without a selector is not meant for it.
-    let built = BTreeSet::from_iter(
-        found
-            .values()
-            .flat_map(|source| &source.checksums)
-            .map(|checksum| &checksum.hex),
-    );
-    skipped.retain(|_, source| {
-        !source
-            .checksums
-            .iter()
-            .any(|checksum| built.contains(&checksum.hex))
-    });
-    found.extend(skipped);
+    add_skipped(&mut found, skipped);
     match first_problem {
         Some(problem) if found.is_empty() => Err(problem),
         _ => Ok(found),
+    }
+}
+
+/// A skipped variant counts only for a file of its own: a line without a selector is not meant for it.
+fn add_skipped(found: &mut Survey, skipped: Survey) {
+    let mut built = BTreeSet::new();
+    for checksum in found.values().flat_map(|source| &source.checksums) {
+        built.insert(checksum.hex.clone());
+    }
+    for (place, source) in skipped {
+        let is_built = source
+            .checksums
+            .iter()
+            .any(|checksum| built.contains(&checksum.hex));
+        if !is_built {
+            found.insert(place, source);
+        }
     }
 }
 
@@ -123,13 +128,19 @@ fn add_likely_values(config: &mut VariantConfig, recipe: &str) {
         .or_insert(vec!["sbsa".into(), "tegra".into()]);
 }
 
-fn sources(context: &Context, variant: &Variant) -> Result<(Vec<Source>, bool)> {
+fn sources_of(context: &Context, variant: &Variant) -> Result<VariantSources> {
     if context.format == Format::CondaBuild {
         return meta::sources(context, variant);
     }
     let Evaluated::Row(row) = v1::evaluate(context, variant)? else {
-        return Ok((Vec::new(), true));
+        return Ok(VariantSources {
+            sources: Vec::new(),
+            is_skipped: true,
+        });
     };
     let sources = row.plan.steps().flat_map(|step| step.sources.clone());
-    Ok((sources.collect(), false))
+    Ok(VariantSources {
+        sources: sources.collect(),
+        is_skipped: false,
+    })
 }

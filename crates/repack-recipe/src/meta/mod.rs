@@ -19,11 +19,10 @@ mod used;
 
 use std::collections::BTreeMap;
 
-use crate::context::{Context, Evaluated, Row};
+use crate::context::{Context, Evaluated, Row, VariantSources};
 use crate::extension::Extension;
 use crate::mentions::loads_template;
 use crate::order;
-use crate::plan::Source;
 use crate::problem::{Problem, Result};
 use crate::section::Section;
 use crate::variant::Variant;
@@ -73,12 +72,12 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
 }
 
 /// The sources, and whether the variant is skipped, read without the rest of the recipe having to make sense.
-pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<(Vec<Source>, bool)> {
+pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<VariantSources> {
     let root = Template::new(context, variant)?.document(Undefined::Tolerate, &BTreeMap::new())?;
-    Ok((
-        source::read(&root, variant)?,
-        is_skipped(&root).unwrap_or(false),
-    ))
+    Ok(VariantSources {
+        sources: source::read(&root, variant)?,
+        is_skipped: is_skipped(&root).unwrap_or(false),
+    })
 }
 
 fn stand_ins() -> PackageVariables {
