@@ -11,3 +11,4 @@ mod names;
 pub(crate) use archive::walk_checked;
 pub use archive::{check, check_for_listing};
 pub use environment::{Culprit, Environment};
+pub(crate) use names::inside;
