@@ -15,8 +15,9 @@ pub fn name_of(path: &str) -> &str {
 }
 
 /// Whether `path` lies among files that are linked against and never loaded.
-pub fn is_only_for_linking(path: &str) -> bool {
-    path.contains("stubs/") || path.contains("sysroot/")
+pub(crate) fn is_only_for_linking(path: &str) -> bool {
+    let mut folders = folder_of(path).split('/');
+    folders.any(|folder| matches!(folder, "stubs" | "sysroot"))
 }
 
 /// The way from `folder` to `target`, both relative to one root.
@@ -91,6 +92,18 @@ mod tests {
                 expected,
                 "{folder} to {target}"
             );
+        }
+    }
+
+    #[test]
+    fn only_a_folders_whole_name_marks_it_as_for_linking() {
+        for (path, expected) in [
+            ("lib/stubs/libcuda.so", true),
+            ("x86_64-conda-linux-gnu/sysroot/lib64/libc.so.6", true),
+            ("site-packages/grpc_stubs/native.so", false),
+            ("bin/stubs", false),
+        ] {
+            assert_eq!(is_only_for_linking(path), expected, "{path}");
         }
     }
 
