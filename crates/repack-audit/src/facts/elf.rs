@@ -69,6 +69,7 @@ fn host_machine(
         elf::EM_PPC64 => "ppc64",
         elf::EM_386 => "x86",
         elf::EM_S390 => "s390x",
+        elf::EM_RISCV if header.is_class_64() => "riscv64",
         elf::EM_CUDA | elf::EM_AMDGPU => return None,
         other => return Some(format!("machine {}", other.0)),
     };
@@ -158,4 +159,34 @@ fn section_range<Elf: FileHeader<Endian = Endianness>>(
     let (_, section) = sections.section_by_name(endian, name.as_bytes())?;
     let (offset, size) = section.file_range(endian)?;
     Some(offset..offset.saturating_add(size))
+}
+
+#[cfg(test)]
+mod tests {
+    use rattler_conda_types::Subdir;
+
+    use super::*;
+
+    #[test]
+    fn a_machine_has_the_name_of_its_platforms_architecture() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("liba.so");
+        for (machine, platform) in [
+            (elf::EM_X86_64, "linux-64"),
+            (elf::EM_AARCH64, "linux-aarch64"),
+            (elf::EM_PPC64, "linux-ppc64le"),
+            (elf::EM_RISCV, "linux-riscv64"),
+        ] {
+            // The header of a 64-bit, little-endian file with no tables.
+            let mut header = [0_u8; 64];
+            header[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+            header[16..18].copy_from_slice(&elf::ET_DYN.0.to_le_bytes());
+            header[18..20].copy_from_slice(&machine.0.to_le_bytes());
+            fs_err::write(&path, header).unwrap();
+
+            let binary = Binary::read(&path).unwrap().unwrap();
+            let arch = platform.parse::<Subdir>().unwrap().arch().unwrap();
+            assert_eq!(binary.machine, arch.as_str());
+        }
+    }
 }
