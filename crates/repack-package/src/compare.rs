@@ -7,9 +7,9 @@ use rattler_conda_types::package::PathsJson;
 use rattler_digest::Sha256;
 use serde_json::Value;
 
+use crate::changes::{change, changed_files, paired};
 use crate::digests::digest_of;
 use crate::error::Error;
-use crate::lock::{change, changed_files, paired};
 use crate::read::{Info, each_entry, open_conda, payload_member};
 
 /// Compared field by field, so that the message can name the field.

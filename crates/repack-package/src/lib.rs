@@ -1,6 +1,7 @@
 //! Writes `.conda` packages as a stream, and reads anyone's.
 
 mod binaries;
+mod changes;
 mod compare;
 mod compression;
 mod digests;
