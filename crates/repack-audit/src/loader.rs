@@ -241,8 +241,7 @@ impl<'a> Loader<'a> {
     }
 
     fn parents(&self, child: Opened) -> Vec<Opened<'a>> {
-        let name = child.binary.soname.as_deref();
-        let name = name.unwrap_or(name_of(child.path));
+        let name = child.binary.library_name(child.path);
         let mut parents = Vec::new();
         for (path, binary) in &self.contents.binaries {
             if binary.format == Format::Elf && needs(binary, name) {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::Binary;
 use crate::gpus::GpuCoverage;
-use crate::paths::name_of;
 use crate::slim::GpuCode;
 
 /// A stored format: a part of the provenance, and of a channel's index.
@@ -25,7 +24,7 @@ impl BinarySummary {
     /// `path` is the binary's in the package, and `file` is where it can be read.
     pub fn add(&mut self, path: &str, binary: &Binary, file: &Path) -> io::Result<()> {
         if binary.is_library {
-            let name = binary.soname.as_deref().unwrap_or(name_of(path));
+            let name = binary.library_name(path);
             self.needs.remove(name);
             self.holds.insert(name.to_owned());
         }

@@ -22,7 +22,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         if is_set_aside(folder_of(path)) {
             continue;
         }
-        let name = binary.soname.as_deref().unwrap_or(name_of(path));
+        let name = binary.library_name(path);
         if binary.is_library && is_only_the_drivers(name) {
             let message = format!("is {name}, which belongs to the GPU driver");
             findings.push(Lint::DriverLibrary.at(path, message));

@@ -15,7 +15,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         if !binary.is_library || is_set_aside(folder) {
             continue;
         }
-        let name = binary.soname.as_deref().unwrap_or(name_of(path));
+        let name = binary.library_name(path);
         let is_in_package = contents.paths.iter().any(|file| name_of(file) == name);
         if !is_in_package && loader.owner_of(&format!("{folder}/{name}")).is_none() {
             let message = format!("has the SONAME {name}, but no file bears that name");

@@ -8,6 +8,7 @@ use super::gpu_target::GpuTarget;
 use super::release::Need;
 use super::versions::{Runtime, requirement};
 use crate::gpus::Gpu;
+use crate::paths::name_of;
 
 /// A binary's container.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -129,6 +130,11 @@ impl Binary {
     pub(super) fn add_gpu_code(&mut self, containers: &Containers) {
         self.gpu_targets.extend(containers.targets().cloned());
         self.gpu_problem = containers.problem.or(self.gpu_problem);
+    }
+
+    /// The name that others need it by: its SONAME, or else the name of its file at `path`.
+    pub fn library_name<'a>(&'a self, path: &'a str) -> &'a str {
+        self.soname.as_deref().unwrap_or(name_of(path))
     }
 
     /// The entries that the loader searches for this file's own needs.
