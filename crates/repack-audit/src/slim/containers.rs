@@ -127,46 +127,41 @@ impl ContainerWriter<'_> {
         kept: &[&Entry],
         old: Compression,
     ) -> io::Result<(Compression, File)> {
-        let mut new = Compression {
-            plain_bytes: bundle::size_of(&moved_together(kept)),
-            ..old
-        };
+        let plain_bytes = bundle::size_of(&moved_together(kept));
         let data = tempfile::tempfile_in(self.scratch)?;
-        let encoder: Box<dyn Encoder> = match old.method {
-            Method::Zlib => Box::new(flate2::write::ZlibEncoder::new(
-                &data,
-                flate2::Compression::default(),
-            )),
+        let hash = match old.method {
+            Method::Zlib => {
+                let level = flate2::Compression::default();
+                let mut encoder = flate2::write::ZlibEncoder::new(&data, level);
+                let hash = write_hashed_bundle(plain, kept, &mut encoder)?;
+                encoder.finish()?;
+                hash
+            }
             Method::Zstd => {
                 let mut encoder = zstd::Encoder::new(&data, ZSTD_LEVEL)?;
-                encoder.set_pledged_src_size(Some(new.plain_bytes))?;
-                Box::new(encoder)
+                encoder.set_pledged_src_size(Some(plain_bytes))?;
+                let hash = write_hashed_bundle(plain, kept, &mut encoder)?;
+                encoder.finish()?;
+                hash
             }
         };
-        let mut hashing = HashingWriter::<_, Md5>::new(encoder);
-        write_bundle(plain, kept, &mut hashing)?;
-        let (mut encoder, md5) = hashing.finalize();
-        encoder.end()?;
-        drop(encoder);
-        new.hash.copy_from_slice(&md5[..8]);
+        let new = Compression {
+            plain_bytes,
+            hash,
+            ..old
+        };
         Ok((new, data))
     }
 }
 
-trait Encoder: Write {
-    fn end(&mut self) -> io::Result<()>;
-}
-
-impl Encoder for flate2::write::ZlibEncoder<&File> {
-    fn end(&mut self) -> io::Result<()> {
-        self.try_finish()
-    }
-}
-
-impl Encoder for zstd::Encoder<'_, &File> {
-    fn end(&mut self) -> io::Result<()> {
-        self.do_finish()
-    }
+/// Gives the start of the bundle's MD5.
+fn write_hashed_bundle(plain: &Plain, kept: &[&Entry], output: impl Write) -> io::Result<[u8; 8]> {
+    let mut hashing = HashingWriter::<_, Md5>::new(output);
+    write_bundle(plain, kept, &mut hashing)?;
+    let (_, md5) = hashing.finalize();
+    let mut hash = [0; 8];
+    hash.copy_from_slice(&md5[..8]);
+    Ok(hash)
 }
 
 /// The entries of a bundle that has only `kept`.
