@@ -37,42 +37,48 @@ impl GpuCode {
         is_relocated: bool,
         scratch: &Path,
     ) -> io::Result<Option<Part>> {
-        let compare = || {
-            let (old_file, new_file) = (fs_err::File::open(&self.path)?, fs_err::File::open(slim)?);
-            let files = Files {
-                old: old_file.file(),
-                new: new_file.file(),
-                gpus,
-                scratch,
-            };
-            let headers = Headers::read(files.new)?.ok_or(io::ErrorKind::InvalidData)?;
-            let new_sections = Library::read(files.new, headers)?.sections;
-            let mut leeway = Leeway {
-                search_path: is_relocated,
-                gpu_code: self
-                    .sections()
-                    .iter()
-                    .flat_map(compared_addresses)
-                    .collect(),
-                ..Leeway::default()
-            };
-            leeway.gpu_code.sort_by_key(|addresses| addresses.start);
-            let before = Fingerprint::of(&self.path, &leeway)?;
-            for old in self.sections() {
-                let start = old.section.addresses().start;
-                let new = new_sections
-                    .iter()
-                    .find(|new| new.section.addresses().start == start);
-                match new {
-                    Some(new) if files.is_section_slimmed(old, new)? => {
-                        leeway.pointers.extend(old_values(old, new))
-                    }
-                    _ => return Ok(Some(Part::GpuCode)),
-                }
-            }
-            Ok(before.difference(&Fingerprint::of(slim, &leeway)?))
+        Part::or_damaged(self.compare(slim, gpus, is_relocated, scratch))
+    }
+
+    /// First the sections of GPU code, which show what the pointers were, and then all the rest.
+    fn compare(
+        &self,
+        slim: &Path,
+        gpus: &Gpus,
+        is_relocated: bool,
+        scratch: &Path,
+    ) -> io::Result<Option<Part>> {
+        let old_file = fs_err::File::open(&self.path)?;
+        let new_file = fs_err::File::open(slim)?;
+        let files = Files {
+            old: old_file.file(),
+            new: new_file.file(),
+            gpus,
+            scratch,
         };
-        Part::or_damaged(compare())
+        let headers = Headers::read(files.new)?.ok_or(io::ErrorKind::InvalidData)?;
+        let new_sections = Library::read(files.new, headers)?.sections;
+        let old_sections = self.sections();
+        let mut leeway = Leeway {
+            search_path: is_relocated,
+            gpu_code: old_sections.iter().flat_map(compared_addresses).collect(),
+            ..Leeway::default()
+        };
+        leeway.gpu_code.sort_by_key(|addresses| addresses.start);
+        let before = Fingerprint::of(&self.path, &leeway)?;
+        for old in old_sections {
+            let start = old.section.addresses().start;
+            let new = new_sections
+                .iter()
+                .find(|new| new.section.addresses().start == start);
+            match new {
+                Some(new) if files.is_section_slimmed(old, new)? => {
+                    leeway.pointers.extend(old_values(old, new))
+                }
+                _ => return Ok(Some(Part::GpuCode)),
+            }
+        }
+        Ok(before.difference(&Fingerprint::of(slim, &leeway)?))
     }
 }
 
@@ -94,6 +100,13 @@ fn old_values(old: &CodeSection, new: &CodeSection) -> Vec<(u64, u64)> {
     values
 }
 
+/// The same slots must lead to both, each with its value in as many places of the file.
+fn have_same_pointers(old: &Placed, new: &Placed) -> bool {
+    let mut pairs = old.pointers.iter().zip(&new.pointers);
+    old.pointers.len() == new.pointers.len()
+        && pairs.all(|(old, new)| old.slot == new.slot && old.fields.len() == new.fields.len())
+}
+
 struct Files<'a> {
     old: &'a File,
     new: &'a File,
@@ -108,21 +121,13 @@ impl Files<'_> {
         {
             return Ok(false);
         }
-        let slots = |placed: &Placed| {
-            Vec::from_iter(
-                placed
-                    .pointers
-                    .iter()
-                    .map(|pointer| (pointer.slot, pointer.fields.len())),
-            )
-        };
         for (old, new) in before.containers.iter().zip(&after.containers) {
             let is_in_place = match old.freedom() {
                 Freedom::Movable => true,
                 Freedom::Anchored => new.address == old.address,
                 Freedom::Pinned | Freedom::Untouchable => self.keeps_room(old, new, after)?,
             };
-            let is_reached = is_in_place && slots(old) == slots(new);
+            let is_reached = is_in_place && have_same_pointers(old, new);
             if !is_reached || !self.is_container_slimmed(old, &new.container)? {
                 return Ok(false);
             }
@@ -180,14 +185,19 @@ impl Files<'_> {
     }
 }
 
-fn is_equal(mut a: impl Read, mut b: impl Read) -> io::Result<bool> {
-    let mut chunks = [(); 2].map(|()| Vec::with_capacity(CHUNK_BYTES as usize));
+fn is_equal(mut old: impl Read, mut new: impl Read) -> io::Result<bool> {
+    let mut old_chunk = Vec::with_capacity(CHUNK_BYTES as usize);
+    let mut new_chunk = Vec::with_capacity(CHUNK_BYTES as usize);
     loop {
-        chunks.iter_mut().for_each(Vec::clear);
-        (&mut a).take(CHUNK_BYTES).read_to_end(&mut chunks[0])?;
-        (&mut b).take(CHUNK_BYTES).read_to_end(&mut chunks[1])?;
-        if chunks[0] != chunks[1] || chunks[0].is_empty() {
-            return Ok(chunks[0] == chunks[1]);
+        (&mut old).take(CHUNK_BYTES).read_to_end(&mut old_chunk)?;
+        (&mut new).take(CHUNK_BYTES).read_to_end(&mut new_chunk)?;
+        if old_chunk != new_chunk {
+            return Ok(false);
         }
+        if old_chunk.is_empty() {
+            return Ok(true);
+        }
+        old_chunk.clear();
+        new_chunk.clear();
     }
 }
