@@ -10,7 +10,7 @@ use repack_package::{InfoFiles, Scanner};
 use repack_recipe::{FileScope, Output};
 
 use super::prefix::{Prefix, Prepared, transfer_for};
-use super::select::{Earlier, Selection, check_paths, select};
+use super::select::{Earlier, Selection, check_paths, is_meant_to_have_files, select};
 use super::wheel::WheelInstaller;
 use super::{from_work, post_process, python};
 use crate::error::{Error, Result};
@@ -146,6 +146,9 @@ pub(crate) fn stage(
         .map(|path| packaged_path(output, path))
         .collect();
     check_paths(output, &packaged, &prefix.plan.recipe)?;
+    if paths.is_empty() {
+        warn_unless_metapackage(output, prefix);
+    }
     make_links_relative(&paths, prefix)?;
     let info = from_work::read(prefix.plan, output, &locked.work.path, &root)?;
 
@@ -167,6 +170,18 @@ pub(crate) fn stage(
         info,
         findings,
     })
+}
+
+/// For an output that has no files.
+fn warn_unless_metapackage(output: &Output, prefix: &Prefix) {
+    let stage = output.stage.map(|position| &prefix.plan.stages[position]);
+    if is_meant_to_have_files(output, stage) {
+        prefix.task.warn_of(&[format!(
+            "{} has no files, although it has a source and a script or install rules; \
+             check that they put files under $PREFIX, and that `files` takes them",
+            output.step.name
+        )]);
+    }
 }
 
 /// The paths that the script wrote to `$RATTLER_BUILD_PACKAGE_FILES`, if it wrote any.
