@@ -128,6 +128,12 @@ impl PlanSecrets {
         {
             secrets.add(variable);
         }
+        // Jinja can write a value straight into a script, with no `script_env` entry.
+        if plan.format.is_some()
+            && let Ok(recipe) = fs_err::read_to_string(&plan.recipe)
+        {
+            secrets.in_logs.extend(&read_by_jinja(&recipe, environ));
+        }
         secrets
     }
 
@@ -166,7 +172,36 @@ impl PlanSecrets {
 
 #[cfg(test)]
 mod tests {
+    use rattler_conda_types::Subdir;
+    use repack_recipe::Format;
+
     use super::*;
+
+    #[test]
+    fn a_secret_that_only_jinja_reads_stays_out_of_logs() {
+        let folder = tempfile::tempdir().unwrap();
+        let plan = Plan {
+            recipe: folder.path().join("meta.yaml"),
+            format: Some(Format::CondaBuild),
+            name: "a".into(),
+            target: Subdir::Linux64,
+            selection: BTreeMap::new(),
+            alternative: BTreeMap::new(),
+            stages: Vec::new(),
+            outputs: Vec::new(),
+        };
+        let recipe = "script: login {{ environ['VENDOR_TOKEN'] }} {{ environ['FLAVOR'] }}";
+        fs_err::write(&plan.recipe, recipe).unwrap();
+        let environ = BTreeMap::from([
+            ("VENDOR_TOKEN".to_owned(), "hunter2".to_owned()),
+            ("FLAVOR".to_owned(), "vanilla".to_owned()),
+        ]);
+        let secrets = PlanSecrets::new(&plan, &environ, &Secrets::new());
+        assert_eq!(
+            secrets.in_logs.mask_log("+ login hunter2 vanilla"),
+            "+ login ${VENDOR_TOKEN} vanilla"
+        );
+    }
 
     #[test]
     fn a_name_suggests_a_secret_only_by_whole_words() {
