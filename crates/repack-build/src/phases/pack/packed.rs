@@ -194,7 +194,33 @@ fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result
     }
     if fs_err::metadata(file)?.len() > WORTH_REUSING_BYTES {
         // Only a later rebuild's speed depends on this.
-        let _ = files::bring(file, packer.payload_cache, &cached_name, Transfer::HardLink);
+        let _ = keep_for_reuse(file, packer.payload_cache, &cached_name);
     }
     Ok(())
+}
+
+fn keep_for_reuse(file: &Path, cache: &Path, name: &str) -> io::Result<()> {
+    fs_err::create_dir_all(cache)?;
+    // The way to the cache may hold a link, which `bring` would take for a way out of it.
+    let cache = fs_err::canonicalize(cache)?;
+    files::bring(file, &cache, name, Transfer::HardLink)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packages_are_kept_in_a_cache_that_lies_behind_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs_err::create_dir(root.join("disk")).unwrap();
+        fs_err::os::unix::fs::symlink("disk", root.join("cache")).unwrap();
+        let package = root.join("package.conda");
+        fs_err::write(&package, "").unwrap();
+        for name in ["first.conda", "second.conda"] {
+            keep_for_reuse(&package, &root.join("cache/payloads"), name).unwrap();
+            assert!(root.join("disk/payloads").join(name).is_file());
+        }
+    }
 }
