@@ -71,6 +71,14 @@ pub(crate) fn write_program(root: &Path, path: &str, bytes: impl AsRef<[u8]>) ->
     fs_err::set_permissions(place, PermissionsExt::from_mode(0o755))
 }
 
+/// Gives a file new contents, and keeps its permissions. No other name of it changes.
+pub(crate) fn rewrite(root: &Path, path: &str, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let permissions = fs_err::metadata(root.join(path))?.permissions();
+    let place = vacate(root, path)?;
+    fs_err::write(&place, bytes)?;
+    fs_err::set_permissions(place, permissions)
+}
+
 /// How a file gets its second name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transfer {

@@ -134,9 +134,7 @@ impl InstallRules<'_> {
             }
             let text = fs_err::read_to_string(&file)?;
             if text.contains(old) {
-                let permissions = fs_err::metadata(&file)?.permissions();
-                fs_err::write(files::vacate(self.prefix, &path)?, text.replace(old, new))?;
-                fs_err::set_permissions(file, permissions)?;
+                files::rewrite(self.prefix, &path, text.replace(old, new))?;
                 has_edited = true;
             }
         }

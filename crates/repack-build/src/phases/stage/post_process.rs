@@ -27,9 +27,7 @@ pub(super) fn apply(
             })?;
             if let Cow::Owned(replaced) = replacement.pattern.replace_all(&text, &replacement.text)
             {
-                let permissions = fs_err::metadata(&file)?.permissions();
-                fs_err::write(files::vacate(root, path)?, replaced)?;
-                fs_err::set_permissions(file, permissions)?;
+                files::rewrite(root, path, replaced)?;
             }
         }
     }
