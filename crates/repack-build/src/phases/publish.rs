@@ -8,7 +8,7 @@ use repack_channel::{Channel, Package};
 use repack_package::Info;
 
 use super::audit::{Slimming, Supplied};
-use super::lock::LockedOutput;
+use super::lock::{LockedOutput, key_of};
 use super::test::{Tested, TestedOutput};
 use crate::error::{Error, Result};
 use crate::task::Task;
@@ -66,7 +66,7 @@ impl Publisher<'_> {
         let mut candidates = Vec::new();
         let mut new = Vec::new();
         for TestedOutput { packed, tested } in outputs {
-            let key = packed.key();
+            let key = key_of(&packed.record);
             let built = BuiltPackage {
                 name: packed.locked.solved.name().to_owned(),
                 file: self.channel.join(&key),

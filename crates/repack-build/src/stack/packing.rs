@@ -14,7 +14,7 @@ use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::phases::label::{published_file, slim_file};
-use crate::phases::lock::{Pins, SolveRequest, local_record, solve};
+use crate::phases::lock::{Pins, SolveRequest, key_of, local_record, solve};
 use crate::phases::pack::PackedOutput;
 use crate::pipeline::{Builder, Companion, Pipeline};
 use crate::secrets::PlanSecrets;
@@ -107,8 +107,7 @@ impl Packer<'_> {
 
     fn package(&self, member: &Member, position: usize) -> Result<StackPackage> {
         let options = self.builder.options;
-        let planned = &self.companions[position].record;
-        let key = format!("{}/{}", planned.package_record.subdir, planned.identifier);
+        let key = key_of(&self.companions[position].record);
         let whole = options.output.join(&key);
         let mut waiting = Waiting {
             file: self.folder.join(&key),

@@ -14,5 +14,5 @@ pub(crate) use recipe_files::recipe_files;
 pub use repeat::Recorded;
 pub(crate) use repeat::{Pins, only_recorded_variants};
 pub(crate) use solve::{SolveRequest, solve};
-pub(crate) use solved::{SolvedOutput, SolvedPlan, SolvedStep, local_record};
+pub(crate) use solved::{SolvedOutput, SolvedPlan, SolvedStep, key_of, local_record};
 pub(crate) use sources::{LockedSource, SourceRequest, WorkFolder, place_sources};

@@ -89,11 +89,13 @@ impl SolvedOutput {
 
     /// `SUBDIR/FILE`.
     pub fn key(&self) -> String {
-        format!(
-            "{}/{}",
-            self.record.package_record.subdir, self.record.identifier
-        )
+        key_of(&self.record)
     }
+}
+
+/// `SUBDIR/FILE`: where the package lies in a channel.
+pub(crate) fn key_of(record: &RepoDataRecord) -> String {
+    format!("{}/{}", record.package_record.subdir, record.identifier)
 }
 
 /// The record of a package file that is in no channel.

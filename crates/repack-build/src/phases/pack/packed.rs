@@ -72,16 +72,6 @@ pub(crate) struct PackedOutput {
     pub digests: PendingDigests,
 }
 
-impl PackedOutput {
-    /// `SUBDIR/FILE`.
-    pub fn key(&self) -> String {
-        format!(
-            "{}/{}",
-            self.record.package_record.subdir, self.record.identifier
-        )
-    }
-}
-
 /// A zip member's header holds its size and CRC, and precedes it, so a package can be hashed only once it is whole.
 /// That happens, as does the wait for the disk, while the job goes on.
 pub(crate) enum PendingDigests {
