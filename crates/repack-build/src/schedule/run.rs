@@ -156,28 +156,13 @@ impl Scheduler<'_> {
             while self.conclude_in_order() {
                 while let Some(position) = self.next_to_start() {
                     let job = &self.entries[position].job;
-                    let job_task = task.job(self.observer.start(
-                        &job.preferred,
-                        position + 1,
-                        self.entries.len(),
-                    ));
-                    self.states[position] = State::Running(Started {
-                        task: job_task.clone(),
-                        at: Instant::now(),
-                    });
-                    self.builder.budget.set_running_jobs(self.running());
+                    let job_task = self.record_start(position, task);
                     let builder = self.builder;
                     let sender = sender.clone();
-                    // A panic is passed on too, or the scheduler would wait for ever.
                     scope.spawn(move || {
-                        sender
-                            .send((
-                                position,
-                                catch_unwind(AssertUnwindSafe(|| {
-                                    job::run(job, builder, &job_task)
-                                })),
-                            ))
-                            .is_ok()
+                        // A panic is passed on too, or the scheduler would wait for ever.
+                        let work = AssertUnwindSafe(|| job::run(job, builder, &job_task));
+                        sender.send((position, catch_unwind(work))).is_ok()
                     });
                 }
                 let Ok((position, outcome)) = ended.recv() else {
@@ -213,6 +198,19 @@ impl Scheduler<'_> {
             }
         }
         None
+    }
+
+    /// Gives the job a task of its own.
+    fn record_start(&mut self, position: usize, task: &Task) -> Task {
+        let plan = &self.entries[position].job.preferred;
+        let reporter = self.observer.start(plan, position + 1, self.entries.len());
+        let job_task = task.job(reporter);
+        self.states[position] = State::Running(Started {
+            task: job_task.clone(),
+            at: Instant::now(),
+        });
+        self.builder.budget.set_running_jobs(self.running());
+        job_task
     }
 
     fn record_end(&mut self, position: usize, outcome: Result<Finished, Failure>) {
