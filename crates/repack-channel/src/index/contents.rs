@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use rattler_conda_types::package::PathsJson;
 use repack_audit::{BinarySummary, Gpu, Support};
 use repack_package::{Info, Provenance};
 use serde::{Deserialize, Serialize};
 
 use super::forms::compress;
 use super::listed::Listed;
+use super::paths::ListedPath;
 use crate::error::{Error, Result};
+use crate::names::file_name;
 
 const FORMAT: u32 = 1;
 
@@ -37,9 +38,10 @@ impl Contents {
         package: &Path,
         info: &Info,
         provenance: &Provenance,
+        paths: &[ListedPath],
     ) -> io::Result<String> {
         let contents = repack_package::summarize_binaries(package, info)?.map(|binaries| Self {
-            other_names: &library_names(info) - &binaries.holds,
+            other_names: &library_names(paths) - &binaries.holds,
             binaries,
             slimmed_for: provenance.slimmed_for.clone(),
         });
@@ -57,16 +59,17 @@ impl Contents {
     }
 }
 
-fn library_names(info: &Info) -> BTreeSet<String> {
-    let listing = info.json::<PathsJson>("paths.json").ok().flatten();
-    let paths = listing.into_iter().flat_map(|listing| listing.paths);
-    let names =
-        paths.filter_map(|entry| Some(entry.relative_path.file_name()?.to_str()?.to_owned()));
-    let is_versioned = |name: &String| {
-        name.split_once(".so.")
-            .is_some_and(|(_, version)| version.ends_with(|c: char| c.is_ascii_digit()))
-    };
-    names.filter(is_versioned).collect()
+fn library_names(paths: &[ListedPath]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for listed in paths {
+        let name = file_name(&listed.path);
+        if let Some((_, version)) = name.split_once(".so.")
+            && version.ends_with(|c: char| c.is_ascii_digit())
+        {
+            names.insert(name.to_owned());
+        }
+    }
+    names
 }
 
 pub(super) fn write(packages: &[&Listed]) -> io::Result<Vec<u8>> {

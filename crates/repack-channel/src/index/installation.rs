@@ -1,7 +1,8 @@
 //! What installing a package involves beside linking its files, as `channeldata.json` tells it (CEP 38).
 
-use repack_package::Info;
 use serde::{Deserialize, Serialize};
+
+use super::paths::ListedPath;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Installation {
@@ -16,25 +17,10 @@ pub(crate) struct Installation {
     pre_unlink: bool,
 }
 
-#[derive(Deserialize)]
-struct Paths {
-    paths: Vec<ListedPath>,
-}
-
-#[derive(Deserialize)]
-struct ListedPath {
-    #[serde(rename = "_path")]
-    path: String,
-    prefix_placeholder: Option<String>,
-    file_mode: Option<String>,
-}
-
 impl Installation {
-    /// Nothing, for a package that is too old to have a `paths.json`.
-    pub fn of(info: &Info) -> Self {
-        let listing = info.json::<Paths>("paths.json").ok().flatten();
-        let files = listing.iter().flat_map(|listing| &listing.paths);
-        files.map(Self::of_file).fold(Self::default(), Self::or)
+    pub(super) fn of(paths: &[ListedPath]) -> Self {
+        let each = paths.iter().map(Self::of_file);
+        each.fold(Self::default(), Self::or)
     }
 
     fn of_file(file: &ListedPath) -> Self {

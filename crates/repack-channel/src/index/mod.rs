@@ -10,6 +10,7 @@ mod listed;
 mod origin;
 mod pages;
 mod patches;
+mod paths;
 mod record;
 mod run;
 mod snapshot;

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::contents::Contents;
 use super::installation::Installation;
 use super::origin::Origin;
+use super::paths::listed_paths;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 
@@ -105,6 +106,7 @@ impl Record {
         if let Some(url) = sources.find_map(|source| source.urls.first()) {
             about.insert("source_url".into(), url.as_str().into());
         }
+        let paths = listed_paths(info);
         Ok(Self {
             name: index.name.as_normalized().to_owned(),
             version: index.version.to_string(),
@@ -113,11 +115,11 @@ impl Record {
             fields: Value::Object(fields).to_string(),
             run_exports: Value::Object(read("run_exports.json")?).to_string(),
             about: Value::Object(about).to_string(),
-            contents: Contents::json_of(path, info, &provenance)?,
+            contents: Contents::json_of(path, info, &provenance, &paths)?,
             origin: origin.map_err(std::io::Error::from)?,
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
-            installation: Installation::of(info),
+            installation: Installation::of(&paths),
             needs_v3,
             indexed_at: None,
         })
