@@ -40,7 +40,11 @@ impl Contents {
         provenance: &Provenance,
         paths: &[ListedPath],
     ) -> io::Result<String> {
-        let contents = repack_package::summarize_binaries(package, info)?.map(|binaries| Self {
+        let binaries = match &provenance.binaries {
+            Some(recorded) => Some(recorded.clone()),
+            None => repack_package::summarize_binaries(package, info)?,
+        };
+        let contents = binaries.map(|binaries| Self {
             other_names: &library_names(paths) - &binaries.holds,
             binaries,
             slimmed_for: provenance.slimmed_for.clone(),
