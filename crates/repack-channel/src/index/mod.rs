@@ -8,6 +8,7 @@ mod header;
 mod installation;
 mod listed;
 mod origin;
+mod own_entry;
 mod pages;
 mod patches;
 mod paths;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use rattler_conda_types::RepodataRevision;
 use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
@@ -11,24 +10,10 @@ use serde_json::{Map, Value};
 use super::contents::Contents;
 use super::installation::Installation;
 use super::origin::Origin;
+use super::own_entry::OwnEntry;
 use super::paths::listed_paths;
 use crate::error::{Error, Result};
-use crate::names::is_package;
 
-/// conda-index leaves these fields of `index.json` out of repodata, and the first is the channel's to give.
-const UNLISTED: [&str; 11] = [
-    "indexed_timestamp",
-    "arch",
-    "has_prefix",
-    "mtime",
-    "platform",
-    "ucs",
-    "requires_features",
-    "binstar",
-    "target-triplet",
-    "machine",
-    "operatingsystem",
-];
 /// The fields of `about.json` that `channeldata.json` repeats.
 const DESCRIBING: [&str; 7] = [
     "summary",
@@ -82,22 +67,10 @@ impl Record {
         info: &Info,
         digests: Digests,
     ) -> Result<Self> {
-        check_name(file, index)?;
-        let read = |name| match info.json::<Fields>(name) {
-            Ok(fields) => Ok(fields.unwrap_or_default()),
-            Err(error) => Err(Error::of_package(file, error)),
-        };
-        let mut fields = read("index.json")?;
-        fields.retain(|key, _| !UNLISTED.contains(&key.as_str()));
-        fields.insert("md5".into(), digests.md5.into());
-        fields.insert("sha256".into(), digests.sha256.as_str().into());
-        fields.insert("size".into(), digests.size.into());
-        let v3_specs = v3_specs(index);
-        let needs_v3 = v3_specs.is_some();
-        fields.extend(v3_specs.unwrap_or_default());
-        fields.sort_keys();
+        let entry = OwnEntry::new(file, index, info, &digests)?;
         // A description is optional, so a broken one does not keep a package out.
-        let mut about = read("about.json").unwrap_or_default();
+        let about = info.json::<Fields>("about.json").ok().flatten();
+        let mut about = about.unwrap_or_default();
         about.retain(|key, value| DESCRIBING.contains(&key.as_str()) && value.is_string());
         let provenance = info.provenance().ok().flatten();
         let origin = serde_json::to_string(&provenance.as_ref().map(Origin::of));
@@ -112,15 +85,15 @@ impl Record {
             version: index.version.to_string(),
             build_number: index.build_number,
             sha256: digests.sha256,
-            fields: Value::Object(fields).to_string(),
-            run_exports: Value::Object(read("run_exports.json")?).to_string(),
+            fields: entry.fields,
+            run_exports: entry.run_exports,
             about: Value::Object(about).to_string(),
             contents: Contents::json_of(path, info, &provenance, &paths)?,
             origin: origin.map_err(std::io::Error::from)?,
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(&paths),
-            needs_v3,
+            needs_v3: entry.needs_v3,
             indexed_at: None,
         })
     }
@@ -159,54 +132,6 @@ impl Record {
         }
         Ok(record)
     }
-}
-
-/// The specs as `v3` must have them, if the package uses conditions, extras or flags (CEPs 43 to 45).
-fn v3_specs(index: &IndexJson) -> Option<Fields> {
-    let mut specs = index.depends.iter().chain(&index.constrains);
-    // This spares parsing the specs of nearly every package.
-    if index.repodata_revision.is_none()
-        && index.extra_depends.is_empty()
-        && index.flags.is_empty()
-        && !specs.any(|spec| spec.contains('['))
-    {
-        return None;
-    }
-    let validated = index.clone().into_validated().ok()?;
-    if validated.required_repodata_revision() != RepodataRevision::V3 {
-        return None;
-    }
-    let specs = validated
-        .into_parts()
-        .1
-        .render_for_revision(RepodataRevision::V3)
-        .ok()?;
-    let mut fields = Fields::new();
-    fields.insert("depends".into(), specs.depends.into());
-    if !specs.constrains.is_empty() {
-        fields.insert("constrains".into(), specs.constrains.into());
-    }
-    if !specs.extra_depends.is_empty() {
-        fields.insert(
-            "extra_depends".into(),
-            specs.extra_depends.into_iter().collect(),
-        );
-    }
-    Some(fields)
-}
-
-fn check_name(file: &str, index: &IndexJson) -> Result<()> {
-    let name = index.name.as_source();
-    let stem = format!("{name}-{}-{}", index.version, index.build);
-    if !matches!(file.strip_prefix(&stem), Some(".conda" | ".tar.bz2")) {
-        let cause = format!("its metadata says that it is {stem}; restore that name");
-        return Err(Error::bad_package(file, cause));
-    }
-    if !is_package(file) {
-        let cause = "its version or build string has characters that a URL cannot carry";
-        return Err(Error::bad_package(file, cause));
-    }
-    Ok(())
 }
 
 /// NVIDIA's machine code comes first, and `sm_90a` before `sm_100`.
