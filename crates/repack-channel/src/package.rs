@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::index::{Corrections, Patch, Record};
+use crate::index::{Corrections, OwnEntry, Patch, Record};
 use crate::names::{has_package_suffix, is_subdir};
 use crate::store::Transfer;
 
@@ -54,6 +55,37 @@ fn check_suffix(file: &str) -> Result<()> {
     Ok(())
 }
 
+fn check_and_hash(path: &Path, file: &str, check: Check) -> Result<(Info, Digests)> {
+    let read_info = || match check {
+        Check::PathsAndLinks => repack_package::check(path),
+        Check::EveryFile => repack_package::verify(path),
+    };
+    let (info, digests) = rayon::join(read_info, || Digests::of(path));
+    let info = info.map_err(|error| Error::of_package(file, error))?;
+    Ok((info, digests?))
+}
+
+fn known_subdir<'a>(file: &str, index: &'a IndexJson) -> Result<&'a str> {
+    match index.subdir.as_deref() {
+        Some(subdir) if is_subdir(subdir) => Ok(subdir),
+        _ => Err(Error::bad_package(
+            file,
+            "its metadata names no known subdir",
+        )),
+    }
+}
+
+/// Checks as [`Package::verified`] does, but makes no record, for which the payload may be unpacked again.
+pub(crate) fn verified_entry(path: &Path, file: &str) -> Result<OwnEntry> {
+    let (info, digests) = check_and_hash(path, file, Check::EveryFile)?;
+    let index = info
+        .index()
+        .map_err(|error| Error::of_package(file, error))?;
+    let entry = OwnEntry::new(file, &index, &info, &digests)?;
+    known_subdir(file, &index)?;
+    Ok(entry)
+}
+
 impl Package {
     /// Reads the whole package and checks every file in it.
     pub fn verified(path: &Path) -> Result<Self> {
@@ -82,19 +114,14 @@ impl Package {
     /// `file` is the name that the package claims, which a temporary `path` does not have.
     pub(crate) fn read(path: &Path, file: &str, check: Check, transfer: Transfer) -> Result<Self> {
         check_suffix(file)?;
-        let read_info = || match check {
-            Check::PathsAndLinks => repack_package::check(path),
-            Check::EveryFile => repack_package::verify(path),
-        };
         let (info, digests) = std::thread::scope(|threads| {
             if transfer == Transfer::MayMove {
                 // Publishing syncs a new file and reports a failure. Starting now overlaps that with the hashing.
                 threads.spawn(|| std::fs::File::open(path)?.sync_all());
             }
-            rayon::join(read_info, || Digests::of(path))
-        });
-        let info = info.map_err(|error| Error::of_package(file, error))?;
-        Self::new(path, file, &info, digests?, transfer)
+            check_and_hash(path, file, check)
+        })?;
+        Self::new(path, file, &info, digests, transfer)
     }
 
     fn new(
@@ -108,10 +135,7 @@ impl Package {
             .index()
             .map_err(|error| Error::of_package(file, error))?;
         let record = Record::new(path, file, &index, info, digests)?;
-        let Some(subdir) = index.subdir.filter(|subdir| is_subdir(subdir)) else {
-            let cause = "its metadata names no known subdir";
-            return Err(Error::bad_package(file, cause));
-        };
+        let subdir = known_subdir(file, &index)?;
         Ok(Self {
             key: format!("{subdir}/{file}"),
             path: path.to_owned(),

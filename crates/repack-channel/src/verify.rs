@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 use crate::index::{Fields, Patches, Repodata, Snapshot, parse_fields};
 use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, file_name, shard_key};
-use crate::package::{Check, Package};
-use crate::store::{Store, Transfer};
+use crate::package::verified_entry;
+use crate::store::Store;
 
 /// What a check of a whole channel found.
 #[derive(Debug, Default)]
@@ -145,8 +145,8 @@ impl SubdirVerifier<'_> {
     ) -> Result<Option<String>> {
         let file = file_name(key);
         let local = self.store.local(key)?;
-        let package = match Package::read(local.path(), file, Check::EveryFile, Transfer::Copy) {
-            Ok(package) => package,
+        let own = match verified_entry(local.path(), file) {
+            Ok(own) => own,
             Err(Error::BadPackage { cause, .. }) => return Ok(Some(cause)),
             Err(error) => return Err(error),
         };
@@ -156,7 +156,7 @@ impl SubdirVerifier<'_> {
             None => Some("it is not in the index".into()),
             Some(_) if is_hidden => Some("it is yanked, but still in the index".into()),
             Some(entry) => {
-                let expected = parse_fields(&patches.apply(file, &package.record.fields));
+                let expected = parse_fields(&patches.apply(file, &own.fields));
                 entry_fault(&entry, &expected)
             }
         })
