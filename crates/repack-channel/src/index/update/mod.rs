@@ -218,7 +218,7 @@ impl Update<'_> {
         Ok(files)
     }
 
-    /// `hashes` has the sha256 of each name's shard, and so stands for all that the subdir lists.
+    /// `hashes` has the sha256 of each name's shard, and so stands for every entry that is not yanked.
     fn indexes(
         &self,
         subdir: &str,
@@ -226,10 +226,18 @@ impl Update<'_> {
         hashes: &BTreeMap<&str, &str>,
     ) -> Result<Vec<Current>> {
         let header = &self.headers[subdir];
+        // A shard has only the name of a yanked package, while other forms describe it.
+        let mut yanked: Vec<&str> = Vec::new();
+        for package in packages.iter().filter(|package| package.is_removed) {
+            yanked.push(&package.record.fields);
+            yanked.push(&package.run_exports);
+        }
+        let has_yanked = !yanked.is_empty();
         let inputs = fingerprint(
             hashes
                 .values()
                 .copied()
+                .chain(yanked)
                 .chain([format!("{header:?}").as_str()]),
         );
         let mut wanted = vec![
@@ -240,7 +248,6 @@ impl Update<'_> {
             names::CONTENTS,
         ];
         let unpatched = format!("{subdir}/{}", names::UNPATCHED);
-        let has_yanked = packages.iter().any(|package| package.is_removed);
         if has_yanked
             || self.snapshot.is_patched(subdir)
             || self.snapshot.others.contains_key(&unpatched)
@@ -278,5 +285,70 @@ impl Update<'_> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::index::Record;
+    use crate::index::installation::Installation;
+    use crate::store::Folder;
+
+    fn record_with(sha256: &str) -> Record {
+        let record = json!({
+            "name": "a",
+            "version": "1",
+            "build_number": 0,
+            "sha256": sha256,
+            "fields": format!(r#"{{"sha256":"{sha256}"}}"#),
+            "run_exports": "{}",
+            "about": "{}",
+            "contents": "{}",
+            "origin": "null",
+            "gpu_targets": [],
+            "installation": Installation::default(),
+            "needs_v3": false,
+        });
+        serde_json::from_value(record).unwrap()
+    }
+
+    #[test]
+    fn a_package_that_is_replaced_while_yanked_is_described_anew() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Folder::new(root.path());
+        let _lock = store.begin().unwrap();
+        let headers = BTreeMap::from([("noarch".to_owned(), Header::default())]);
+        let mut before = BTreeMap::new();
+        for sha256 in ["0a0a", "0b0b"] {
+            let record = record_with(sha256);
+            let listed = [Listed {
+                subdir: "noarch",
+                file: "a-1-0.conda",
+                record: &record,
+                fields: record.fields.as_str().into(),
+                run_exports: record.run_exports.as_str().into(),
+                arrival: None,
+                is_removed: true,
+                is_revoked: false,
+            }];
+            let snapshot = Snapshot::take(&store).unwrap();
+            let update = Update {
+                store: &store,
+                snapshot: &snapshot,
+                headers: &headers,
+                before: &before,
+            };
+            let files = update
+                .subdir("noarch", &listed, &mut HashSet::new())
+                .unwrap();
+            before = BTreeMap::from_iter(files.into_iter().map(|file| (file.key, file.derived)));
+
+            let unpatched = root.path().join("noarch").join(names::UNPATCHED);
+            let unpatched = fs_err::read_to_string(unpatched).unwrap();
+            assert!(unpatched.contains(sha256), "{unpatched}");
+        }
     }
 }
