@@ -3,13 +3,10 @@
 use repack_audit::{Gpu, Release, Support, declared_floor};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::name_in;
+use crate::entry::{CUDA_TOOLKITS, name_in};
 use crate::index::Contents;
 use crate::index::listed::Listed;
 use crate::index::record::Record;
-
-/// The dependencies that tell a package's CUDA, the most telling first.
-const CUDA_NAMES: [&str; 3] = ["cuda-version", "cudatoolkit", "__cuda"];
 
 /// What the pages show of `about.json`.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,7 +74,11 @@ impl Needs {
         let with_code = contents.filter(|contents| !contents.binaries.gpu_code.is_empty());
         Self {
             glibc: declared_floor(&of_glibc, &["__glibc"]),
-            cuda: CUDA_NAMES.into_iter().find_map(range_of),
+            // The driver that it asks for tells less than the toolkit.
+            cuda: CUDA_TOOLKITS
+                .into_iter()
+                .chain(["__cuda"])
+                .find_map(range_of),
             gpus: with_code
                 .map(|contents| Gpu::known().map(|gpu| contents.support_for(gpu)).collect()),
         }
