@@ -32,6 +32,14 @@ impl Error {
         }
     }
 
+    /// A request to a channel's server failed, or its reply broke off.
+    pub(crate) fn no_reply(error: impl std::error::Error) -> Self {
+        Self::unusable(
+            repack_http::describe(&error),
+            "check the URL, and that the server is running",
+        )
+    }
+
     pub(crate) fn bad_package(file: &str, cause: impl ToString) -> Self {
         Self::BadPackage {
             file: file.to_owned(),

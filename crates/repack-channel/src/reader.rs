@@ -41,18 +41,11 @@ struct ChannelData {
     subdirs: Vec<String>,
 }
 
-fn unread(error: impl std::error::Error) -> Error {
-    Error::unusable(
-        repack_http::describe(&error),
-        "check the URL, and that the server is running",
-    )
-}
-
 impl Web {
     /// Hands each piece of the file to `take`. False if there is no such file.
     async fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let request = self.client.get(format!("{}/{key}", self.url));
-        let mut response = request.send().await.map_err(unread)?;
+        let mut response = request.send().await.map_err(Error::no_reply)?;
         match response.status() {
             StatusCode::NOT_FOUND => return Ok(false),
             status if status.is_success() => {}
@@ -63,7 +56,7 @@ impl Web {
                 ));
             }
         }
-        while let Some(chunk) = response.chunk().await.map_err(unread)? {
+        while let Some(chunk) = response.chunk().await.map_err(Error::no_reply)? {
             take(&chunk);
         }
         Ok(true)

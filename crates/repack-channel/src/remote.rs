@@ -234,13 +234,13 @@ impl Remote {
     }
 
     async fn send(&self, request: RequestBuilder, max_bytes: usize) -> Result<Reply> {
-        let mut response = request.send().await.map_err(no_reply)?;
+        let mut response = request.send().await.map_err(Error::no_reply)?;
         if response.status().is_redirection() {
             return Err(self.redirected(&response));
         }
         let mut body = Vec::new();
         while body.len() < max_bytes
-            && let Some(chunk) = response.chunk().await.map_err(no_reply)?
+            && let Some(chunk) = response.chunk().await.map_err(Error::no_reply)?
         {
             body.extend_from_slice(&chunk);
         }
@@ -285,13 +285,6 @@ fn sibling_name(own: &str, other: &str) -> Option<String> {
     let (parent, name) = other.trim_end_matches('/').rsplit_once('/')?;
     // What follows `http://` is a host.
     (parent == own_parent && !parent.ends_with('/')).then(|| name.to_owned())
-}
-
-fn no_reply(error: impl std::error::Error) -> Error {
-    Error::unusable(
-        repack_http::describe(&error),
-        "check the URL, and that the server is running",
-    )
 }
 
 /// The URL may be that of any server, whose reply must not fill or control the terminal.
