@@ -1,7 +1,7 @@
 //! What the two kinds of lock file have in common.
 
 use percent_encoding::percent_decode_str;
-use rattler_conda_types::{PackageArchiveHash, RepoDataRecord};
+use rattler_conda_types::{PackageArchiveHash, PackageRecord, RepoDataRecord};
 
 use crate::index::Corrections;
 use crate::names::file_name;
@@ -23,6 +23,22 @@ impl Locked {
             location: location.to_owned(),
             ..Self::default()
         }
+    }
+
+    pub(super) fn of_record(location: &str, record: &PackageRecord) -> Self {
+        let mut locked = Self::new(location);
+        let hashes = [
+            record.sha256.map(PackageArchiveHash::Sha256),
+            record.md5.map(PackageArchiveHash::Md5),
+        ];
+        for hash in hashes.into_iter().flatten() {
+            locked.add_checksum(hash);
+        }
+        locked.fields = Corrections {
+            depends: Some(record.depends.clone()),
+            constrains: Some(record.constrains.clone()),
+        };
+        locked
     }
 
     /// As a channel has it.
@@ -52,19 +68,6 @@ pub(super) enum Entry {
 
 impl From<&RepoDataRecord> for Locked {
     fn from(solved: &RepoDataRecord) -> Self {
-        let record = &solved.package_record;
-        let mut locked = Self::new(solved.url.as_str());
-        let hashes = [
-            record.sha256.map(PackageArchiveHash::Sha256),
-            record.md5.map(PackageArchiveHash::Md5),
-        ];
-        for hash in hashes.into_iter().flatten() {
-            locked.add_checksum(hash);
-        }
-        locked.fields = Corrections {
-            depends: Some(record.depends.clone()),
-            constrains: Some(record.constrains.clone()),
-        };
-        locked
+        Self::of_record(solved.url.as_str(), &solved.package_record)
     }
 }

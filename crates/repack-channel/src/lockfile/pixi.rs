@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use rattler_conda_types::PackageArchiveHash;
 use rattler_lock::{FileFormatVersion, LockFile, LockedPackage, ParseCondaLockError};
 
 use super::entry::{Entry, Locked};
@@ -30,19 +29,10 @@ fn entry(package: &LockedPackage, version: FileFormatVersion) -> Entry {
             return Entry::Foreign { location };
         }
     };
-    let mut locked = Locked::new(location);
-    if let Some(sha256) = record.sha256 {
-        locked.add_checksum(PackageArchiveHash::Sha256(sha256));
-    }
-    if let Some(md5) = record.md5 {
-        locked.add_checksum(PackageArchiveHash::Md5(md5));
-    }
+    let mut locked = Locked::of_record(location, record);
     // The earlier versions are also conda-lock's, which rewrites `depends` and drops `constrains`.
-    if version >= FileFormatVersion::V4 {
-        locked.fields = Corrections {
-            depends: Some(record.depends.clone()),
-            constrains: Some(record.constrains.clone()),
-        };
+    if version < FileFormatVersion::V4 {
+        locked.fields = Corrections::default();
     }
     Entry::Conda(locked)
 }
