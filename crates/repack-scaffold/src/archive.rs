@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rattler_conda_types::{Subdir, Version};
 use repack_audit::{Binary, Contents, Format, name_of};
-use repack_wheels::Required;
+use repack_wheels::{Description, Required};
 use serde::Serialize;
 
 use crate::cuda;
@@ -15,7 +15,7 @@ use crate::identity::Identity;
 use crate::layout::{Layout, Rule};
 use crate::needs::{Needs, Sibling, Suppliers, is_nvidias};
 use crate::underlinking;
-use crate::wheel_metadata::WheelMetadata;
+use crate::wheel_metadata;
 
 /// Where an archive came from.
 #[derive(Debug, Clone)]
@@ -31,7 +31,7 @@ pub struct Download {
 /// What an archive holds.
 pub struct Archive {
     download: Download,
-    metadata: WheelMetadata,
+    description: Description,
     /// `None` unless it is a wheel with Python code.
     import_command: Option<String>,
     /// The binary that each underlinked library needs loaded first.
@@ -85,8 +85,15 @@ impl Archive {
             .values()
             .any(|binary| binary.format == Format::Pe);
         let layout = Layout::propose(&contents, unpacked, is_windows)?;
-        let metadata = WheelMetadata::read(unpacked, &contents)?;
-        let import_command = import_command(&download, &metadata, &contents, unpacked);
+        let metadata = wheel_metadata::read(unpacked, &contents)?;
+        let malformed = |cause: String| {
+            Error::input(
+                format!("{shown}: {cause}"),
+                "report it to the wheel's makers",
+            )
+        };
+        let description = Description::parse(&metadata).map_err(malformed)?;
+        let import_command = import_command(&download, &description, &contents, unpacked);
         if layout.rules.is_empty() {
             return Err(Error::input(
                 format!("{shown} holds no libraries, programs or headers"),
@@ -101,19 +108,14 @@ impl Archive {
         } else {
             download.platform
         };
-        let required = repack_wheels::required_by(&metadata.text, platform).map_err(|cause| {
-            Error::input(
-                format!("{shown}: {cause}"),
-                "report it to the wheel's makers",
-            )
-        })?;
+        let required = repack_wheels::required_by(&metadata, platform).map_err(malformed)?;
         let names = [name.as_str(), name_of(shown)].into_iter();
         let names = names.chain(required.iter().map(|required| required.project.as_str()));
         Ok(Self {
             cuda_major: cuda::major_of(names, &contents),
             hosts: underlinking::hosts(&layout.binaries, &contents, unpacked),
             download,
-            metadata,
+            description,
             import_command,
             contents,
             layout,
@@ -186,7 +188,7 @@ impl Archive {
         let Self {
             download,
             layout,
-            metadata,
+            description,
             ..
         } = self;
         let name = name.map_or_else(|| self.default_name(), package_name);
@@ -224,10 +226,10 @@ impl Archive {
             optional: &needs.optional,
             hosts: &self.hosts,
             notes: &notes,
-            license: metadata.license(&name),
+            license: wheel_metadata::spdx_expression(description.license.as_ref(), &name),
             licences: &layout.licences,
-            summary: metadata.field("Summary").unwrap_or(&name),
-            home: metadata.field("Home-page"),
+            summary: description.summary.as_deref().unwrap_or(&name),
+            home: description.home.as_deref(),
         };
         let recipe = fill(include_str!("archive.meta.yaml"), &values)?;
         Ok(Draft {
@@ -285,11 +287,11 @@ impl Archive {
 /// Wheels of libraries often have empty `__init__.py` files, which are no code.
 fn import_command(
     download: &Download,
-    metadata: &WheelMetadata,
+    description: &Description,
     contents: &Contents,
     unpacked: &Path,
 ) -> Option<String> {
-    let project = metadata.field("Name")?;
+    let project = description.project.as_ref()?;
     let is_code = |path: &String| {
         path.ends_with(".py")
             && unpacked

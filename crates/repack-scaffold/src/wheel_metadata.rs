@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use repack_audit::Contents;
+use repack_wheels::License;
 
 use crate::draft::package_name;
 
@@ -17,46 +18,56 @@ const SPDX_NAMES: [(&str, &str); 6] = [
     ("mit-license", "MIT"),
 ];
 
-/// A wheel's `METADATA`, which is empty for other archives.
-#[derive(Default)]
-pub(crate) struct WheelMetadata {
-    pub text: String,
+/// The text of a wheel's `METADATA`, which is empty for other archives.
+pub(crate) fn read(unpacked: &Path, contents: &Contents) -> io::Result<String> {
+    let Some(path) = contents
+        .paths
+        .iter()
+        .find(|path| path.ends_with(".dist-info/METADATA"))
+    else {
+        return Ok(String::new());
+    };
+    let bytes = fs_err::read(unpacked.join(path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-impl WheelMetadata {
-    pub fn read(unpacked: &Path, contents: &Contents) -> io::Result<Self> {
-        let Some(path) = contents
-            .paths
-            .iter()
-            .find(|path| path.ends_with(".dist-info/METADATA"))
-        else {
-            return Ok(Self::default());
-        };
-        let bytes = fs_err::read(unpacked.join(path))?;
-        Ok(Self {
-            text: String::from_utf8_lossy(&bytes).into_owned(),
-        })
+/// A licence without a name is called after the `package`.
+pub(crate) fn spdx_expression(license: Option<&License>, package: &str) -> String {
+    let title = match license {
+        Some(License::Expression(expression)) => return expression.clone(),
+        Some(License::Title(title)) => title.as_str(),
+        None => package,
+    };
+    let title = package_name(title.trim_start_matches("LicenseRef-"));
+    match SPDX_NAMES.iter().find(|(written, _)| *written == title) {
+        Some((_, name)) => name.to_string(),
+        None => format!("LicenseRef-{title}"),
     }
+}
 
-    pub fn field(&self, name: &str) -> Option<&str> {
-        let mut header = self.text.lines().take_while(|line| !line.is_empty());
-        let value = header.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-        value.map(str::trim)
-    }
+#[cfg(test)]
+mod tests {
+    use repack_wheels::Description;
 
-    /// An SPDX expression. The older `License` field is free text, and may be the whole licence.
-    pub fn license(&self, package: &str) -> String {
-        if let Some(expression) = self.field("License-Expression") {
-            return expression.to_owned();
-        }
-        let title = self
-            .field("License")
-            .filter(|text| text.len() < 60)
-            .unwrap_or(package);
-        let title = package_name(title.trim_start_matches("LicenseRef-"));
-        match SPDX_NAMES.iter().find(|(written, _)| *written == title) {
-            Some((_, name)) => name.to_string(),
-            None => format!("LicenseRef-{title}"),
+    use super::*;
+
+    #[test]
+    fn any_licence_becomes_an_spdx_expression() {
+        let whole_text = format!("License: Copyright\n        {}\n", "word ".repeat(30));
+        for (metadata, expected) in [
+            ("License-Expression: MIT OR 0BSD\n", "MIT OR 0BSD"),
+            ("License: Apache License 2.0\n", "Apache-2.0"),
+            ("License: LicenseRef-Tiny-EULA\n", "LicenseRef-tiny-eula"),
+            (
+                "Classifier: License :: OSI Approved :: MIT License\n",
+                "MIT",
+            ),
+            ("License: UNKNOWN\n", "LicenseRef-a"),
+            (whole_text.as_str(), "LicenseRef-a"),
+            ("", "LicenseRef-a"),
+        ] {
+            let license = Description::parse(metadata).unwrap().license;
+            assert_eq!(spdx_expression(license.as_ref(), "a"), expected);
         }
     }
 }

@@ -33,6 +33,7 @@ pub use error::Error;
 pub use import::{Fate, Import, ImportRequest, Row};
 pub use indexes::Indexes;
 pub use lock::{Lock, is_lock_file};
+pub use metadata::{Description, License};
 pub use required::{Required, required_by};
 pub use requirements::Requirements;
 pub use resolve::resolve;

@@ -24,11 +24,35 @@ pub(crate) struct Metadata {
     pub requires_python: VersionSpecifiers,
     pub extras: BTreeSet<ExtraName>,
     pub entry_points: Vec<EntryPoint>,
-    pub summary: Option<String>,
-    pub home: Option<String>,
-    pub license: Option<String>,
+    pub description: Description,
     /// As the project's sources call them.
     pub license_files: Vec<String>,
+}
+
+/// What a wheel's `METADATA` tells people about the project.
+#[derive(Debug, Clone)]
+pub struct Description {
+    /// As it is written.
+    pub project: Option<String>,
+    pub summary: Option<String>,
+    pub home: Option<String>,
+    pub license: Option<License>,
+}
+
+#[derive(Debug, Clone)]
+pub enum License {
+    /// In SPDX's syntax.
+    Expression(String),
+    /// In the project's own words.
+    Title(String),
+}
+
+impl License {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Expression(text) | Self::Title(text) => text,
+        }
+    }
 }
 
 struct Fields(Vec<(String, String)>);
@@ -83,9 +107,6 @@ impl Metadata {
                 })?);
         }
         let pythons = fields.first("requires-python").unwrap_or_default();
-        let first_project_url = fields
-            .first("project-url")
-            .and_then(|entry| Some(entry.split_once(',')?.1.trim()));
         Ok(Self {
             requires,
             requires_python: STRAY_WILDCARD
@@ -97,23 +118,40 @@ impl Metadata {
                 .filter_map(|extra| extra.parse().ok())
                 .collect(),
             entry_points: programs(entry_points)?,
-            summary: fields.first("summary").map(str::to_owned),
-            home: fields
-                .first("home-page")
-                .or(first_project_url)
-                .map(str::to_owned),
-            license: license(&fields),
+            description: Description::of(&fields),
             license_files: fields.all("license-file").map(str::to_owned).collect(),
         })
     }
 }
 
-fn license(fields: &Fields) -> Option<String> {
-    let short_name = fields
-        .first("license")
-        .filter(|text| text.len() <= MAX_LICENSE_BYTES);
-    if let Some(name) = fields.first("license-expression").or(short_name) {
-        return Some(name.to_owned());
+impl Description {
+    /// `metadata` is the text of a `METADATA`.
+    pub fn parse(metadata: &str) -> Result<Self, String> {
+        Ok(Self::of(&Fields::parse(metadata)?))
+    }
+
+    fn of(fields: &Fields) -> Self {
+        let first_project_url = fields
+            .first("project-url")
+            .and_then(|entry| Some(entry.split_once(',')?.1.trim()));
+        let home = fields.first("home-page").or(first_project_url);
+        Self {
+            project: fields.first("name").map(str::to_owned),
+            summary: fields.first("summary").map(str::to_owned),
+            home: home.map(str::to_owned),
+            license: license(fields),
+        }
+    }
+}
+
+fn license(fields: &Fields) -> Option<License> {
+    if let Some(expression) = fields.first("license-expression") {
+        return Some(License::Expression(expression.to_owned()));
+    }
+    if let Some(title) = fields.first("license")
+        && title.len() <= MAX_LICENSE_BYTES
+    {
+        return Some(License::Title(title.to_owned()));
     }
     let classifiers = fields
         .all("classifier")
@@ -121,7 +159,7 @@ fn license(fields: &Fields) -> Option<String> {
     let names: Vec<_> = classifiers
         .filter_map(|classifier| classifier.rsplit(":: ").next())
         .collect();
-    (!names.is_empty()).then(|| names.join(", "))
+    (!names.is_empty()).then(|| License::Title(names.join(", ")))
 }
 
 fn programs(entry_points: &str) -> Result<Vec<EntryPoint>, String> {
@@ -177,7 +215,7 @@ mod tests {
             (&whole_text, "BSD License"),
         ] {
             let metadata = Metadata::parse(&format!("{fields}{classifier}"), "").unwrap();
-            assert_eq!(metadata.license.unwrap(), expected);
+            assert_eq!(metadata.description.license.unwrap().as_str(), expected);
         }
     }
 

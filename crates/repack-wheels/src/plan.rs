@@ -10,6 +10,7 @@ use repack_recipe::{
 };
 
 use crate::fates::{Converted, Fates};
+use crate::metadata::License;
 use crate::project::{Project, Projects};
 use crate::reach::Reach;
 use crate::target::Target;
@@ -174,14 +175,15 @@ impl Planner<'_> {
 
 fn about(project: &Project) -> About {
     let metadata = &project.metadata;
+    let description = &metadata.description;
     let mut about = About::default();
     for (key, value) in [
-        ("summary", &metadata.summary),
-        ("home", &metadata.home),
-        ("license", &metadata.license),
+        ("summary", description.summary.as_deref()),
+        ("home", description.home.as_deref()),
+        ("license", description.license.as_ref().map(License::as_str)),
     ] {
         if let Some(value) = value {
-            about.fields.insert(key.into(), value.as_str().into());
+            about.fields.insert(key.into(), value.into());
         }
     }
     for member in &project.listing.members {
