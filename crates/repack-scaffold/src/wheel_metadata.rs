@@ -20,15 +20,19 @@ const SPDX_NAMES: [(&str, &str); 6] = [
 
 /// The text of a wheel's `METADATA`, which is empty for other archives.
 pub(crate) fn read(unpacked: &Path, contents: &Contents) -> io::Result<String> {
-    let Some(path) = contents
-        .paths
-        .iter()
-        .find(|path| path.ends_with(".dist-info/METADATA"))
-    else {
+    let Some(path) = own_metadata(contents) else {
         return Ok(String::new());
     };
     let bytes = fs_err::read(unpacked.join(path))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Only a folder at the top describes the archive. Deeper ones belong to projects that it bundles.
+fn own_metadata(contents: &Contents) -> Option<&String> {
+    contents.paths.iter().find(|path| {
+        let stem = path.strip_suffix(".dist-info/METADATA");
+        stem.is_some_and(|stem| !stem.contains('/'))
+    })
 }
 
 /// A licence without a name is called after the `package`.
@@ -69,5 +73,15 @@ mod tests {
             let license = Description::parse(metadata).unwrap().license;
             assert_eq!(spdx_expression(license.as_ref(), "a"), expected);
         }
+    }
+
+    #[test]
+    fn a_bundled_project_does_not_describe_the_archive() {
+        let own = "a_b-1.dist-info/METADATA";
+        let mut contents = Contents::default();
+        contents.paths.insert("a/six-1.dist-info/METADATA".into());
+        assert_eq!(own_metadata(&contents), None);
+        contents.paths.insert(own.into());
+        assert_eq!(own_metadata(&contents).unwrap(), own);
     }
 }
