@@ -7,6 +7,7 @@ use repack_wheels::Required;
 
 use crate::archive::Archive;
 use crate::cuda::plain_name;
+use crate::layout::Placed;
 
 const RUNTIMES: [&str; 3] = ["libgcc", "libgomp", "libstdcxx"];
 
@@ -30,6 +31,29 @@ pub struct Suppliers<'a> {
     pub siblings: &'a BTreeMap<String, Sibling>,
 }
 
+impl<'a> Suppliers<'a> {
+    /// The package on conda-forge that `known` gives for `key`.
+    fn known_package(self, key: &str) -> Option<&'a str> {
+        let mut entries = self.known.lines().filter_map(|line| line.split_once(' '));
+        let (_, package) = entries.rfind(|(name, _)| *name == key)?;
+        Some(package.trim())
+    }
+
+    /// The package that is to bring `library` to a binary.
+    fn of_library(self, library: &str, is_for_plug_in: bool) -> Option<&'a str> {
+        for sibling in self.siblings.values() {
+            if sibling.libraries.contains(&library.to_lowercase()) {
+                return Some(&sibling.name);
+            }
+        }
+        let package = self
+            .known_package(library)
+            .or_else(|| self.known_package(&stem(library)))?;
+        // A plug-in brings no more than a compiler's runtime into everyone's environment.
+        (!is_for_plug_in || RUNTIMES.contains(&package)).then_some(package)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Needs {
     pub run: BTreeSet<String>,
@@ -42,15 +66,9 @@ pub(crate) struct Needs {
 
 impl Needs {
     pub fn of(archive: &Archive, suppliers: Suppliers) -> Self {
-        let known = BTreeMap::from_iter(
-            suppliers
-                .known
-                .lines()
-                .filter_map(|line| line.split_once(' ')),
-        );
         let mut needs = Self::default();
         for required in &archive.required {
-            needs.add_project(required, archive, suppliers, &known);
+            needs.add_project(required, archive, suppliers);
         }
         let own = archive.library_names();
         for placed in &archive.layout.binaries {
@@ -60,31 +78,7 @@ impl Needs {
                 !repack_audit::is_provided(name) && !own.contains(&name.to_lowercase())
             };
             for library in binary.needed.iter().filter(is_outside) {
-                let sibling = suppliers
-                    .siblings
-                    .values()
-                    .find(|sibling| sibling.libraries.contains(&library.to_lowercase()));
-                let by_stem = known
-                    .get(library.as_str())
-                    .or(known.get(stem(library).as_str()));
-                let known = by_stem.map(|package| package.trim());
-                // A plug-in brings no more than a compiler's runtime into everyone's environment.
-                let known =
-                    known.filter(|package| !placed.is_plug_in || RUNTIMES.contains(package));
-                match sibling.map(|sibling| sibling.name.as_str()).or(known) {
-                    Some("libstdcxx") => needs.add_once(libstdcxx_spec(archive.binaries())),
-                    Some(package) => needs.add_once(package.to_owned()),
-                    None if placed.is_plug_in => {
-                        needs
-                            .optional
-                            .entry(placed.path.clone())
-                            .or_default()
-                            .insert(library.clone());
-                    }
-                    None => {
-                        needs.notes.insert(format!("{library} is needed, and repack knows no package that has it; add one to `run`"));
-                    }
-                }
+                needs.add_library(library, placed, archive, suppliers);
             }
         }
         if let Some(glibc) = archive.binaries().filter_map(Binary::glibc).max() {
@@ -98,6 +92,28 @@ impl Needs {
         needs
     }
 
+    fn add_library(
+        &mut self,
+        library: &str,
+        needed_by: &Placed,
+        archive: &Archive,
+        suppliers: Suppliers,
+    ) {
+        match suppliers.of_library(library, needed_by.is_plug_in) {
+            Some("libstdcxx") => self.add_once(libstdcxx_spec(archive.binaries())),
+            Some(package) => self.add_once(package.to_owned()),
+            None if needed_by.is_plug_in => {
+                let optional = self.optional.entry(needed_by.path.clone()).or_default();
+                optional.insert(library.to_owned());
+            }
+            None => {
+                self.notes.insert(format!(
+                    "{library} is needed, and repack knows no package that has it; add one to `run`"
+                ));
+            }
+        }
+    }
+
     /// A requirement's range is not repeated without it.
     fn add_once(&mut self, spec: String) {
         let start = format!("{spec} ");
@@ -106,13 +122,7 @@ impl Needs {
         }
     }
 
-    fn add_project(
-        &mut self,
-        required: &Required,
-        archive: &Archive,
-        suppliers: Suppliers,
-        known: &BTreeMap<&str, &str>,
-    ) {
+    fn add_project(&mut self, required: &Required, archive: &Archive, suppliers: Suppliers) {
         let project = &required.project;
         if !is_nvidias(required) {
             self.notes.insert(format!(
@@ -123,16 +133,16 @@ impl Needs {
         }
         let Some(sibling) = suppliers.siblings.get(project) else {
             let name = plain_name(project);
-            let package = known
-                .get(format!("nvidia-{name}").as_str())
-                .or(known.get(name.trim_start_matches("cuda-")));
+            let package = suppliers
+                .known_package(&format!("nvidia-{name}"))
+                .or_else(|| suppliers.known_package(name.trim_start_matches("cuda-")));
             if package.is_none() {
                 self.notes.insert(format!(
                     "`{name}` needs a recipe too; `repack new --recursive` writes one for {project}"
                 ));
             }
             self.run
-                .insert(required.conda_spec(package.map_or(name, |package| package.trim())));
+                .insert(required.conda_spec(package.unwrap_or(name)));
             return;
         };
         let spec = |name: &str| match archive.toolkit_release() {
