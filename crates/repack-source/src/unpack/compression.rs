@@ -19,6 +19,8 @@ pub(super) struct Peeked<'a> {
     pub start: Vec<u8>,
     /// With `start` still to come.
     pub stream: Box<dyn BufRead + 'a>,
+    /// Whether a decompressor gives it.
+    pub is_decoded: bool,
 }
 
 impl<'a> Peeked<'a> {
@@ -28,7 +30,11 @@ impl<'a> Peeked<'a> {
             .take(TAR_HEADER_BYTES as u64)
             .read_to_end(&mut start)?;
         let stream = Box::new(io::Cursor::new(start.clone()).chain(input));
-        Ok(Self { start, stream })
+        Ok(Self {
+            start,
+            stream,
+            is_decoded: false,
+        })
     }
 }
 
@@ -40,6 +46,7 @@ pub(super) fn decompressed<'a>(input: impl BufRead + 'a, threads: usize) -> io::
             return Ok(layer);
         };
         layer = Peeked::new(BufReader::new(compressor.decoder(layer.stream, threads)?))?;
+        layer.is_decoded = true;
     }
     let cause = format!("it is compressed more than the limit of {MAX_LAYERS} times");
     Err(io::Error::other(cause))

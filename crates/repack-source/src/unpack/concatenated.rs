@@ -102,10 +102,18 @@ impl<R: BufRead> Concatenated<R> {
     }
 }
 
+/// bzip2 itself says only "invalid data".
+fn explain(error: io::Error) -> io::Error {
+    match error.get_ref() {
+        Some(cause) if cause.is::<bzip2::Error>() => io::Error::other("its bzip2 data is damaged"),
+        _ => error,
+    }
+}
+
 impl<R: BufRead> Read for Concatenated<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(decoder) = &mut self.decoder {
-            let length = decoder.reader().read(buffer)?;
+            let length = decoder.reader().read(buffer).map_err(explain)?;
             if length > 0 || buffer.is_empty() {
                 return Ok(length);
             }
