@@ -82,3 +82,26 @@ pub(crate) fn key_digest<'a>(expected: Expected<'a>) -> Option<(&'a str, &'a str
         .map(|hex| ("sha256", hex))
         .or(expected.first().copied())
 }
+
+/// A digest names a folder of the cache, so it must be nothing that could lead out of it.
+pub(crate) fn check_digests(expected: Expected, place: &str) -> Result<(), Error> {
+    for (algorithm, hex) in expected {
+        if !hex.chars().all(|c| c.is_ascii_hexdigit()) {
+            let place = repack_http::redact(place);
+            let cause = format!("the {algorithm} of {place} is {hex:?}, which is not hexadecimal");
+            return Err(io::Error::other(cause).into());
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_digest_cannot_be_a_path() {
+        assert!(check_digests(&[("sha256", "09af")], "a").is_ok());
+        assert!(check_digests(&[("md5", "09af"), ("sha256", "/../..")], "a").is_err());
+    }
+}

@@ -6,7 +6,7 @@ use repack_http::redact;
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
-use crate::cache::{Entry, key_digest};
+use crate::cache::{Entry, check_digests, key_digest};
 use crate::digest::{Expected, Hasher, sha256_of};
 use crate::download::{Download, Failure};
 use crate::error::Error;
@@ -50,17 +50,7 @@ impl Fetcher {
     ) -> Result<Fetched, Error> {
         let first = urls.first().map_or("", String::as_str);
         let name = file_name(first);
-        // A digest names a folder of the cache.
-        if let Some((algorithm, hex)) = expected
-            .iter()
-            .find(|(_, hex)| !hex.chars().all(|c| c.is_ascii_hexdigit()))
-        {
-            return Err(std::io::Error::other(format!(
-                "the {algorithm} of {} is {hex:?}, which is not hexadecimal",
-                redact(first)
-            ))
-            .into());
-        }
+        check_digests(expected, first)?;
         let key = key_digest(expected).map_or_else(
             || format!("url-{}", sha256_of(first)),
             |(algorithm, hex)| format!("{algorithm}-{hex}"),

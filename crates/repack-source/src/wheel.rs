@@ -8,7 +8,7 @@ use repack_process::{Inherit, Process, Runner};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
-use crate::cache::Entry;
+use crate::cache::{Entry, check_digests};
 use crate::digest::{Expected, Hasher};
 use crate::error::Error;
 use crate::fetch::{Fetcher, NOT_CACHED};
@@ -90,10 +90,12 @@ impl Wheel<'_> {
         runner: &Runner,
         python: impl Future<Output = Result<PathBuf, E>>,
     ) -> Result<Fetched, E> {
+        let expected = [("sha256", self.sha256)];
+        check_digests(&expected, &self.place())?;
         let entry = Entry::lock(&fetcher.cache, &format!("sha256-{}", self.sha256))
             .await
             .map_err(Error::from)?;
-        if let Some(fetched) = entry.verified(&[("sha256", self.sha256)])? {
+        if let Some(fetched) = entry.verified(&expected)? {
             return Ok(fetched);
         }
         if fetcher.offline {
