@@ -113,9 +113,9 @@ impl Requirements {
             }
             let mut parts = line.split(" --");
             let requirement = parse(parts.next().unwrap_or_default().trim(), &place)?;
-            for (_, hex) in parts.filter_map(|option| option.split_once("sha256:")) {
+            for hex in sha256_pins(parts, &place)? {
                 let pinned = self.pinned_sha256.entry(requirement.name.clone());
-                pinned.or_default().insert(hex.trim().to_lowercase());
+                pinned.or_default().insert(hex);
             }
             if file.has_constraints {
                 self.constraints.push(requirement);
@@ -176,6 +176,25 @@ impl Requirements {
         }
         Ok(())
     }
+}
+
+/// `options` follow a requirement, each without its `--`. Only a sha256 is checked, so other hashes alone are refused.
+fn sha256_pins<'a>(options: impl Iterator<Item = &'a str>, place: &str) -> Result<Vec<String>> {
+    let mut pins = Vec::new();
+    let mut has_hash = false;
+    for option in options {
+        has_hash |= option.starts_with("hash");
+        if let Some((_, hex)) = option.split_once("sha256:") {
+            pins.push(hex.trim().to_lowercase());
+        }
+    }
+    if has_hash && pins.is_empty() {
+        return Err(refused(
+            format!("{place}: no `--hash` is a sha256, and repack checks no other"),
+            "add `--hash=sha256:...`",
+        ));
+    }
+    Ok(pins)
 }
 
 /// `--name=value` and `-rvalue` hold their values.
@@ -276,5 +295,13 @@ mod tests {
             assert_eq!(requirement.name.as_ref(), "a-b");
             assert_eq!(requirement.extras, ["gpu".parse().unwrap()]);
         }
+    }
+
+    #[test]
+    fn a_hash_that_would_go_unchecked_is_refused() {
+        let pins = |options: &str| sha256_pins(options.split(" --"), "");
+        assert!(pins("config-settings=a").unwrap().is_empty());
+        assert_eq!(pins("hash=sha512:00 --hash sha256:AB ").unwrap(), ["ab"]);
+        assert!(pins("hash=sha512:00").is_err());
     }
 }
