@@ -73,7 +73,7 @@ impl Read for RemoteFile {
         }
         let held = self.window_start..self.window_start + self.window.len() as u64;
         if !held.contains(&self.position) {
-            let end = self.size.min(self.position + WINDOW_BYTES);
+            let end = self.size.min(self.position.saturating_add(WINDOW_BYTES));
             let start = end.saturating_sub(WINDOW_BYTES);
             let fetched = self.runtime.block_on(self.fetch(start, end));
             self.window = fetched
