@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use rattler_conda_types::Subdir;
 use regex::{Captures, Regex};
+use repack_audit::name_of;
 use repack_recipe::{Origin, Source, Survey};
 
 use super::release::{Release, WheelIndex, WheelQuery};
@@ -129,7 +130,7 @@ fn hash_in_release(
             // A wheel source has no file name, so the file is known to be its own only if there is no other.
             let is_that_file = match source.origin {
                 Origin::Wheel { .. } => is_only_file && !identity.version.is_empty(),
-                _ => source::file_name(source) == Some(source::last_part(location)),
+                _ => source::file_name(source) == Some(name_of(location)),
             };
             is_that_file.then(|| NewHash::Found(sha256.to_owned()))
         }

@@ -10,6 +10,7 @@ mod versions;
 
 use std::collections::BTreeSet;
 
+use repack_audit::name_of;
 use repack_recipe::{RenderRequest, Source, Survey, survey};
 
 use crate::error::Error;
@@ -108,7 +109,7 @@ fn unused_archives(manifest: &Manifest, before: &Survey, after: &Survey) -> Vec<
     {
         for artifact in &component.artifacts {
             if !used.contains(&artifact.relative_path) {
-                let file = source::last_part(&artifact.relative_path);
+                let file = name_of(&artifact.relative_path);
                 notes.push(format!("the recipe has no source for {file}"));
             }
         }

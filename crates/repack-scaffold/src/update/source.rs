@@ -1,5 +1,6 @@
 //! What a recipe's source says of the file that it names.
 
+use repack_audit::name_of;
 use repack_recipe::{Origin, Source};
 
 use crate::draft::package_name;
@@ -22,12 +23,8 @@ pub(super) fn url(source: &Source) -> Option<&str> {
     }
 }
 
-pub(super) fn last_part(url: &str) -> &str {
-    url.rsplit('/').next().unwrap_or(url)
-}
-
 pub(super) fn file_name(source: &Source) -> Option<&str> {
-    url(source).map(last_part)
+    url(source).map(name_of)
 }
 
 pub(super) fn identity(source: &Source) -> Option<Identity> {
@@ -46,7 +43,7 @@ pub(super) fn identity(source: &Source) -> Option<Identity> {
 pub(super) fn component<'a>(manifest: &'a Manifest, source: &Source) -> Option<&'a Component> {
     let name = Identity::of(file_name(source)?).name;
     let is_alike =
-        |artifact: &Artifact| Identity::of(last_part(&artifact.relative_path)).name == name;
+        |artifact: &Artifact| Identity::of(name_of(&artifact.relative_path)).name == name;
     let mut components = manifest.components.values();
     components.find(|component| component.artifacts.iter().any(is_alike))
 }
@@ -59,7 +56,7 @@ pub(super) fn version_in(
 ) -> Option<String> {
     let component = component(manifest, source)?;
     let file = file_name(source)?.replace(old_version, &component.version);
-    let is_it = |artifact: &Artifact| last_part(&artifact.relative_path) == file;
+    let is_it = |artifact: &Artifact| name_of(&artifact.relative_path) == file;
     component
         .artifacts
         .iter()
@@ -71,5 +68,5 @@ pub(super) fn version_in(
 pub(super) fn artifact<'a>(manifest: &'a Manifest, source: &Source) -> Option<&'a Artifact> {
     let file = file_name(source)?;
     let mut artifacts = component(manifest, source)?.artifacts.iter();
-    artifacts.find(|artifact| last_part(&artifact.relative_path) == file)
+    artifacts.find(|artifact| name_of(&artifact.relative_path) == file)
 }
