@@ -60,6 +60,17 @@ pub struct SourceRecord {
     pub contents_sha256: Option<String>,
 }
 
+impl SourceRecord {
+    /// The project as a purl names it. `None` unless the source is a wheel, from an index or as a file.
+    pub fn pypi_project(&self) -> Option<String> {
+        let project = match self.kind {
+            SourceKind::Wheel => self.name.as_str(),
+            _ => self.name.strip_suffix(".whl")?.split('-').next()?,
+        };
+        Some(project.to_lowercase().replace(['_', '.'], "-"))
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceKind {
@@ -294,5 +305,21 @@ mod tests {
         assert!(old.differences(&recorded()).is_empty());
         old.inputs_sha256.clear();
         assert_eq!(old.differences(&recorded()).len(), 1);
+    }
+
+    #[test]
+    fn a_wheels_project_has_one_spelling() {
+        for (kind, name, expected) in [
+            (SourceKind::Wheel, "A_b.c", Some("a-b-c")),
+            (SourceKind::Url, "A_b.c-1-py3-none-any.whl", Some("a-b-c")),
+            (SourceKind::Url, "a-1.tar.gz", None),
+        ] {
+            let source = SourceRecord {
+                kind,
+                name: name.into(),
+                ..SourceRecord::default()
+            };
+            assert_eq!(source.pypi_project().as_deref(), expected);
+        }
     }
 }

@@ -159,13 +159,16 @@ fn source(position: usize, source: &SourceRecord) -> Component {
         .version
         .as_ref()
         .filter(|_| source.kind == SourceKind::Wheel);
-    let project = source.name.to_lowercase().replace('_', "-");
+    let purl = source
+        .pypi_project()
+        .zip(wheel_version)
+        .map(|(project, version)| format!("pkg:pypi/{project}@{}", escape(version)));
     Component {
         r#type: "library",
         reference: Some(format!("source-{position}")),
         name: source.name.clone(),
         version: source.version.clone(),
-        purl: wheel_version.map(|version| format!("pkg:pypi/{project}@{}", escape(version))),
+        purl,
         hashes: Some(source.sha256.as_deref().map(sha256).into_iter().collect()),
         external_references: Some(references.collect()),
         ..Component::default()

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use rattler_conda_types::{MatchSpec, PackageName, PackageUrl, RepoDataRecord, Subdir};
 use repack_audit::{Finding, Lint, name_of};
 use repack_env::Solver;
-use repack_package::{SourceKind, SourceRecord};
 
 use super::suppliers::names_in;
 use crate::manifest::Manifest;
@@ -55,14 +54,6 @@ fn is_extension_module(path: &str) -> bool {
         || name.ends_with(".pyd")
 }
 
-fn project_of(source: &SourceRecord) -> Option<String> {
-    let project = match source.kind {
-        SourceKind::Wheel => &source.name,
-        _ => source.name.strip_suffix(".whl")?.split('-').next()?,
-    };
-    Some(project.to_lowercase().replace(['_', '.'], "-"))
-}
-
 /// Of the wheels that the output has files of.
 ///
 /// pixi takes a purl to mean that a PyPI requirement is met, which is untrue if the wheel's extension module is left out.
@@ -88,7 +79,7 @@ pub(super) fn purls(locked: &LockedOutput, manifest: &Manifest) -> BTreeSet<Pack
                     .any(|path| is_extension_module(path))
         })
         .filter_map(|source| {
-            format!("pkg:pypi/{}", project_of(&source.record)?)
+            format!("pkg:pypi/{}", source.record.pypi_project()?)
                 .parse()
                 .ok()
         })
