@@ -1,37 +1,10 @@
 //! Promoting, removing and pruning. The scenarios take the places of `dev` and `prod`, and also run on S3.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::history::history;
 use crate::support::Sandbox;
-use crate::support::fixtures::package_with;
 use crate::support::http::{get, send};
-
-impl Sandbox {
-    /// Writes `folder/NAME-VERSION-0.conda`, and gives its path.
-    pub fn package_needing(
-        &self,
-        folder: &str,
-        name: &str,
-        version: &str,
-        depends: &[&str],
-    ) -> String {
-        let path = format!("{folder}/{name}-{version}-0.conda");
-        let about = ("info/about.json", json!({}));
-        self.write(
-            &path,
-            package_with(name, version, version, json!({"depends": depends}), about),
-        );
-        path
-    }
-
-    /// Each `NAME-VERSION` that solves see, through any kind of location.
-    pub fn searched(&self, channel: &str) -> String {
-        let found = self.ok(&format!("repack search {channel} --json")).json();
-        let stem = |package: &Value| package["file"].as_str().unwrap().replace("-0.conda", "");
-        Vec::from_iter(found.as_array().unwrap().iter().map(stem)).join(" ")
-    }
-}
 
 /// The folder `seed`, where `app` 2 needs `lib` 2 only because of a correction.
 pub fn seed(sandbox: &Sandbox) {

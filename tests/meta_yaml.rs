@@ -4,21 +4,6 @@ use serde_json::json;
 
 use crate::support::Sandbox;
 
-impl Sandbox {
-    /// `NAME-VERSION-BUILD` of each package that the recipe `a` renders to.
-    #[track_caller]
-    pub fn rendered_names(&self, options: &str) -> Vec<String> {
-        let rows = self.ok(&format!("repack render a --json {options}")).json();
-        let text = |row: &serde_json::Value, key: &str| row[key].as_str().unwrap().to_owned();
-        let name = |row| {
-            ["name", "version", "build"]
-                .map(|key| text(row, key))
-                .join("-")
-        };
-        rows.as_array().unwrap().iter().map(name).collect()
-    }
-}
-
 #[test]
 fn a_default_compiler_is_hashed() {
     let sandbox = Sandbox::new();

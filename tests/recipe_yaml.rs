@@ -2,16 +2,6 @@
 
 use crate::support::Sandbox;
 
-impl Sandbox {
-    /// Writes `NAME/recipe.yaml` for version 1.0 of that name.
-    pub fn recipe_yaml(&self, name: &str, rest: &str) {
-        self.write(
-            &format!("{name}/recipe.yaml"),
-            format!("package: {{name: {name}, version: '1.0'}}\n{rest}\n"),
-        );
-    }
-}
-
 #[test]
 fn a_recipe_may_have_any_file_name() {
     let sandbox = Sandbox::new();

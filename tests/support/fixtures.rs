@@ -52,6 +52,23 @@ extra:
         self.write(&path, package(name, version, contents, json!({})));
         path
     }
+
+    /// Writes `folder/NAME-VERSION-0.conda`, and gives its path.
+    pub fn package_needing(
+        &self,
+        folder: &str,
+        name: &str,
+        version: &str,
+        depends: &[&str],
+    ) -> String {
+        let path = format!("{folder}/{name}-{version}-0.conda");
+        let about = ("info/about.json", json!({}));
+        self.write(
+            &path,
+            package_with(name, version, version, json!({"depends": depends}), about),
+        );
+        path
+    }
 }
 
 pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {

@@ -133,6 +133,27 @@ impl Sandbox {
         );
     }
 
+    /// Writes `NAME/recipe.yaml` for version 1.0 of that name.
+    pub fn recipe_yaml(&self, name: &str, rest: &str) {
+        self.write(
+            &format!("{name}/recipe.yaml"),
+            format!("package: {{name: {name}, version: '1.0'}}\n{rest}\n"),
+        );
+    }
+
+    /// `NAME-VERSION-BUILD` of each package that the recipe `a` renders to.
+    #[track_caller]
+    pub fn rendered_names(&self, options: &str) -> Vec<String> {
+        let rows = self.ok(&format!("repack render a --json {options}")).json();
+        let text = |row: &Value, key: &str| row[key].as_str().unwrap().to_owned();
+        let name = |row| {
+            ["name", "version", "build"]
+                .map(|key| text(row, key))
+                .join("-")
+        };
+        rows.as_array().unwrap().iter().map(name).collect()
+    }
+
     /// The file names in `channel`'s linux-64 index.
     pub fn listed(&self, channel: &str) -> Vec<String> {
         let path = format!("{channel}/linux-64/repodata.json");
@@ -144,6 +165,35 @@ impl Sandbox {
             .iter()
             .flat_map(|map| repodata[map].as_object().unwrap().keys().cloned())
             .collect()
+    }
+
+    /// Each `NAME-VERSION` that solves see, through any kind of location.
+    pub fn searched(&self, channel: &str) -> String {
+        let found = self.ok(&format!("repack search {channel} --json")).json();
+        let stem = |package: &Value| package["file"].as_str().unwrap().replace("-0.conda", "");
+        Vec::from_iter(found.as_array().unwrap().iter().map(stem)).join(" ")
+    }
+
+    /// The record of the only package of that name in `channel`.
+    #[track_caller]
+    pub fn record(&self, channel: &str, name: &str) -> Value {
+        let mut found = Vec::new();
+        for subdir in ["linux-64", "noarch", "win-64"] {
+            let path = format!("{channel}/{subdir}/repodata.json");
+            if self.path(&path).exists() {
+                let records = self.json(&path)["packages.conda"].clone();
+                found.extend(
+                    records
+                        .as_object()
+                        .unwrap()
+                        .values()
+                        .filter(|record| record["name"] == name)
+                        .cloned(),
+                );
+            }
+        }
+        assert_eq!(found.len(), 1, "{name}: {found:?}");
+        found.remove(0)
     }
 
     /// Unpacks the only package that matches `pattern` into a new folder, and gives its name.

@@ -66,26 +66,4 @@ impl Sandbox {
     pub fn extension(&self, folder: &str, flags: &str) {
         self.library(&format!("{folder}/fast.abi3.so"), EXTENSION, flags);
     }
-
-    /// The record of the only package of that name in `channel`.
-    #[track_caller]
-    pub fn record(&self, channel: &str, name: &str) -> serde_json::Value {
-        let mut found = Vec::new();
-        for subdir in ["linux-64", "noarch", "win-64"] {
-            let path = format!("{channel}/{subdir}/repodata.json");
-            if self.path(&path).exists() {
-                let records = self.json(&path)["packages.conda"].clone();
-                found.extend(
-                    records
-                        .as_object()
-                        .unwrap()
-                        .values()
-                        .filter(|record| record["name"] == name)
-                        .cloned(),
-                );
-            }
-        }
-        assert_eq!(found.len(), 1, "{name}: {found:?}");
-        found.remove(0)
-    }
 }
