@@ -4,45 +4,11 @@ use serde_json::json;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER, cuda_code, dll, hip_code};
+use crate::support::lints::{LIBRARY, healthy};
 
-pub const LIBRARY: &str = "a/files/lib/liba.so";
 /// Where an ELF header names its machine.
 const E_MACHINE: usize = 18;
 const EM_AARCH64: u8 = 183;
-
-/// A sandbox with a healthy library and its recipe, which raise nothing.
-pub fn healthy() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.library(LIBRARY, ANSWER, "");
-    sandbox.vendor_recipe("a", "", "", "");
-    sandbox
-}
-
-impl Sandbox {
-    /// Building `a` reports `finding` with `detail` and a remedy, and fails exactly if it is an error.
-    #[track_caller]
-    pub fn raises(&self, finding: &str, detail: &str) {
-        let status = if finding.starts_with("error") { 1 } else { 0 };
-        self.run("repack build a --force --no-test")
-            .exits(status)
-            .says(finding)
-            .says(detail)
-            .says("help:");
-    }
-
-    #[track_caller]
-    pub fn is_clean(&self) {
-        self.ok("repack build a --force --no-test")
-            .omits("warning[");
-    }
-
-    /// Publishes `name`, whose only file is `libNAME.so`, to `upstream`.
-    pub fn dependency(&self, name: &str, rest: &str) {
-        self.library(&format!("{name}/files/lib/lib{name}.so"), ANSWER, "");
-        self.vendor_recipe(name, &format!("run_exports: {name}"), rest, "");
-        self.ok(&format!("repack build {name} --output-dir upstream"));
-    }
-}
 
 #[test]
 fn damaged_and_misaligned_segments() {

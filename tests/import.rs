@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::clients::CLIENTS;
 use crate::support::Sandbox;
+use crate::support::clients::CLIENTS;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER, dll};
 use crate::support::http::{mock, response};
 use crate::support::tools::tool;

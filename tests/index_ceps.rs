@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
+use crate::support::clients::{CLIENTS, install};
 use crate::support::fixtures::package_with;
 
 const REPODATA: &str = "channel/linux-64/repodata.json";

@@ -1,8 +1,8 @@
 //! The lints for what works where it is built, and not on the user's machine.
 
-use crate::binaries::{LIBRARY, healthy};
 use crate::support::Sandbox;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER, cuda_code, dll};
+use crate::support::lints::{LIBRARY, healthy};
 
 const FOR_WINDOWS: &str = "repack build a --force --no-test --target-platform win-64";
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use repack_package::sha256_of_bytes;
 use serde_json::json;
 
-use crate::clients::{CLIENTS, install};
+use crate::support::clients::{CLIENTS, install};
 use crate::support::gpu_code::noise;
 use crate::support::http::{closed_port, get, mock, response, send};
 use crate::support::{Running, Sandbox, eventually};

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::clients::install;
+use crate::support::clients::install;
 use crate::support::{Sandbox, http, project};
 
 const PACKAGES: [&str; 9] = [

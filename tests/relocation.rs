@@ -1,8 +1,8 @@
 //! Relocation changes a binary's search path and nothing else.
 
-use crate::binaries::{LIBRARY, healthy};
 use crate::support::Sandbox;
 use crate::support::fixtures::{ANSWER, CALLS_ANSWER};
+use crate::support::lints::{LIBRARY, healthy};
 
 #[test]
 fn relocation_touches_only_what_needs_it_and_is_proven() {

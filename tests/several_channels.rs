@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
+use crate::support::clients::{CLIENTS, install};
 use crate::support::http::get;
 
 pub const BOTH: &str = "--channel dev=dev --channel prod=prod";

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::clients::{CLIENTS, install_spec};
 use crate::support::Sandbox;
+use crate::support::clients::{CLIENTS, install_spec};
 use crate::support::fixtures::ANSWER;
 use crate::support::gpu_code::fatbin_for;
 use crate::support::wheels::{NATIVE, PURE};

@@ -1,7 +1,7 @@
 //! Tests that take minutes and about 20 GB of disk: `cargo test --test repack -- --ignored`.
 
-use crate::clients::{CLIENTS, install};
 use crate::support::Sandbox;
+use crate::support::clients::{CLIENTS, install};
 
 #[test]
 #[ignore = "slow"]

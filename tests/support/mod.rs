@@ -1,9 +1,11 @@
 //! What the tests share: sandboxes, fixtures, small HTTP peers and real clients.
 
 pub mod browser;
+pub mod clients;
 pub mod fixtures;
 pub mod gpu_code;
 pub mod http;
+pub mod lints;
 pub mod process;
 mod sandbox;
 pub mod tools;
