@@ -59,8 +59,8 @@ fn first_release(stores: bool) -> Recorder {
 fn a_server_that_has_had_tokens_stays_closed_without_them() {
     for options in ["", "--allow-anonymous"] {
         let sandbox = with_a_channel();
-        let secret = sandbox.ok("repack token add team").out;
-        let bearer = format!("Authorization: Bearer {}", secret.trim());
+        let secret = sandbox.add_token("team");
+        let bearer = format!("Authorization: Bearer {secret}");
         let (_server, host) = sandbox.serve(&format!("channel {options}"));
         for loss in [
             "mv home/.config/repack/tokens.* .".to_owned(),
@@ -100,8 +100,8 @@ fn a_server_that_was_told_of_a_token_file_waits_for_it() {
                 .read("serve.log")
                 .contains("late.json has no tokens")
         );
-        let secret = sandbox.ok("repack token add team --tokens late.json").out;
-        let path = format!("/t/{}{INDEX}", secret.trim());
+        let secret = sandbox.add_token("team --tokens late.json");
+        let path = format!("/t/{secret}{INDEX}");
         assert_eq!(get(&host, &path, &[]).status, 200);
     }
 }
@@ -166,8 +166,8 @@ fn this_client_works_with_the_first_releases_server() {
 #[test]
 fn this_server_answers_the_first_releases_client() {
     let sandbox = with_a_channel();
-    let secret = sandbox.ok("repack token add ci --scope write").out;
-    let bearer = format!("Authorization: Bearer {}", secret.trim());
+    let secret = sandbox.add_token("ci --scope write");
+    let bearer = format!("Authorization: Bearer {secret}");
     let (_server, host) = sandbox.serve("channel");
     let package = sandbox.package("in", "a", "1", "x");
     let bytes = std::fs::read(sandbox.path(&package)).unwrap();

@@ -49,7 +49,7 @@ fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_a
         sandbox.ok(&format!("repack publish {package} --to channel"));
     };
     publish("1");
-    let secret = sandbox.ok("repack token add team").out;
+    let secret = sandbox.add_token("team");
     let (_server, host) = sandbox.serve("channel");
     let url = format!("http://{host}");
     for client in CLIENTS {
@@ -58,9 +58,7 @@ fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_a
         assert_ne!(refused.code, Some(0), "{client}");
     }
 
-    let netrc = format!("machine 127.0.0.1 login team password {secret}");
-    sandbox.write("home/.netrc", netrc);
-    sandbox.ok("chmod 600 home/.netrc");
+    sandbox.write_netrc(&secret);
     for version in ["1", "2"] {
         publish(version);
         for client in CLIENTS {

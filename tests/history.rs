@@ -19,7 +19,7 @@ pub fn history(sandbox: &Sandbox, channel: &str) -> Vec<String> {
 #[test]
 fn each_change_is_recorded_with_its_user_or_token() {
     let sandbox = Sandbox::new().with("USER", "builder");
-    let token = sandbox.ok("repack token add ci --scope write").out;
+    let token = sandbox.add_token("ci --scope write");
     let sandbox = sandbox.with("REPACK_TOKEN", &token);
     sandbox.recipe("a", "build: {script: touch $PREFIX/a}");
     sandbox.ok("repack build a");
@@ -31,7 +31,7 @@ fn each_change_is_recorded_with_its_user_or_token() {
         rm channel/.repack/state; repack index channel"
     ));
     let correct = |patch: &str| {
-        let line = format!("PUT /t/{}/linux-64/b-1-0.conda.corrections", token.trim());
+        let line = format!("PUT /t/{token}/linux-64/b-1-0.conda.corrections");
         send(&host, &line, &[], patch.as_bytes()).status
     };
     assert_eq!(

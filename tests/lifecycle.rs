@@ -125,9 +125,8 @@ fn a_life_in_folders() {
 #[test]
 fn a_life_in_one_server_downloads_nothing() {
     let sandbox = Sandbox::new();
-    let token = sandbox
-        .ok("mkdir dev prod; repack token add ci --scope write")
-        .out;
+    sandbox.ok("mkdir dev prod");
+    let token = sandbox.add_token("ci --scope write");
     let sandbox = sandbox.with("REPACK_TOKEN", &token);
     let (_server, host) = sandbox.serve(crate::several_channels::BOTH);
     a_life(
@@ -155,23 +154,20 @@ fn a_life_in_one_server_downloads_nothing() {
         "repack mirror base -c http://{host}/dev --to by-variable"
     ));
     sandbox.ok(&format!(
-        "repack mirror base -c http://{host}/t/{}/dev --to by-url",
-        token.trim()
+        "repack mirror base -c http://{host}/t/{token}/dev --to by-url"
     ));
     assert_eq!(
         sandbox.ok("stat -c%a home/.cache/repack/repodata").out,
         "700\n"
     );
 
-    let limited = sandbox
-        .ok("repack token add limited --scope write --channel prod")
-        .out;
+    let limited = sandbox.add_token("limited --scope write --channel prod");
     let post = |secret: &str, key: &str| {
         let sha256 = sandbox.sha256("dev/linux-64/lib-3-0.conda");
         let body = json!({"from": "dev", "packages": [{"key": key, "sha256": sha256}]});
         send(
             &host,
-            &format!("POST /t/{}/prod/promote", secret.trim()),
+            &format!("POST /t/{secret}/prod/promote"),
             &[],
             body.to_string().as_bytes(),
         )
@@ -182,12 +178,7 @@ fn a_life_in_one_server_downloads_nothing() {
     assert_eq!(post(&token, "linux-64/lib-2-0.conda"), 422);
     assert_eq!(post(&token, "linux-64/lib-3-0.conda"), 200);
     assert_eq!(
-        get(
-            &host,
-            &format!("/t/{}/dev/history.json", limited.trim()),
-            &[]
-        )
-        .status,
+        get(&host, &format!("/t/{limited}/dev/history.json"), &[]).status,
         404
     );
 }
@@ -195,9 +186,8 @@ fn a_life_in_one_server_downloads_nothing() {
 #[test]
 fn a_life_across_two_servers() {
     let sandbox = Sandbox::new();
-    let token = sandbox
-        .ok("mkdir dev prod; repack token add ci --scope write")
-        .out;
+    sandbox.ok("mkdir dev prod");
+    let token = sandbox.add_token("ci --scope write");
     let sandbox = sandbox.with("REPACK_TOKEN", &token);
     let (_first, dev) = sandbox.serve("dev --quiet");
     let (_second, prod) = sandbox.serve("prod --quiet");
@@ -239,9 +229,8 @@ fn specs_are_mirrored_with_all_that_they_need_and_their_corrections() {
     seed(&sandbox);
     sandbox.package("upstream/linux-64", "python", "3", "x");
     sandbox.package_needing("upstream/linux-64", "pip", "1", &["python"]);
-    let token = sandbox
-        .ok("repack index upstream; mkdir copy; repack token add ci --scope write")
-        .out;
+    sandbox.ok("repack index upstream; mkdir copy");
+    let token = sandbox.add_token("ci --scope write");
     let sandbox = sandbox.with("REPACK_TOKEN", token);
     let (_server, host) = sandbox.serve("copy");
     let mirror =

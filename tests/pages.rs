@@ -151,10 +151,10 @@ fn the_front_page_searches_and_keeps_a_token_out_of_its_commands() {
     sandbox.ok(
         "repack index channel --base-channel ../forge; mkdir -p static/t; cp -r channel static/t/x",
     );
-    let secret = sandbox.ok("repack token add reader").out;
+    let secret = sandbox.add_token("reader");
     let (_server, host) = sandbox.serve("--channel prod=channel");
     let browser = Browser::start(&sandbox);
-    browser.visit(&format!("http://{host}/t/{}/", secret.trim()));
+    browser.visit(&format!("http://{host}/t/{secret}/"));
     browser.click("//a[.='prod']");
     eventually(|| browser.texts("#credentials").pop());
     assert_shows(
@@ -164,7 +164,7 @@ fn the_front_page_searches_and_keeps_a_token_out_of_its_commands() {
             "-c http://{host}/prod -c http://{host}/forge NAME"
         )],
     );
-    assert!(!browser.texts("main").concat().contains(secret.trim()));
+    assert!(!browser.texts("main").concat().contains(&secret));
     assert_fits_a_phone(&browser);
 
     for (words, expected) in [

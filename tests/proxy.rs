@@ -59,10 +59,10 @@ fn every_client_sees_each_change_at_once_and_installs_with_the_upstream_gone() {
     publish("1", "first");
     // No client could reach that.
     outside.ok("repack index channel --base-url https://cdn.invalid/channel");
-    let secret = outside.ok("repack token add proxy").out;
+    let secret = outside.add_token("proxy");
     let (origin, origin_host) = outside.serve("channel");
     let sandbox = Sandbox::new();
-    let upstream = format!("http://{origin_host}/t/{}", secret.trim());
+    let upstream = format!("http://{origin_host}/t/{secret}");
     let (proxy, host) = proxy_of(&sandbox, &upstream, "");
     let all_install = |host: &str, expected: &str| {
         // The clients keep their indexes, and not their packages.
@@ -110,7 +110,7 @@ fn every_client_sees_each_change_at_once_and_installs_with_the_upstream_gone() {
     assert_eq!(get(&host, "/up/win-64/repodata.json", &[]).status, 502);
     let log = sandbox.read("serve.log");
     assert!(
-        log.contains("comes from the cache") && !log.contains(secret.trim()),
+        log.contains("comes from the cache") && !log.contains(&secret),
         "{log}"
     );
 }
@@ -326,9 +326,9 @@ fn only_the_upstream_is_asked_and_it_learns_nothing_of_the_client() {
         "{}/channel",
         url.replace("://", "://proxy:its-own-password@")
     );
-    let [secret, limited] = ["ci --scope write", "other --channel other"]
-        .map(|name| sandbox.ok(&format!("repack token add {name}")).out);
-    let bearer = format!("Authorization: Bearer {}", secret.trim());
+    let [secret, limited] =
+        ["ci --scope write", "other --channel other"].map(|arguments| sandbox.add_token(arguments));
+    let bearer = format!("Authorization: Bearer {secret}");
     let (proxy, host) = proxy_of(&sandbox, &url, "");
     for (request, status) in [
         ("GET /up/linux-64/a-1-0.conda?client=1", 502),
@@ -345,7 +345,7 @@ fn only_the_upstream_is_asked_and_it_learns_nothing_of_the_client() {
         );
     }
     assert_eq!(
-        get(&host, &format!("/t/{}{PACKAGE}", limited.trim()), &[]).status,
+        get(&host, &format!("/t/{limited}{PACKAGE}"), &[]).status,
         404
     );
     let log = sandbox.read("serve.log");
@@ -357,7 +357,7 @@ fn only_the_upstream_is_asked_and_it_learns_nothing_of_the_client() {
     let heads = heads.lock().unwrap().clone();
     assert!(
         heads.contains("authorization: Basic")
-            && !heads.contains(secret.trim())
+            && !heads.contains(&secret)
             && !heads.contains("client"),
         "{heads}"
     );
@@ -382,14 +382,8 @@ fn only_the_upstream_is_asked_and_it_learns_nothing_of_the_client() {
 fn one_address_and_one_token_give_our_packages_and_conda_forges() {
     let sandbox = Sandbox::new();
     sandbox.package_needing("prod/linux-64", "ours", "1", &["libzlib"]);
-    let secret = sandbox
-        .ok("repack token add team --channel prod --channel forge")
-        .out;
-    sandbox.write(
-        "home/.netrc",
-        format!("machine 127.0.0.1 login team password {secret}"),
-    );
-    sandbox.ok("chmod 600 home/.netrc");
+    let secret = sandbox.add_token("team --channel prod --channel forge");
+    sandbox.write_netrc(&secret);
     let all_install = |sandbox: &Sandbox, round: &str| {
         let (_server, host) = sandbox.serve("--channel prod=prod --proxy forge=conda-forge");
         sandbox.ok("rm -rf cache-* home/.cache/rattler");

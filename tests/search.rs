@@ -29,13 +29,14 @@ pub fn with_libraries() -> Sandbox {
 #[test]
 fn the_index_alone_tells_what_holds_or_needs_a_library_and_what_runs_on_a_gpu() {
     let sandbox = with_libraries();
-    let token = sandbox.ok("repack token add reader").out;
+    let token = sandbox.add_token("reader");
     sandbox.ok("rm channel/*/*.conda channel/*/*.tar.bz2");
     let (_server, host) = sandbox.serve("channel");
     sandbox
         .fails(&format!("repack search http://{host}"))
         .says("REPACK_TOKEN");
-    let sandbox = sandbox.with("REPACK_TOKEN", token);
+    // A token that was pasted may end in a line break.
+    let sandbox = sandbox.with("REPACK_TOKEN", format!("{token}\n"));
     for channel in ["channel".to_owned(), format!("http://{host}/")] {
         for (arguments, expected) in [
             ("", "answer twice words"),

@@ -24,11 +24,6 @@ fn stored(sandbox: &Sandbox, path: &str) -> Vec<u8> {
     std::fs::read(sandbox.path(&format!("channel{path}"))).unwrap()
 }
 
-fn add_token(sandbox: &Sandbox, arguments: &str) -> String {
-    let added = sandbox.ok(&format!("repack token add {arguments}"));
-    added.out.trim().to_owned()
-}
-
 #[test]
 fn ranges_and_head() {
     let sandbox = with_a_package();
@@ -113,8 +108,8 @@ fn tokens_take_effect_without_a_restart_and_are_never_written_down() {
     let with_bearer = |secret: &str| status(PACKAGE, &[&format!("Authorization: Bearer {secret}")]);
     assert_eq!(status(PACKAGE, &[]), 200);
 
-    let secret = add_token(&sandbox, "reader");
-    let brief = add_token(&sandbox, "brief --expires 1s");
+    let secret = sandbox.add_token("reader");
+    let brief = sandbox.add_token("brief --expires 1s");
     assert_eq!(status(PACKAGE, &[]), 401);
     assert_eq!(status("/", &[]), 401);
     assert_eq!(with_bearer("rp-wrong"), 401);
@@ -151,8 +146,8 @@ fn uploads_need_a_write_token_and_are_validated_before_they_are_listed() {
     };
     let new = sandbox.package("in", "b", "1", "x");
     sandbox.fails(&publish("", &new)).says("401");
-    let reader = add_token(&sandbox, "reader");
-    let writer = add_token(&sandbox, "writer --scope write");
+    let reader = sandbox.add_token("reader");
+    let writer = sandbox.add_token("writer --scope write");
     sandbox.fails(&publish(&reader, &new)).says("can only read");
     sandbox.ok(&publish(&writer, &new)).says("added");
     sandbox.ok(&publish(&writer, &new)).says("unchanged");
@@ -222,7 +217,7 @@ fn tls() {
         tool("openssl")
     ));
     let (_server, host) = sandbox.serve("channel --tls-cert cert.pem --tls-key key.pem");
-    let secret = add_token(&sandbox, "ci --scope write");
+    let secret = sandbox.add_token("ci --scope write");
     let package = sandbox.package("in", "b", "1", "x");
     let publish = format!("REPACK_TOKEN={secret} repack publish {package} --to https://{host}");
     sandbox.fails(&publish).says("certificate");
@@ -253,15 +248,11 @@ fn a_packages_text_stays_text_on_the_pages() {
 #[test]
 fn an_upload_that_a_kill_left_is_removed_and_a_running_one_is_not() {
     let sandbox = Sandbox::new();
-    let token = sandbox
-        .ok("mkdir channel; repack token add ci --scope write")
-        .out;
+    sandbox.ok("mkdir channel");
+    let token = sandbox.add_token("ci --scope write");
     let (server, host) = sandbox.serve("channel");
     let mut upload = std::net::TcpStream::connect(&host).unwrap();
-    let head = format!(
-        "PUT /t/{}/noarch/a-1-0.conda HTTP/1.1\r\nContent-Length: 9\r\n\r\nPK",
-        token.trim()
-    );
+    let head = format!("PUT /t/{token}/noarch/a-1-0.conda HTTP/1.1\r\nContent-Length: 9\r\n\r\nPK");
     std::io::Write::write_all(&mut upload, head.as_bytes()).unwrap();
     let partial = || sandbox.run("cat channel/.repack/incoming/*").out;
     crate::support::eventually(|| (partial() == "PK").then_some(()));

@@ -20,16 +20,9 @@ pub fn with_two_channels() -> Sandbox {
 #[test]
 fn a_limited_token_sees_nothing_of_the_other_channels() {
     let sandbox = with_two_channels();
-    let token = |arguments: &str| {
-        sandbox
-            .ok(&format!("repack token add {arguments}"))
-            .out
-            .trim()
-            .to_owned()
-    };
-    let everywhere = token("everywhere");
+    let everywhere = sandbox.add_token("everywhere");
     assert_eq!(sandbox.json("home/.config/repack/tokens.json")["format"], 1);
-    let developer = token("developer --scope write --channel dev");
+    let developer = sandbox.add_token("developer --scope write --channel dev");
     assert_eq!(sandbox.json("home/.config/repack/tokens.json")["format"], 2);
     assert!(
         sandbox
@@ -77,11 +70,7 @@ fn a_limited_token_sees_nothing_of_the_other_channels() {
         .says("can only read");
     sandbox.ok(&publish(&developer, "dev"));
     assert_eq!(sandbox.listed("prod"), ["of-prod-1-0.conda"]);
-    sandbox.write(
-        "home/.netrc",
-        format!("machine 127.0.0.1 login any password {developer}"),
-    );
-    sandbox.ok("chmod 600 home/.netrc");
+    sandbox.write_netrc(&developer);
     for client in CLIENTS {
         sandbox.ok(&install(
             &sandbox,
@@ -128,9 +117,8 @@ fn channels_come_from_the_options_or_else_from_the_settings() {
 #[test]
 fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
     let sandbox = with_two_channels();
-    let [everywhere, developer] = ["everywhere", "developer --channel dev"]
-        .map(|arguments| sandbox.ok(&format!("repack token add {arguments}")).out);
-    let [everywhere, developer] = [everywhere.trim(), developer.trim()];
+    let everywhere = sandbox.add_token("everywhere");
+    let developer = sandbox.add_token("developer --channel dev");
     let (_server, host) = sandbox.serve(&format!(
         "{BOTH} --log-format json --trusted-proxy 127.0.0.1"
     ));
@@ -159,13 +147,14 @@ fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
             size
         ])
     );
-    assert!(!log.contains(everywhere));
+    assert!(!log.contains(&everywhere));
 
     assert_eq!(get(&host, "/metrics", &[]).status, 401);
-    let metrics =
-        |secret| String::from_utf8(get(&host, &format!("/t/{secret}/metrics"), &[]).body).unwrap();
+    let metrics = |secret: &str| {
+        String::from_utf8(get(&host, &format!("/t/{secret}/metrics"), &[]).body).unwrap()
+    };
     let of_dev = r#"{channel="dev",method="GET",status="200"}"#;
-    let limited = metrics(developer);
+    let limited = metrics(&developer);
     for line in [
         format!("repack_requests_total{of_dev} 2\n"),
         format!("repack_response_bytes_total{of_dev} {}\n", 2 * size),
@@ -176,5 +165,5 @@ fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
         !limited.contains("prod") && !limited.contains(r#"status="401""#),
         "{limited}"
     );
-    assert!(metrics(everywhere).contains(r#"channel="prod""#));
+    assert!(metrics(&everywhere).contains(r#"channel="prod""#));
 }

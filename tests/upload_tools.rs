@@ -8,8 +8,8 @@ use crate::support::tools::tool;
 #[test]
 fn each_tool_uploads_in_each_protocol_and_shows_a_refusal() {
     let sandbox = with_two_channels();
-    let writer = sandbox.ok("repack token add ci --scope write").out;
-    let reader = sandbox.ok("repack token add team").out;
+    let writer = sandbox.add_token("ci --scope write");
+    let reader = sandbox.add_token("team");
     let (_server, several) = sandbox.serve(BOTH);
     let (_only, one) = sandbox.serve("prod --max-upload 1MB");
     // Far more than the sockets hold, so that a refusal comes while the client still sends.
@@ -27,9 +27,8 @@ fn each_tool_uploads_in_each_protocol_and_shows_a_refusal() {
         ] {
             let upload = |host: &str, secret: &str, package: &str| {
                 format!(
-                    "{} upload {kind} --url http://{host} --channel dev {option} {} {package}",
-                    tool(client),
-                    secret.trim()
+                    "{} upload {kind} --url http://{host} --channel dev {option} {secret} {package}",
+                    tool(client)
                 )
             };
             let name = format!("{client}-{kind}");

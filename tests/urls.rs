@@ -7,7 +7,7 @@ use crate::support::http::{header, mock, response};
 #[test]
 fn a_package_is_inspected_tested_and_published_by_its_url() {
     let sandbox = with_libraries();
-    let token = sandbox.ok("repack token add reader").out;
+    let token = sandbox.add_token("reader");
     let (_server, host) = sandbox.serve("channel");
     let url = format!("http://{host}/linux-64/answer-1.0-0.conda");
     sandbox.fails(&format!("repack inspect {url}")).says("401");
@@ -29,7 +29,7 @@ fn a_package_is_inspected_tested_and_published_by_its_url() {
     sandbox
         .ok(&format!("repack test {twice}"))
         .says("1 of 1 libraries load")
-        .omits(token.trim());
+        .omits(&token);
 
     let sha256 = sandbox.sha256("channel/linux-64/answer-1.0-0.conda");
     sandbox

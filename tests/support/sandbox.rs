@@ -125,6 +125,20 @@ impl Sandbox {
         (server, host)
     }
 
+    /// Runs `repack token add`, and gives the secret.
+    #[track_caller]
+    pub fn add_token(&self, arguments: &str) -> String {
+        let added = self.ok(&format!("repack token add {arguments}"));
+        added.out.trim().to_owned()
+    }
+
+    /// Makes every client offer `secret` to the servers on loopback.
+    pub fn write_netrc(&self, secret: &str) {
+        let entry = format!("machine 127.0.0.1 login team password {secret}\n");
+        self.write("home/.netrc", entry);
+        self.ok("chmod 600 home/.netrc");
+    }
+
     /// Writes `NAME/meta.yaml` for version 1.0 of that name.
     pub fn recipe(&self, name: &str, rest: &str) {
         self.write(
