@@ -170,7 +170,7 @@ fn this_server_answers_the_first_releases_client() {
     let bearer = format!("Authorization: Bearer {secret}");
     let (_server, host) = sandbox.serve("channel");
     let package = sandbox.package("in", "a", "1", "x");
-    let bytes = std::fs::read(sandbox.path(&package)).unwrap();
+    let bytes = sandbox.bytes(&package);
     let key = "linux-64/a-1-0.conda";
     let upload = format!("PUT /{key}?sha256={}", sandbox.sha256(&package));
     let check = format!("{upload}&check={}", bytes.len());

@@ -184,7 +184,7 @@ fn labels_joined_streams_and_trailing_bytes_are_read_as_tar_reads_them() {
     let sandbox = Sandbox::new();
     sandbox.ok("mkdir top; seq 9999 >top/data; tar cf plain top; tar cf label.tar -V Vendor top");
     sandbox.ok("for z in gzip bzip2 xz; do { head -c 9000 plain | $z; tail -c +9001 plain | $z; echo signed; } >$z.tar; done");
-    let plain = std::fs::read(sandbox.path("plain")).unwrap();
+    let plain = sandbox.bytes("plain");
     let frames = plain
         .chunks(9000)
         .map(|part| zstd::encode_all(part, 1).unwrap());

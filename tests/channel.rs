@@ -218,7 +218,7 @@ fn a_kill_right_after_the_first_index_file_changes_is_repaired() {
                 "repodata.json.zst",
                 "repodata_shards.msgpack.zst",
             ]
-            .map(|form| fs::read(sandbox.path("channel/linux-64").join(form)).unwrap())
+            .map(|form| sandbox.bytes(&format!("channel/linux-64/{form}")))
         };
         let before = forms();
         for number in 0..300 {

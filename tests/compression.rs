@@ -31,7 +31,7 @@ fn max_gives_the_same_files_in_a_smaller_package() {
             "diff -r --exclude info a/files {}",
             sandbox.unpack(&package)
         ));
-        sandbox.path(&package).metadata().unwrap().len()
+        sandbox.size(&package)
     };
     let max = size_with("max");
     for level in ["fast", "default"] {

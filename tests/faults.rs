@@ -148,7 +148,7 @@ fn builds_share_a_cache_and_a_channel() {
         "head -c 9000000 /dev/urandom > data; tar cf vendor.tar data; repack publish {} --to upstream",
         sandbox.package("in", "tool", "1", "x")
     ));
-    let archive = std::fs::read(sandbox.path("vendor.tar")).unwrap();
+    let archive = sandbox.bytes("vendor.tar");
     let url = crate::support::http::mock(move |_, _| {
         crate::support::http::response("200 OK", "", &archive)
     });

@@ -78,13 +78,7 @@ pub fn a_life(sandbox: &Sandbox, dev: &str, prod: &str) {
         "@EXPLICIT\nhttps://example.com/dev/linux-64/base-1-0.conda\n",
     );
     let prune = format!("repack prune {dev} --keep 1 --protect list.txt");
-    let size = |stem| {
-        sandbox
-            .path(&format!("seed/linux-64/{stem}-0.conda"))
-            .metadata()
-            .unwrap()
-            .len()
-    };
+    let size = |stem| sandbox.size(&format!("seed/linux-64/{stem}-0.conda"));
     let bytes: u64 = ["app-1", "lib-1", "base-2"].map(size).iter().sum();
     let shown = sandbox
         .ok(&format!("{prune} --dry-run"))

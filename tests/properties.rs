@@ -70,7 +70,7 @@ fn a_damaged_binary_never_causes_a_panic() {
         // These flags leave little padding, so that most damage hits a table.
         let flags = "-s -Wl,-z,noseparate-code,-z,norelro,-rpath,/x";
         sandbox.library("built/liba.so", &code, flags);
-        let library = std::fs::read(sandbox.path("built/liba.so")).unwrap();
+        let library = sandbox.bytes("built/liba.so");
         survives_damage(&library, 4000, parsers::binary);
     }
 }

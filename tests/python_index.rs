@@ -20,7 +20,7 @@ fn with_a_wheel() -> Sandbox {
 
 /// Gives the variable that names an index with one link. Its first `busy_for` answers are 429.
 fn index(sandbox: &Sandbox, link_attributes: &str, busy_for: usize) -> String {
-    let wheel = std::fs::read(sandbox.path(FILE)).unwrap();
+    let wheel = sandbox.bytes(FILE);
     let page = format!("<!DOCTYPE html><a {link_attributes}>tiny</a>");
     let url = mock(move |head, count| {
         if count < busy_for {

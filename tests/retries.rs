@@ -103,7 +103,7 @@ fn a_firewall_that_drops_connections_soon_leads_to_the_next_origin() {
 fn an_upload_to_a_busy_server_is_sent_again_whole() {
     let sandbox = Sandbox::new();
     let package = sandbox.package("in", "a", "1", "x");
-    let size = sandbox.path(&package).metadata().unwrap().len().to_string();
+    let size = sandbox.size(&package).to_string();
     let url = mock(move |head, count| match count {
         0 => response("404 Not Found", "Repack-Version: 1\r\n", b""),
         1 => response("200 OK", "", b"wanted"),

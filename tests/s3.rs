@@ -296,7 +296,7 @@ fn a_store_that_matches_only_unquoted_etags_is_written_and_served() {
         let reader = Sandbox::new().with("AWS_ENDPOINT_URL", proxy);
         let (_server, served) = reader.serve(LOCATION);
         let package = http::get(&served, "/linux-64/a-1-0.conda", &[]);
-        let published = std::fs::read(place.sandbox.path("in/a-1-0.conda")).unwrap();
+        let published = place.sandbox.bytes("in/a-1-0.conda");
         assert_eq!(package.body, published);
     });
 }

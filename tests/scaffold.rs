@@ -114,7 +114,7 @@ fn a_manifest_becomes_a_recipe_that_moves_to_the_next_release() {
 
 fn write_wheel(sandbox: &Sandbox, version: &str, library: &str) -> String {
     let file = format!("wheels/nvidia_tiny-{version}-py3-none-any.whl");
-    let library = std::fs::read(sandbox.path(library)).unwrap();
+    let library = sandbox.bytes(library);
     let files = [
         ("nvidia/tiny/lib/libtiny.so.1", &library[..]),
         ("nvidia/tiny/include/tiny.h", b""),

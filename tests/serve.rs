@@ -21,7 +21,7 @@ fn with_a_package() -> Sandbox {
 
 /// The bytes that the server must give for `path`.
 fn stored(sandbox: &Sandbox, path: &str) -> Vec<u8> {
-    std::fs::read(sandbox.path(&format!("channel{path}"))).unwrap()
+    sandbox.bytes(&format!("channel{path}"))
 }
 
 #[test]

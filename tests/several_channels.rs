@@ -122,11 +122,7 @@ fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
     let (_server, host) = sandbox.serve(&format!(
         "{BOTH} --log-format json --trusted-proxy 127.0.0.1"
     ));
-    let size = sandbox
-        .path("dev/linux-64/of-dev-1-0.conda")
-        .metadata()
-        .unwrap()
-        .len();
+    let size = sandbox.size("dev/linux-64/of-dev-1-0.conda");
     for channel in ["dev", "dev", "prod"] {
         let path = format!("/t/{everywhere}/{channel}/linux-64/of-{channel}-1-0.conda");
         assert_eq!(

@@ -27,10 +27,9 @@ fn slim(sandbox: &Sandbox, names: &str) -> (String, u64) {
         .leftovers("", &gpus(names))
         .into_iter()
         .map(|note| note.message);
-    let size = |path| sandbox.path(path).metadata().unwrap().len();
     (
         notes.collect::<Vec<_>>().join("\n"),
-        size(WHOLE) - size(SLIM),
+        sandbox.size(WHOLE) - sandbox.size(SLIM),
     )
 }
 
@@ -66,7 +65,7 @@ fn memory(file: &[u8]) -> BTreeMap<usize, (u8, usize)> {
 
 /// Apart from the headers and the containers, only pointers to containers may differ in memory.
 fn assert_same_memory(sandbox: &Sandbox, containers: &[Vec<u8>], seed: u64) {
-    let [whole, slim] = [WHOLE, SLIM].map(|path| std::fs::read(sandbox.path(path)).unwrap());
+    let [whole, slim] = [WHOLE, SLIM].map(|path| sandbox.bytes(path));
     let symbols = sandbox.ok(&format!("nm {WHOLE} | grep -E ' c[0-9]+$'")).out;
     let starts: Vec<_> = symbols
         .lines()
@@ -169,7 +168,7 @@ fn the_proof_sees_any_other_change() {
     assert_eq!(change(&sandbox, WHOLE, "sm_90"), None);
     assert_eq!(change(&sandbox, SLIM, "sm_86,sm_90"), Some(Part::GpuCode));
 
-    let slim = std::fs::read(sandbox.path(SLIM)).unwrap();
+    let slim = sandbox.bytes(SLIM);
     // The loader ignores some fields of the headers, and so does the proof.
     let contents =
         (64..field(&slim, 40, 8)).filter(|offset| !segment_table(&slim).contains(offset));
@@ -338,7 +337,7 @@ fn bundles_keep_their_form() {
         sandbox.assert_containers(SLIM, &[first, model[..8].to_vec(), expected.clone()]);
         let sizes_and_hash = [8..20, 12..24, 16..32][usize::from(version) - 1].clone();
         sandbox.ok(&format!("./reader ./{SLIM} 1 32 > header.bin"));
-        let header = std::fs::read(sandbox.path("header.bin")).unwrap();
+        let header = sandbox.bytes("header.bin");
         assert_eq!(header[sizes_and_hash.clone()], model[sizes_and_hash]);
     }
 }
@@ -350,19 +349,11 @@ fn damaged_gpu_code_never_causes_a_panic_or_an_unproven_file() {
     let containers = [small(["sm_80", "sm_90"]), small(["sm_75", "compute_120"])];
     let flags = "-s -Wl,-z,noseparate-code";
     sandbox.library(WHOLE, &sandbox.gpu_code(".nv_fatbin", &containers), flags);
-    survives_damage(
-        &std::fs::read(sandbox.path(WHOLE)).unwrap(),
-        2000,
-        parsers::gpu_code,
-    );
+    survives_damage(&sandbox.bytes(WHOLE), 2000, parsers::gpu_code);
 
     let mut bundle = bundle_for("gfx906 gfx90a");
     bundle[4096..].fill(7);
     let containers = [compressed(&bundle, 1, 0), compressed(&bundle, 3, 1)];
     sandbox.library(WHOLE, &sandbox.gpu_code(".hip_fatbin", &containers), flags);
-    survives_damage(
-        &std::fs::read(sandbox.path(WHOLE)).unwrap(),
-        1000,
-        parsers::gpu_code,
-    );
+    survives_damage(&sandbox.bytes(WHOLE), 1000, parsers::gpu_code);
 }

@@ -31,7 +31,7 @@ fn cuobjdump_finds_just_the_code_that_the_gpu_can_run() {
             options += &format!(" --image3=kind={kind},sm={target},file={target}.{kind}");
         }
         sandbox.ok(&format!("{fatbinary} -64 --create=made.fatbin {options}"));
-        std::fs::read(sandbox.path("made.fatbin")).unwrap()
+        sandbox.bytes("made.fatbin")
     };
     let containers = [
         "elf_80 elf_90a elf_100a elf_100f ptx_90",
@@ -53,10 +53,7 @@ fn cuobjdump_finds_just_the_code_that_the_gpu_can_run() {
     sandbox.ok(&format!(
         "{fatbinary} -64 --create=stub --image3=kind=elf,sm=75,file=empty.elf"
     ));
-    for (container, is_unserved) in [
-        (std::fs::read(sandbox.path("stub")).unwrap(), false),
-        (fatbin("elf_75"), true),
-    ] {
+    for (container, is_unserved) in [(sandbox.bytes("stub"), false), (fatbin("elf_75"), true)] {
         sandbox.library(
             "b/files/lib/libb.so",
             &sandbox.gpu_code(".nv_fatbin", &[container]),
@@ -96,7 +93,7 @@ fn clangs_bundler_unpacks_the_vendors_code_from_a_slim_bundle() {
             "--targets={host},{old},{new} --input=/dev/null --input=old.code --input=new.code"
         );
         sandbox.ok(&format!("COMPRESSED_BUNDLE_FORMAT_VERSION={version} {bundler} {options} --bundle-align=4096 {inputs} --output=whole"));
-        let bundle = std::fs::read(sandbox.path("whole")).unwrap();
+        let bundle = sandbox.bytes("whole");
         sandbox.library(LIBRARY, &sandbox.gpu_code(".hip_fatbin", &[bundle]), "");
         let targets = &sandbox
             .ok(&format!("repack inspect --json {LIBRARY}"))

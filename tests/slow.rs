@@ -14,8 +14,7 @@ fn packages_just_over_two_and_four_gibibytes_install_with_every_client() {
             &format!("build:\n  script: head -c {size} /dev/urandom | tee $PREFIX/noise | cksum > $PREFIX/sum"),
         );
         sandbox.ok("repack build large --no-test --compression fast");
-        let package = sandbox.path("channel/linux-64/large-1.0-0.conda");
-        assert!(package.metadata().unwrap().len() > size);
+        assert!(sandbox.size("channel/linux-64/large-1.0-0.conda") > size);
         let (_server, host) = sandbox.serve("channel");
         let url = format!("http://{host}");
         for client in CLIENTS {

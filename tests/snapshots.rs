@@ -164,7 +164,7 @@ extra:
     sandbox.ok("repack build libtiny --no-test --mirror https://vendor.invalid/=vendor/");
 
     let package = "channel/linux-64/libtiny-1.0-0.conda";
-    let size = sandbox.path(package).metadata().unwrap().len();
+    let size = sandbox.size(package);
     for (name, flags) in [("inspect-package", ""), ("inspect-audit", "--audit")] {
         let json = sandbox
             .ok(&format!("repack inspect {package} --json {flags}"))

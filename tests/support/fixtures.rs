@@ -21,7 +21,7 @@ impl Sandbox {
     }
 
     pub fn patch_bytes(&self, path: &str, edit: impl FnOnce(&mut Vec<u8>)) {
-        let mut bytes = std::fs::read(self.path(path)).unwrap();
+        let mut bytes = self.bytes(path);
         edit(&mut bytes);
         self.write(path, bytes);
     }

@@ -58,6 +58,16 @@ impl Sandbox {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
+    #[track_caller]
+    pub fn bytes(&self, path: &str) -> Vec<u8> {
+        fs::read(self.path(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn size(&self, path: &str) -> u64 {
+        fs::metadata(self.path(path)).unwrap().len()
+    }
+
     pub fn json(&self, path: &str) -> Value {
         serde_json::from_str(&self.read(path)).unwrap()
     }

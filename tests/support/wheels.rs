@@ -44,7 +44,7 @@ impl Sandbox {
                 "mkdir -p '{release}'; find '{release}' -type f -printf '%P\\n'"
             ))
             .out;
-        let read = |path| std::fs::read(self.path(&format!("{release}/{path}"))).unwrap();
+        let read = |path| self.bytes(&format!("{release}/{path}"));
         let contents: Vec<_> = listing.lines().map(|path| (path, read(path))).collect();
         let members: Vec<_> = contents
             .iter()
