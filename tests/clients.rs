@@ -44,11 +44,7 @@ fn installed_version(sandbox: &Sandbox, folder: &str) -> String {
 #[test]
 fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_at_once() {
     let sandbox = Sandbox::new();
-    let publish = |version| {
-        let package = sandbox.package("in", "a", version, version);
-        sandbox.ok(&format!("repack publish {package} --to channel"));
-    };
-    publish("1");
+    sandbox.publish("channel", "a", "1", "1");
     let secret = sandbox.add_token("team");
     let (_server, host) = sandbox.serve("channel");
     let url = format!("http://{host}");
@@ -60,7 +56,7 @@ fn a_protected_channel_admits_every_client_with_a_token_and_shows_new_packages_a
 
     sandbox.write_netrc(&secret);
     for version in ["1", "2"] {
-        publish(version);
+        sandbox.publish("channel", "a", version, version);
         for client in CLIENTS {
             sandbox.write("serve.log", "");
             let folder = format!("{client}-{version}");

@@ -71,8 +71,7 @@ fn feedstocks_render_to_what_was_published() {
         assert_eq!(ours["variant"], hashed, "{name}");
 
         // The recipes only run this helper, and not every mirror of conda-forge has it.
-        let helper = sandbox.package("in", "cf-nvidia-tools", "1.0", "");
-        sandbox.ok(&format!("repack publish {helper} --to channel"));
+        sandbox.publish("channel", "cf-nvidia-tools", "1.0", "");
         let solved = outputs_named(&sandbox, name, &format!("{arguments} --solve"));
         assert!(
             solved.iter().any(|output| output["build"] == build),

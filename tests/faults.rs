@@ -71,20 +71,19 @@ fn a_killed_build_leaves_nothing_partial() {
 #[test]
 fn a_killed_publish_or_index_leaves_nothing_partial() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!(
-        "repack publish {} --to start",
-        sandbox.package("old", "old", "1", "x")
-    ));
-    (0..10).for_each(|number| drop(sandbox.package("in", &format!("p{number}"), "1", "x")));
+    sandbox.publish("start", "old", "1", "x");
+    for number in 0..10 {
+        sandbox.package("new", &format!("p{number}"), "1", "x");
+    }
     kill_repeatedly(
         &sandbox,
         "rm -rf channel; cp -r start channel",
-        "repack publish in/* --to channel",
+        "repack publish new/* --to channel",
         11,
     );
     kill_repeatedly(
         &sandbox,
-        "rm -rf channel; cp -r start channel; cp in/* channel/linux-64",
+        "rm -rf channel; cp -r start channel; cp new/* channel/linux-64",
         "repack index channel",
         11,
     );
@@ -144,10 +143,8 @@ fn ctrl_c_ends_the_scripts_children_and_cleans_up() {
 #[test]
 fn builds_share_a_cache_and_a_channel() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!(
-        "head -c 9000000 /dev/urandom > data; tar cf vendor.tar data; repack publish {} --to upstream",
-        sandbox.package("in", "tool", "1", "x")
-    ));
+    sandbox.ok("head -c 9000000 /dev/urandom > data; tar cf vendor.tar data");
+    sandbox.publish("upstream", "tool", "1", "x");
     let archive = sandbox.bytes("vendor.tar");
     let url = crate::support::http::mock(move |_, _| {
         crate::support::http::response("200 OK", "", &archive)

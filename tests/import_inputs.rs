@@ -199,12 +199,7 @@ fn the_index_of_pip_conf_applies_and_its_password_stays_secret() {
 #[test]
 fn pips_certificates_and_trusted_hosts_apply() {
     let sandbox = with_two_wheels();
-    let names =
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    sandbox.ok(&format!(
-        "{} req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem {names}",
-        tool("openssl")
-    ));
+    sandbox.certificate();
     let server = "import http.server as h, ssl\ns = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\nc = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)\nc.load_cert_chain('cert.pem', 'key.pem')\ns.socket = c.wrap_socket(s.socket, server_side=True)\nprint(s.server_port, flush=True)\ns.serve_forever()";
     sandbox.write("server.py", server);
     sandbox.write("port", "");

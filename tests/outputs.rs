@@ -67,17 +67,11 @@ fn outputs_share_one_run_of_the_script() {
     );
 }
 
-/// Puts `other`, which has `share/other.txt`, into the channel that dependencies come from.
-fn publish_other(sandbox: &Sandbox) {
-    let package = sandbox.package("in", "other", "1", "x");
-    sandbox.ok(&format!("repack publish {package} --to upstream"));
-}
-
 #[test]
 fn always_include_files_takes_a_dependencys_file_without_a_warning() {
     for recipe_file in ["meta.yaml", "recipe.yaml"] {
         let sandbox = Sandbox::new();
-        publish_other(&sandbox);
+        sandbox.publish("upstream", "other", "1", "x");
         let build = |name: &str, setting: &str| {
             let recipe = format!(
                 "package:
@@ -111,7 +105,7 @@ build:
 #[test]
 fn a_pattern_never_takes_a_dependencys_files_silently() {
     let sandbox = Sandbox::new();
-    publish_other(&sandbox);
+    sandbox.publish("upstream", "other", "1", "x");
     let recipe = |files| {
         let outputs = "build: {script: mkdir $PREFIX/share; touch $PREFIX/share/own}
 outputs:

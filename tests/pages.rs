@@ -198,8 +198,7 @@ fn a_page_follows_its_dependencies_and_outlasts_the_state() {
     let before = page();
     sandbox.ok("rm -r channel/.repack/state channel/packages; repack index channel");
     assert_eq!(page(), before);
-    let python = sandbox.package("in", "python", "3", "x");
-    sandbox.ok(&format!("repack publish {python} --to channel"));
+    sandbox.publish("channel", "python", "3", "x");
     assert!(page().contains("with 2 dependencies") && page().contains("\"python.html\""));
 }
 

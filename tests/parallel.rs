@@ -93,10 +93,8 @@ fn a_failure_ends_the_later_jobs_and_spares_the_earlier_ones() {
 fn a_job_waits_for_one_that_it_needs_only_through_a_published_package() {
     let sandbox = Sandbox::new();
     sandbox.recipe("middle", "requirements: {run: base}");
-    let old = sandbox.package("in", "base", "0.1", "old");
-    sandbox.ok(&format!(
-        "repack publish {old} --to upstream; repack build middle --output-dir upstream"
-    ));
+    sandbox.publish("upstream", "base", "0.1", "old");
+    sandbox.ok("repack build middle --output-dir upstream");
     sandbox.recipe(
         "base",
         "build:\n  script: sleep 1; mkdir $PREFIX/share; echo new > $PREFIX/share/base.txt",

@@ -43,10 +43,7 @@ fn a_link_script_gets_a_chosen_environment_and_explains_its_failure() {
 #[test]
 fn what_one_prefix_suffers_reaches_no_other() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!(
-        "repack publish {} --to upstream",
-        sandbox.package("in", "tool", "1", "clean")
-    ));
+    sandbox.publish("upstream", "tool", "1", "clean");
     let damage = "echo damage >> $PREFIX/share/tool.txt";
     sandbox.library("a/files/lib/liba.so", ANSWER, "");
     sandbox.vendor_recipe("a", "", "requirements: {run: tool}", "");

@@ -122,8 +122,7 @@ fn a_strict_contents_test_fails_on_a_file_that_it_does_not_list() {
 #[test]
 fn each_test_has_its_own_environment_files_and_variables() {
     let sandbox = Sandbox::new();
-    let tool = sandbox.package("in", "tool", "1", "text");
-    sandbox.ok(&format!("repack publish {tool} --to upstream"));
+    sandbox.publish("upstream", "tool", "1", "text");
     sandbox.write("a/data", "");
     sandbox.write("a/recipe.yaml", "package: {name: a, version: '1'}
 tests:

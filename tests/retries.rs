@@ -52,8 +52,7 @@ fn busy_once(sandbox: &Sandbox, folder: &str) -> String {
 #[test]
 fn a_busy_channel_is_asked_again_for_its_index_and_its_packages() {
     let sandbox = Sandbox::new();
-    let package = sandbox.package("in", "tool", "1", "x");
-    sandbox.ok(&format!("repack publish {package} --to remote"));
+    sandbox.publish("remote", "tool", "1", "x");
     sandbox.recipe(
         "a",
         "requirements: {host: tool}\nbuild: {script: test -f $PREFIX/share/tool.txt}",

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::http::{get, header, send};
-use crate::support::{Sandbox, eventually, fixtures, tools::tool};
+use crate::support::{Sandbox, eventually, fixtures};
 
 const PACKAGE: &str = "/linux-64/a-1-0.conda";
 const REPODATA: &str = "/linux-64/repodata.json";
@@ -63,8 +63,7 @@ fn an_index_is_sent_again_only_when_it_has_changed() {
     let if_changed = format!("If-None-Match: {}", header(&index.head, "etag").unwrap());
     assert_eq!(get(&host, REPODATA, &[&if_changed]).status, 304);
 
-    let package = sandbox.package("in", "b", "1", "x");
-    sandbox.ok(&format!("repack publish {package} --to channel"));
+    sandbox.publish("channel", "b", "1", "x");
     let newer = get(&host, REPODATA, &[&if_changed]);
     assert_eq!(newer.status, 200);
     assert_eq!(newer.body, stored(&sandbox, REPODATA));
@@ -211,11 +210,7 @@ fn many_readers_get_the_right_bytes_and_a_slow_one_outlasts_a_shutdown() {
 #[test]
 fn tls() {
     let sandbox = with_a_package();
-    let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
-    sandbox.ok(&format!(
-        "{} req -x509 -newkey rsa:2048 -nodes -subj /CN=test {extensions} -keyout key.pem -out cert.pem",
-        tool("openssl")
-    ));
+    sandbox.certificate();
     let (_server, host) = sandbox.serve("channel --tls-cert cert.pem --tls-key key.pem");
     let secret = sandbox.add_token("ci --scope write");
     let package = sandbox.package("in", "b", "1", "x");

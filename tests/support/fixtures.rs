@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::gpu_code::{entry, fatbin};
 use super::sandbox::Sandbox;
+use super::tools::tool;
 
 pub const ANSWER: &str = "int answer(void) { return 42; }";
 pub const CALLS_ANSWER: &str = "int answer(void); int twice(void) { return 2 * answer(); }";
@@ -24,6 +25,15 @@ impl Sandbox {
         let mut bytes = self.bytes(path);
         edit(&mut bytes);
         self.write(path, bytes);
+    }
+
+    /// Writes `key.pem`, and the self-signed `cert.pem` for 127.0.0.1.
+    pub fn certificate(&self) {
+        let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false";
+        self.ok(&format!(
+            "{} req -x509 -newkey rsa:2048 -nodes -subj /CN=test {extensions} -keyout key.pem -out cert.pem",
+            tool("openssl")
+        ));
     }
 
     /// A recipe that packages `NAME/files` as it is. `build` and `repack` are further lines of those sections.
@@ -51,6 +61,13 @@ extra:
         let path = format!("{folder}/{name}-{version}-0.conda");
         self.write(&path, package(name, version, contents, json!({})));
         path
+    }
+
+    /// Makes a [`Self::package`] in the folder `in`, and publishes it to `channel`.
+    #[track_caller]
+    pub fn publish(&self, channel: &str, name: &str, version: &str, contents: &str) {
+        let package = self.package("in", name, version, contents);
+        self.ok(&format!("repack publish {package} --to {channel}"));
     }
 
     /// Writes `folder/NAME-VERSION-0.conda`, and gives its path.
