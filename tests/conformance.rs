@@ -1,10 +1,10 @@
-//! Comparisons with packages that conda-forge published, and with conda-index.
+//! Comparisons with packages that conda-forge published, with conda-index and with rattler-build.
 
 use rattler_conda_types::RepoDataRecord;
-
 use serde_json::Value;
 
 use crate::support::Sandbox;
+use crate::support::fixtures::ANSWER;
 use crate::support::tools::{solve, tool};
 
 /// Fetches what `specs` solve to into the sandbox's `published` channel.
@@ -126,4 +126,84 @@ fn repodata_equals_conda_indexes_and_healthy_packages_raise_no_error() {
         .ok("repack test published/linux-64/libpng-*")
         .says("test scripts passed")
         .says("libraries load");
+}
+
+/// What two builders must agree on.
+#[derive(Debug, PartialEq)]
+struct Summary {
+    depends: Vec<String>,
+    constrains: Value,
+    paths: Vec<Value>,
+}
+
+impl Summary {
+    fn of(sandbox: &Sandbox, package: &str) -> Self {
+        let mut index = sandbox.packed_json(package, "info/index.json");
+        let mut depends: Vec<String> = serde_json::from_value(index["depends"].take()).unwrap();
+        depends.sort();
+        let listing = sandbox.packed_json(package, "info/paths.json");
+        let entries = listing["paths"].as_array().unwrap();
+        Self {
+            depends,
+            constrains: index["constrains"].take(),
+            paths: entries.iter().map(|entry| entry["_path"].clone()).collect(),
+        }
+    }
+}
+
+#[test]
+fn recipe_yaml_gives_what_rattler_build_gives() {
+    let sandbox = Sandbox::online();
+    sandbox.library("a/files/libanswer.so.1", ANSWER, "");
+    sandbox.write("a/variants.yaml", "zlib:\n  - '1.3'\n");
+    sandbox.write(
+        "a/recipe.yaml",
+        r#"context:
+  version: "1.2"
+recipe:
+  name: answers
+  version: ${{ version }}
+source:
+  path: files
+outputs:
+  - package:
+      name: libanswer
+    build:
+      script:
+        - if: unix
+          then: mkdir -p $PREFIX/lib && cp libanswer.so.1 $PREFIX/lib
+    requirements:
+      host:
+        - zlib
+      run_exports:
+        - ${{ pin_subpackage("libanswer", upper_bound="x.x") }}
+      run_constraints:
+        - other <2
+    tests:
+      - script: test -f $PREFIX/lib/libanswer.so.1
+  - package:
+      name: answer-dev
+    build:
+      script: mkdir -p $PREFIX/include && echo $PKG_VERSION > $PREFIX/include/answer.h
+    requirements:
+      host:
+        - libanswer
+      run:
+        - ${{ pin_subpackage("libanswer", exact=True) }}
+"#,
+    );
+    sandbox.ok("repack build a");
+    let path = format!("PATH=$(dirname {}):$PATH", tool("rattler-build"));
+    sandbox.ok(&format!(
+        "{path} rattler-build build -r a --output-dir theirs --test skip"
+    ));
+    assert_eq!(sandbox.listed("channel"), sandbox.listed("theirs"));
+    for file in sandbox.listed("channel") {
+        let ours = Summary::of(&sandbox, &format!("channel/linux-64/{file}"));
+        let theirs = Summary::of(&sandbox, &format!("theirs/linux-64/{file}"));
+        assert_eq!(ours, theirs);
+    }
+    sandbox
+        .ok("repack test theirs/linux-64/libanswer-*")
+        .says("test scripts passed; 1 of 1 libraries load");
 }

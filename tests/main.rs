@@ -55,3 +55,4 @@ mod sources;
 mod support;
 mod upload_tools;
 mod urls;
+mod variants;

@@ -1,6 +1,6 @@
-//! Split packages, other platforms and recipe.yaml.
+//! Which files each output gets, here and for another platform.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::fixtures::{ANSWER, dll};
 use crate::support::{Sandbox, tools::tool};
@@ -183,84 +183,4 @@ fn windows_packages_are_built_here_unless_they_need_a_batch_file() {
         .fails("repack build b --target-platform win-64")
         .says("batch file")
         .omits("missing.zip");
-}
-
-/// What two builders must agree on.
-#[derive(Debug, PartialEq)]
-struct Summary {
-    depends: Vec<String>,
-    constrains: Value,
-    paths: Vec<Value>,
-}
-
-impl Summary {
-    fn of(sandbox: &Sandbox, package: &str) -> Self {
-        let mut index = sandbox.packed_json(package, "info/index.json");
-        let mut depends: Vec<String> = serde_json::from_value(index["depends"].take()).unwrap();
-        depends.sort();
-        let listing = sandbox.packed_json(package, "info/paths.json");
-        let entries = listing["paths"].as_array().unwrap();
-        Self {
-            depends,
-            constrains: index["constrains"].take(),
-            paths: entries.iter().map(|entry| entry["_path"].clone()).collect(),
-        }
-    }
-}
-
-#[test]
-fn recipe_yaml_gives_what_rattler_build_gives() {
-    let sandbox = Sandbox::online();
-    sandbox.library("a/files/libanswer.so.1", ANSWER, "");
-    sandbox.write("a/variants.yaml", "zlib:\n  - '1.3'\n");
-    sandbox.write(
-        "a/recipe.yaml",
-        r#"context:
-  version: "1.2"
-recipe:
-  name: answers
-  version: ${{ version }}
-source:
-  path: files
-outputs:
-  - package:
-      name: libanswer
-    build:
-      script:
-        - if: unix
-          then: mkdir -p $PREFIX/lib && cp libanswer.so.1 $PREFIX/lib
-    requirements:
-      host:
-        - zlib
-      run_exports:
-        - ${{ pin_subpackage("libanswer", upper_bound="x.x") }}
-      run_constraints:
-        - other <2
-    tests:
-      - script: test -f $PREFIX/lib/libanswer.so.1
-  - package:
-      name: answer-dev
-    build:
-      script: mkdir -p $PREFIX/include && echo $PKG_VERSION > $PREFIX/include/answer.h
-    requirements:
-      host:
-        - libanswer
-      run:
-        - ${{ pin_subpackage("libanswer", exact=True) }}
-"#,
-    );
-    sandbox.ok("repack build a");
-    let path = format!("PATH=$(dirname {}):$PATH", tool("rattler-build"));
-    sandbox.ok(&format!(
-        "{path} rattler-build build -r a --output-dir theirs --test skip"
-    ));
-    assert_eq!(sandbox.listed("channel"), sandbox.listed("theirs"));
-    for file in sandbox.listed("channel") {
-        let ours = Summary::of(&sandbox, &format!("channel/linux-64/{file}"));
-        let theirs = Summary::of(&sandbox, &format!("theirs/linux-64/{file}"));
-        assert_eq!(ours, theirs);
-    }
-    sandbox
-        .ok("repack test theirs/linux-64/libanswer-*")
-        .says("test scripts passed; 1 of 1 libraries load");
 }

@@ -10,6 +10,8 @@ use super::tools::tool;
 
 pub const ANSWER: &str = "int answer(void) { return 42; }";
 pub const CALLS_ANSWER: &str = "int answer(void); int twice(void) { return 2 * answer(); }";
+/// A `conda_build_config.yaml`.
+pub const TWO_CUDAS: &str = "cuda_compiler_version:\n  - 11.8\n  - 12.0\n";
 
 impl Sandbox {
     /// Compiles `code` into the library `path`, whose name is also its SONAME.
