@@ -69,28 +69,28 @@ fn each_needed_library_has_a_supplier() {
         .says("needs libinner.so, which this machine lacks")
         .omits("warning[");
     sandbox.vendor_recipe("a", "", "requirements: {run: outer}", "");
-    sandbox.raises("warning[overlinking]", "inner");
+    sandbox.raises("warning[overlinking]", "indirect dependency inner");
     sandbox.vendor_recipe(
         "a",
         "error_overlinking: true",
         "requirements: {run: outer}",
         "",
     );
-    sandbox.raises("error[overlinking]", "inner");
+    sandbox.raises("error[overlinking]", "indirect dependency inner");
     sandbox.vendor_recipe(
         "a",
         "",
         "requirements:\n  host:\n    - inner\n    - outer",
         "",
     );
-    sandbox.raises("warning[unused-dependency]", "outer");
+    sandbox.raises("warning[unused-dependency]", "outer: no binary links");
     sandbox.vendor_recipe(
         "a",
         "error_overdepending: true",
         "requirements:\n  host:\n    - inner\n    - outer",
         "",
     );
-    sandbox.raises("error[unused-dependency]", "outer");
+    sandbox.raises("error[unused-dependency]", "outer: no binary links");
     sandbox.vendor_recipe("a", "", "requirements: {host: inner}", "");
     sandbox
         .ok("repack build a --force")
@@ -129,7 +129,7 @@ fn search_paths_as_glibc_treats_them() {
 fn names_that_lead_nowhere() {
     let sandbox = healthy();
     sandbox.ok("cd a/files/lib; mv liba.so liba.so.1.0");
-    sandbox.raises("warning[soname-without-file]", "liba.so");
+    sandbox.raises("warning[soname-without-file]", "has the SONAME liba.so,");
     sandbox.ok("ln -s liba.so.2 a/files/lib/liba.so");
     sandbox.raises("warning[dangling-link]", "liba.so.2");
     sandbox.ok("ln -sf liba.so.1.0 a/files/lib/liba.so");
@@ -257,13 +257,13 @@ fn what_is_left_out_and_what_leaks_in() {
         )
     };
     recipe("");
-    for (lint, path) in [
+    for (lint, detail) in [
         ("unclaimed-library", "lib/libnew.so"),
-        ("missing-license", "a:"),
+        ("missing-license", "a: names no licence"),
         ("prefix-in-binary", "blob"),
-        ("build-path", "log"),
+        ("build-path", "log: holds the path"),
     ] {
-        sandbox.raises(&format!("warning[{lint}]"), path);
+        sandbox.raises(&format!("warning[{lint}]"), detail);
     }
     assert!(
         !sandbox

@@ -86,9 +86,9 @@ fn a_failure_explains_itself_and_leaves_the_channel_as_it_was() {
     for (recipe, cause) in [
         (
             "test:\n  commands: echo wrong answer; false",
-            "wrong answer",
+            "| wrong answer",
         ),
-        ("test:\n  commands: exit 77", "77"),
+        ("test:\n  commands: exit 77", "status: 77"),
         (
             "build:\n  script: ln -s $SRC_DIR/x $PREFIX/x",
             "work folder",
@@ -143,7 +143,7 @@ fn a_library_that_does_not_load_fails_the_build_unless_it_is_exempt() {
         "",
         "allow:\n      - {lint: load, path: lib/libbad.so}",
     );
-    sandbox.fails("repack build a").says("reason");
+    sandbox.fails("repack build a").says("reason` is missing");
     sandbox.vendor_recipe(
         "a",
         "",
