@@ -36,6 +36,7 @@ class Outcome:
 class Run:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     foreign_libraries: list[str] = field(default_factory=list)
+    is_finished: bool = False
 
     def of(self, operation: str) -> Outcome:
         return self.outcomes.get(operation, Outcome())
@@ -81,6 +82,7 @@ def run(environment: Path, framework: str, *, is_quiet: bool = False) -> Run:
                 result.outcomes[row["operation"]] = Outcome(**row["outcome"])
             else:
                 result.foreign_libraries = row["foreign_libraries"]
+                result.is_finished = True
     return result
 
 
@@ -120,6 +122,10 @@ def compare(framework: str, whole: Path, slim: Path, other: Path | None, rounds:
     if timings:
         print_timings(timings)
     is_well = verdicts["equal"] > 0 and not any(word.isupper() for word in verdicts)
+    for name, runs in [("whole", whole_runs), ("slim", slim_runs)]:
+        if not all(each.is_finished for each in runs):
+            print(f"  UNFINISHED the {name} environment's process ended early, so not everything was checked")
+            is_well = False
     for library in slim_runs[0].foreign_libraries:
         print(f"  FOREIGN {library} was loaded from outside the slim environment")
         is_well = False
