@@ -308,3 +308,23 @@ fn render_says_when_a_build_string_is_not_final() {
     sandbox.ok("repack render plain").omits(note);
     sandbox.ok("repack render compiled").says(note);
 }
+
+#[test]
+fn the_hash_is_refused_outside_a_build_string() {
+    let sandbox = Sandbox::new();
+    for rest in [
+        "build:\n  run_exports: a 1.0 h{{ PKG_HASH }}_0",
+        "build:\n  script: echo {{ PKG_HASH }}",
+        "outputs:\n  - {name: b, requirements: {run: 'c 1 h{{ PKG_HASH }}_0'}}",
+        "about:\n  summary: Build {{ PKG_HASH }}",
+    ] {
+        sandbox.recipe("a", rest);
+        sandbox
+            .fails("repack render a")
+            .says("meta.yaml:5: `PKG_HASH` has a value only in `build/string`");
+    }
+    let kept = "{name: b, string: 'h{{ PKG_HASH }}'}";
+    let skipped = "{name: c, build: {skip: true, script: 'echo {{ PKG_HASH }}'}}";
+    sandbox.recipe("a", &format!("outputs:\n  - {kept}\n  - {skipped}"));
+    sandbox.ok("repack render a").omits("PKG_HASH");
+}

@@ -44,6 +44,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     if is_skipped(&root)? {
         return Ok(Evaluated::Skipped(skip_of(&root)?));
     }
+    naming::refuse_stray_hash(&root)?;
     let extension = Extension::read(&root.section("extra")?, context.request.lints)?;
     let alternative = context.alternative(&extension, variant)?;
     let recipe = Recipe::new(context, variant, &root, &template.lines, &extension)?;

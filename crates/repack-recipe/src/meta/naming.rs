@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use rattler_conda_types::NoArchKind;
 
 use crate::dependency::Dependency;
-use crate::hash::{BuildString, LanguageTag};
+use crate::hash::{BuildString, HASH_MARK, LanguageTag};
 use crate::plan::Step;
 use crate::problem::Result;
 use crate::section::Section;
 use crate::validity::{check_build_string, check_name, check_version};
+use crate::yaml::{Node, Value};
 
 /// A package whose version starts the build string of those that are built for it, as in `py312`.
 struct Tag {
@@ -82,6 +83,32 @@ pub(super) fn build_string(
             .remedy(rule)
     })?;
     Ok(explicit)
+}
+
+/// Only a solve tells the hash, and then only the build string takes it.
+pub(super) fn refuse_stray_hash(root: &Section) -> Result<()> {
+    let Some(node) = stray_hash(&root.node) else {
+        return Ok(());
+    };
+    let cause = "`PKG_HASH` has a value only in `build/string`";
+    let remedy = "write `$PKG_HASH` in a build script, or `pin_subpackage(NAME, exact=True)` for an output's build";
+    Err(root.file.problem(node.line, cause).remedy(remedy))
+}
+
+/// The first value that holds the hash, other than in a build string or a skipped output.
+fn stray_hash(node: &Node) -> Option<&Node> {
+    let skip = node.get("build").and_then(|build| build.get("skip"));
+    if skip.and_then(Node::boolean) == Some(true) {
+        return None;
+    }
+    match &node.value {
+        Value::Text { text, .. } => text.contains(HASH_MARK).then_some(node),
+        Value::List(items) => items.iter().find_map(stray_hash),
+        Value::Map(entries) => entries
+            .iter()
+            .filter(|(key, _)| key != "string")
+            .find_map(|(_, value)| stray_hash(value)),
+    }
 }
 
 /// Whether the package is tied to a minor release of numpy, which its build string then shows.
