@@ -38,6 +38,21 @@ outputs:
 }
 
 #[test]
+fn build_sh_runs_for_a_staging_output_and_not_for_its_heir() {
+    let sandbox = Sandbox::new();
+    let recipe = "\
+recipe: {name: split, version: '1'}
+outputs:
+  - staging: {name: shared}
+  - package: {name: top}
+    inherit: shared";
+    sandbox.write("a/recipe.yaml", recipe);
+    sandbox.write("a/build.sh", "echo ran >>$PREFIX/runs");
+    sandbox.ok("repack build a");
+    assert_eq!(sandbox.packed("channel/*/top-*", "runs"), "ran\n");
+}
+
+#[test]
 fn inline_scripts_are_templates_and_script_files_are_not() {
     let sandbox = Sandbox::new();
     sandbox.write("a/variants.yaml", "flavour: [mild, hot]");

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use rattler_build_recipe::stage1::{self, StagingCache};
-use rattler_build_script::ScriptContent;
 use rattler_conda_types::PackageName;
 
 use super::unsupported::refuse_if;
@@ -68,10 +67,7 @@ pub(super) fn convert(
         sources,
         install: Vec::new(),
         wheel: None,
-        script: match written.content {
-            ScriptContent::Default if recipe.inherits_from.is_some() => None,
-            _ => script::convert(context, variant, recipe, &written)?,
-        },
+        script: script::convert(context, variant, recipe, &written)?,
         script_env,
         secrets: written.secrets.clone(),
         variables: variables(recipe),
