@@ -105,3 +105,14 @@ fn jinja_sees_script_env() {
     );
     assert_eq!(sandbox.rendered_names(""), ["a-1.0-lab_5"]);
 }
+
+#[test]
+fn a_source_that_jinja_reads_may_be_named_by_the_packages_version() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a-1.0/build.toml", "number = 7");
+    sandbox.recipe(
+        "a",
+        "source:\n  path: ../{{ PKG_NAME }}-{{ PKG_VERSION }}\nbuild:\n  number: {{ load_file_data('build.toml').number }}",
+    );
+    assert_eq!(sandbox.rendered_names(""), ["a-1.0-7"]);
+}

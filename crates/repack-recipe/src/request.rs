@@ -57,3 +57,23 @@ impl SourcesAtHand {
         }
     }
 }
+
+#[cfg(test)]
+impl<'a> RenderRequest<'a> {
+    /// On linux-64, with no options and no variables.
+    pub(crate) fn plain(recipe: &'a Path) -> Self {
+        static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
+        Self {
+            recipe,
+            config_folders: &[],
+            variant_files: &[],
+            filters: &[],
+            one_of_many: false,
+            target: None,
+            build_platform: Subdir::Linux64,
+            environ: &NO_VARIABLES,
+            lints: &[],
+            sources_at_hand: &[],
+        }
+    }
+}

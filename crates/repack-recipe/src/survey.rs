@@ -144,3 +144,18 @@ fn sources_of(context: &Context, variant: &Variant) -> Result<VariantSources> {
         is_skipped: false,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Origin;
+
+    #[test]
+    fn a_source_sees_the_packages_name_and_version() {
+        let request = RenderRequest::plain("meta.yaml".as_ref());
+        let text = "package:\n  name: tiny\n  version: 1.2\nsource:\n  url: file:///{{ PKG_NAME }}-{{ PKG_VERSION }}.zip";
+        let (_, source) = survey(&request, text).unwrap().pop_first().unwrap();
+        let url = "file:///tiny-1.2.zip".to_owned();
+        assert_eq!(source.origin, Origin::Urls(vec![url]));
+    }
+}

@@ -32,7 +32,7 @@ use output::Recipe;
 /// The recipe for one variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated> {
     let mut template = Template::new(context, variant)?;
-    let wanted = source_reading::wanted(&template, variant)?;
+    let wanted = source_reading::wanted(context, &template, variant)?;
     let mut known = context.request.sources_at_hand.iter();
     let at_hand = known.find(|known| known.sources == wanted);
     match at_hand {
@@ -74,7 +74,8 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
 
 /// The sources, and whether the variant is skipped, read without the rest of the recipe having to make sense.
 pub(crate) fn sources(context: &Context, variant: &Variant) -> Result<VariantSources> {
-    let root = Template::new(context, variant)?.document(Undefined::Tolerate, &BTreeMap::new())?;
+    let template = Template::new(context, variant)?;
+    let root = tolerant_document(&template, context.request.environ, stand_ins())?;
     Ok(VariantSources {
         sources: source::read(&root, variant)?,
         is_skipped: is_skipped(&root).unwrap_or(false),
@@ -113,6 +114,19 @@ fn document<'a>(
     template.document(Undefined::Fail, &package_variables(&draft, environ))
 }
 
+/// Like [`document`], but any name may be undefined. The recipe's own values replace those in `variables`.
+fn tolerant_document<'a>(
+    template: &Template<'a>,
+    environ: &BTreeMap<String, String>,
+    mut variables: PackageVariables,
+) -> Result<Section<'a>> {
+    let draft = template.document(Undefined::Tolerate, &variables)?;
+    variables.extend(package_variables(&draft, environ));
+    // A version that comes from the sources is still empty, which an expression may not bear.
+    let informed = template.document(Undefined::Tolerate, &variables);
+    Ok(informed.unwrap_or(draft))
+}
+
 fn is_skipped(root: &Section) -> Result<bool> {
     Ok(root.section("build")?.boolean("skip")? == Some(true))
 }
@@ -145,29 +159,14 @@ fn package_variables(draft: &Section, environ: &BTreeMap<String, String>) -> Pac
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
     use std::path::Path;
-
-    use rattler_conda_types::Subdir;
 
     use crate::{RenderRequest, render};
 
     #[test]
     fn an_included_file_sees_the_packages_name_and_version() {
         let recipe = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/included/meta.yaml");
-        let request = RenderRequest {
-            recipe: &recipe,
-            config_folders: &[],
-            variant_files: &[],
-            filters: &[],
-            one_of_many: false,
-            target: None,
-            build_platform: Subdir::Linux64,
-            environ: &BTreeMap::new(),
-            lints: &[],
-            sources_at_hand: &[],
-        };
-        let rendered = render(&request).unwrap();
+        let rendered = render(&RenderRequest::plain(&recipe)).unwrap();
         let about = &rendered.jobs[0].preferred.outputs[0].about;
         assert_eq!(about.fields["summary"].as_str(), Some("tiny 1.2"));
     }

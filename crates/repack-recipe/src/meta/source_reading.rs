@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::jinja::{PackageVariables, Template, Undefined};
-use super::{is_skipped, source};
+use super::jinja::{PackageVariables, Template};
+use super::{is_skipped, source, tolerant_document};
+use crate::context::Context;
 use crate::plan::{Origin, Source};
 use crate::problem::Result;
 use crate::variant::Variant;
@@ -24,7 +25,11 @@ static GIT_IN_JINJA: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The sources that Jinja reads, or none. A draft in which nothing is undefined finds them.
-pub(super) fn wanted(template: &Template, variant: &Variant) -> Result<Vec<Source>> {
+pub(super) fn wanted(
+    context: &Context,
+    template: &Template,
+    variant: &Variant,
+) -> Result<Vec<Source>> {
     let text = template.lines.joined();
     let asks_git = GIT_IN_JINJA.is_match(&text);
     if !asks_git && !text.contains("load_file_") {
@@ -34,7 +39,7 @@ pub(super) fn wanted(template: &Template, variant: &Variant) -> Result<Vec<Sourc
     stand_ins.extend(PackageVariables::from(
         GIT_VARIABLES.map(|name| (name.to_owned(), "0".to_owned())),
     ));
-    let draft = template.document(Undefined::Tolerate, &stand_ins)?;
+    let draft = tolerant_document(template, context.request.environ, stand_ins)?;
     if is_skipped(&draft) == Ok(true) {
         return Ok(Vec::new());
     }
