@@ -116,3 +116,23 @@ fn a_source_that_jinja_reads_may_be_named_by_the_packages_version() {
     );
     assert_eq!(sandbox.rendered_names(""), ["a-1.0-7"]);
 }
+
+#[test]
+fn an_included_file_may_read_the_sources() {
+    let sandbox = Sandbox::new();
+    sandbox.repository();
+    sandbox.recipe("a", "source:\n  git_url: ../repo\n{% include 'build.j2' %}");
+    for (expression, name) in [
+        ("environ.get('GIT_DESCRIBE_TAG', '0')", "a-1.0-v1.4"),
+        (
+            "load_file_regex('version.h', '1.4..').group()",
+            "a-1.0-1.4.2",
+        ),
+    ] {
+        sandbox.write(
+            "a/build.j2",
+            format!("build:\n  string: {{{{ {expression} }}}}"),
+        );
+        assert_eq!(sandbox.rendered_names(""), [name]);
+    }
+}

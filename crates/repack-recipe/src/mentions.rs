@@ -62,7 +62,7 @@ pub(crate) fn loads_template(text: &str) -> bool {
 }
 
 /// The recipe, followed by the files that Jinja loads for it.
-fn with_templates(recipe: &str, folder: &RecipeFolder) -> String {
+pub(crate) fn with_templates(recipe: &str, folder: &RecipeFolder) -> String {
     let mut all = String::new();
     let mut visited = BTreeSet::new();
     let mut pending = vec![recipe.to_owned()];

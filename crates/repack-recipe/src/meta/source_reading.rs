@@ -7,6 +7,8 @@ use regex::Regex;
 use super::jinja::{PackageVariables, Template};
 use super::{is_skipped, source, tolerant_document};
 use crate::context::Context;
+use crate::folder::RecipeFolder;
+use crate::mentions::with_templates;
 use crate::plan::{Origin, Source};
 use crate::problem::Result;
 use crate::variant::Variant;
@@ -30,7 +32,7 @@ pub(super) fn wanted(
     template: &Template,
     variant: &Variant,
 ) -> Result<Vec<Source>> {
-    let text = template.lines.joined();
+    let text = with_templates(&template.lines.joined(), &RecipeFolder::of(context.file));
     let asks_git = GIT_IN_JINJA.is_match(&text);
     if !asks_git && !text.contains("load_file_") {
         return Ok(Vec::new());
