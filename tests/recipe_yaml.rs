@@ -352,3 +352,14 @@ fn an_undefined_variable_points_to_the_variant_file() {
         .fails("repack render a")
         .says("pass the variant file");
 }
+
+#[test]
+fn leaving_submodules_out_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe_yaml("a", "source:\n  git: ../repo\n  submodules: true");
+    sandbox.ok("repack render a --strict");
+    sandbox.recipe_yaml("a", "source:\n  git: ../repo\n  submodules: false");
+    sandbox
+        .ok("repack render a")
+        .says("recipe.yaml:4: `submodules` has no effect");
+}

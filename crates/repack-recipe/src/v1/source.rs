@@ -89,6 +89,14 @@ fn origin(file: &TextFile, entry: &stage1::Source) -> Result<Origin> {
 
 fn git_origin(file: &TextFile, git: &GitSource) -> Result<Origin> {
     refuse_if(git.lfs, file, "lfs")?;
+    if !git.submodules {
+        let problem = problem_at(
+            file,
+            "submodules",
+            "has no effect: repack always checks them out",
+        );
+        file.warn(problem.remedy("remove it, and leave their folders out with `filter`"));
+    }
     let url = match &git.url {
         GitUrl::Url(url) => url.to_string(),
         GitUrl::Ssh(url) => url.clone(),
