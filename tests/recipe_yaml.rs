@@ -363,3 +363,28 @@ fn leaving_submodules_out_gets_a_warning() {
         .ok("repack render a")
         .says("recipe.yaml:4: `submodules` has no effect");
 }
+
+#[test]
+fn a_test_runs_in_its_cwd_unless_it_has_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/data", "");
+    sandbox.write(
+        "a/build.sh",
+        "mkdir $PREFIX/share; touch $PREFIX/share/made",
+    );
+    sandbox.recipe_yaml(
+        "a",
+        "tests:\n  - script: {cwd: share, content: test -f made}",
+    );
+    sandbox
+        .ok("repack build a --strict")
+        .says("test scripts passed");
+    sandbox.recipe_yaml(
+        "a",
+        "tests:\n  - script:\n      cwd: share\n      content: test -f data\n    files: {recipe: [data]}",
+    );
+    sandbox
+        .ok("repack build a --force")
+        .says("recipe.yaml:4: `cwd` has no effect")
+        .says("test scripts passed");
+}

@@ -6,6 +6,7 @@ use rattler_build_script::ScriptContent;
 
 use super::globs::globs;
 use super::step::dependencies;
+use super::unsupported::problem_at;
 use super::{contents_test, script};
 use crate::context::Context;
 use crate::plan::{
@@ -13,6 +14,7 @@ use crate::plan::{
     StoredTest, Test, TestEntry, TestFiles,
 };
 use crate::problem::Result;
+use crate::text::TextFile;
 use crate::variant::Variant;
 
 pub(super) fn convert(context: &Context, variant: &Variant, recipe: &Recipe) -> Result<Test> {
@@ -94,7 +96,7 @@ fn script_entry(
         env: written.env.clone().into_iter().collect(),
         secrets: written.secrets.clone(),
         content: Some(OneOrMany::One(script.text)),
-        cwd: (!commands.files.is_empty()).then(|| format!("info/tests/{number}")),
+        cwd: folder(context.file, commands, number),
     };
     Ok(Some(TestEntry {
         stored: StoredTest {
@@ -108,4 +110,17 @@ fn script_entry(
             from_work: globs(&commands.files.source),
         },
     }))
+}
+
+/// Where the script runs. As in rattler-build, the folder of a test's files outranks its own `cwd`.
+fn folder(file: &TextFile, commands: &CommandsTest, number: usize) -> Option<String> {
+    let own = commands.script.cwd.as_ref();
+    if commands.files.is_empty() {
+        return own.map(|path| path.display().to_string());
+    }
+    if own.is_some() {
+        let problem = problem_at(file, "cwd", "has no effect in a test that has `files`");
+        file.warn(problem.remedy("write `cd` in the script"));
+    }
+    Some(format!("info/tests/{number}"))
 }
