@@ -328,3 +328,17 @@ fn the_hash_is_refused_outside_a_build_string() {
     sandbox.recipe("a", &format!("outputs:\n  - {kept}\n  - {skipped}"));
     sandbox.ok("repack render a").omits("PKG_HASH");
 }
+
+#[test]
+fn an_outputs_own_alternatives_get_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/conda_build_config.yaml", "origin: redist");
+    let extra = "extra: {repack: {alternatives: origin}}";
+    let outputs = format!("outputs:\n  - name: b\n    {extra}");
+    sandbox.recipe("a", &outputs);
+    sandbox
+        .ok("repack render a")
+        .says("meta.yaml:6: `outputs/extra/repack/alternatives` has no effect");
+    sandbox.recipe("a", &format!("{outputs}\n{extra}"));
+    sandbox.ok("repack render a --strict");
+}

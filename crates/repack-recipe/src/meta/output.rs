@@ -222,7 +222,7 @@ impl<'a> Recipe<'a> {
             return Ok(None);
         }
         entry.refuse(&["target"], "build this output with conda-build")?;
-        let extension = Extension::read(&entry.section("extra")?, self.context.request.lints)?;
+        let extension = self.own_extension(entry)?;
         let mut step = self.step(name, &build, &section("requirements")?)?;
         let script_file = script::named(entry, "script")?;
         step.script = script_file.clone().or(script::inline(&build, target)?);
@@ -270,6 +270,25 @@ impl<'a> Recipe<'a> {
         build.warn_unread();
         entry.warn_unread();
         Ok(Some(output))
+    }
+
+    /// An output's `extra/repack`. Alternatives are chosen for a whole plan, so it can add none.
+    fn own_extension(&self, entry: &Section) -> Result<Extension> {
+        let extra = entry.section("extra")?;
+        let extension = Extension::read(&extra, self.context.request.lints)?;
+        let shared = &self.extension.alternatives;
+        if extension
+            .alternatives
+            .iter()
+            .any(|key| !shared.contains(key))
+        {
+            let section = extra.section("repack")?;
+            let problem = section.problem("alternatives", "has no effect in an output");
+            entry
+                .file
+                .warn(problem.remedy("move it to the recipe's own `extra/repack`"));
+        }
+        Ok(extension)
     }
 
     /// The keys that conda-build finds in an output. The parent has the top level's lines and script too.
