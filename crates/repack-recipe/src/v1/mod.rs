@@ -1,5 +1,6 @@
 //! The `recipe.yaml` front end: the one adapter around `rattler_build_recipe`.
 
+mod binary_prefixes;
 mod contents_test;
 mod globs;
 mod output;
@@ -26,19 +27,23 @@ pub(crate) use variants::read_variants;
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated> {
     let file = context.file;
     warn_of_selectors(file);
-    let recipes = render(context, variant)?;
+    let parsed = parse(file)?;
+    let recipes = render(context, variant, &parsed)?;
     let Some(first) = recipes.first() else {
         let skip = unsupported::problem_at(file, "skip", "holds");
         return Ok(Evaluated::Skipped(skip));
     };
     let alternative = context.alternative(&extension(context, first)?, variant)?;
+    let replacing = binary_prefixes::outputs_that_replace(context, variant, parsed)?;
     let mut stages = Vec::new();
     let mut outputs = Vec::new();
     let mut shared_values = alternative.clone();
     for recipe in &recipes {
         let stage = add_stage(&mut stages, context, variant, recipe)?;
         let extension = extension(context, recipe)?;
-        let mut output = output::convert(context, variant, recipe, stage, &extension)?;
+        let all_binaries = replacing.contains(&recipe.package.name);
+        let mut output =
+            output::convert(context, variant, recipe, stage, &extension, all_binaries)?;
         output.hashed_variant.extend(alternative.clone());
         shared_values.extend(output.hashed_variant.clone());
         outputs.push(output);
@@ -99,13 +104,19 @@ fn add_stage(
     Ok(Some(stages.len() - 1))
 }
 
-/// The outputs that the variant does not skip, as the library evaluates them.
-fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
-    let file = context.file;
+fn parse(file: &TextFile) -> Result<stage0::Recipe> {
     // Our reader has limits on size and depth, and the library has none.
     yaml::parse(file, &file.lines())?;
-    let explain = |error| explain(file, error);
-    let parsed = stage0::parse_recipe_or_multi_from_source(&file.text).map_err(explain)?;
+    stage0::parse_recipe_or_multi_from_source(&file.text).map_err(|error| explain(file, error))
+}
+
+/// The outputs that the variant does not skip, as the library evaluates them.
+fn render(
+    context: &Context,
+    variant: &Variant,
+    parsed: &stage0::Recipe,
+) -> Result<Vec<stage1::Recipe>> {
+    let file = context.file;
     let variants = variants::typed(variant, context.config);
     let settings = RenderConfig::new()
         .with_experimental(true)
@@ -114,9 +125,9 @@ fn render(context: &Context, variant: &Variant) -> Result<Vec<stage1::Recipe>> {
         .with_host_platform(context.target)
         .with_build_platform(context.request.build_platform);
     let rendered =
-        rattler_build_recipe::render_recipe_with_variant_config(&parsed, &variants, settings)
+        rattler_build_recipe::render_recipe_with_variant_config(parsed, &variants, settings)
             .map_err(|error| match error {
-                RenderError::Parse(error) => explain(error),
+                RenderError::Parse(error) => explain(file, error),
                 other => Problem::new(&file.path, other),
             })?;
     let with_variant = |rendered: rattler_build_recipe::RenderedVariant| stage1::Recipe {

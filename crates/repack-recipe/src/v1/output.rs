@@ -29,6 +29,7 @@ pub(super) fn convert(
     recipe: &stage1::Recipe,
     stage: Option<usize>,
     extension: &Extension,
+    all_binaries: bool,
 ) -> Result<Output> {
     let build = &recipe.build;
     refuse_if(!build.flags.is_empty(), context.file, "flags")?;
@@ -79,7 +80,7 @@ pub(super) fn convert(
         hashed_variant,
         track_features: track_features(&step.name, build),
         binaries,
-        placeholders: placeholders(context.file, build),
+        placeholders: placeholders(build, all_binaries),
         python,
         test: test::convert(context, variant, recipe)?,
         purls: BTreeSet::new(),
@@ -166,15 +167,13 @@ fn track_features(name: &str, build: &stage1::Build) -> Vec<String> {
         .collect()
 }
 
-fn placeholders(file: &TextFile, build: &stage1::Build) -> Placeholders {
+fn placeholders(build: &stage1::Build, all_binaries: bool) -> Placeholders {
     let detection = &build.prefix_detection;
-    // The library's default is `false`, but a vendor's binary is changed only where the recipe asks.
-    let is_explicit = file.text.contains("ignore_binary_files:");
     Placeholders {
         ignore: all_or(&detection.ignore),
         text: globs(&detection.force_file_type.text),
         binary: globs(&detection.force_file_type.binary),
-        all_binaries: is_explicit && !detection.ignore_binary_files,
+        all_binaries,
         no_link: globs(&build.always_copy_files),
         skip_pyc: globs(&build.python.skip_pyc_compilation),
     }

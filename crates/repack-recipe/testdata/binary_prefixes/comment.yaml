@@ -1,0 +1,3 @@
+schema_version: 1
+package: {name: silent, version: '1'}
+# ignore_binary_files: false
