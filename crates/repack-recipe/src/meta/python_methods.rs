@@ -46,7 +46,10 @@ pub(super) fn call(
             let most = splits
                 .and_then(|splits| usize::try_from(splits).ok())
                 .map_or(usize::MAX, |splits| splits + 1);
-            let backwards: Vec<_> = text.rsplitn(most, separator.unwrap_or(" ")).collect();
+            let backwards = match separator {
+                Some(separator) => text.rsplitn(most, separator).collect(),
+                None => words_backwards(text, most),
+            };
             backwards.into_iter().rev().collect()
         }
         "partition" => {
@@ -78,4 +81,45 @@ pub(super) fn call(
         }
         _ => return pycompat::unknown_method_callback(state, value, method, args),
     })
+}
+
+/// At most `most` pieces, cut at runs of whitespace from the end. The last is all that remains.
+fn words_backwards(text: &str, most: usize) -> Vec<&str> {
+    let mut words = Vec::new();
+    let mut rest = text.trim_end();
+    while words.len() + 1 < most
+        && let Some((before, word)) = rest.rsplit_once(char::is_whitespace)
+    {
+        words.push(word);
+        rest = before.trim_end();
+    }
+    if !rest.is_empty() {
+        words.push(rest);
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use minijinja::{Environment, context};
+
+    use super::*;
+
+    #[test]
+    fn rsplit_gives_what_pythons_does() {
+        let mut environment = Environment::new();
+        environment.set_unknown_method_callback(call);
+        for (text, arguments, expected) in [
+            (" a  b\tc\n", "", "<a><b><c>"),
+            (" a  b  c ", "none, 1", "< a  b><c>"),
+            (" a ", "none, 0", "< a>"),
+            ("  ", "", ""),
+            ("a  b", "' '", "<a><><b>"),
+        ] {
+            let template = "{% for piece in text.rsplit(ARGUMENTS) %}<{{ piece }}>{% endfor %}";
+            let template = template.replace("ARGUMENTS", arguments);
+            let pieces = environment.render_str(&template, context!(text => text));
+            assert_eq!(pieces.unwrap(), expected, "{text:?}");
+        }
+    }
 }
