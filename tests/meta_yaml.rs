@@ -342,3 +342,14 @@ fn an_outputs_own_alternatives_get_a_warning() {
     sandbox.recipe("a", &format!("{outputs}\n{extra}"));
     sandbox.ok("repack render a --strict");
 }
+
+#[test]
+fn an_included_file_has_the_limit_on_operators() {
+    let sandbox = Sandbox::new();
+    let sum = "1+".repeat(501);
+    sandbox.write("a/build.j2", format!("build:\n  number: {{{{ {sum}1 }}}}"));
+    sandbox.recipe("a", "{% include 'build.j2' %}");
+    sandbox
+        .fails("repack render a")
+        .says("build.j2:2: this expression is over the limit of 500 operators");
+}

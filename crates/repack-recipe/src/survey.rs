@@ -13,7 +13,7 @@ use crate::text::TextFile;
 use crate::variant::Variant;
 use crate::variant_files::VariantFiles;
 use crate::variants::VariantConfig;
-use crate::{meta, v1, variants};
+use crate::{meta, nesting, v1, variants};
 
 const PLATFORMS: [Subdir; 4] = [
     Subdir::Linux64,
@@ -39,6 +39,7 @@ pub type Survey = BTreeMap<SourcePlace, Source>;
 /// Reads `text` as if it were the request's recipe. Variants in which the sources make no sense are left out.
 pub fn survey(request: &RenderRequest, text: &str) -> Result<Survey> {
     let file = TextFile::new(request.recipe, text);
+    nesting::check_expressions(&file)?;
     let mut found = Survey::new();
     let mut skipped = Survey::new();
     let mut first_problem = None;
@@ -157,5 +158,13 @@ mod tests {
         let (_, source) = survey(&request, text).unwrap().pop_first().unwrap();
         let url = "file:///tiny-1.2.zip".to_owned();
         assert_eq!(source.origin, Origin::Urls(vec![url]));
+    }
+
+    #[test]
+    fn the_limit_on_operators_holds() {
+        let request = RenderRequest::plain("meta.yaml".as_ref());
+        let text = format!("a: {{{{ {}1 }}}}", "1+".repeat(501));
+        let problem = survey(&request, &text).unwrap_err().to_string();
+        assert!(problem.contains("limit of 500 operators"), "{problem}");
     }
 }

@@ -19,7 +19,7 @@ use crate::section::Section;
 use crate::selector::{self, Namespace};
 use crate::text::{Lines, TextFile};
 use crate::variant::Variant;
-use crate::yaml;
+use crate::{nesting, yaml};
 
 const MAX_INSTRUCTIONS: u64 = 1_000_000;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
@@ -258,8 +258,10 @@ fn load_template(
     if name.starts_with('/') || name.split('/').any(|part| part == "..") || !path.is_file() {
         return Ok(None);
     }
-    let selected =
-        TextFile::read(&path).and_then(|file| selector::filter(&file, &file.lines(), namespace));
+    let selected = TextFile::read(&path).and_then(|file| {
+        nesting::check_expressions(&file)?;
+        selector::filter(&file, &file.lines(), namespace)
+    });
     match selected {
         Ok(lines) => Ok(Some(python_methods::with_percent_as_filter(
             &lines.joined(),
