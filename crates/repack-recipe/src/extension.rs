@@ -1,7 +1,5 @@
 //! repack's own settings, under `extra/repack`, where other tools ignore them.
 
-use std::path::{Component, Path};
-
 use crate::glob::Globs;
 use crate::plan::{Allowance, Binaries, InstallRule};
 use crate::problem::Result;
@@ -68,15 +66,17 @@ impl Extension {
 /// The value of `key`, which must be a path that stays inside its folder.
 pub(crate) fn inner_path(section: &Section, key: &'static str) -> Result<String> {
     let path = section.required(key)?.replace('\\', "/");
-    if Path::new(&path)
-        .components()
-        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-    {
+    if !leaves_folder(&path) {
         return Ok(path);
     }
     Err(section
         .problem(key, "leaves its folder")
         .remedy("write a relative path without `..`"))
+}
+
+/// Whether the path is absolute or has a `..`.
+pub(crate) fn leaves_folder(path: &str) -> bool {
+    path.starts_with('/') || path.split('/').any(|part| part == "..")
 }
 
 fn install_rule(entry: &Section) -> Result<InstallRule> {
@@ -142,5 +142,20 @@ fn gpu_floor(section: &Section) -> Result<Option<u32>> {
         _ => Err(section
             .problem("gpu_floor", "is not a GPU target")
             .remedy("write it like `sm_70`")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_root_or_a_parent_leaves_the_folder() {
+        for path in ["/a", "..", "../a", "a/../b"] {
+            assert!(leaves_folder(path), "{path}");
+        }
+        for path in ["", ".", "./a", "a//b/", "a..b"] {
+            assert!(!leaves_folder(path), "{path}");
+        }
     }
 }

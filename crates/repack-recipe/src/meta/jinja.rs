@@ -11,6 +11,7 @@ use minijinja::{Environment, Error, ErrorKind, OutputSpanKind, UndefinedBehavior
 use super::file_functions::{self, Folders};
 use super::{functions, overlay, python_methods};
 use crate::context::Context;
+use crate::extension::leaves_folder;
 use crate::hash::HASH_MARK;
 use crate::problem::{Problem, Result};
 use crate::request::SourcesAtHand;
@@ -255,7 +256,7 @@ fn load_template(
     namespace: &Namespace,
 ) -> Result<Option<String>, Error> {
     let path = folder.join(name);
-    if name.starts_with('/') || name.split('/').any(|part| part == "..") || !path.is_file() {
+    if leaves_folder(name) || !path.is_file() {
         return Ok(None);
     }
     let selected = TextFile::read(&path).and_then(|file| {

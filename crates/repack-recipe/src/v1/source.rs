@@ -7,6 +7,7 @@ use rattler_build_recipe::stage1::source::{GitRev, GitSource, GitUrl};
 
 use super::globs::selected_files;
 use super::unsupported::{problem_at, refuse_if, warn_unsupported};
+use crate::extension::leaves_folder;
 use crate::plan::{Checksum, Origin, Patch, Source};
 use crate::problem::Result;
 use crate::text::TextFile;
@@ -140,10 +141,6 @@ fn checksums(entry: &stage1::Source) -> Vec<Checksum> {
         });
     }
     checksums
-}
-
-fn leaves_folder(path: &str) -> bool {
-    path.starts_with('/') || path.split('/').any(|part| part == "..")
 }
 
 fn text(path: &Path) -> String {
