@@ -27,6 +27,8 @@ pub use templates::STYLE;
 use templates::render;
 
 const GENERATOR: &str = r#"name="generator" content="repack""#;
+/// conda-index does not name itself, so its front page is known by its heading.
+const CONDA_INDEX_HEADING: &str = r#"<h3><a href="rss.xml">RSS Feed</a>&nbsp;&nbsp;&nbsp;<a href="channeldata.json">channeldata.json</a></h3>"#;
 
 /// All the builds of one name.
 pub(super) struct Overview<'a> {
@@ -190,7 +192,7 @@ pub(super) fn front<'a>(
 /// Whether repack or conda-index wrote the page.
 pub(super) fn is_generated(page: &[u8]) -> bool {
     let page = String::from_utf8_lossy(page);
-    page.contains(GENERATOR) || page.contains("channeldata.json")
+    page.contains(GENERATOR) || page.contains(CONDA_INDEX_HEADING)
 }
 
 /// Whether another release wrote the pages. The front page is written last, but may be the user's own.
@@ -206,4 +208,32 @@ pub(crate) fn are_outdated(store: &dyn Store) -> Result<bool> {
         page = ours(&format!("{PAGES}/{name}"))?;
     }
     Ok(page.is_some_and(|page| !page.contains(DESIGN.as_str())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_that_only_links_to_the_channels_files_is_the_users_own() {
+        let link = r#"<a href="channeldata.json">channeldata.json</a>"#;
+        let feed = r#"<a href="rss.xml">RSS Feed</a>"#;
+        for (page, expected) in [
+            (include_str!("base.html").to_owned(), true),
+            (
+                format!("<h2>c</h2>\n  <h3>{feed}&nbsp;&nbsp;&nbsp;{link}</h3>"),
+                true,
+            ),
+            (
+                format!("<h1>Our packages</h1><p>See {link} or the {feed}."),
+                false,
+            ),
+            (
+                "<script>fetch('channeldata.json')</script>".to_owned(),
+                false,
+            ),
+        ] {
+            assert_eq!(is_generated(page.as_bytes()), expected, "{page}");
+        }
+    }
 }
