@@ -280,6 +280,10 @@ fn patch_instructions_correct_remove_and_revoke() {
     let unpatched = sandbox.json("channel/linux-64/repodata_from_packages.json");
     assert_eq!(unpatched["packages.conda"]["a-1-0.conda"]["license"], "MIT");
     sandbox
+        .fails("repack unyank b-1-0.conda --from channel")
+        .says("the `remove` in linux-64/patch_instructions.json hides it");
+    assert!(crate::history::history(&sandbox, "channel").is_empty());
+    sandbox
         .fails("echo '{,' > channel/linux-64/patch_instructions.json; repack index channel")
         .says("patch_instructions.json")
         .says("line 1");

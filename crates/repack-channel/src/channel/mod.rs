@@ -14,7 +14,7 @@ pub use promote::Planned;
 
 use crate::error::{Error, Result};
 use crate::history::Action;
-use crate::index::{self, HeaderChanges, Indexed, Patch, State};
+use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, State};
 use crate::names::{self, is_package, is_subdir};
 use crate::package::{Outcome, Package};
 use crate::reader::IndexReader;
@@ -98,6 +98,9 @@ impl Channel {
     pub fn set_yanked(&self, package: &str, yanked: bool, who: &str) -> Result<String> {
         let key = self.find(package, &self.store.list("")?.folders)?;
         let mut change = Change::begin(&*self.store)?;
+        if !yanked {
+            self.check_can_be_shown(&key)?;
+        }
         change.set_yanked(&key, yanked)?;
         let action = if yanked {
             Action::Yanked
@@ -150,6 +153,18 @@ impl Channel {
     /// Where to receive packages, so that publishing can move them.
     pub fn incoming(&self) -> Incoming {
         self.store.incoming()
+    }
+
+    /// Only people write the `remove` of the patch instructions, so it is theirs to edit.
+    fn check_can_be_shown(&self, key: &str) -> Result<()> {
+        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        if Patches::load(&*self.store, subdir)?.removes(file) {
+            let instructions = Patches::key(subdir);
+            let cause =
+                format!("the `remove` in {instructions} hides it; take it out of that list first");
+            return Err(Error::bad_package(key, cause));
+        }
+        Ok(())
     }
 
     /// The key of the only package that `[SUBDIR/]FILE` can mean.
