@@ -1,6 +1,7 @@
 //! Access tokens. The file holds only their hashes, and is a stored format.
 
 use std::fmt;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
@@ -212,8 +213,52 @@ fn save(stored: &Stored, folder: &Path, path: &Path) -> io::Result<()> {
     if let Ok(old) = path.metadata() {
         partial.as_file().set_permissions(old.permissions())?;
         fchown(partial.as_file(), Some(old.uid()), None)?;
+        keep_group(partial.as_file(), &old, path)?;
     }
     partial.as_file().sync_all()?;
     partial.persist(path)?;
     Ok(())
+}
+
+/// Only root and a group's members can give a file to it. That matters only if the server may read through the group.
+fn keep_group(new: &File, old: &Metadata, path: &Path) -> io::Result<()> {
+    let group = old.gid();
+    let is_shared_with_group = old.mode() & 0o044 == 0o040;
+    match fchown(new, None, Some(group)) {
+        Err(error) if is_shared_with_group => {
+            let path = path.display();
+            let cause = format!(
+                "{path}: cannot keep its group {group}: {error}; edit it as root, or as a member"
+            );
+            Err(io::Error::new(error.kind(), cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, chown};
+
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_the_files_owner_group_and_mode() {
+        let folder = tempfile::tempdir().unwrap();
+        let tokens = Tokens {
+            path: folder.path().join("tokens.json"),
+            is_named: true,
+        };
+        tokens.edit(|_| Ok(())).unwrap();
+        fs_err::set_permissions(&tokens.path, PermissionsExt::from_mode(0o640)).unwrap();
+        // Only root can give the file away. For other users the test is of the mode alone.
+        let _ = chown(&tokens.path, Some(1234), Some(5678));
+        let access = || {
+            let file = tokens.path.metadata().unwrap();
+            (file.uid(), file.gid(), file.mode())
+        };
+        let before = access();
+        tokens.edit(|_| Ok(())).unwrap();
+        assert_eq!(access(), before);
+    }
 }
