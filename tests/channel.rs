@@ -254,6 +254,22 @@ fn adding_one_package_rewrites_only_what_it_touches_and_keeps_old_shards() {
 }
 
 #[test]
+fn index_and_verify_agree_on_where_a_package_may_lie() {
+    let sandbox = Sandbox::new();
+    let without_subdir = json!({"name": "old", "version": "1", "build": "0", "build_number": 0});
+    sandbox.write("info/index.json", without_subdir.to_string());
+    sandbox
+        .ok("mkdir -p channel/linux-64; tar cjf channel/linux-64/old-1-0.tar.bz2 info/index.json");
+    sandbox.ok("repack index channel; repack verify channel");
+    assert_eq!(sandbox.listed("channel"), ["old-1-0.tar.bz2"]);
+
+    sandbox.package("channel/noarch", "astray", "1", "x");
+    for command in ["repack index channel", "repack verify channel"] {
+        sandbox.fails(command).says("it belongs in linux-64");
+    }
+}
+
+#[test]
 fn patch_instructions_correct_remove_and_revoke() {
     let sandbox = Sandbox::new();
     for name in ["a", "b", "c"] {

@@ -7,7 +7,7 @@ use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::index::{Corrections, OwnEntry, Patch, Record};
+use crate::index::{Corrections, OwnEntry, Patch, Record, check_subdir};
 use crate::names::{has_package_suffix, is_subdir};
 use crate::store::Transfer;
 
@@ -75,14 +75,14 @@ fn known_subdir<'a>(file: &str, index: &'a IndexJson) -> Result<&'a str> {
     }
 }
 
-/// Checks as [`Package::verified`] does, but makes no record, for which the payload may be unpacked again.
-pub(crate) fn verified_entry(path: &Path, file: &str) -> Result<OwnEntry> {
+/// Checks every file of a package that lies in `subdir`. It makes no record, for which the payload may be unpacked again.
+pub(crate) fn verified_entry(path: &Path, subdir: &str, file: &str) -> Result<OwnEntry> {
     let (info, digests) = check_and_hash(path, file, Check::EveryFile)?;
     let index = info
         .index()
         .map_err(|error| Error::of_package(file, error))?;
     let entry = OwnEntry::new(file, &index, &info, &digests)?;
-    known_subdir(file, &index)?;
+    check_subdir(subdir, file, &index)?;
     Ok(entry)
 }
 

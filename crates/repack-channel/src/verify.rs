@@ -145,7 +145,7 @@ impl SubdirVerifier<'_> {
     ) -> Result<Option<String>> {
         let file = file_name(key);
         let local = self.store.local(key)?;
-        let own = match verified_entry(local.path(), file) {
+        let own = match verified_entry(local.path(), self.subdir, file) {
             Ok(own) => own,
             Err(Error::BadPackage { cause, .. }) => return Ok(Some(cause)),
             Err(error) => return Err(error),

@@ -23,7 +23,7 @@ pub use contents::Contents;
 pub(crate) use contents::parse as parse_contents;
 pub(crate) use entries::Repodata;
 pub use header::HeaderChanges;
-pub(crate) use own_entry::OwnEntry;
+pub(crate) use own_entry::{OwnEntry, check_subdir};
 pub use pages::STYLE as PAGE_STYLE;
 pub(crate) use pages::are_outdated as has_outdated_pages;
 pub use patches::{Corrections, Patch};

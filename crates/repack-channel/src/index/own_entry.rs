@@ -105,3 +105,14 @@ fn check_name(file: &str, index: &IndexJson) -> Result<()> {
     }
     Ok(())
 }
+
+/// For a package that lies in `subdir`. The oldest packages name none, and belong wherever they are.
+pub(crate) fn check_subdir(subdir: &str, file: &str, index: &IndexJson) -> Result<()> {
+    if let Some(named) = index.subdir.as_deref()
+        && named != subdir
+    {
+        let cause = format!("its metadata says that it belongs in {named}; move it there");
+        return Err(Error::bad_package(file, cause));
+    }
+    Ok(())
+}

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::contents::Contents;
 use super::installation::Installation;
 use super::origin::Origin;
-use super::own_entry::OwnEntry;
+use super::own_entry::{OwnEntry, check_subdir};
 use super::paths::listed_paths;
 use crate::error::{Error, Result};
 
@@ -124,12 +124,7 @@ impl Record {
         let info = repack_package::check_for_listing(path).map_err(of_package)?;
         let index = info.index().map_err(of_package)?;
         let record = Self::new(path, file, &index, &info, Digests::of(path)?)?;
-        if let Some(named) = index.subdir
-            && named != subdir
-        {
-            let cause = format!("its metadata says that it belongs in {named}; move it there");
-            return Err(Error::bad_package(file, cause));
-        }
+        check_subdir(subdir, file, &index)?;
         Ok(record)
     }
 }
