@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rattler_conda_types::Version;
+use serde_json::Value;
 
 use super::contents::Contents;
-use super::record::Record;
+use super::record::{Record, parse_fields};
 use crate::history::Event;
 
 pub(super) struct Listed<'a> {
@@ -65,10 +66,27 @@ impl Listed<'_> {
     pub fn recency(&self) -> Recency {
         Recency {
             version: self.record.version.parse().ok(),
-            is_untracked: !self.fields.contains(r#""track_features":"#),
+            is_untracked: !tracks_a_feature(&self.fields),
             build_number: self.record.build_number,
             timestamp: self.record.timestamp,
         }
+    }
+}
+
+/// Of a repodata entry. Its field is a text or a list, and some tools write an empty one.
+pub(super) fn tracks_a_feature(fields: &str) -> bool {
+    // This spares parsing nearly every entry.
+    if !fields.contains(r#""track_features":"#) {
+        return false;
+    }
+    let names_one = |value: &Value| {
+        let names = value.as_str().unwrap_or_default();
+        !names.trim_matches([',', ' ']).is_empty()
+    };
+    let fields = parse_fields(fields);
+    match fields.get("track_features") {
+        Some(Value::Array(features)) => features.iter().any(names_one),
+        other => other.is_some_and(names_one),
     }
 }
 
@@ -81,4 +99,24 @@ pub(super) fn by_name<'a>(packages: impl IntoIterator<Item = &'a Listed<'a>>) ->
         groups.entry(name).or_default().push(package);
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_field_tracks_no_feature() {
+        for (fields, expected) in [
+            (r#"{"track_features":"slim"}"#, true),
+            (r#"{"track_features":["slim"]}"#, true),
+            (r#"{"track_features":""}"#, false),
+            (r#"{"track_features":" "}"#, false),
+            (r#"{"track_features":[]}"#, false),
+            (r#"{"track_features":null}"#, false),
+            ("{}", false),
+        ] {
+            assert_eq!(tracks_a_feature(fields), expected, "{fields}");
+        }
+    }
 }

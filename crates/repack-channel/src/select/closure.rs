@@ -193,7 +193,9 @@ impl<'a> Platform<'a> {
         let mut newest = BTreeMap::new();
         for (other, candidate) in self.offered(own.name.as_normalized()) {
             let record = &candidate.record.package_record;
-            if record.version == own.version && record.track_features.is_empty() {
+            // rattler reads an empty field as one feature without a name.
+            let is_untracked = record.track_features.iter().all(String::is_empty);
+            if record.version == own.version && is_untracked {
                 newest.insert(
                     variant_of(record.build.as_str(), record.build_number),
                     other,

@@ -41,7 +41,6 @@ pub(super) struct Fields {
     pub depends: Vec<String>,
     pub constrains: Vec<String>,
     pub size: u64,
-    pub track_features: Option<serde_json::Value>,
 }
 
 impl Fields {

@@ -10,7 +10,7 @@ use rattler_conda_types::{MatchSpec, Version, VersionSpec};
 
 use super::facts::{Fields, Needs};
 use crate::entry::{name_in, parse_spec};
-use crate::index::listed::{ByName, Listed};
+use crate::index::listed::{ByName, Listed, tracks_a_feature};
 
 /// Most packages are never reached, so each part is worked out on first need.
 pub(in crate::index) struct Graph<'a> {
@@ -114,7 +114,7 @@ impl<'a> Graph<'a> {
             nodes.filter(|(_, node)| subdirs.contains(&node.package.subdir) && node.meets(&spec));
         let plain = matching
             .clone()
-            .find(|(_, node)| node.facts().0.track_features.is_none());
+            .find(|(_, node)| !tracks_a_feature(&node.package.fields));
         plain
             .or_else(|| matching.next())
             .map(|(node, _)| Position { name, node })
