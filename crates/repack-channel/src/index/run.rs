@@ -86,6 +86,8 @@ pub(crate) fn run(
             Ok(updated) => {
                 indexed.written += updated.written;
                 is_dirty |= updated.written > 0 || updated.has_retired;
+                // Running out of rounds here is no failure: this round has listed our changes,
+                // and each writer whose changes keep coming ends with an index of its own.
                 if is_locked || updated.written == 0 {
                     break;
                 }
