@@ -270,6 +270,18 @@ fn index_and_verify_agree_on_where_a_package_may_lie() {
 }
 
 #[test]
+fn a_fault_of_the_machine_is_not_remembered_as_a_packages() {
+    let sandbox = crate::search::with_libraries();
+    sandbox
+        .fails("rm channel/.repack/state; TMPDIR=$PWD/absent repack index channel")
+        .says("set TMPDIR")
+        .omits("damaged");
+    sandbox.ok("repack index channel");
+    let found = sandbox.ok("repack search channel --library libtwice --json");
+    assert_eq!(found.json()[0]["holds"], json!(["libtwice.so.2"]));
+}
+
+#[test]
 fn patch_instructions_correct_remove_and_revoke() {
     let sandbox = Sandbox::new();
     for name in ["a", "b", "c"] {

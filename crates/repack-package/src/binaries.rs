@@ -61,7 +61,14 @@ fn add(path: &str, entry: &mut Entry, summary: &mut BinarySummary) -> Result<(),
     }
     // A PE file is known by its suffix too.
     let suffix = Path::new(path).extension().unwrap_or_default();
-    let mut copy = tempfile::NamedTempFile::with_suffix(format!(".{}", suffix.display()))?;
+    let no_copy = |error: io::Error| {
+        let cause = format!(
+            "cannot make a temporary copy of {path}: {error}; set TMPDIR to a writable folder"
+        );
+        io::Error::new(error.kind(), cause)
+    };
+    let suffix = format!(".{}", suffix.display());
+    let mut copy = tempfile::NamedTempFile::with_suffix(suffix).map_err(no_copy)?;
     copy.write_all(&magic)?;
     io::copy(&mut io::BufReader::with_capacity(1 << 18, entry), &mut copy)?;
     if let Some(binary) = Binary::read(copy.path())? {

@@ -117,8 +117,6 @@ fn walk(
     mut input: impl Read,
     visit: &mut impl FnMut(&str, &mut Entry) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let damaged =
-        |error: io::Error| Error::Invalid(format!("it is truncated or damaged ({error})"));
     let walked = repack_tar::each_entry(&mut input, |entry| {
         let name = String::from_utf8_lossy(&entry.path_bytes())
             .trim_start_matches("./")
@@ -130,14 +128,25 @@ fn walk(
         Ok(())
     });
     match walked {
-        Err(Error::Io(error)) if error.kind() != io::ErrorKind::StorageFull => {
-            return Err(damaged(error));
-        }
+        Err(Error::Io(error)) => return Err(damage_or_disk(error)),
         other => other?,
     }
     // The checksums come after the last entry.
-    io::copy(&mut input, &mut io::sink()).map_err(damaged)?;
+    io::copy(&mut input, &mut io::sink()).map_err(damage_or_disk)?;
     Ok(())
+}
+
+/// Decoders and parsers report bad bytes as I/O errors too, but only of a few kinds.
+///
+/// An index remembers what is wrong with a package, so a fault of this machine must not pass for one.
+fn damage_or_disk(error: io::Error) -> Error {
+    use io::ErrorKind::{InvalidData, InvalidFilename, InvalidInput, Other, UnexpectedEof};
+    match error.kind() {
+        InvalidData | InvalidFilename | InvalidInput | Other | UnexpectedEof => {
+            Error::Invalid(format!("it is truncated or damaged ({error})"))
+        }
+        _ => Error::Io(error),
+    }
 }
 
 /// Files from a package's `info/`.
@@ -210,6 +219,32 @@ impl Info {
                 "its provenance is in a newer format; upgrade repack".into(),
             )),
             record => Ok(record),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::payload::header;
+
+    #[test]
+    fn only_bad_bytes_are_blamed_on_the_package() {
+        let mut tar = tar::Builder::new(Vec::new());
+        let mut header = header(tar::EntryType::Regular, false, 1, 0);
+        tar.append_data(&mut header, "a", &b"x"[..]).unwrap();
+        let whole = tar.into_inner().unwrap();
+
+        let cut = walk(&whole[..100], &mut |_, _| Ok(()));
+        assert!(matches!(cut, Err(Error::Invalid(_))), "{cut:?}");
+        for kind in [
+            io::ErrorKind::NotFound,
+            io::ErrorKind::PermissionDenied,
+            io::ErrorKind::ReadOnlyFilesystem,
+            io::ErrorKind::StorageFull,
+        ] {
+            let failed = walk(&whole[..], &mut |_, _| Err(Error::Io(kind.into())));
+            assert!(matches!(failed, Err(Error::Io(_))), "{failed:?}");
         }
     }
 }
