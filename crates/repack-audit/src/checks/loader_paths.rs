@@ -6,7 +6,7 @@ use crate::paths::{expand_origin, is_only_for_linking};
 use crate::subject::Subject;
 
 /// The paths that each machine's ABI gives glibc's loader.
-const INTERPRETERS: [&str; 7] = [
+const INTERPRETERS: [&str; 12] = [
     "/lib64/ld-linux-x86-64.so.2",
     "/lib/ld-linux-aarch64.so.1",
     "/lib64/ld64.so.2",
@@ -14,6 +14,11 @@ const INTERPRETERS: [&str; 7] = [
     "/lib/ld64.so.1",
     "/lib/ld-linux.so.2",
     "/lib/ld-linux-riscv64-lp64d.so.1",
+    "/lib/ld-linux-riscv32-ilp32d.so.1",
+    "/lib/ld-linux-armhf.so.3",
+    "/lib/ld-linux.so.3",
+    "/lib64/ld-linux-loongarch-lp64d.so.1",
+    "/lib/ld.so.1",
 ];
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
@@ -21,10 +26,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (path, binary) in &contents.binaries {
         // A binary for another machine has its own lint, and that machine's layout.
-        let is_native = subject
-            .target
-            .arch()
-            .is_none_or(|arch| arch.as_str() == binary.machine);
+        let is_native = subject.target.arch().is_none_or(|arch| binary.is_for(arch));
         if !is_native || is_only_for_linking(path) {
             continue;
         }

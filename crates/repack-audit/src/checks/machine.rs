@@ -17,7 +17,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         let machine = &binary.machine;
-        if machine == wanted.as_str() && binary.format == format {
+        if binary.is_for(wanted) && binary.format == format {
             continue;
         }
         let system = binary.format.system();

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use rattler_conda_types::Arch;
+
 use super::gpu_code::Containers;
 use super::gpu_target::GpuTarget;
 use super::release::Need;
@@ -130,6 +132,14 @@ impl Binary {
     pub(super) fn add_gpu_code(&mut self, containers: &Containers) {
         self.gpu_targets.extend(containers.targets().cloned());
         self.gpu_problem = containers.problem.or(self.gpu_problem);
+    }
+
+    pub(crate) fn is_for(&self, arch: Arch) -> bool {
+        match arch {
+            // The header does not tell the generations of 32-bit ARM apart.
+            Arch::ArmV6l | Arch::ArmV7l | Arch::ArmV7a => self.machine == "arm",
+            _ => self.machine == arch.as_str(),
+        }
     }
 
     /// The name that others need it by: its SONAME, or else the name of its file at `path`.

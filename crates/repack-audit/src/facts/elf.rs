@@ -67,9 +67,13 @@ fn host_machine(
         elf::EM_AARCH64 => "aarch64",
         elf::EM_PPC64 if endian == Endianness::Little => "ppc64le",
         elf::EM_PPC64 => "ppc64",
+        elf::EM_PPC => "ppc",
         elf::EM_386 => "x86",
+        elf::EM_ARM => "arm",
+        elf::EM_LOONGARCH if header.is_class_64() => "loongarch64",
         elf::EM_S390 => "s390x",
         elf::EM_RISCV if header.is_class_64() => "riscv64",
+        elf::EM_RISCV => "riscv32",
         elf::EM_CUDA | elf::EM_AMDGPU => return None,
         other => return Some(format!("machine {}", other.0)),
     };
@@ -163,19 +167,23 @@ fn section_range<Elf: FileHeader<Endian = Endianness>>(
 
 #[cfg(test)]
 mod tests {
-    use rattler_conda_types::Subdir;
+    use rattler_conda_types::{Arch, Subdir};
 
     use super::*;
 
     #[test]
-    fn a_machine_has_the_name_of_its_platforms_architecture() {
+    fn a_binary_is_for_the_architectures_of_its_machine() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("liba.so");
         for (machine, platform) in [
             (elf::EM_X86_64, "linux-64"),
             (elf::EM_AARCH64, "linux-aarch64"),
             (elf::EM_PPC64, "linux-ppc64le"),
+            (elf::EM_PPC, "linux-ppc"),
             (elf::EM_RISCV, "linux-riscv64"),
+            (elf::EM_ARM, "linux-armv6l"),
+            (elf::EM_ARM, "linux-armv7l"),
+            (elf::EM_LOONGARCH, "linux-loongarch64"),
         ] {
             // The header of a 64-bit, little-endian file with no tables.
             let mut header = [0_u8; 64];
@@ -186,7 +194,8 @@ mod tests {
 
             let binary = Binary::read(&path).unwrap().unwrap();
             let arch = platform.parse::<Subdir>().unwrap().arch().unwrap();
-            assert_eq!(binary.machine, arch.as_str());
+            assert!(binary.is_for(arch), "{platform}");
+            assert_eq!(binary.is_for(Arch::Aarch64), arch == Arch::Aarch64);
         }
     }
 }
