@@ -54,7 +54,7 @@ pub struct PayloadFile<'a> {
     pub no_link: bool,
 }
 
-/// Not rattler's type, which would turn a backslash in a name into a slash.
+/// `info/paths.json` as repack writes it: unlike in rattler's type, every file has a hash and a size.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Listing {
     pub paths: Vec<Listed>,

@@ -20,7 +20,7 @@ fn normalized(path: &str) -> String {
 
 /// The normalized path, if it is relative and never climbs.
 ///
-/// A backslash counts as a separator, as it does for Windows and for rattler everywhere.
+/// A backslash counts as a separator, as it does on Windows.
 pub(crate) fn inside(path: &str) -> Result<String, Error> {
     let parts = || path.split(['/', '\\']);
     if path.len() > MAX_PATH_BYTES || parts().count() > MAX_DEPTH {
