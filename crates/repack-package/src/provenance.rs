@@ -47,8 +47,7 @@ impl Provenance {
 
     /// [`Provenance::slimmed_for`], as GPUs.
     pub fn gpus(&self) -> Gpus {
-        let names = self.slimmed_for.iter();
-        names.flat_map(|name| name.parse()).collect()
+        Gpus::from_names(&self.slimmed_for)
     }
 }
 

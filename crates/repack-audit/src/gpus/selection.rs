@@ -11,6 +11,11 @@ use crate::facts::GpuTarget;
 pub struct Gpus(BTreeSet<Gpu>);
 
 impl Gpus {
+    /// From stored names. One that this release does not know is passed over.
+    pub fn from_names(names: &[String]) -> Self {
+        Self(names.iter().flat_map(|name| name.parse::<Gpu>()).collect())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Gpu> {
         self.0.iter()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use repack_audit::{BinarySummary, Gpu, Support};
+use repack_audit::{BinarySummary, Gpu, Gpus, Support};
 use repack_package::{Info, Provenance};
 use serde::{Deserialize, Serialize};
 
@@ -56,10 +56,8 @@ impl Contents {
     }
 
     pub fn support_for(&self, gpu: &Gpu) -> Support {
-        let slimmed_for = self.slimmed_for.iter().flat_map(|name| name.parse());
-        self.binaries
-            .gpu_code
-            .support_for(gpu, &slimmed_for.collect())
+        let slimmed_for = Gpus::from_names(&self.slimmed_for);
+        self.binaries.gpu_code.support_for(gpu, &slimmed_for)
     }
 }
 
