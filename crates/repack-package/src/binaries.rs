@@ -3,11 +3,10 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use rattler_conda_types::package::PathsJson;
 use repack_audit::{Binary, BinarySummary, name_of};
 
 use crate::error::Error;
-use crate::read::{Entry, Info, each_entry};
+use crate::read::{Entry, each_entry};
 
 /// A binary is copied to the temporary folder to be read, which an upload must not be able to fill.
 const MAX_BINARY_BYTES: u64 = 4 << 30;
@@ -22,23 +21,21 @@ fn may_be_binary(path: &str) -> bool {
         || path.split('/').rev().skip(1).any(is_for_programs)
 }
 
-/// From the provenance if it is there, and else from the files. `None` if they cannot be read.
-pub fn summarize_binaries(package: &Path, info: &Info) -> io::Result<Option<BinarySummary>> {
-    let provenance = info.provenance().ok().flatten();
-    if let Some(recorded) = provenance.and_then(|provenance| provenance.binaries) {
-        return Ok(Some(recorded));
-    }
-    let subdir = info.index().ok().and_then(|index| index.subdir);
+/// Reads the package's files, unless none of the `listed` paths can be a binary. `None` if they cannot be read.
+///
+/// `listed` is empty for a package that is too old to list them.
+pub fn summarize_binaries(
+    package: &Path,
+    subdir: Option<&str>,
+    listed: &[&str],
+) -> io::Result<Option<BinarySummary>> {
     // Mach-O is not read.
     if subdir.is_some_and(|subdir| subdir.starts_with("osx-")) {
         return Ok(None);
     }
     let mut summary = BinarySummary::default();
-    if let Ok(Some(listing)) = info.json::<PathsJson>("paths.json") {
-        let mut paths = listing.paths.iter();
-        if !paths.any(|entry| may_be_binary(&entry.relative_path.to_string_lossy())) {
-            return Ok(Some(summary));
-        }
+    if !listed.is_empty() && !listed.iter().any(|path| may_be_binary(path)) {
+        return Ok(Some(summary));
     }
     match each_entry(package, true, |path, entry| add(path, entry, &mut summary)) {
         Ok(()) => Ok(Some(summary)),

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use repack_audit::{BinarySummary, Gpu, Gpus, Support};
-use repack_package::{Info, Provenance};
+use repack_package::Provenance;
 use serde::{Deserialize, Serialize};
 
 use super::forms::compress;
@@ -36,13 +36,16 @@ impl Contents {
     /// As JSON, which is `null` if the binaries cannot be read.
     pub(super) fn json_of(
         package: &Path,
-        info: &Info,
+        subdir: Option<&str>,
         provenance: &Provenance,
         paths: &[ListedPath],
     ) -> io::Result<String> {
         let binaries = match &provenance.binaries {
             Some(recorded) => Some(recorded.clone()),
-            None => repack_package::summarize_binaries(package, info)?,
+            None => {
+                let listed = Vec::from_iter(paths.iter().map(|listed| listed.path.as_str()));
+                repack_package::summarize_binaries(package, subdir, &listed)?
+            }
         };
         let contents = binaries.map(|binaries| Self {
             other_names: &library_names(paths) - &binaries.holds,

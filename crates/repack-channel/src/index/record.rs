@@ -88,7 +88,7 @@ impl Record {
             fields: entry.fields,
             run_exports: entry.run_exports,
             about: Value::Object(about).to_string(),
-            contents: Contents::json_of(path, info, &provenance, &paths)?,
+            contents: Contents::json_of(path, index.subdir.as_deref(), &provenance, &paths)?,
             origin: origin.map_err(std::io::Error::from)?,
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
