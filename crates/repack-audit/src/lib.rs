@@ -19,7 +19,7 @@ pub use checks::{check, dropped_gpu_targets, shared_file};
 pub use contents::Contents;
 pub use facts::{Binary, Format, GpuTarget, Need, Release, gpu_targets};
 pub use fingerprint::Part;
-pub use floors::declared_floor;
+pub use floors::{CUDA_TOOLKITS, declared_floor};
 pub use gpus::{Gpu, GpuCoverage, Gpus, Support, UnknownGpu};
 pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;

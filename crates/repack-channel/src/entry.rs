@@ -7,9 +7,6 @@ use rattler_conda_types::{
 use crate::index::REVOKED_DEPENDENCY;
 use crate::names::file_name;
 
-/// The dependencies that tell which CUDA a package was built for. `__cuda` is not one: it stands for the driver.
-pub(crate) const CUDA_TOOLKITS: [&str; 2] = ["cuda-version", "cudatoolkit"];
-
 #[derive(Debug, Clone)]
 pub struct Entry {
     /// `SUBDIR/FILE`.

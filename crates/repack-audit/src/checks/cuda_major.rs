@@ -1,12 +1,12 @@
 //! Do the binaries link to the CUDA major that the package is for?
 
-use crate::floors::declared_floor;
+use crate::floors::{CUDA_TOOLKITS, declared_floor};
 use crate::lint::{Finding, Lint, Severity};
 use crate::subject::Subject;
 use crate::system::cuda_major;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
-    let declared = declared_floor(subject.depends, &["cuda-version", "cudatoolkit"]);
+    let declared = declared_floor(subject.depends, &CUDA_TOOLKITS);
     let Some(major) = subject.cuda_major.or(declared.map(|floor| floor.major())) else {
         return Vec::new();
     };

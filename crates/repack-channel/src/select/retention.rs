@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
 use rayon::prelude::*;
+use repack_audit::{CUDA_TOOLKITS, declared_floor};
 
 use super::closure::Closures;
 use super::order::dependencies_first;
 use super::variant::variant_of;
-use crate::entry::{CUDA_TOOLKITS, Entry, name_in, parse_spec};
+use crate::entry::{Entry, name_in, parse_spec};
 
 /// Dependents first. `entries` have the yanked packages too, and `protected` has file names.
 pub fn prunable<'a>(
@@ -55,7 +56,7 @@ pub fn prunable<'a>(
 
 /// conda-forge's CUDA libraries have the same build string for every major, and a site may need each.
 fn cuda_major(entry: &Entry) -> Option<u32> {
-    let floor = repack_audit::declared_floor(&entry.record.depends, &CUDA_TOOLKITS);
+    let floor = declared_floor(&entry.record.depends, &CUDA_TOOLKITS);
     floor.map(|release| release.major())
 }
 

@@ -1,9 +1,9 @@
 //! What the pages say of one package, without regard to its dependencies.
 
-use repack_audit::{Gpu, Release, Support, declared_floor};
+use repack_audit::{CUDA_TOOLKITS, Gpu, Release, Support, declared_floor};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::{CUDA_TOOLKITS, name_in};
+use crate::entry::name_in;
 use crate::index::Contents;
 use crate::index::listed::Listed;
 use crate::index::record::Record;
