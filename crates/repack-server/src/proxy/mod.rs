@@ -84,15 +84,14 @@ impl Proxy {
                 .shard_index(subdir, Some(Instant::now()))
                 .await
                 .and_then(|(index, _)| index.to_send()),
-            // A client takes a 404 for an empty subdir, which a failure must not look like.
-            [_, REPODATA] => self.indexes.get(key, Some(Instant::now())).await?.to_send(),
-            // After a 404 it tries another form, which may be in the cache.
+            // After a 404 a client tries another form, which may be in the cache.
             [_, REPODATA_ZST] | ["notices.json"] => self
                 .indexes
                 .get(key, Some(Instant::now()))
                 .await
                 .ok()
                 .and_then(|index| index.to_send()),
+            // A client takes a 404 for repodata.json for an empty subdir, which a failure must not look like.
             _ => self.indexes.get(key, Some(Instant::now())).await?.to_send(),
         };
         found.ok_or_else(Refusal::not_found)
