@@ -64,8 +64,7 @@ impl Environment {
         layout::check(&own).map_err(|fault| fault.error)?;
 
         let is_python = info.index()?.noarch.is_python();
-        for file in listed {
-            let source = inside(&file.path.replace('\\', "/"))?;
+        for Entry { path: source, .. } in metadata::entries(&listed)? {
             // Whatever the listing calls it, an installer may reproduce a link.
             let target = has_links.then(|| folder.join(&source).read_link());
             let kind = match target {
@@ -184,4 +183,36 @@ fn old_listing(folder: &Path) -> Result<Vec<Listed>, Error> {
         });
     }
     Ok(listed)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn unpacked(path: &str, path_type: &str) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        let info = folder.path().join("info");
+        let index = json!({"name": "a", "version": "1", "build": "0", "build_number": 0});
+        let listing = json!({"paths": [{"_path": path, "path_type": path_type}]});
+        fs_err::create_dir(&info).unwrap();
+        fs_err::write(info.join("index.json"), index.to_string()).unwrap();
+        fs_err::write(info.join("paths.json"), listing.to_string()).unwrap();
+        folder
+    }
+
+    #[test]
+    fn a_link_with_a_backslash_in_its_name_is_found() {
+        let first = unpacked(r"a\b", "softlink");
+        std::os::unix::fs::symlink("..", first.path().join(r"a\b")).unwrap();
+        let second = unpacked(r"a\b/file", "hardlink");
+
+        let mut environment = Environment::new(None, Path::new("bin"));
+        environment.add("first", first.path()).unwrap();
+        environment.add("second", second.path()).unwrap();
+        let culprit = environment.check().unwrap_err();
+        assert_eq!(culprit.name, "second");
+        assert!(culprit.error.to_string().contains("through a link"));
+    }
 }

@@ -68,6 +68,7 @@ pub(super) fn entries(listed: &[Listed]) -> Result<Vec<Entry>, Error> {
         if path.is_empty() {
             return Err(refuse(&file.path, "names the prefix itself"));
         }
+        // A backslash is a separator on Windows, and a part of the name elsewhere.
         if path.contains('\\') {
             entries.push(Entry {
                 path: inside(&path.replace('\\', "/"))?,
