@@ -88,6 +88,9 @@ pub(crate) struct Patches {
     conda_packages: BTreeMap<String, Fields>,
     remove: BTreeSet<String>,
     revoke: BTreeSet<String>,
+    /// Such as a user's comment, which must outlast our edits.
+    #[serde(flatten)]
+    other: Fields,
 }
 
 /// Instructions for a `.tar.bz2` also reach its `.conda` twin, whose own come after them.
@@ -284,6 +287,13 @@ mod tests {
             let message = parse(instructions).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");
         }
+    }
+
+    #[test]
+    fn an_edit_keeps_the_keys_that_we_do_not_know() {
+        let mut patches = parse(r#"{"comment": "ours"}"#).unwrap();
+        patches.correct("a-1-0.conda", &Patch(parse_fields(FIELDS)));
+        assert_eq!(serde_json::to_value(&patches).unwrap()["comment"], "ours");
     }
 
     #[test]
