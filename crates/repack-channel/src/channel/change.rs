@@ -54,13 +54,17 @@ impl<'a> Change<'a> {
         });
     }
 
+    fn save_history(&mut self) -> Result<()> {
+        history::append(self.store, std::mem::take(&mut self.events))
+    }
+
     /// Saves the history first, so that nothing is listed or unlisted without a record.
     pub fn index(
         &mut self,
         changes: &HeaderChanges,
         leaving: &BTreeSet<String>,
     ) -> Result<Indexed> {
-        history::append(self.store, std::mem::take(&mut self.events))?;
+        self.save_history()?;
         index::run(
             self.store,
             &mut self.state,
@@ -163,17 +167,24 @@ impl<'a> Change<'a> {
         )?))
     }
 
-    /// Starts over when another writer changes the patch instructions meanwhile.
     pub fn correct(&mut self, key: &str, patch: &Patch, who: &str) -> Result<()> {
-        if patch.is_empty() {
+        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        if patch.is_empty() || !Patches::load(self.store, subdir)?.correct(file, patch) {
             return Ok(());
         }
-        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        // The history comes first, since it alone tells our corrections from those written by hand.
+        self.note(who, Action::Corrected, key);
+        self.save_history()?;
+        self.edit_patches(subdir, |patches| patches.correct(file, patch))
+    }
+
+    /// `edit` says whether it changed anything. It starts over when another writer changes the file meanwhile.
+    fn edit_patches(&self, subdir: &str, mut edit: impl FnMut(&mut Patches) -> bool) -> Result<()> {
         let instructions = Patches::key(subdir);
         loop {
             let seen = self.store.stamp(&instructions)?;
             let mut patches = Patches::load(self.store, subdir)?;
-            if !patches.correct(file, patch) {
+            if !edit(&mut patches) {
                 return Ok(());
             }
             let bytes = serde_json::to_vec_pretty(&patches).map_err(std::io::Error::from)?;
@@ -181,12 +192,10 @@ impl<'a> Change<'a> {
                 .store
                 .write(&instructions, &bytes, Expect::seen(seen.as_ref()))
             {
-                Ok(_) => break,
+                Ok(_) => return Ok(()),
                 Err(Error::Raced(_)) if self.store.stamp(&instructions)? != seen => {}
                 Err(error) => return Err(error),
             }
         }
-        self.note(who, Action::Corrected, key);
-        Ok(())
     }
 }
