@@ -193,6 +193,30 @@ fn a_life_across_two_servers() {
 }
 
 #[test]
+fn corrections_leave_with_their_package_unless_they_were_written_by_hand() {
+    let sandbox = Sandbox::new();
+    seed(&sandbox);
+    let other = sandbox.package_needing("other", "app", "2", &["own"]);
+    let remove = "repack remove app-2-0.conda --from channel";
+    let killed_removal = "mv channel/linux-64/app-2-0.conda{,.yanked}";
+    for removal in [remove, killed_removal] {
+        sandbox.ok("repack promote app --from seed --to channel");
+        assert_eq!(
+            sandbox.record("channel", "app")["depends"],
+            json!(["lib 2.*"])
+        );
+        sandbox.ok(&format!("{removal}; repack publish {other} --to channel"));
+        assert_eq!(sandbox.record("channel", "app")["depends"], json!(["own"]));
+        sandbox.ok(remove);
+    }
+
+    let instructions = "seed/linux-64/patch_instructions.json";
+    let by_hand = sandbox.read(instructions);
+    sandbox.ok("repack remove app-2-0.conda --from seed");
+    assert_eq!(sandbox.read(instructions), by_hand);
+}
+
+#[test]
 fn verify_names_each_package_whose_dependencies_cannot_be_met() {
     let sandbox = Sandbox::new();
     let add =

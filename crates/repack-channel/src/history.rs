@@ -114,11 +114,13 @@ pub(crate) fn read(store: &dyn Store) -> Result<Vec<Event>> {
     Ok(events)
 }
 
-/// How each package came into the channel, as far as the history has been read.
+/// How each package came into the channel, and which were corrected, as far as the history has been read.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Arrivals {
     read_files: BTreeSet<String>,
     by_key: BTreeMap<String, Event>,
+    /// A key stays after its removal, which is recorded before the corrections go.
+    corrected: BTreeSet<String>,
 }
 
 impl Arrivals {
@@ -135,12 +137,19 @@ impl Arrivals {
                     Action::Removed => {
                         self.by_key.remove(&event.package);
                     }
-                    Action::Corrected | Action::Yanked | Action::Unyanked => {}
+                    Action::Corrected => {
+                        self.corrected.insert(event.package);
+                    }
+                    Action::Yanked | Action::Unyanked => {}
                 }
             }
             self.read_files.insert(name);
         }
         Ok(has_news)
+    }
+
+    pub fn was_corrected(&self, key: &str) -> bool {
+        self.corrected.contains(key)
     }
 
     /// `None` for bytes that were put there by hand.

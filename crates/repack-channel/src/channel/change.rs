@@ -115,15 +115,14 @@ impl<'a> Change<'a> {
             Some(_) => return Err(Error::Taken(key.to_owned())),
         };
         // Before the bytes, which the next index would list as they are if this writer were killed.
+        if outcome == Outcome::Added {
+            self.finish_interrupted_removal(key)?;
+        }
         self.correct(key, patch, terms.who)?;
         let expect = match outcome {
             Outcome::Unchanged => return Ok(outcome),
             Outcome::Replaced => Expect::Anything,
-            Outcome::Added => {
-                // A removal that was cut short may have left its mark.
-                self.set_yanked(key, false)?;
-                Expect::Absent
-            }
+            Outcome::Added => Expect::Absent,
         };
         let stamp = match put(expect) {
             Ok(stamp) => stamp,
@@ -176,6 +175,37 @@ impl<'a> Change<'a> {
         self.note(who, Action::Corrected, key);
         self.save_history()?;
         self.edit_patches(subdir, |patches| patches.correct(file, patch))
+    }
+
+    /// For a package whose file has been deleted. The mark goes last, to show that something is left to do.
+    pub fn finish_removal(&self, key: &str) -> Result<()> {
+        self.drop_corrections(key)?;
+        self.set_yanked(key, false)
+    }
+
+    /// Keeps a new package from inheriting what a killed removal left under its name.
+    pub fn finish_interrupted_removal(&mut self, key: &str) -> Result<()> {
+        let has_mark = self.store.stamp(&format!("{key}{YANKED}"))?.is_some();
+        if has_mark && self.store.stamp(key)?.is_none() {
+            self.state.arrivals.catch_up(self.store)?;
+            self.finish_removal(key)?;
+        }
+        Ok(())
+    }
+
+    /// Gives those that it dropped. The state must have caught up with the history.
+    ///
+    /// Instructions for a name that we never corrected were written by hand, and stay.
+    fn drop_corrections(&self, key: &str) -> Result<Patch> {
+        let mut dropped = Patch::default();
+        if self.state.arrivals.was_corrected(key) {
+            let (subdir, file) = key.split_once('/').unwrap_or_default();
+            self.edit_patches(subdir, |patches| {
+                dropped = patches.take(file);
+                !dropped.is_empty()
+            })?;
+        }
+        Ok(dropped)
     }
 
     /// `edit` says whether it changed anything. It starts over when another writer changes the file meanwhile.

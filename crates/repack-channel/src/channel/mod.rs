@@ -84,6 +84,7 @@ impl Channel {
     pub fn correct(&self, key: &str, patch: &Patch, who: &str) -> Result<()> {
         patch.check(key)?;
         let mut change = Change::begin(&*self.store)?;
+        change.finish_interrupted_removal(key)?;
         change.correct(key, patch, who)?;
         change.finish()?;
         Ok(())

@@ -25,7 +25,7 @@ impl Channel {
         change.index(&HeaderChanges::default(), &leaving)?;
         for key in &keys {
             self.store.delete(key)?;
-            change.set_yanked(key, false)?;
+            change.finish_removal(key)?;
         }
         // In a bucket, another writer may have listed them as yanked meanwhile.
         change.finish()?;

@@ -136,25 +136,31 @@ impl Patches {
         Ok(patches)
     }
 
-    /// Says whether that changed anything.
+    /// Says whether that changed anything. The file gets an entry of its own, since its twin's may go.
     pub fn correct(&mut self, file: &str, patch: &Patch) -> bool {
-        let before = self.patch_of(file).0;
         let version = if patch.0.contains_key("run_exports") {
             2
         } else {
             1
         };
         self.patch_instructions_version = self.patch_instructions_version.max(version);
-        let by_file = if file.ends_with(".conda") {
+        let own = self.map_for(file).entry(file.to_owned()).or_default();
+        let before = own.clone();
+        own.extend(patch.0.clone());
+        *own != before
+    }
+
+    /// Takes out the file's own entry.
+    pub fn take(&mut self, file: &str) -> Patch {
+        Patch(self.map_for(file).remove(file).unwrap_or_default())
+    }
+
+    fn map_for(&mut self, file: &str) -> &mut BTreeMap<String, Fields> {
+        if file.ends_with(".conda") {
             &mut self.conda_packages
         } else {
             &mut self.packages
-        };
-        by_file
-            .entry(file.to_owned())
-            .or_default()
-            .extend(patch.0.clone());
-        self.patch_of(file).0 != before
+        }
     }
 
     pub fn patch_of(&self, file: &str) -> Patch {
@@ -294,6 +300,18 @@ mod tests {
         let mut patches = parse(r#"{"comment": "ours"}"#).unwrap();
         patches.correct("a-1-0.conda", &Patch(parse_fields(FIELDS)));
         assert_eq!(serde_json::to_value(&patches).unwrap()["comment"], "ours");
+    }
+
+    #[test]
+    fn a_files_corrections_outlast_its_twins() {
+        let patch = Patch(parse_fields(r#"{"license":"ISC"}"#));
+        let mut patches = Patches::default();
+        assert!(patches.correct("a-1-0.tar.bz2", &patch));
+        assert!(patches.correct("a-1-0.conda", &patch));
+        assert!(!patches.correct("a-1-0.conda", &patch));
+        assert_eq!(patches.take("a-1-0.tar.bz2").0, patch.0);
+        assert!(patches.patch_of("a-1-0.tar.bz2").is_empty());
+        assert_eq!(patches.patch_of("a-1-0.conda").0, patch.0);
     }
 
     #[test]

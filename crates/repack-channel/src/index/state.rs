@@ -15,7 +15,7 @@ use crate::store::{Expect, Stamp, Store};
 
 const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
-const FORMAT: &[u8] = b"repack index state 3\n";
+const FORMAT: &[u8] = b"repack index state 4\n";
 
 /// A package's file as we last read it.
 #[derive(Debug, Serialize, Deserialize)]
