@@ -217,6 +217,26 @@ fn corrections_leave_with_their_package_unless_they_were_written_by_hand() {
 }
 
 #[test]
+fn a_replacement_has_only_its_own_corrections() {
+    let sandbox = Sandbox::new();
+    seed(&sandbox);
+    let other = sandbox.package_needing("other", "app", "2", &["own"]);
+    sandbox.ok(&format!("repack publish {other} --to channel"));
+    let token = sandbox.add_token("ci --scope write");
+    let sandbox = sandbox.with("REPACK_TOKEN", token);
+    let (_server, host) = sandbox.serve("channel");
+    for to in ["channel".to_owned(), format!("http://{host}")] {
+        sandbox.ok(&format!("repack promote app --from seed --to {to} --force"));
+        assert_eq!(
+            sandbox.record("channel", "app")["depends"],
+            json!(["lib 2.*"])
+        );
+        sandbox.ok(&format!("repack publish {other} --to {to} --force"));
+        assert_eq!(sandbox.record("channel", "app")["depends"], json!(["own"]));
+    }
+}
+
+#[test]
 fn verify_names_each_package_whose_dependencies_cannot_be_met() {
     let sandbox = Sandbox::new();
     let add =

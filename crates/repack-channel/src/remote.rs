@@ -74,16 +74,7 @@ impl Remote {
         }
         // A server that refuses in the middle of a large upload looks like a broken connection, so ask first.
         let is_listed = self.lists(&path, size).await?;
-        if !package.patch.is_empty() {
-            let path = format!("{}{CORRECTIONS}", package.key);
-            if self
-                .exchange::<String>(Method::PUT, &path, &package.patch)
-                .await?
-                != package.key
-            {
-                return Err(self.unconfirmed("the corrections"));
-            }
-        }
+        self.correct(package).await?;
         if is_listed {
             return Ok(Outcome::Unchanged);
         }
@@ -96,10 +87,26 @@ impl Remote {
             "replaced" => Outcome::Replaced,
             _ => return Err(self.unconfirmed("the upload")),
         };
+        if outcome == Outcome::Replaced {
+            // The server has dropped the name's corrections with the old bytes.
+            self.correct(package).await?;
+        }
         if !self.lists(&path, size).await? {
             return Err(self.unconfirmed("the package's sha256"));
         }
         Ok(outcome)
+    }
+
+    async fn correct(&self, package: &Package) -> Result<()> {
+        if package.patch.is_empty() {
+            return Ok(());
+        }
+        let path = format!("{}{CORRECTIONS}", package.key);
+        let corrected: String = self.exchange(Method::PUT, &path, &package.patch).await?;
+        if corrected != package.key {
+            return Err(self.unconfirmed("the corrections"));
+        }
+        Ok(())
     }
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.

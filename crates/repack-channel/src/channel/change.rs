@@ -114,9 +114,15 @@ impl<'a> Change<'a> {
             Some(_) if terms.force => Outcome::Replaced,
             Some(_) => return Err(Error::Taken(key.to_owned())),
         };
-        // Before the bytes, which the next index would list as they are if this writer were killed.
-        if outcome == Outcome::Added {
-            self.finish_interrupted_removal(key)?;
+        // Corrections change before the bytes, which the next index would list as they are if this writer were killed.
+        let mut old_corrections = Patch::default();
+        match outcome {
+            Outcome::Added => self.finish_interrupted_removal(key)?,
+            Outcome::Replaced => {
+                self.state.arrivals.catch_up(self.store)?;
+                old_corrections = self.drop_corrections(key)?;
+            }
+            Outcome::Unchanged => {}
         }
         self.correct(key, patch, terms.who)?;
         let expect = match outcome {
@@ -132,7 +138,11 @@ impl<'a> Change<'a> {
             {
                 return self.add(addition, terms, put);
             }
-            Err(error) => return Err(error),
+            Err(error) => {
+                // The old bytes stay.
+                self.correct(key, &old_corrections, terms.who)?;
+                return Err(error);
+            }
         };
         let action = match terms.from {
             Some(_) => Action::Promoted,
