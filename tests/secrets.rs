@@ -25,6 +25,43 @@ test:
 }
 
 #[test]
+fn a_secret_that_only_jinja_reads_reaches_the_tests_and_stays_out_of_info() {
+    let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
+    sandbox.recipe(
+        "a",
+        "build:
+  script: echo {{ environ['VENDOR_TOKEN'] }} > $PREFIX/settings
+test:
+  commands: test '{{ environ['VENDOR_TOKEN'] }}' = $(cat $PREFIX/settings)
+about:
+  summary: for {{ environ['VENDOR_TOKEN'] }}",
+    );
+    sandbox.recipe_yaml(
+        "b",
+        "tests:
+  - script:
+      env:
+        LOGIN: ${{ env.get('VENDOR_TOKEN') }}
+      content:
+        - test $(echo $LOGIN | wc -c) = 8
+        - test $LOGIN = ${{ env.get('VENDOR_TOKEN') }}",
+    );
+    sandbox
+        .ok("repack build a")
+        .says("warning[secret-in-file]")
+        .says("test scripts passed")
+        .omits("hunter2");
+    sandbox
+        .ok("repack build b")
+        .says("test scripts passed")
+        .omits("hunter2");
+    for package in ["channel/*/a-*", "channel/*/b-*"] {
+        let folder = sandbox.unpack(package);
+        sandbox.fails(&format!("grep -r hunter2 {folder}/info"));
+    }
+}
+
+#[test]
 fn a_variable_from_the_caller_is_shown_by_its_name_and_is_no_secret_to_the_package() {
     let sandbox = Sandbox::new().with("FLAVOR", "vanilla");
     sandbox.recipe(

@@ -320,7 +320,6 @@ impl Pipeline<'_> {
                 dirs: self.dirs,
                 scanner,
                 secrets: &self.secrets.in_metadata,
-                environ: services.runner.environ(),
                 channels: &environments.solver.channel_urls(),
                 compression: options.compression_for(recorded),
                 gpus: &options.gpus,
@@ -370,6 +369,7 @@ impl Pipeline<'_> {
                 scratch: self.dirs.root,
                 folder: &self.dirs.test(&solved.key()),
                 step: Some(&solved.output.step),
+                written_secrets: &self.secrets.in_tests,
                 log_secrets: &self.secrets.in_logs,
             };
             let tested = options

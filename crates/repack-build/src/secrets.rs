@@ -1,13 +1,19 @@
 //! Which of a recipe's values are secret, and where each is masked.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use repack_http::{MIN_DISTINCT_BYTES, Secrets};
 use repack_recipe::{Origin, Plan, Step};
 
+use crate::files;
+
 const SECRET_WORDS: [&str; 5] = ["KEY", "AUTH", "CREDENTIAL", "PASSWD", "PAT"];
 /// These also count at the end of a longer word, as in `GHTOKEN`.
 const SECRET_ENDINGS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "APIKEY", "ACCESSKEY"];
+/// As the last word, these name something about a secret, as in `TOKEN_FILE` or `AUTH_VERSION`.
+const PLAIN_ENDINGS: [&str; 4] = ["_VERSION", "_PATH", "_DIR", "_FILE"];
 /// No word or version is this long.
 const UNMISTAKABLE_BYTES: usize = 16;
 
@@ -25,7 +31,7 @@ pub(crate) enum Secrecy {
     Public,
 }
 
-/// One variable of `script_env` or `secrets` that has a value.
+/// One variable that has a value, and that `script_env`, `secrets` or Jinja names.
 #[derive(Clone)]
 pub(crate) struct ScriptVariable {
     pub name: String,
@@ -80,17 +86,63 @@ pub(crate) fn script_variables(
 }
 
 /// The caller's variables that a recipe's Jinja may have read, and whose names say that they are secret.
-pub(crate) fn read_by_jinja(recipe: &str, environ: &BTreeMap<String, String>) -> Secrets {
-    let mut secrets = Secrets::new();
+fn read_by_jinja(recipe: &str, environ: &BTreeMap<String, String>) -> Vec<ScriptVariable> {
+    let mut variables = Vec::new();
     for (name, value) in environ {
-        if recipe.contains(name)
-            && value.len() >= MIN_DISTINCT_BYTES
-            && Secrecy::of(name, false, false) == Secrecy::Named
-        {
-            secrets.add(value, &format!("${{{name}}}"));
+        if Secrecy::of(name, false, false) != Secrecy::Named || !mentions(recipe, name) {
+            continue;
+        }
+        let upper = name.to_uppercase();
+        let is_plain = PLAIN_ENDINGS.iter().any(|ending| upper.ends_with(ending));
+        variables.push(ScriptVariable {
+            name: name.clone(),
+            value: value.clone(),
+            secrecy: if is_plain {
+                Secrecy::Unknown
+            } else {
+                Secrecy::Named
+            },
+        });
+    }
+    variables
+}
+
+/// Whether `recipe` has `name` as a whole word, and not only as the shell's `$NAME`.
+fn mentions(recipe: &str, name: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    recipe.match_indices(name).any(|(start, _)| {
+        let before = &recipe[..start];
+        let after = &recipe[start + name.len()..];
+        let is_for_shell = before.ends_with('$') || before.ends_with("${");
+        !is_for_shell && !before.ends_with(is_in_word) && !after.starts_with(is_in_word)
+    })
+}
+
+/// Whether `value` is written in any test of `plan`, whatever its kind.
+fn is_in_tests(plan: &Plan, value: &str) -> bool {
+    let quoted = format!("{value:?}");
+    let escaped = &quoted[1..quoted.len() - 1];
+    let mut outputs = plan.outputs.iter();
+    outputs.any(|output| format!("{:?}", output.test).contains(escaped))
+}
+
+/// Puts `secrets` back into the tests under `info`, an unpacked copy.
+///
+/// Setting the variables would not do: Jinja also writes between single quotes, into Python and into `env`.
+pub(crate) fn restore_in_tests(info: &Path, secrets: &[ScriptVariable]) -> io::Result<()> {
+    for secret in secrets {
+        let reference = format!("${{{}}}", secret.name);
+        for path in files::list(info)? {
+            let file = info.join(&path);
+            if (path.starts_with("test/") || path.starts_with("tests/"))
+                && let Ok(text) = fs_err::read_to_string(&file)
+                && text.contains(&reference)
+            {
+                fs_err::write(&file, text.replace(&reference, &secret.value))?;
+            }
         }
     }
-    secrets
+    Ok(())
 }
 
 /// The secrets of one plan.
@@ -102,6 +154,8 @@ pub struct PlanSecrets {
     pub in_metadata: Secrets,
     /// Those that no packaged file may hold.
     pub(crate) in_files: Vec<ScriptVariable>,
+    /// Those that Jinja wrote into a test, and that no `script_env` passes to it.
+    pub(crate) in_tests: Vec<ScriptVariable>,
 }
 
 impl PlanSecrets {
@@ -121,6 +175,7 @@ impl PlanSecrets {
             in_logs: credentials.clone(),
             in_metadata: credentials,
             in_files: Vec::new(),
+            in_tests: Vec::new(),
         };
         for variable in plan
             .steps()
@@ -132,7 +187,19 @@ impl PlanSecrets {
         if plan.format.is_some()
             && let Ok(recipe) = fs_err::read_to_string(&plan.recipe)
         {
-            secrets.in_logs.extend(&read_by_jinja(&recipe, environ));
+            for variable in read_by_jinja(&recipe, environ) {
+                let mut known = secrets.in_files.iter();
+                if known.any(|known| known.name == variable.name && known.value == variable.value) {
+                    continue;
+                }
+                if variable.secrecy == Secrecy::Named
+                    && variable.value.len() >= MIN_DISTINCT_BYTES
+                    && is_in_tests(plan, &variable.value)
+                {
+                    secrets.in_tests.push(variable.clone());
+                }
+                secrets.add(variable);
+            }
         }
         secrets
     }
@@ -178,7 +245,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_that_only_jinja_reads_stays_out_of_logs() {
+    fn a_secret_that_only_jinja_reads_is_masked_and_other_values_stay() {
         let folder = tempfile::tempdir().unwrap();
         let plan = Plan {
             recipe: folder.path().join("meta.yaml"),
@@ -190,17 +257,24 @@ mod tests {
             stages: Vec::new(),
             outputs: Vec::new(),
         };
-        let recipe = "script: login {{ environ['VENDOR_TOKEN'] }} {{ environ['FLAVOR'] }}";
+        let recipe = "script: login {{ environ['VENDOR_TOKEN'] }} {{ environ['FLAVOR'] }} \
+                      {{ AUTH_VERSION }} {{ KEY_FILE }} $DB_PASSWORD ${DB_PASSWORD}";
         fs_err::write(&plan.recipe, recipe).unwrap();
-        let environ = BTreeMap::from([
-            ("VENDOR_TOKEN".to_owned(), "hunter2".to_owned()),
-            ("FLAVOR".to_owned(), "vanilla".to_owned()),
-        ]);
-        let secrets = PlanSecrets::new(&plan, &environ, &Secrets::new());
-        assert_eq!(
-            secrets.in_logs.mask_log("+ login hunter2 vanilla"),
-            "+ login ${VENDOR_TOKEN} vanilla"
-        );
+        for (name, in_log, is_secret) in [
+            ("VENDOR_TOKEN", "***", true),
+            ("FLAVOR", "hunter2", false),
+            ("AUTH_VERSION", "${AUTH_VERSION}", false),
+            ("KEY_FILE", "${KEY_FILE}", false),
+            ("TOKEN", "hunter2", false),
+            ("DB_PASSWORD", "hunter2", false),
+        ] {
+            let environ = BTreeMap::from([(name.to_owned(), "hunter2".to_owned())]);
+            let secrets = PlanSecrets::new(&plan, &environ, &Secrets::new());
+            assert_eq!(secrets.in_logs.mask_log("hunter2"), in_log, "{name}");
+            let is_masked = secrets.in_metadata.mask("hunter2") != "hunter2";
+            assert_eq!(is_masked, is_secret, "{name}");
+            assert_eq!(secrets.in_files.len(), usize::from(is_secret), "{name}");
+        }
     }
 
     #[test]

@@ -13,7 +13,6 @@ use super::packed::Packer;
 use super::rendered_meta::RenderedMeta;
 use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;
-use crate::secrets::read_by_jinja;
 
 pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFiles> {
     let secrets = packer.secrets;
@@ -98,12 +97,8 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
     let variant = description(yaml(&output.step.variant)?);
     if is_v1 {
         info.insert("recipe/variant_config.yaml".into(), variant);
-        let source = fs_err::read_to_string(&plan.recipe)?;
         let rendered = yaml(&RenderedRecipe::new(audited, packer)?)?;
-        info.insert(
-            "recipe/rendered_recipe.yaml".into(),
-            description(read_by_jinja(&source, packer.environ).mask(&rendered)),
-        );
+        info.insert("recipe/rendered_recipe.yaml".into(), description(rendered));
         info.insert(
             "used_build_tool.json".into(),
             InfoFile::json(&BuildTool::REPACK)?,

@@ -1,6 +1,5 @@
 //! Compressing an output, or taking its payload from an earlier build.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -45,8 +44,6 @@ pub(crate) struct Packer<'a> {
     pub dirs: BuildDirs<'a>,
     pub scanner: &'a Scanner,
     pub secrets: &'a Secrets,
-    /// The caller's environment variables.
-    pub environ: &'a BTreeMap<String, String>,
     /// The URLs of the channels for dependencies, by rank.
     pub channels: &'a [String],
     pub compression: Compression,

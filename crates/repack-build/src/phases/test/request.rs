@@ -6,6 +6,8 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_http::Secrets;
 use repack_recipe::Step;
 
+use crate::secrets::ScriptVariable;
+
 #[derive(Clone, Copy)]
 pub(crate) struct TestRequest<'a> {
     pub file: &'a Path,
@@ -19,5 +21,7 @@ pub(crate) struct TestRequest<'a> {
     pub folder: &'a Path,
     /// Known only during a build.
     pub step: Option<&'a Step>,
+    /// Those that the recipe's tests hold, and the package's only name.
+    pub written_secrets: &'a [ScriptVariable],
     pub log_secrets: &'a Secrets,
 }

@@ -22,6 +22,7 @@ use crate::findings;
 use crate::phases::lock::local_record;
 use crate::phases::pack::PackedOutput;
 use crate::scratch::ScratchSpace;
+use crate::secrets::restore_in_tests;
 use crate::services::{Environments, Services, platform_for, this_platform};
 use crate::task::Task;
 
@@ -80,6 +81,7 @@ impl<'a> Tester<'a> {
             scratch: scratch.path(),
             folder: &scratch.path().join("test"),
             step: None,
+            written_secrets: &[],
             log_secrets,
         };
         let outcome = self.test(request, task);
@@ -95,6 +97,7 @@ impl<'a> Tester<'a> {
         let candidates = listing.as_ref().map(load::candidates).unwrap_or_default();
         let links = listing.map(|listing| load::paths_of(&listing, PathType::SoftLink));
         repack_package::extract(request.file, false, request.folder).map_err(&of_package)?;
+        restore_in_tests(&request.folder.join("info"), request.written_secrets)?;
         let mut suites = suites::read(request.folder)?;
 
         let mut scripts = if suites.is_empty() {
