@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use repack_audit::{Finding, Lint, name_of};
 use repack_recipe::Output;
 
 use crate::files;
@@ -29,6 +30,39 @@ fn independent_path(path: &str) -> String {
     }
 }
 
+/// Installers keep a link's target as it is, so one that names a Python's own folder dangles beside any other.
+///
+/// As in conda-build, a program that links to a script becomes a copy of it. The other such links are reported.
+pub(crate) fn settle_links(root: &Path, paths: &[String]) -> io::Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for path in paths {
+        let link = root.join(path);
+        let Ok(target) = link.read_link() else {
+            continue;
+        };
+        let target = target.to_string_lossy();
+        let names_one_python = target
+            .split_once("/site-packages")
+            .is_some_and(|(folder, _)| name_of(folder).starts_with("python"));
+        if !names_one_python || target.starts_with('/') {
+            continue;
+        }
+        if path.starts_with("bin/")
+            && let Ok(script) = link.canonicalize()
+            && paths.iter().any(|own| root.join(own) == script)
+            && fs_err::read_to_string(&script).is_ok()
+        {
+            fs_err::copy(&script, files::vacate(root, path)?)?;
+        } else {
+            let message = format!(
+                "points at {target}, which moves with the version of Python; make it a copy or an entry point"
+            );
+            findings.push(Lint::DanglingLink.at(path, message));
+        }
+    }
+    Ok(findings)
+}
+
 /// Moves the files under `root` to their names in the package.
 pub(crate) fn rearrange(output: &Output, root: &Path, manifest: Manifest) -> io::Result<Manifest> {
     let mut entries = BTreeMap::new();
@@ -50,6 +84,35 @@ pub(crate) fn rearrange(output: &Output, root: &Path, manifest: Manifest) -> io:
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_link_into_one_pythons_folder_becomes_a_copy_or_is_reported() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let script = "lib/python3.12/site-packages/a/main.py";
+        let binary = "lib/python3.12/site-packages/a/native";
+        let alias = "lib/python3.12/site-packages/a/alias.py";
+        files::write_program(&root, script, "print()").unwrap();
+        files::write_program(&root, binary, b"\x7fELF\xff").unwrap();
+        let mut paths = vec![script.to_owned(), binary.to_owned()];
+        for (link, target) in [
+            ("bin/script", script),
+            ("bin/native", binary),
+            ("bin/again", "bin/script"),
+            ("share/a", "lib/python3.12/site-packages/a"),
+            (alias, script),
+        ] {
+            files::link(&root, link, target).unwrap();
+            paths.push(link.to_owned());
+        }
+        let findings = settle_links(&root, &paths).unwrap();
+        let reported: Vec<_> = findings.iter().map(|found| found.path.as_str()).collect();
+        assert_eq!(reported, ["bin/native", "share/a"]);
+        let copy = root.join("bin/script");
+        assert!(!copy.is_symlink());
+        assert_eq!(fs_err::read_to_string(copy).unwrap(), "print()");
+        assert!(root.join(alias).is_symlink());
+    }
 
     #[test]
     fn modules_and_programs_lose_their_pythons_folders() {

@@ -16,7 +16,7 @@ use super::{from_work, post_process, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
-use crate::noarch_python::packaged_path;
+use crate::noarch_python::{packaged_path, settle_links};
 use crate::package_files::PackageFiles;
 use crate::phases::lock::{LockedOutput, LockedStage, SolvedOutput};
 
@@ -135,7 +135,7 @@ pub(crate) fn stage(
     let present = listed.map_or_else(|| files::list(&root), Ok)?;
     let Selection {
         mut paths,
-        findings,
+        mut findings,
     } = select(output, present, &earlier);
     post_process::apply(output, &paths, &root, &prefix.plan.recipe)?;
     paths.extend(write_link_scripts(output, &root)?);
@@ -150,6 +150,9 @@ pub(crate) fn stage(
         warn_unless_metapackage(output, prefix);
     }
     make_links_relative(&paths, prefix)?;
+    if output.python.is_version_independent {
+        findings.extend(settle_links(&root, &paths)?);
+    }
     let info = from_work::read(prefix.plan, output, &locked.work.path, &root)?;
 
     let _phase = prefix.task.begin("scan", locked.solved.name());
