@@ -135,3 +135,26 @@ fn a_package_is_tested_with_the_python_that_its_noarch_sibling_needs() {
     );
     sandbox.ok("repack build a").says("test scripts passed");
 }
+
+#[test]
+fn the_audit_and_the_package_agree_on_the_names_that_prefix_patterns_match() {
+    let sandbox = Sandbox::online();
+    sandbox.write(
+        "a/build.sh",
+        r"mkdir -p $PREFIX/bin; cd $PREFIX/bin; printf '%s\0' $PREFIX | tee listed > missed",
+    );
+    sandbox.recipe(
+        "a",
+        "build: {noarch: python, binary_has_prefix_files: [python-scripts/listed, bin/missed]}",
+    );
+    sandbox
+        .ok("repack build a --no-test")
+        .says("patterns know it as python-scripts/missed")
+        .omits("python-scripts/listed");
+    let replaced = sandbox.packed("channel/noarch/a-*", "info/has_prefix");
+    assert_eq!(replaced.lines().count(), 1, "{replaced}");
+    assert!(
+        replaced.ends_with(" binary python-scripts/listed\n"),
+        "{replaced}"
+    );
+}

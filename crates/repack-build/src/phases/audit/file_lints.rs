@@ -10,9 +10,10 @@ use repack_package::Replace;
 use repack_recipe::{Output, Placeholders};
 
 use crate::manifest::Manifest;
+use crate::noarch_python::packaged_path;
 use crate::secrets::{ScriptVariable, Secrecy};
 
-/// What the recipe wants done with the build prefix in the file at `path`.
+/// What the recipe wants done with the build prefix in a file. As in conda-build, `path` is its name in the package.
 pub(crate) fn replacement(rules: &Placeholders, path: &str) -> Replace {
     if rules.ignore.matches(path) {
         Replace::Never
@@ -35,7 +36,7 @@ pub(super) fn placeholders(
 ) -> BTreeMap<String, String> {
     let mut placeholders = BTreeMap::new();
     for (path, scan) in manifest.scans() {
-        if replacement(&output.placeholders, path)
+        if replacement(&output.placeholders, &packaged_path(output, path))
             .mode(&scan.found)
             .is_some()
         {
@@ -67,8 +68,16 @@ pub(super) fn check(
                 "holds the path of the work folder or the build environment",
             ));
         }
-        if found.prefix && found.nul && replacement(&output.placeholders, path) == Replace::InText {
-            findings.push(Lint::PrefixInBinary.at(path, "is a binary that holds the build prefix"));
+        let packaged = packaged_path(output, path);
+        if found.prefix
+            && found.nul
+            && replacement(&output.placeholders, &packaged) == Replace::InText
+        {
+            let mut message = "is a binary that holds the build prefix".to_owned();
+            if packaged != *path {
+                message += &format!("; patterns know it as {packaged}");
+            }
+            findings.push(Lint::PrefixInBinary.at(path, message));
         }
         for secret in secrets
             .iter()
