@@ -54,3 +54,27 @@ fn each_file_is_traced_to_the_vendors_and_a_false_claim_is_caught() {
         ))
         .says("kept differs");
 }
+
+#[test]
+fn a_file_that_only_the_provenance_lists_is_a_fault() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe(
+        "a",
+        "build: {script: touch $PREFIX/made; ln -s made $PREFIX/link}",
+    );
+    sandbox.ok("repack build a; repack verify channel/*/a-* --source");
+    let folder = sandbox.unpack("channel/*/a-*");
+    let file = format!("{folder}/info/repack/provenance.json");
+    let mut provenance = sandbox.json(&file);
+    let origin = provenance["files"]["made"].clone();
+    provenance["files"]["gone"] = origin.clone();
+    provenance["files"]["link"] = origin;
+    sandbox.write(&file, provenance.to_string());
+    sandbox.ok(&format!(
+        "tar -C {folder} -cjf a-1.0-0.tar.bz2 info made link"
+    ));
+    sandbox
+        .fails("repack verify a-1.0-0.tar.bz2 --source")
+        .says("gone: the package records its origin, and holds no such file")
+        .says("link: the package records its origin");
+}

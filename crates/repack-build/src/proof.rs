@@ -107,11 +107,17 @@ pub fn prove(request: ProofRequest, downloads: &Downloads, task: &Task) -> Resul
         gpus: request.provenance.gpus(),
         scratch: request.scratch,
     };
-    for path in files::list(&extracted)? {
-        let file = extracted.join(&path);
-        if path.starts_with("info/") || file.is_symlink() {
-            continue;
+    let mut present = files::list(&extracted)?;
+    present.retain(|path| !path.starts_with("info/") && !extracted.join(path).is_symlink());
+    for path in request.provenance.files.keys() {
+        if !present.contains(path) {
+            proof.faults.push(format!(
+                "{path}: the package records its origin, and holds no such file"
+            ));
         }
+    }
+    for path in present {
+        let file = extracted.join(&path);
         match request.provenance.files.get(&path) {
             Some(origin) => proof.add(path, &file, origin, &evidence)?,
             None => proof
