@@ -164,6 +164,31 @@ extra:
 }
 
 #[test]
+fn an_edit_counts_a_dependencys_file_only_if_it_can_reach_the_package() {
+    let sandbox = Sandbox::new();
+    sandbox.publish("upstream", "other", "1", "draft");
+    let recipe = |name: &str, build: &str| {
+        let rest = "requirements: {host: other}
+extra:
+  repack:
+    install:
+      - {write: share/own, text: own}
+      - {edit: share, replace: draft, with: final}";
+        sandbox.recipe(name, &format!("build: {{{build}}}\n{rest}"));
+    };
+    // With this key, the host is installed although there is no script.
+    recipe("a", "always_include_files: [share/own]");
+    sandbox
+        .fails("repack build a")
+        .says("no file of this `edit` rule contains `draft`");
+    recipe("b", "always_include_files: [share/other.txt]");
+    recipe("c", "script: cp $PREFIX/share/other.txt $PREFIX/share/own");
+    sandbox.ok("repack build b c");
+    assert_eq!(sandbox.packed("channel/*/b-*", "share/other.txt"), "final");
+    assert_eq!(sandbox.packed("channel/*/c-*", "share/own"), "final");
+}
+
+#[test]
 fn windows_packages_are_built_here_unless_they_need_a_batch_file() {
     let sandbox = Sandbox::new();
     sandbox.write("a/files/Library/bin/a.dll", dll(0x8664, "KERNEL32.dll"));

@@ -14,6 +14,8 @@ pub(super) struct InstallRules<'a> {
     pub work: &'a Path,
     pub prefix: &'a Path,
     pub transfer: Transfer,
+    /// Whether editing the file at this path could change no package.
+    pub is_irrelevant: &'a dyn Fn(&str) -> bool,
 }
 
 /// For each path in the prefix, the file of the work folder that it is.
@@ -129,7 +131,7 @@ impl InstallRules<'_> {
         let mut has_edited = false;
         for path in files::list(self.prefix)? {
             let file = self.prefix.join(&path);
-            if !patterns.matches(&path) || file.is_symlink() {
+            if !patterns.matches(&path) || file.is_symlink() || (self.is_irrelevant)(&path) {
                 continue;
             }
             let text = fs_err::read_to_string(&file)?;

@@ -112,11 +112,14 @@ impl Prefix<'_> {
     }
 
     /// Applies the step's install rules, and then runs its script. `finalized` is `None` for a stage.
+    ///
+    /// `is_left_to_dependency` knows the host's files that will not be packaged.
     pub(super) fn run(
         &self,
         solved: &SolvedStep,
         finalized: Option<&Finalized>,
         work: &WorkFolder,
+        is_left_to_dependency: &dyn Fn(&str) -> bool,
     ) -> Result<()> {
         let step = &solved.step;
         let prefix = self.dirs.prefix();
@@ -125,6 +128,8 @@ impl Prefix<'_> {
             work: &work.path,
             prefix: &prefix,
             transfer: transfer_for(step),
+            // A script may build against a dependency's edited file.
+            is_irrelevant: &|path| step.script.is_none() && is_left_to_dependency(path),
         };
         rules.apply(&step.install)?;
         files::remove(&self.dirs.package_files())?;

@@ -20,6 +20,13 @@ impl Earlier<'_> {
         self.installed.contains(path) && !self.inherited.contains(path)
     }
 
+    /// Whether `path` is a dependency's, and `output` does not take it.
+    pub fn is_left_to_dependency(&self, output: &Output, path: &str) -> bool {
+        let is_taken = output.always_include.matches(path)
+            || (self.is_in_scope(output.scope, path) && output.files.matches(path));
+        self.is_of_dependency(path) && !is_taken
+    }
+
     /// Python leaves these beside whatever a script imports.
     fn is_dependencys_byte_code(&self, path: &str) -> bool {
         let Some((folder, name)) = path.rsplit_once("/__pycache__/") else {

@@ -53,7 +53,8 @@ pub(crate) fn run_stage(
     prepared: Prepared,
     prefix: &Prefix,
 ) -> Result<StageFiles> {
-    prefix.run(&prepared.solved, None, &stage.work)?;
+    let is_installed = |path: &str| prepared.installed.contains(path);
+    prefix.run(&prepared.solved, None, &stage.work, &is_installed)?;
     let root = prefix.dirs.prefix();
     let made = StageFiles {
         folder: prefix.dirs.stage(&stage.solved.step.name),
@@ -110,7 +111,12 @@ pub(crate) fn stage(
         }
         inherited = &stage.paths;
     }
-    prefix.run(&prepared.solved, Some(finalized), &locked.work)?;
+    let earlier = Earlier {
+        installed: &prepared.installed,
+        inherited,
+    };
+    let is_left = |path: &str| earlier.is_left_to_dependency(output, path);
+    prefix.run(&prepared.solved, Some(finalized), &locked.work, &is_left)?;
     if let Some(layout) = &output.step.wheel {
         let installer = WheelInstaller {
             plan: prefix.plan,
