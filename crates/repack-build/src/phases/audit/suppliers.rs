@@ -8,6 +8,7 @@ use repack_env::{Python, Solve, Solver, parse_specs};
 use repack_recipe::spec_name;
 
 use crate::error::{Error, Result};
+use crate::files::has_library_name;
 use crate::package_files::PackageFiles;
 use crate::task::Task;
 
@@ -66,9 +67,7 @@ impl RunEnvironment<'_> {
         for _ in 0..MAX_METAPACKAGE_DEPTH {
             let mut reached = BTreeSet::new();
             for (record, paths) in &packages {
-                let has_libraries = paths
-                    .iter()
-                    .any(|path| path.contains(".so") || path.ends_with(".dll"));
+                let has_libraries = paths.iter().any(|path| has_library_name(path));
                 if !has_libraries && direct.contains(record.package_record.name.as_normalized()) {
                     reached.extend(names_in(&record.package_record.depends));
                 }

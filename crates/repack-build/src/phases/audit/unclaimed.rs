@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use repack_audit::{Binary, Finding, Lint, name_of};
 
+use crate::files::has_library_name;
 use crate::findings;
 use crate::manifest::Manifest;
 use crate::phases::lock::{LockedPlan, LockedSource};
@@ -54,6 +55,6 @@ fn is_library(source: &LockedSource, path: &str) -> bool {
     match Binary::read(&source.folder.join(path)) {
         Ok(binary) => binary.is_some_and(|binary| binary.is_library),
         // The script moved it, so only its name is left to go by.
-        Err(_) => path.ends_with(".so") || path.ends_with(".dll") || name_of(path).contains(".so."),
+        Err(_) => has_library_name(path),
     }
 }

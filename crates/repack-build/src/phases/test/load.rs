@@ -5,13 +5,14 @@ use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
-use repack_audit::{Contents, Finding, Format, Lint, Severity, is_driver_library, name_of};
+use repack_audit::{Contents, Finding, Format, Lint, Severity, is_driver_library};
 use repack_package::Provenance;
 use repack_process::Runner;
 
 use super::loader::{LoadFailure, Loader};
 use super::report::Tested;
 use crate::error::Result;
+use crate::files::has_library_name;
 use crate::findings::reason_for;
 
 /// The package's paths of one type.
@@ -25,15 +26,12 @@ pub(super) fn paths_of(listing: &PathsJson, kind: PathType) -> Vec<String> {
 /// The files that are named like shared libraries. Stubs and sysroots are only ever linked against.
 pub(super) fn candidates(listing: &PathsJson) -> Vec<String> {
     let paths = paths_of(listing, PathType::HardLink).into_iter();
-    let is_named = |path: &String| {
-        path.ends_with(".so") || name_of(path).contains(".so.") || path.ends_with(".dll")
-    };
     let is_for_linking = |path: &String| {
         path.split('/')
             .any(|folder| ["stubs", "sysroot"].contains(&folder))
     };
     paths
-        .filter(|path| is_named(path) && !is_for_linking(path))
+        .filter(|path| has_library_name(path) && !is_for_linking(path))
         .collect()
 }
 
