@@ -1,6 +1,7 @@
 //! The shared libraries of a job's sources that none of its outputs takes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use repack_audit::{Binary, Finding, Lint, name_of};
 
@@ -24,12 +25,13 @@ pub(crate) fn unclaimed_libraries<'a>(
             .filter_map(|entry| entry.origin.as_ref()?.source_path.as_deref());
         taken.extend(origins.map(name_of));
     }
-    let mut sources: Vec<_> = plan
-        .outputs
-        .iter()
-        .flat_map(|output| &output.work.sources)
-        .collect();
-    sources.dedup_by(|a, b| std::sync::Arc::ptr_eq(a, b));
+    // The outputs of a stage share its sources.
+    let mut sources: Vec<&Arc<LockedSource>> = Vec::new();
+    for source in plan.outputs.iter().flat_map(|output| &output.work.sources) {
+        if !sources.iter().any(|known| Arc::ptr_eq(known, source)) {
+            sources.push(source);
+        }
+    }
     let mut found = Vec::new();
     for source in sources {
         for (path, sha256) in &source.inventory {
