@@ -12,6 +12,7 @@ mod conformance;
 mod debugging;
 mod drafts;
 mod faults;
+mod git;
 mod history;
 mod hostile;
 mod import;
