@@ -53,3 +53,36 @@ fn a_git_source_brings_its_submodules_at_their_recorded_commits() {
     sandbox.ok("repack build a");
     assert_eq!(sandbox.packed("channel/*/a-*", "data"), "recorded");
 }
+
+#[test]
+fn a_deleted_branch_or_tag_is_gone_but_its_commit_can_be_repeated() {
+    let sandbox = Sandbox::new();
+    let commit = "git -c user.name=a -c user.email=a@a commit -qm a";
+    sandbox.ok(&format!(
+        "git init -q repository; cd repository; {commit} --allow-empty; \
+         git checkout -qb topic; echo x > data; git add data; {commit}; git tag v1; git checkout -q -"
+    ));
+    for (name, revision) in [("a", "topic"), ("b", "v1")] {
+        let source = format!("source: {{git_url: ../repository, git_rev: {revision}}}");
+        sandbox.recipe(
+            name,
+            &format!("{source}\nbuild: {{script: cp data $PREFIX}}"),
+        );
+    }
+    sandbox.ok("repack build a --output-dir first");
+
+    sandbox.ok("cd repository; git branch -D topic; git tag -d v1");
+    sandbox
+        .fails("repack build a")
+        .says("no branch, tag or commit `topic`");
+    sandbox
+        .fails("repack build b")
+        .says("no branch, tag or commit `v1`");
+
+    // git collects garbage by itself, sooner or later.
+    sandbox.ok(
+        "for mirror in home/.cache/repack/sources/git-*/; do git -C $mirror gc --prune=now; done",
+    );
+    sandbox.ok("repack build a --output-dir again --locked first/*/a-*");
+    sandbox.ok("cmp first/*/a-* again/*/a-*");
+}

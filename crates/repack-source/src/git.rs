@@ -12,6 +12,8 @@ use crate::fetch::{Fetcher, NOT_CACHED};
 
 /// Where a mirror keeps the remote's `HEAD`.
 const DEFAULT_BRANCH: &str = "refs/repack/head";
+/// Where a mirror keeps each commit that was checked out. `--locked` needs it after its branch is gone.
+const USED_COMMITS: &str = "refs/repack/used";
 
 /// A revision to check out.
 #[derive(Debug, Clone, Copy)]
@@ -73,6 +75,7 @@ impl Remote<'_> {
         let mut fetch = vec![
             "fetch",
             "--quiet",
+            "--prune",
             "--no-write-fetch-head",
             "--",
             &self.url,
@@ -145,6 +148,8 @@ impl Remote<'_> {
         commit: &str,
         destination: &Path,
     ) -> Result<(), Error> {
+        let kept = format!("{USED_COMMITS}/{commit}");
+        self.run(mirror, &["update-ref", &kept, commit]).await?;
         fs_err::create_dir_all(destination)?;
         self.run(destination, &["init", "--quiet"]).await?;
         let mirror = mirror.to_string_lossy();
@@ -154,7 +159,7 @@ impl Remote<'_> {
             "--tags",
             &mirror,
             "+refs/heads/*:refs/remotes/origin/*",
-            "+refs/repack/*:refs/repack/*",
+            &kept,
         ];
         self.run(destination, &fetch).await?;
         self.run(destination, &["checkout", "--quiet", "--detach", commit])
