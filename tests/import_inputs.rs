@@ -73,6 +73,28 @@ fn another_tools_lock_file_needs_a_python_and_a_wheel_of_everything() {
 }
 
 #[test]
+fn a_wheel_whose_hashes_cannot_be_checked_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let wheel = sandbox.plain_wheel("tiny-1.0", "");
+    let import = |hashes: &str, options: &str| {
+        let file = format!("{{ path = '{wheel}', hashes = {{ {hashes} }} }}");
+        sandbox.write(
+            "pylock.toml",
+            format!("lock-version = '1.0'\n[[packages]]\nname = 'tiny'\nwheels = [{file}]\n"),
+        );
+        sandbox.ok(&format!(
+            "{CONVERT} pylock.toml --python 3.12 --dry-run {options}"
+        ))
+    };
+    let unknown = "blake2b = '0f'";
+    import(unknown, "")
+        .says("tiny-1.0-py3-none-any.whl is not verified, since repack checks no blake2b");
+    import(unknown, "--allow-unverified").omits("not verified");
+    let md5 = sandbox.ok(&format!("md5sum {wheel}")).out;
+    import(&format!("{unknown}, md5 = '{}'", &md5[..32]), "").omits("not verified");
+}
+
+#[test]
 fn a_project_without_a_wheel_is_named_and_its_setup_py_never_runs() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("tiny_app-1.0", "Requires-Dist: tiny-source");

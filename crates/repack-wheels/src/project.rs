@@ -143,6 +143,15 @@ impl Reader<'_> {
         let known =
             |algorithm: &'static str| Some((algorithm, wheel.hashes.get(algorithm)?.as_str()));
         let expected: Vec<_> = ALGORITHMS.into_iter().filter_map(known).collect();
+        let is_accepted = self.services.downloads.fetcher.allow_unverified;
+        if expected.is_empty() && !wheel.hashes.is_empty() && !is_accepted {
+            let unknown = Vec::from_iter(wheel.hashes.keys().map(String::as_str));
+            self.task.warn_of(&[format!(
+                "{} is not verified, since repack checks no {}; give its sha256",
+                wheel.file_name,
+                unknown.join(" or ")
+            )]);
+        }
         Ok(downloads.file(places, &expected, self.task)?)
     }
 
