@@ -95,6 +95,27 @@ fn a_wheel_whose_hashes_cannot_be_checked_gets_a_warning() {
 }
 
 #[test]
+fn a_python_that_the_channels_lack_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let wheel = sandbox.plain_wheel("tiny-1.0", "");
+    sandbox.write(
+        "pylock.toml",
+        format!(
+            "lock-version = '1.0'\n[[packages]]\nname = 'tiny'\nwheels = [{{ path = '{wheel}' }}]\n"
+        ),
+    );
+    let import = |python: &str| {
+        sandbox.ok(&format!(
+            "{CONVERT} pylock.toml --python {python} --dry-run"
+        ))
+    };
+    import("3.19").omits("the channels have no");
+    sandbox.publish("upstream", "python", "3.12.1", "");
+    import("3.12").omits("the channels have no");
+    import("3.19").says("the channels have no Python 3.19 on linux-64");
+}
+
+#[test]
 fn a_project_without_a_wheel_is_named_and_its_setup_py_never_runs() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("tiny_app-1.0", "Requires-Dist: tiny-source");

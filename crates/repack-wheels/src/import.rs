@@ -89,6 +89,11 @@ impl Import {
             target,
             task,
         };
+        if upstream.lacks_python_release()? {
+            task.warn_of(&[format!(
+                "the channels have no {target}, so these packages cannot be installed with it; change --python, or add a channel that has it"
+            )]);
+        }
         let fates = Fates::decide(&choice, &projects, &graph, &upstream)?;
         drop(phase);
         task.warn_of(&displacements(&choice, &fates));
