@@ -5,7 +5,7 @@ use pep508_rs::VersionOrUrl;
 use rattler_conda_types::Subdir;
 
 use crate::metadata::Metadata;
-use crate::target::{PythonRelease, Target};
+use crate::target::{PLATFORMS, PythonRelease};
 use crate::version::conda_spec;
 
 #[derive(Debug, Clone)]
@@ -35,16 +35,21 @@ impl Required {
 }
 
 /// Those in the text of a `METADATA` that hold on `platform` without any extra.
+///
+/// For a platform whose markers are not known, those that hold on any.
 pub fn required_by(metadata: &str, platform: Subdir) -> Result<Vec<Required>, String> {
     if !metadata.contains("Requires-Dist") {
         return Ok(Vec::new());
     }
-    // No marker asks about glibc, and a native library's do not ask about Python.
-    let target =
-        Target::new(PythonRelease { minor: 12 }, platform, 0).map_err(|error| error.to_string())?;
-    let markers = target.markers();
+    let known = PLATFORMS.iter().find(|known| known.subdir == platform);
+    // A native library's markers do not ask about Python.
+    let markers = known.map(|known| known.markers(PythonRelease { minor: 12 }));
     let requirements = Metadata::parse(metadata, "")?.requires.into_iter();
-    let applying = requirements.filter(|requirement| requirement.evaluate_markers(&markers, &[]));
+    let applying = requirements.filter(|requirement| {
+        requirement
+            .marker
+            .evaluate_optional_environment(markers.as_ref(), &[])
+    });
     let required = applying.map(|requirement| Required {
         project: requirement.name.to_string(),
         written: requirement.to_string(),
@@ -54,4 +59,27 @@ pub fn required_by(metadata: &str, platform: Subdir) -> Result<Vec<Required>, St
         },
     });
     Ok(required.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requirements_are_read_for_every_platform() {
+        let metadata = "Requires-Dist: all\n\
+            Requires-Dist: power; platform_machine == 'ppc64le'\n\
+            Requires-Dist: windows; sys_platform == 'win32'\n\
+            Requires-Dist: optional; extra == 'more'\n";
+        for (platform, expected) in [
+            (Subdir::Linux64, "all"),
+            (Subdir::LinuxPpc64le, "all power"),
+            (Subdir::Win64, "all windows"),
+            (Subdir::LinuxS390X, "all power windows"),
+        ] {
+            let required = required_by(metadata, platform).unwrap();
+            let projects = Vec::from_iter(required.into_iter().map(|required| required.project));
+            assert_eq!(projects.join(" "), expected, "{platform}");
+        }
+    }
 }
