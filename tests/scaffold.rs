@@ -236,6 +236,34 @@ fn a_line_that_has_ended_does_not_hold_the_others_back() {
 }
 
 #[test]
+fn a_source_may_move_to_the_version_that_another_leaves() {
+    let sandbox = Sandbox::new();
+    let mut release = json!({"release_product": "tiny"});
+    let mut before = String::from("source:\n");
+    let mut after = before.clone();
+    for (name, old, new) in [("a", "1.0", "2.0"), ("b", "2.0", "3.0")] {
+        let file = |version: &str| format!("{name}-linux-x86_64-{version}-archive.tar.xz");
+        let sha256 = |version: &str| format!("{name}{}", &version[..1]).repeat(32);
+        let source = |version: &str| {
+            format!(
+                "  - url: ../{}\n    sha256: {}\n",
+                file(version),
+                sha256(version)
+            )
+        };
+        before += &source(old);
+        after += &source(new);
+        let artifact = json!({"relative_path": file(new), "sha256": sha256(new), "size": "1"});
+        release[name] = json!({"version": new, "linux-x86_64": artifact});
+    }
+    sandbox.write("new.json", release.to_string());
+    sandbox.recipe("r", &before);
+    sandbox.ok("repack update r new.json");
+    let updated = sandbox.read("r/meta.yaml");
+    assert!(updated.contains(&after), "{updated}");
+}
+
+#[test]
 fn a_component_is_found_by_its_files_whatever_its_key() {
     let sandbox = Sandbox::new();
     for (file, version, release) in [("old.json", "1.2.0", 1), ("new.json", "1.3.0", 2)] {

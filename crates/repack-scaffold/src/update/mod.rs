@@ -47,16 +47,18 @@ pub fn update(
     if moves.is_empty() {
         return Err(unrelated_release(request, &before));
     }
-    let moved = moves.apply(&original)?;
+    let moved = moves.apply(&original);
     let after = survey(request, &moved)?;
 
     for (old, new) in moves.changes() {
         let has_old = |source: &Source| {
             source::identity(source).is_some_and(|identity| identity.version == old)
         };
-        if after.values().filter(|source| has_old(source)).count()
-            == before.values().filter(|source| has_old(source)).count()
-        {
+        // Counting would not do, since another source may have moved to `old`.
+        let has_moved = before
+            .iter()
+            .any(|(place, source)| has_old(source) && !after.get(place).is_some_and(has_old));
+        if !has_moved {
             return Err(Error::input(
                 format!(
                     "{}: {old} is out of date, but no line sets that very version",

@@ -1,10 +1,11 @@
 //! The first edit: new versions in place of the old ones.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use rattler_conda_types::Version;
-use regex::{Captures, Regex};
+use regex::Regex;
 use repack_recipe::{Origin, Source, Survey};
 
 use super::release::{Release, WheelIndex, WheelQuery};
@@ -27,6 +28,13 @@ struct Move {
 struct Relocation {
     old_url: String,
     new_url: String,
+}
+
+/// `new` in place of the `old` that begins at byte `start` of the recipe.
+struct Edit<'a> {
+    start: usize,
+    old: &'a str,
+    new: &'a str,
 }
 
 /// The edits that take a recipe's sources to a release.
@@ -103,17 +111,40 @@ impl Moves {
         self.by_old_version.is_empty()
     }
 
-    pub fn apply(&self, recipe: &str) -> Result<String, Error> {
-        let mut text = recipe.to_owned();
-        for Relocation { old_url, new_url } in &self.relocations {
-            text = text.replace(old_url, new_url);
+    /// Every edit is found in the old text, since one source's new version may be another's old one.
+    pub fn apply(&self, recipe: &str) -> String {
+        let mut edits = Vec::new();
+        // A URL that is replaced whole must not pass for a row of a table, so it is blanked out.
+        let mut searched = recipe.to_owned();
+        for Relocation {
+            old_url: old,
+            new_url: new,
+        } in &self.relocations
+        {
+            for (start, _) in searched.match_indices(old.as_str()) {
+                edits.push(Edit { start, old, new });
+            }
+            searched = searched.replace(old.as_str(), &"_".repeat(old.len()));
         }
         for (old, Move { new, hashes }) in &self.by_old_version {
-            if old != new {
-                text = replace_version(&text, old, new, hashes)?;
+            for start in places_of_version(&searched, old, hashes) {
+                edits.push(Edit { start, old, new });
             }
         }
-        Ok(text)
+        // Where `1.2rc1` stands, `1.2` is found too. The longer one is meant.
+        edits.sort_by_key(|edit| (edit.start, Reverse(edit.old.len())));
+
+        let mut text = String::new();
+        let mut copied = 0;
+        for Edit { start, old, new } in edits {
+            if start >= copied {
+                text.push_str(&recipe[copied..start]);
+                text.push_str(new);
+                copied = start + old.len();
+            }
+        }
+        text.push_str(&recipe[copied..]);
+        text
     }
 }
 
@@ -136,50 +167,89 @@ fn version_in(release: Release, source: &Source, old: &Identity) -> Named {
     }
 }
 
-/// Replaces `old` where a line sets a version or a URL, but not in comments.
+/// The offsets of `version` in the lines that set a version or a URL, but not in comments.
 ///
 /// A line that also has one of the sources' `hashes` is a row in a table of components. Then only
 /// such rows are meant, since another component may have the same version.
-fn replace_version(
-    text: &str,
-    old: &str,
-    new: &str,
-    hashes: &BTreeSet<String>,
-) -> Result<String, Error> {
-    let pattern = format!(
-        r"(?<before>^|[^\d.]){}(?<after>$|\.?[^\d.])",
-        regex::escape(old)
-    );
-    let whole_version = Regex::new(&pattern).map_err(std::io::Error::other)?;
-    let is_row =
-        |line: &str| whole_version.is_match(line) && hashes.iter().any(|hash| line.contains(hash));
+fn places_of_version(text: &str, version: &str, hashes: &BTreeSet<String>) -> Vec<usize> {
+    let is_row = |line: &str| {
+        !whole_matches(line, version).is_empty() && hashes.iter().any(|hash| line.contains(hash))
+    };
     let has_rows = text.lines().any(is_row);
 
-    let mut edited = String::new();
+    let mut places = Vec::new();
+    let mut line_start = 0;
     for line in text.split_inclusive('\n') {
         let is_meant = if has_rows {
             is_row(line)
         } else {
             SETS_VERSION.is_match(line.trim_start_matches('\u{feff}'))
         };
-        if !is_meant {
-            edited.push_str(line);
-            continue;
+        if is_meant {
+            let code = line.split_once(" #").map_or(line, |(code, _)| code);
+            for start in whole_matches(code, version) {
+                places.push(line_start + start);
+            }
         }
-        let (code, comment) = line.split_at(line.find(" #").unwrap_or(line.len()));
-        let with_new = |found: &Captures| format!("{}{new}{}", &found["before"], &found["after"]);
-        edited.push_str(&whole_version.replace_all(code, with_new));
-        edited.push_str(comment);
+        line_start += line.len();
     }
-    Ok(edited)
+    places
+}
+
+/// The offsets at which `version` is no part of a longer number. A suffix such as `.zip` may follow.
+fn whole_matches(line: &str, version: &str) -> Vec<usize> {
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut starts = Vec::new();
+    for (start, _) in line.match_indices(version) {
+        let after = &line[start + version.len()..];
+        let after = after.strip_prefix('.').unwrap_or(after);
+        if !line[..start].ends_with(is_numeric) && !after.starts_with(is_numeric) {
+            starts.push(start);
+        }
+    }
+    starts
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn moves(versions: &[(&str, &str)]) -> Moves {
+        let mut moves = Moves::default();
+        for (old, new) in versions {
+            let moved = Move {
+                new: new.to_string(),
+                hashes: BTreeSet::from(["abc123".to_owned()]),
+            };
+            moves.by_old_version.insert(old.to_string(), moved);
+        }
+        moves
+    }
+
     fn replaced(text: &str) -> String {
-        replace_version(text, "1.2", "3.4", &BTreeSet::from(["abc123".to_owned()])).unwrap()
+        moves(&[("1.2", "3.4")]).apply(text)
+    }
+
+    #[test]
+    fn each_version_moves_once() {
+        let moves = moves(&[("1.0", "2.0"), ("2.0", "3.0"), ("2.0rc1", "2.1")]);
+        assert_eq!(
+            moves.apply("version: 1.0\nversion: 2.0rc1\nurl: x://h/2.0/1.0.zip\n"),
+            "version: 2.0\nversion: 2.1\nurl: x://h/3.0/2.0.zip\n"
+        );
+    }
+
+    #[test]
+    fn a_new_url_is_taken_as_it_is() {
+        let mut moves = moves(&[("1.2", "1.2.post1")]);
+        moves.relocations.push(Relocation {
+            old_url: "x://h/a-1.2.zip".into(),
+            new_url: "x://i/a-1.2.post1.zip".into(),
+        });
+        assert_eq!(
+            moves.apply("version: 1.2\nsource: {url: x://h/a-1.2.zip, sha256: abc123}\n"),
+            "version: 1.2.post1\nsource: {url: x://i/a-1.2.post1.zip, sha256: abc123}\n"
+        );
     }
 
     #[test]
