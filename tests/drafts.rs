@@ -54,6 +54,21 @@ fn plug_ins_programs_and_their_files_keep_their_places() {
     sandbox.fails("repack build crash").says("bin/crash");
 }
 
+#[test]
+fn plug_ins_of_one_name_are_judged_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.library("v/lib/libhost.so.1", ANSWER, "");
+    sandbox.library("v/lib/needy/plug.so", CALLS_ANSWER, "");
+    sandbox.library("v/lib/whole/plug.so", "int other(void) { return 1; }", "");
+    sandbox.ok("tar czf host-1.tar.gz v; repack new host-1.tar.gz");
+    let recipe = sandbox.read("recipes/host/meta.yaml");
+    assert_eq!(recipe.matches("lint: load").count(), 1, "{recipe}");
+    let (_, allowed) = recipe.split_once("lint: load").unwrap();
+    for expected in ["lib/needy/plug.so", "it uses libhost.so.1"] {
+        assert!(allowed.contains(expected), "no `{expected}` in:\n{recipe}");
+    }
+}
+
 fn with_wheels() -> Sandbox {
     let sandbox = Sandbox::for_wheels();
     sandbox.library("built/libpart.so.1", ANSWER, "");

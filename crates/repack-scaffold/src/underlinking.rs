@@ -6,7 +6,7 @@ use std::path::Path;
 use object::read::ReadCache;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
-use repack_audit::{Contents, name_of};
+use repack_audit::{Binary, Contents};
 
 use crate::layout::Placed;
 
@@ -40,53 +40,63 @@ fn symbols_of(path: &Path) -> Option<Symbols> {
     Some(symbols)
 }
 
+/// A packaged binary. Plug-ins in two folders may have one name, so only its path tells it apart.
+struct Member<'a> {
+    path: &'a str,
+    name: &'a str,
+    binary: &'a Binary,
+    symbols: Symbols,
+}
+
+/// `library` and all that it is linked to, directly or not. A name stands for every binary that has it.
+fn linked_with<'a>(library: &'a Member<'a>, members: &'a [Member<'a>]) -> Vec<&'a Member<'a>> {
+    let mut linked = vec![library];
+    let mut seen = BTreeSet::from([library.name]);
+    let mut waiting = Vec::from_iter(&library.binary.needed);
+    while let Some(needed) = waiting.pop() {
+        if !seen.insert(needed.as_str()) {
+            continue;
+        }
+        for found in members
+            .iter()
+            .filter(|member| member.name == needed.as_str())
+        {
+            linked.push(found);
+            waiting.extend(&found.binary.needed);
+        }
+    }
+    linked
+}
+
 /// For each such library's path in the prefix, the name of the binary that must be loaded first.
 pub(crate) fn hosts(
     placed: &[Placed],
     contents: &Contents,
     unpacked: &Path,
 ) -> BTreeMap<String, String> {
-    let binary_of = |placed: &Placed| &contents.binaries[&placed.source];
-    let name = |placed: &Placed| {
-        binary_of(placed)
-            .soname
-            .clone()
-            .unwrap_or(name_of(&placed.source).to_owned())
-    };
-    let symbols = BTreeMap::from_iter(placed.iter().map(|placed| {
-        (
-            name(placed),
-            symbols_of(&unpacked.join(&placed.source)).unwrap_or_default(),
-        )
-    }));
+    let mut members = Vec::new();
+    for Placed { source, path, .. } in placed {
+        let binary = &contents.binaries[source];
+        members.push(Member {
+            path,
+            name: binary.library_name(source),
+            binary,
+            symbols: symbols_of(&unpacked.join(source)).unwrap_or_default(),
+        });
+    }
+    members.sort_by_key(|member| member.name);
+
     let mut hosts = BTreeMap::new();
-    for library in placed.iter().filter(|placed| binary_of(placed).is_library) {
-        let mut linked = BTreeSet::from([name(library)]);
-        let mut waiting = binary_of(library).needed.clone();
-        while let Some(needed) = waiting.pop() {
-            if let Some(found) = placed.iter().find(|placed| name(placed) == needed)
-                && linked.insert(needed)
+    for library in members.iter().filter(|member| member.binary.is_library) {
+        let linked = linked_with(library, &members);
+        for symbol in &library.symbols.wanted {
+            let defines = |member: &&Member| member.symbols.defined.contains(symbol);
+            if !linked.iter().any(defines)
+                && let Some(host) = members.iter().find(defines)
             {
-                waiting.extend(binary_of(found).needed.clone());
+                hosts.insert(library.path.to_owned(), host.name.to_owned());
+                break;
             }
-        }
-        let is_unmet = |symbol: &&String| {
-            !linked
-                .iter()
-                .any(|name| symbols[name].defined.contains(*symbol))
-        };
-        let definer = |symbol| {
-            symbols
-                .iter()
-                .find(|(_, other)| other.defined.contains::<String>(symbol))
-        };
-        if let Some((host, _)) = symbols[&name(library)]
-            .wanted
-            .iter()
-            .filter(is_unmet)
-            .find_map(definer)
-        {
-            hosts.insert(library.path.clone(), host.clone());
         }
     }
     hosts
