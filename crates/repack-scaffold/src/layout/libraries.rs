@@ -6,7 +6,7 @@ use std::path::Path;
 
 use repack_audit::{Binary, Contents, Format, folder_of, name_of};
 
-use super::places::{KeptFolder, below, library_root};
+use super::places::{KeptFolder, below, library_root, through_folder};
 
 pub(super) fn is_shared_name(name: &str) -> bool {
     name.ends_with(".so") || name.contains(".so.")
@@ -30,55 +30,8 @@ pub(super) struct Libraries<'a> {
 
 impl<'a> Libraries<'a> {
     pub fn of(contents: &'a Contents, unpacked: &Path) -> io::Result<Self> {
-        let shared = Vec::from_iter(
-            contents
-                .binaries
-                .iter()
-                .filter(|(path, binary)| is_shared_library(path, binary)),
-        );
-        let folders = BTreeSet::from_iter(shared.iter().map(|(path, _)| folder_of(path)));
-        let has_program = contents.binaries.values().any(|binary| !binary.is_library);
-        let mut main_folders = BTreeSet::new();
-        for (path, binary) in &shared {
-            let folder = folder_of(path);
-            let is_under_library = folders
-                .iter()
-                .any(|other| *other != folder && below(folder, other).is_some());
-            let is_private = has_program && library_root(path).is_some_and(|root| root != folder);
-            let name = binary.soname.as_deref().unwrap_or(name_of(path));
-            let needs_it = |(other, binary): (&String, &Binary)| {
-                folder_of(other) != folder && binary.needed.iter().any(|needed| needed == name)
-            };
-            let is_a_stub = path.contains("/stubs/");
-            if !is_a_stub
-                && (!(is_under_library || is_private) || contents.binaries.iter().any(needs_it))
-            {
-                main_folders.insert(folder);
-            }
-        }
-
-        let mut alike = BTreeMap::<_, Vec<&str>>::new();
-        for (path, binary) in shared
-            .iter()
-            .filter(|(path, _)| main_folders.contains(folder_of(path)))
-        {
-            alike
-                .entry((folder_of(path), &binary.soname, binary.file_size))
-                .or_default()
-                .push(path);
-        }
-        let mut copies = BTreeMap::new();
-        for mut paths in alike.into_values().filter(|paths| paths.len() > 1) {
-            // The fullest name keeps the bytes, as in a vendor's own tree.
-            paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
-            let mut originals = BTreeMap::new();
-            for path in paths {
-                let original = *originals
-                    .entry(repack_package::sha256_of(&unpacked.join(path))?)
-                    .or_insert(path);
-                copies.extend((original != path).then_some((path, original)));
-            }
-        }
+        let main_folders = main_folders(contents);
+        let copies = copies(contents, &main_folders, unpacked)?;
         Ok(Self {
             main_folders,
             needed: contents
@@ -120,7 +73,66 @@ impl<'a> Libraries<'a> {
 
     /// Whether only `dlopen` can reach a library that lies beside the main ones: no linker would find that name.
     pub fn is_plug_in(&self, path: &str, binary: &Binary) -> bool {
-        let name = binary.soname.as_deref().unwrap_or(name_of(path));
+        let name = binary.library_name(path);
         !name.starts_with("lib") && !self.needed.contains(name)
     }
+}
+
+fn shared_libraries(contents: &Contents) -> impl Iterator<Item = (&String, &Binary)> {
+    let binaries = contents.binaries.iter();
+    binaries.filter(|(path, binary)| is_shared_library(path, binary))
+}
+
+/// A folder under other libraries, or under a program's `lib`, holds plug-ins, unless a binary elsewhere is linked to one.
+fn main_folders(contents: &Contents) -> BTreeSet<&str> {
+    let folders = BTreeSet::from_iter(shared_libraries(contents).map(|(path, _)| folder_of(path)));
+    let has_program = contents.binaries.values().any(|binary| !binary.is_library);
+    let mut main_folders = BTreeSet::new();
+    for (path, binary) in shared_libraries(contents) {
+        let folder = folder_of(path);
+        let is_under_library = folders
+            .iter()
+            .any(|other| *other != folder && below(folder, other).is_some());
+        let is_private = has_program && library_root(path).is_some_and(|root| root != folder);
+        let name = binary.library_name(path);
+        let needs_it = |(other, binary): (&String, &Binary)| {
+            folder_of(other) != folder && binary.needed.iter().any(|needed| needed == name)
+        };
+        let is_a_stub = through_folder(path, &["stubs"]).is_some();
+        if !is_a_stub
+            && (!(is_under_library || is_private) || contents.binaries.iter().any(needs_it))
+        {
+            main_folders.insert(folder);
+        }
+    }
+    main_folders
+}
+
+/// For each library in `folders` that has the bytes of another beside it, that other.
+fn copies<'a>(
+    contents: &'a Contents,
+    folders: &BTreeSet<&str>,
+    unpacked: &Path,
+) -> io::Result<BTreeMap<&'a str, &'a str>> {
+    let mut alike = BTreeMap::<_, Vec<&str>>::new();
+    for (path, binary) in shared_libraries(contents) {
+        let folder = folder_of(path);
+        if folders.contains(folder) {
+            let likeness = (folder, &binary.soname, binary.file_size);
+            alike.entry(likeness).or_default().push(path);
+        }
+    }
+    let mut copies = BTreeMap::new();
+    for mut paths in alike.into_values().filter(|paths| paths.len() > 1) {
+        // The fullest name keeps the bytes, as in a vendor's own tree.
+        paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+        let mut originals = BTreeMap::new();
+        for path in paths {
+            let original = *originals
+                .entry(repack_package::sha256_of(&unpacked.join(path))?)
+                .or_insert(path);
+            copies.extend((original != path).then_some((path, original)));
+        }
+    }
+    Ok(copies)
 }

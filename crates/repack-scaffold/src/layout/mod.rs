@@ -242,7 +242,7 @@ impl Planner<'_> {
         let is_plug_in = self.libraries.is_plug_in(source, binary);
         self.note_binary(source, format!("lib/{name}"), is_plug_in);
         // `links` makes that name, unless the library itself has it.
-        let soname = binary.soname.as_deref().unwrap_or(name);
+        let soname = binary.library_name(source);
         if let Some((stem, _)) = soname
             .split_once(".so.")
             .filter(|_| !is_plug_in && !name.ends_with(".so"))
