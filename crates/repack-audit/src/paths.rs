@@ -14,8 +14,13 @@ pub fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// Whether `path` is named like a shared library.
+pub fn has_library_name(path: &str) -> bool {
+    path.ends_with(".so") || path.ends_with(".dll") || name_of(path).contains(".so.")
+}
+
 /// Whether `path` lies among files that are linked against and never loaded.
-pub(crate) fn is_only_for_linking(path: &str) -> bool {
+pub fn is_only_for_linking(path: &str) -> bool {
     let mut folders = folder_of(path).split('/');
     folders.any(|folder| matches!(folder, "stubs" | "sysroot"))
 }
@@ -92,6 +97,19 @@ mod tests {
                 expected,
                 "{folder} to {target}"
             );
+        }
+    }
+
+    #[test]
+    fn a_library_is_known_by_the_suffix_of_its_own_name() {
+        for (path, expected) in [
+            ("lib/liba.so", true),
+            ("lib/liba.so.1.2", true),
+            ("Library/bin/a.dll", true),
+            ("share/a.source", false),
+            ("etc/ld.so.conf.d/a.conf", false),
+        ] {
+            assert_eq!(has_library_name(path), expected, "{path}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use repack_audit::{folder_of, name_of, relative_path};
+use repack_audit::{folder_of, relative_path};
 
 /// The files and links under `root`, as relative paths.
 pub(crate) fn list(root: &Path) -> io::Result<BTreeSet<String>> {
@@ -25,11 +25,6 @@ pub(crate) fn list(root: &Path) -> io::Result<BTreeSet<String>> {
         paths.insert(path.to_owned());
     }
     Ok(paths)
-}
-
-/// Whether `path` is named like a shared library.
-pub(crate) fn has_library_name(path: &str) -> bool {
-    path.ends_with(".so") || path.ends_with(".dll") || name_of(path).contains(".so.")
 }
 
 /// Also removes what a script made read-only.
@@ -108,22 +103,4 @@ pub(crate) fn link(prefix: &Path, link: &str, target: &str) -> io::Result<()> {
         relative_path(folder_of(link), target),
         vacate(prefix, link)?,
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_library_is_known_by_the_suffix_of_its_own_name() {
-        for (path, expected) in [
-            ("lib/liba.so", true),
-            ("lib/liba.so.1.2", true),
-            ("Library/bin/a.dll", true),
-            ("share/a.source", false),
-            ("etc/ld.so.conf.d/a.conf", false),
-        ] {
-            assert_eq!(has_library_name(path), expected, "{path}");
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use crate::lint::{Finding, Lint};
 use crate::loader::linked_packages;
-use crate::paths::name_of;
+use crate::paths::has_library_name;
 use crate::subject::{Subject, Supplier};
 
 /// Compilers export these whether or not the code uses them.
@@ -36,7 +36,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
 
 fn has_libraries(supplier: &Supplier) -> bool {
     let mut files = supplier.files.iter();
-    files.any(|file| name_of(file).contains(".so") || file.ends_with(".dll"))
+    files.any(|file| has_library_name(file))
 }
 
 fn is_compiler_runtime(name: &str) -> bool {

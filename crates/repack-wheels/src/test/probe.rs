@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use repack_audit::{Binary, Finding, Format, Lint, Severity, is_driver_library, name_of};
+use repack_audit::{
+    Binary, Finding, Format, Lint, Severity, is_driver_library, is_only_for_linking, name_of,
+};
 use repack_build::{Builder, Task, parallel};
 use repack_process::{Inherit, Process};
 use serde::Serialize;
@@ -85,7 +87,7 @@ impl Prober<'_> {
         for path in project
             .paths
             .iter()
-            .filter(|path| is_named_like_library(path) && !path.contains("/stubs/"))
+            .filter(|path| is_named_like_library(path) && !is_only_for_linking(path))
         {
             let path = self.prefix.join(path);
             if let Some(binary) = Binary::read(&path)?

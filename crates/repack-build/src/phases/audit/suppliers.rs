@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use rattler_conda_types::{MatchSpec, RepoDataRecord, Subdir};
-use repack_audit::Supplier;
+use repack_audit::{Supplier, has_library_name};
 use repack_env::{Python, Solve, Solver, parse_specs};
 use repack_recipe::spec_name;
 
 use crate::error::{Error, Result};
-use crate::files::has_library_name;
 use crate::package_files::PackageFiles;
 use crate::task::Task;
 

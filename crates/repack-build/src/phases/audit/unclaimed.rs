@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use repack_audit::{Binary, Finding, Lint, name_of};
+use repack_audit::{Binary, Finding, Lint, has_library_name, name_of};
 
-use crate::files::has_library_name;
 use crate::findings;
 use crate::manifest::Manifest;
 use crate::phases::lock::{LockedPlan, LockedSource};

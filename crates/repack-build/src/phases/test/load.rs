@@ -5,14 +5,16 @@ use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
-use repack_audit::{Contents, Finding, Format, Lint, Severity, is_driver_library};
+use repack_audit::{
+    Contents, Finding, Format, Lint, Severity, has_library_name, is_driver_library,
+    is_only_for_linking,
+};
 use repack_package::Provenance;
 use repack_process::Runner;
 
 use super::loader::{LoadFailure, Loader};
 use super::report::Tested;
 use crate::error::Result;
-use crate::files::has_library_name;
 use crate::findings::reason_for;
 
 /// The package's paths of one type.
@@ -26,12 +28,8 @@ pub(super) fn paths_of(listing: &PathsJson, kind: PathType) -> Vec<String> {
 /// The files that are named like shared libraries. Stubs and sysroots are only ever linked against.
 pub(super) fn candidates(listing: &PathsJson) -> Vec<String> {
     let paths = paths_of(listing, PathType::HardLink).into_iter();
-    let is_for_linking = |path: &String| {
-        path.split('/')
-            .any(|folder| ["stubs", "sysroot"].contains(&folder))
-    };
     paths
-        .filter(|path| has_library_name(path) && !is_for_linking(path))
+        .filter(|path| has_library_name(path) && !is_only_for_linking(path))
         .collect()
 }
 
