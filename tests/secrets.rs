@@ -62,6 +62,23 @@ about:
 }
 
 #[test]
+fn a_secret_that_an_included_file_reads_stays_out_of_info() {
+    let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
+    sandbox.write(
+        "a/about.j2",
+        "about: {summary: for {{ environ['VENDOR_TOKEN'] }} }",
+    );
+    sandbox.recipe("a", "{% include 'about.j2' %}");
+    sandbox.ok("repack build a");
+    let folder = sandbox.unpack("channel/*/a-*");
+    assert_eq!(
+        sandbox.json(&format!("{folder}/info/about.json"))["summary"],
+        "for ${VENDOR_TOKEN}"
+    );
+    sandbox.fails(&format!("grep -r hunter2 {folder}"));
+}
+
+#[test]
 fn a_variable_from_the_caller_is_shown_by_its_name_and_is_no_secret_to_the_package() {
     let sandbox = Sandbox::new().with("FLAVOR", "vanilla");
     sandbox.recipe(

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use repack_http::{MIN_DISTINCT_BYTES, Secrets};
-use repack_recipe::{Origin, Plan, Step};
+use repack_recipe::{Origin, Plan, Step, jinja_text};
 
 use crate::files;
 
@@ -184,10 +184,8 @@ impl PlanSecrets {
             secrets.add(variable);
         }
         // Jinja can write a value straight into a script, with no `script_env` entry.
-        if plan.format.is_some()
-            && let Ok(recipe) = fs_err::read_to_string(&plan.recipe)
-        {
-            for variable in read_by_jinja(&recipe, environ) {
+        if plan.format.is_some() {
+            for variable in read_by_jinja(&jinja_text(&plan.recipe), environ) {
                 let mut known = secrets.in_files.iter();
                 if known.any(|known| known.name == variable.name && known.value == variable.value) {
                     continue;

@@ -40,6 +40,7 @@ pub use finalize::{Finalized, exported_specs};
 pub use format::Format;
 pub use glob::Globs;
 pub use hash::BuildString;
+pub use mentions::jinja_text;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,

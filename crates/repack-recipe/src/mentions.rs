@@ -1,6 +1,7 @@
 //! A first guess at the variant keys that matter to a recipe, so that the others add no rows.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::folder::RecipeFolder;
 use crate::text::TextFile;
@@ -49,6 +50,20 @@ impl Mentions {
             _ => key.starts_with("cdt_") && has("cdt("),
         }
     }
+}
+
+/// All the text in the recipe's folder that Jinja may have read a variable in.
+pub fn jinja_text(recipe: &Path) -> String {
+    let Ok(recipe) = TextFile::read(recipe) else {
+        return String::new();
+    };
+    let folder = RecipeFolder::of(&recipe);
+    let mut text = with_templates(&recipe.text, &folder);
+    for name in ["variants.yaml", "recipe_append.yaml", "recipe_clobber.yaml"] {
+        text.push('\n');
+        text.push_str(&folder.read(name.as_ref()).unwrap_or_default());
+    }
+    text
 }
 
 /// Whether the text has a Jinja statement that loads another file.
