@@ -37,7 +37,8 @@ class Result:
 
 
 def shell(command: str) -> str:
-    done = subprocess.run(["bash", "-ec", command], cwd=WORK, env=ENVIRONMENT, stdout=subprocess.PIPE, check=True)
+    bash = ["bash", "-eo", "pipefail", "-c", command]
+    done = subprocess.run(bash, cwd=WORK, env=ENVIRONMENT, stdout=subprocess.PIPE, check=True)
     return done.stdout.decode()
 
 

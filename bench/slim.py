@@ -91,6 +91,8 @@ def run_slim_kernels() -> None:
     imports.download(imports.TORCH, "torch-wheels")
     shell("test -d cuobjdump || micromamba create -qy -p $PWD/cuobjdump -c conda-forge 'cuda-cuobjdump>=13'")
     whole = kernels_by_library("")
+    if not any(whole.values()):
+        raise SystemExit("cuobjdump listed no kernel, so there is nothing to compare")
     print(f"\n### The kernels of torch's {len(whole)} GPU libraries\n")
     print("| GPU | Kernels that it could be given | Missing |\n|---|--:|--:|")
     lost: list[str] = []
