@@ -18,19 +18,17 @@ fn first_source(sandbox: &Sandbox, arguments: &str) -> Value {
 #[test]
 fn the_built_in_catalog_renders_without_a_warning() {
     let sandbox = Sandbox::new();
-    for name in [
-        "cudnn",
-        "cudnn9",
-        "cuda-libs",
-        "cudnn-frontend",
-        "onnxruntime",
-        "rccl",
-        "nccl",
-        "cutensor",
-        "cusparselt",
-        "nvshmem",
-    ] {
-        sandbox.ok("repack list").says(name);
+    let listing = sandbox.ok("repack list").out;
+    let rows = listing.lines().skip(1);
+    let listed = BTreeSet::from_iter(rows.filter_map(|row| row.split(' ').next()));
+    let folders = sandbox
+        .ok(&format!(
+            "cd {}; ls -d */ | tr -d /",
+            project("recipes").display()
+        ))
+        .out;
+    assert_eq!(listed, folders.lines().collect());
+    for name in listed {
         let source = first_source(&sandbox, &format!("{name} --strict"));
         assert!(source["sha256"].is_string(), "{name}");
     }

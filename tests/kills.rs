@@ -59,14 +59,13 @@ fn kill_throughout(start: &str, command: &str, expected: &str) {
         sandbox.ok(&format!(
             "rm -rf channel; cp -r {start} channel; repack index channel"
         ));
-        if sandbox
-            .run(&format!(
-                "KILL_AT={step} LD_PRELOAD=$PWD/lib/killer.so {command}"
-            ))
-            .code
-            == Some(0)
-        {
-            break;
+        let ran = sandbox.run(&format!(
+            "KILL_AT={step} LD_PRELOAD=$PWD/lib/killer.so {command}"
+        ));
+        match ran.code {
+            Some(0) => break,
+            Some(1 | 2) => panic!("it failed by itself: {}", ran.err),
+            _ => {}
         }
         kills += 1;
         assert_sound(&sandbox, "channel");
