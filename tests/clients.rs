@@ -108,3 +108,32 @@ fn a_yanked_package_leaves_solves_and_still_serves_lock_files_and_mirrors() {
     sandbox.ok("repack mirror list.txt --to copy");
     assert_eq!(sandbox.listed("copy"), ["a-1-0.conda", "a-2-0.conda"]);
 }
+
+#[test]
+fn an_explicit_list_is_mirrored_with_its_channels_corrections() {
+    let sandbox = Sandbox::new();
+    sandbox.publish("channel", "base", "2", "x");
+    let package = sandbox.package_needing("channel/linux-64", "a-tool", "1", &["base <2"]);
+    sandbox.write(
+        "channel/linux-64/patch_instructions.json",
+        r#"{"patch_instructions_version": 1, "packages.conda": {"a-tool-1-0.conda": {"depends": ["base <3"]}}}"#,
+    );
+    sandbox.ok("repack index channel");
+    let (_server, host) = sandbox.serve("channel");
+    let mut list = "@EXPLICIT\n".to_owned();
+    for path in [&package, "channel/linux-64/base-2-0.conda"] {
+        let url = path.replace("channel", &format!("http://{host}"));
+        list += &format!("{url}#{}\n", sandbox.sha256(path));
+    }
+    sandbox.write("list.txt", list);
+    sandbox
+        .ok("repack mirror list.txt --to copy")
+        .omits("warning");
+    assert_eq!(sandbox.record("copy", "a-tool")["depends"][0], "base <3");
+    sandbox.ok("repack verify copy --solve -c copy");
+
+    sandbox.ok("repack yank a-tool-1-0.conda");
+    sandbox
+        .ok("repack mirror list.txt --to other")
+        .says("does not list a-tool-1-0.conda");
+}

@@ -31,7 +31,7 @@ pub(crate) const REMOTE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
 pub(crate) const NOT_CACHED: &str = "not in the cache, and --offline forbids downloads";
 
 impl Fetcher {
-    pub(crate) fn mirrored(&self, url: &str) -> String {
+    pub fn mirrored(&self, url: &str) -> String {
         let matches = self
             .mirrors
             .iter()

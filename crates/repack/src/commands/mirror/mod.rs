@@ -1,5 +1,7 @@
 //! `repack mirror`.
 
+mod corrections;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -47,7 +49,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             ));
         }
     }
+    corrections::look_up(&mut wanted, &args.network, context);
     let session = context.session(&args.network, None)?;
+    if specs.is_empty() && !args.target_platform.is_empty() {
+        output::warning("--target-platform applies only to specs; a lock file is copied whole");
+    }
     if !specs.is_empty() {
         let mut platforms = args.target_platform;
         if platforms.is_empty() {

@@ -1,0 +1,97 @@
+//! The dependencies that an explicit list leaves out.
+//!
+//! A channel often corrects them after the upload. With the packages' own, the copy may have no solution.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
+use repack_channel::{Corrections, Locked};
+use repack_http::public_url;
+
+use crate::context::Context;
+use crate::network::Network;
+use crate::output;
+
+/// Asks each package's own channel, unless the lock file has told.
+pub(super) fn look_up(wanted: &mut [Locked], network: &Network, context: &Context) {
+    let mut by_origin: BTreeMap<_, Vec<&mut Locked>> = BTreeMap::new();
+    for locked in wanted {
+        if locked.fields == Corrections::default()
+            && let Some(origin) = Origin::of(&locked.location)
+        {
+            by_origin.entry(origin).or_default().push(locked);
+        }
+    }
+    for (origin, packages) in by_origin {
+        let place = format!("{}/{}", public_url(&origin.channel), origin.subdir);
+        let consequence = "the copy may lack corrections to the dependencies";
+        let records = match origin.records(&packages, network, context) {
+            Ok(records) => records,
+            Err(error) => {
+                output::warning(format!(
+                    "{consequence}, since {place} has no readable index: {error}"
+                ));
+                continue;
+            }
+        };
+        for locked in packages {
+            let file = locked.file_name();
+            match records
+                .iter()
+                .find(|record| record.identifier.to_string() == file)
+            {
+                Some(record) => locked.fields = Locked::from(record).fields,
+                None => {
+                    output::warning(format!("{consequence}, since {place} does not list {file}"))
+                }
+            }
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Origin {
+    channel: String,
+    subdir: Subdir,
+}
+
+impl Origin {
+    /// `None` unless `location` is a URL like a channel's.
+    fn of(location: &str) -> Option<Self> {
+        let (folder, _file) = location.rsplit_once('/')?;
+        let (channel, subdir) = folder.rsplit_once('/')?;
+        let subdir = subdir.parse().ok()?;
+        channel.contains("://").then(|| Self {
+            channel: channel.to_owned(),
+            subdir,
+        })
+    }
+
+    /// Every build of the names of `packages`.
+    fn records(
+        &self,
+        packages: &[&mut Locked],
+        network: &Network,
+        context: &Context,
+    ) -> Result<Vec<RepoDataRecord>> {
+        let fetcher = &context.session(network, None)?.services.downloads.fetcher;
+        let network = Network {
+            channels: vec![fetcher.mirrored(&format!("{}/", self.channel))],
+            ..network.clone()
+        };
+        let session = context.session(&network, None)?;
+        let solver = session.services.environments()?.solver;
+        let mut specs = Vec::new();
+        for locked in packages {
+            // A name may have dashes, and the version and the build string have none.
+            if let Some(name) = locked.file_name().rsplitn(3, '-').nth(2) {
+                specs.push(MatchSpec::from(name.parse::<PackageName>()?));
+            }
+        }
+        let _phase = session.task.begin("compare", &public_url(&self.channel));
+        Ok(context
+            .runtime
+            .block_on(solver.matching(specs, self.subdir))?)
+    }
+}
