@@ -38,6 +38,19 @@ impl<'a> Closures<'a> {
             .map(|entry| (entry.key.as_str(), entry))
             .collect()
     }
+
+    /// What one environment with all of `roots` needs, on each platform that can have one.
+    pub fn of_all(
+        &self,
+        roots: &[&Entry],
+        preferred: &BTreeSet<&str>,
+    ) -> BTreeMap<&'a str, &'a Entry> {
+        let members = self
+            .0
+            .iter()
+            .flat_map(|platform| platform.joint_closure(roots, preferred));
+        members.map(|entry| (entry.key.as_str(), entry)).collect()
+    }
 }
 
 struct Candidate<'a> {
@@ -163,11 +176,30 @@ impl<'a> Platform<'a> {
             .filter(|(_, candidate)| candidate.entry.is_none_or(Entry::is_live))
     }
 
+    fn position_of(&self, wanted: &Entry) -> Option<usize> {
+        let is_wanted = |entry: &Entry| entry.key == wanted.key;
+        let mut named = self.named(wanted.name());
+        let (position, _) = named.find(|(_, candidate)| candidate.entry.is_some_and(is_wanted))?;
+        Some(position)
+    }
+
+    /// An environment has one build of each name, so the first stands for its variants.
+    fn joint_closure(&self, roots: &[&Entry], preferred: &BTreeSet<&str>) -> Vec<&'a Entry> {
+        let mut by_name = BTreeMap::new();
+        for root in roots {
+            if let Some(position) = self.position_of(root) {
+                by_name.entry(root.name()).or_insert(position);
+            }
+        }
+        let members = self.solve(&Vec::from_iter(by_name.into_values()), preferred);
+        let members = members.into_iter().flatten();
+        members
+            .filter_map(|member| self.candidates[member].entry)
+            .collect()
+    }
+
     fn closure(&self, root: &Entry, preferred: &BTreeSet<&str>) -> Vec<&'a Entry> {
-        let is_root = |entry: &Entry| entry.key == root.key;
-        let mut named = self.named(root.name());
-        let Some((root, _)) = named.find(|(_, candidate)| candidate.entry.is_some_and(is_root))
-        else {
+        let Some(root) = self.position_of(root) else {
             return Vec::new();
         };
         let mut members = self

@@ -95,11 +95,14 @@ impl<'a> Promotion<'a> {
         let live = || destination.iter().filter(|entry| entry.is_live());
         let present = BTreeSet::from_iter(live().map(|entry| entry.key.as_str()));
         let closures = Closures::new(source);
-        let mut chosen = BTreeMap::new();
+        let mut roots = Vec::new();
         for wanted in wanted {
-            for root in wanted.among(source)? {
-                chosen.extend(closures.of(root, &present));
-            }
+            roots.extend(wanted.among(source)?);
+        }
+        // One may constrain what another needs.
+        let mut chosen = closures.of_all(&roots, &present);
+        for root in roots {
+            chosen.extend(closures.of(root, &present));
         }
         let packages = dependencies_first(chosen.into_values());
         let offered = Vec::from_iter(packages.iter().copied().chain(live()));
@@ -164,6 +167,14 @@ mod tests {
             assert_eq!(stems(&promotion.packages), expected);
             assert!(promotion.unmet.is_empty(), "{expected}");
         }
+    }
+
+    #[test]
+    fn packages_that_are_promoted_together_can_be_installed_together() {
+        let source = entries("d-1-0: z !=3\n e-1-0: z !=2\n z-1-0\n z-2-0\n z-3-0");
+        let wanted = ["d", "e"].map(|name| name.parse().unwrap());
+        let promotion = Promotion::plan(&wanted, &source, &[]).unwrap();
+        assert!(stems(&promotion.packages).contains("z-1-0"));
     }
 
     #[test]
