@@ -54,3 +54,14 @@ fn each_change_is_recorded_with_its_user_or_token() {
         .says(&sandbox.sha256(&b));
     sandbox.ok("repack history channel").says("ci       yanked");
 }
+
+#[test]
+fn a_place_that_is_no_channel_has_no_history() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .fails("mkdir typo; repack history typo")
+        .says("typo is no channel");
+    sandbox
+        .ok("repack index typo; repack history typo")
+        .says("No change is on record");
+}

@@ -1,7 +1,8 @@
 //! `repack history`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use repack_channel::Event;
+use repack_error::Hinted;
 
 use super::location::Location;
 use crate::context::Context;
@@ -17,7 +18,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let events = args.channel.reader(context)?.history()?;
+    let reader = args.channel.reader(context)?;
+    let events = reader.history()?;
+    // A server answers only for a channel that it has, while a bucket takes any prefix.
+    if events.is_empty() && args.channel.url().is_none() && !reader.is_channel()? {
+        bail!(Hinted::new(
+            format!("{} is no channel", args.channel),
+            "check the path"
+        ));
+    }
     if args.json {
         return Ok(output::json(&events)?);
     }

@@ -82,7 +82,7 @@ pub fn open_existing(place: &Path) -> Result<Channel> {
     if !place.to_string_lossy().contains("://") && !place.is_dir() {
         bail!(Hinted::new(
             format!("{} is not a folder", place.display()),
-            "check the path; `repack build` and `repack publish` create a channel"
+            "check the path; `mkdir`, `repack build` or `repack publish` starts a new channel"
         ));
     }
     Ok(Channel::open(place)?)

@@ -19,7 +19,7 @@ use repack_server::{
 use super::token::TokenFile;
 use crate::context::Context;
 use crate::{interruption, output};
-use places::{Place, renew_pages};
+use places::{Place, check_stores};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -168,7 +168,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let log = options.log.clone();
     let stop = interruption::stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
-    renew_pages(&channels, &log, context);
+    check_stores(&channels, &log, context);
     let access = match context.runtime.block_on(server.readers())? {
         Readers::Anyone => "anyone who can connect may read".into(),
         Readers::TokenHolders => format!("every request needs a token from {token_file}"),

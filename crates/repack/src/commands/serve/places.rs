@@ -77,16 +77,20 @@ fn open_store(place: &Path, token_file: &Path) -> Result<Channel> {
     Ok(channel)
 }
 
-/// After an upgrade. A large channel is served with its old pages until that is done.
-pub(super) fn renew_pages(channels: &Channels<Source>, log: &Log, context: &Context) {
+/// Warns of a bucket that holds no channel, and renews the pages after an upgrade. A large channel keeps its old ones meanwhile.
+pub(super) fn check_stores(channels: &Channels<Source>, log: &Log, context: &Context) {
     let (running, all_done) = mpsc::channel::<()>();
-    for (_, source) in channels.all() {
+    for (name, source) in channels.all() {
         let Source::Own(channel) = source else {
             continue;
         };
         let (channel, log, running) = (channel.clone(), log.clone(), running.clone());
+        let route = name.map_or("/".into(), |name| format!("/{name}/"));
         context.runtime.spawn_blocking(move || {
             // A store that cannot be read is reported by the first request.
+            if !channel.reader().is_channel().unwrap_or(true) {
+                log.warn(&format!("{route} has no index yet; unless that channel is new, check its bucket and prefix"));
+            }
             if channel.has_outdated_pages().unwrap_or(false)
                 && let Err(error) = channel.index()
             {
