@@ -331,3 +331,23 @@ fn a_wheel_comes_through_pip_and_is_checked() {
     sandbox.ok("repack build a");
     assert_eq!(sandbox.packed("channel/*/a-*", "share/tiny/data"), unique);
 }
+
+#[test]
+fn a_new_version_with_the_old_hash_does_not_get_the_cached_file() {
+    let sandbox = Sandbox::new();
+    let url = mock(|head, _| {
+        let version = if head.contains("a-1.tar") { b"1" } else { b"2" };
+        response("200 OK", "", &fixtures::tar(&[("top/version", version)]))
+    });
+    sandbox.write("a-1.tar", fixtures::tar(&[("top/version", b"1")]));
+    let sha256 = sandbox.sha256("a-1.tar");
+    for (name, file) in [("old", "a-1.tar"), ("bumped", "a-2.tar")] {
+        sandbox.recipe(
+            name,
+            &format!("source: {{url: '{url}/{file}', sha256: '{sha256}'}}"),
+        );
+    }
+    sandbox.ok("repack build old");
+    sandbox.fails("repack build bumped").says("wrong sha256");
+    sandbox.ok("repack build old --offline");
+}

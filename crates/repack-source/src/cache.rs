@@ -32,12 +32,18 @@ impl Entry {
     }
 
     /// The cached file, if it still has the expected digests. A damaged one is removed.
-    pub fn verified(&self, expected: Expected) -> Result<Option<Fetched>, Error> {
+    ///
+    /// Its name must fit too, or a recipe with a new version and the old hash would get the old file.
+    pub fn verified(
+        &self,
+        expected: Expected,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Option<Fetched>, Error> {
         for entry in fs_err::read_dir(&self.folder)? {
             let entry = entry?;
             let path = entry.path();
             let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with('.') {
+            if name.starts_with('.') || !is_wanted(&name) {
                 continue;
             }
             match tokio::task::block_in_place(|| Hasher::of_file(&path, expected))?.verify(&name) {
@@ -62,10 +68,8 @@ impl Entry {
     }
 
     pub fn commit(&self, file: &Path, name: &str, sha256: String) -> io::Result<Fetched> {
-        let name = name.trim_start_matches('.');
-        let path = self
-            .folder
-            .join(if name.is_empty() { "download" } else { name });
+        let name = stored_name(name);
+        let path = self.folder.join(name);
         fs_err::rename(file, &path)?;
         Ok(Fetched {
             path,
@@ -73,6 +77,14 @@ impl Entry {
             sha256,
             warnings: Vec::new(),
         })
+    }
+}
+
+/// Hidden names are the entry's own.
+pub(crate) fn stored_name(name: &str) -> &str {
+    match name.trim_start_matches('.') {
+        "" => "download",
+        name => name,
     }
 }
 

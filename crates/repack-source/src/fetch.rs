@@ -6,7 +6,7 @@ use repack_http::redact;
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
-use crate::cache::{Entry, check_digests, key_digest};
+use crate::cache::{Entry, check_digests, key_digest, stored_name};
 use crate::digest::{Expected, Hasher, sha256_of};
 use crate::download::{Download, Failure};
 use crate::error::Error;
@@ -118,7 +118,7 @@ impl Fetcher {
         let entry = Entry::lock(&self.cache, key).await?;
         // Without a checksum, nothing says that a cached or partial file is still the right one.
         if (!expected.is_empty() || self.offline)
-            && let Some(fetched) = entry.verified(expected)?
+            && let Some(fetched) = entry.verified(expected, |cached| cached == stored_name(name))?
         {
             return Ok(fetched);
         }

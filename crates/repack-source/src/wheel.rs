@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use pep440_rs::VersionSpecifier;
 use repack_http::{Backoff, GaveUp, is_temporary, redact};
 use repack_process::{Inherit, Process, Runner};
 use reqwest::StatusCode;
@@ -95,7 +96,7 @@ impl Wheel<'_> {
         let entry = Entry::lock(&fetcher.cache, &format!("sha256-{}", self.sha256))
             .await
             .map_err(Error::from)?;
-        if let Some(fetched) = entry.verified(&expected)? {
+        if let Some(fetched) = entry.verified(&expected, |cached| self.is_release_of(cached))? {
             return Ok(fetched);
         }
         if fetcher.offline {
@@ -108,6 +109,21 @@ impl Wheel<'_> {
         let outcome = self.download(runner, &python, &scratch, &entry).await;
         let _ = std::fs::remove_dir_all(&scratch);
         Ok(outcome?)
+    }
+
+    /// Whether a wheel's `file_name` has this project and version, as pip compares them.
+    fn is_release_of(&self, file_name: &str) -> bool {
+        let normalized = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
+        let mut parts = file_name.split('-');
+        let (Some(project), Some(version)) = (parts.next(), parts.next()) else {
+            return false;
+        };
+        let wanted = format!("=={}", self.version).parse::<VersionSpecifier>();
+        let has_version = match (wanted, version.parse()) {
+            (Ok(wanted), Ok(version)) => wanted.contains(&version),
+            _ => self.version.is_empty(),
+        };
+        has_version && normalized(project) == normalized(self.project)
     }
 
     /// Asks the index. `self.sha256` is ignored, and an empty version means the newest.
@@ -340,4 +356,30 @@ fn platform_tags(subdir: &str) -> Vec<String> {
         .chain(named)
         .map(|tag| format!("{tag}_{machine}"))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cached_wheel_must_be_of_the_wanted_release() {
+        let wheel = Wheel {
+            project: "A-b",
+            version: "1.2",
+            sha256: "",
+            platform: "linux-64",
+            python: "3.12",
+            retry_policy: RetryPolicy::Retry,
+        };
+        for (file, expected) in [
+            ("a_b-1.2-py3-none-any.whl", true),
+            ("a.b-1.2.0+cu130-py3-none-any.whl", true),
+            ("a_b-1.1-py3-none-any.whl", false),
+            ("a_c-1.2-py3-none-any.whl", false),
+            ("download", false),
+        ] {
+            assert_eq!(wheel.is_release_of(file), expected, "{file}");
+        }
+    }
 }
