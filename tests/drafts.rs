@@ -55,6 +55,21 @@ fn plug_ins_programs_and_their_files_keep_their_places() {
 }
 
 #[test]
+fn plug_ins_keep_their_folder_where_nothing_is_called_lib() {
+    let sandbox = Sandbox::new();
+    sandbox.library("v/codec/libhost.so.1", ANSWER, "");
+    sandbox.library("v/codec/extensions/libjpeg_ext.so.1", ANSWER, "");
+    sandbox.write("v/codec/samples/picture", "x");
+    sandbox.write("v/README", "x");
+    sandbox.ok("tar czf host-1.tar.gz v; repack new host-1.tar.gz");
+    sandbox.ok("sed -i /__glibc/d recipes/host/meta.yaml; repack build host");
+    assert_eq!(
+        files(&sandbox, "host-1*"),
+        "lib/extensions/libjpeg_ext.so.1 lib/libhost.so.1"
+    );
+}
+
+#[test]
 fn plug_ins_of_one_name_are_judged_apart() {
     let sandbox = Sandbox::new();
     sandbox.library("v/lib/libhost.so.1", ANSWER, "");

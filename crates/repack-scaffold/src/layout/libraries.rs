@@ -22,6 +22,8 @@ pub(super) fn is_shared_library(path: &str, binary: &Binary) -> bool {
 pub(super) struct Libraries<'a> {
     /// The folders whose libraries go into `lib`, where the loader finds them.
     main_folders: BTreeSet<&'a str>,
+    /// Those of plug-ins too.
+    all_folders: BTreeSet<&'a str>,
     /// The names that some binary is linked to.
     needed: BTreeSet<&'a str>,
     /// For each identical copy, the file that it becomes a link to. A wheel cannot hold links.
@@ -34,6 +36,7 @@ impl<'a> Libraries<'a> {
         let copies = copies(contents, &main_folders, unpacked)?;
         Ok(Self {
             main_folders,
+            all_folders: library_folders(contents),
             needed: contents
                 .binaries
                 .values()
@@ -57,15 +60,19 @@ impl<'a> Libraries<'a> {
             .copied()
             .chain(library_root(path));
         let (parent, rest) = above.find_map(|folder| Some((folder, below(path, folder)?)))?;
-        // A wheel's libraries may lie among its Python code.
-        library_root(path)?;
         let (name, _) = rest.split_once('/')?;
-        let from = format!("{parent}/{name}");
-        let holds_main_folder = self
-            .main_folders
-            .iter()
-            .any(|main| *main == from || below(main, &from).is_some());
-        (!holds_main_folder).then(|| KeptFolder {
+        let from = match parent {
+            "" => name.to_owned(),
+            _ => format!("{parent}/{name}"),
+        };
+        let holds_one_of = |folders: &BTreeSet<&str>| {
+            folders
+                .iter()
+                .any(|folder| *folder == from || below(folder, &from).is_some())
+        };
+        // Outside `lib`, a wheel's libraries lie among its Python code, and only a folder with plug-ins is theirs.
+        let is_private = library_root(path).is_some() || holds_one_of(&self.all_folders);
+        (is_private && !holds_one_of(&self.main_folders)).then(|| KeptFolder {
             from,
             to: format!("lib/{name}"),
         })
@@ -83,9 +90,15 @@ fn shared_libraries(contents: &Contents) -> impl Iterator<Item = (&String, &Bina
     binaries.filter(|(path, binary)| is_shared_library(path, binary))
 }
 
+fn library_folders(contents: &Contents) -> BTreeSet<&str> {
+    shared_libraries(contents)
+        .map(|(path, _)| folder_of(path))
+        .collect()
+}
+
 /// A folder under other libraries, or under a program's `lib`, holds plug-ins, unless a binary elsewhere is linked to one.
 fn main_folders(contents: &Contents) -> BTreeSet<&str> {
-    let folders = BTreeSet::from_iter(shared_libraries(contents).map(|(path, _)| folder_of(path)));
+    let folders = library_folders(contents);
     let has_program = contents.binaries.values().any(|binary| !binary.is_library);
     let mut main_folders = BTreeSet::new();
     for (path, binary) in shared_libraries(contents) {
