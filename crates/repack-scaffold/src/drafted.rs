@@ -10,6 +10,7 @@ use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
+use crate::merge::{Merged, merge};
 use crate::update::SHA256;
 
 const FORMAT: u32 = 1;
@@ -34,6 +35,15 @@ pub struct Drafted {
     pub choices: Choices,
     /// By name.
     files: BTreeMap<String, String>,
+}
+
+/// A recipe moved to a newer draft.
+#[derive(Default)]
+pub struct Redrafted {
+    /// The new text of each file that changes, by name.
+    pub files: BTreeMap<String, String>,
+    /// About each edit that was kept in place of a change.
+    pub warnings: Vec<String>,
 }
 
 fn hashes_in(files: &BTreeMap<String, String>) -> BTreeSet<&str> {
@@ -79,6 +89,11 @@ impl Drafted {
         self.files.values().any(|text| text.contains("\n  wheel: "))
     }
 
+    /// The text of its `meta.yaml`.
+    pub fn recipe(&self) -> &str {
+        self.files.get("meta.yaml").map_or("", String::as_str)
+    }
+
     pub fn has_hash(&self, sha256: &str) -> bool {
         hashes_in(&self.files).contains(sha256)
     }
@@ -88,43 +103,52 @@ impl Drafted {
     }
 
     /// The files in `folder`, changed as `newer` differs from this. `None` if the maintainer's edits are in the way.
-    pub fn merge(
-        &self,
-        newer: &Self,
-        folder: &Path,
-    ) -> io::Result<Option<BTreeMap<String, String>>> {
-        let mut merged = BTreeMap::new();
+    pub fn merge(&self, newer: &Self, folder: &Path) -> io::Result<Option<Redrafted>> {
+        let mut redrafted = Redrafted::default();
         // Only the two names that `new` writes, whatever the stored file says.
         for name in ["meta.yaml", "conda_build_config.yaml"] {
             let path = folder.join(name);
             let edited = if path.exists() {
-                fs_err::read_to_string(path)?
+                fs_err::read_to_string(&path)?
             } else {
                 String::new()
             };
             let [before, after] =
                 [self, newer].map(|drafted| drafted.files.get(name).map_or("", String::as_str));
-            match merge_text(before, &edited, after) {
-                // A source that the maintainer added would keep its old hash.
-                Some(text)
-                    if SHA256
-                        .find_iter(&text)
-                        .all(|hash| newer.has_hash(hash.as_str())) =>
-                {
-                    merged.extend((text != edited).then(|| (name.to_owned(), text)));
-                }
-                _ => return Ok(None),
+            let Some(Merged { text, overruled }) = merge_text(before, &edited, after) else {
+                return Ok(None);
+            };
+            // A source that the maintainer added would keep its old hash.
+            if !SHA256
+                .find_iter(&text)
+                .all(|hash| newer.has_hash(hash.as_str()))
+            {
+                return Ok(None);
+            }
+            for (line, new) in overruled {
+                redrafted.warnings.push(format!(
+                    "{}:{line}: your edit is kept, but the new release changes this too; `repack new` now writes `{}`",
+                    path.display(),
+                    new.trim()
+                ));
+            }
+            if text != edited {
+                redrafted.files.insert(name.to_owned(), text);
             }
         }
-        Ok(Some(merged))
+        Ok(Some(redrafted))
     }
 }
 
 /// Keeps the byte order mark and the line ends of `edited`.
-fn merge_text(before: &str, edited: &str, after: &str) -> Option<String> {
+fn merge_text(before: &str, edited: &str, after: &str) -> Option<Merged> {
     let text = edited.trim_start_matches('\u{feff}');
     let mark = &edited[..edited.len() - text.len()];
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let merged = diffy::merge(before, &text.replace("\r\n", "\n"), after).ok()?;
-    Some(format!("{mark}{}", merged.replace('\n', line_end)))
+    let whole_lines: String = text.lines().flat_map(|line| [line, "\n"]).collect();
+    let merged = merge(before, &whole_lines, after)?;
+    Some(Merged {
+        text: format!("{mark}{}", merged.text.replace('\n', line_end)),
+        ..merged
+    })
 }

@@ -8,6 +8,7 @@ mod error;
 mod identity;
 mod layout;
 mod manifest;
+mod merge;
 mod needs;
 mod redist;
 mod underlinking;
@@ -16,7 +17,7 @@ mod wheel_metadata;
 
 pub use archive::{Archive, Download};
 pub use draft::Draft;
-pub use drafted::{Choices, Drafted};
+pub use drafted::{Choices, Drafted, Redrafted};
 pub use error::Error;
 pub use identity::Identity;
 pub use manifest::Manifest;

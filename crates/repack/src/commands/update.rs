@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use diffy::Line;
 use repack_error::Hinted;
 use repack_recipe::RenderRequest;
-use repack_scaffold::{Drafted, Identity, Release};
+use repack_scaffold::{Drafted, Identity, Redrafted, Release};
 use repack_source::{RetryPolicy, Wheel};
 
 use super::drafting::{Input, draft_again};
@@ -56,26 +56,35 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(drafted) = Drafted::read(&folder)?.filter(|_| !args.check)
         && let Some(newer) = draft_again(&drafted, input.as_ref(), &session)?
     {
-        if let Some(merged) = drafted.merge(&newer, &folder)? {
-            for (name, text) in &merged {
-                let path = folder.join(name);
-                let old = if path.exists() {
-                    fs_err::read_to_string(&path)?
-                } else {
-                    String::new()
-                };
-                show_changes(&path, &old, text)?;
-                replace(&path, text)?;
-            }
+        if let Some(redrafted) = drafted.merge(&newer, &folder)? {
+            write_redrafted(&redrafted, &folder)?;
             replace(&folder.join(Drafted::FILE), &newer.to_json()?)?;
             output::message(format!("Updated {}", recipe.display()));
             return Ok(());
         }
-        output::warning(
-            "the recipe was edited where the new release changes it, so only versions and hashes are updated; compare it with what `repack new` writes",
-        );
+        let changes = diffy::create_patch(drafted.recipe(), newer.recipe());
+        output::warning(format!(
+            "the recipe was edited where the new release changes it, so only versions and hashes are updated; make the rest of these changes by hand:\n{changes}"
+        ));
     }
     edit_versions(&recipe, input.as_ref(), &args, &session, context)
+}
+
+fn write_redrafted(redrafted: &Redrafted, folder: &Path) -> Result<()> {
+    for (name, text) in &redrafted.files {
+        let path = folder.join(name);
+        let old = if path.exists() {
+            fs_err::read_to_string(&path)?
+        } else {
+            String::new()
+        };
+        show_changes(&path, &old, text)?;
+        replace(&path, text)?;
+    }
+    for warning in &redrafted.warnings {
+        output::warning(warning);
+    }
+    Ok(())
 }
 
 fn edit_versions(
