@@ -244,3 +244,27 @@ fn a_name_that_hides_another_channels_package_gets_a_warning() {
         .says("no longer solve");
     sandbox.ok("repack new module-1.tar.gz --name own; repack build own; repack build own -c ./channel").omits("hides");
 }
+
+#[test]
+fn an_update_warns_of_going_back_and_refuses_another_platform() {
+    let sandbox = Sandbox::new();
+    for (version, folder) in [("2", "new"), ("1", "old"), ("3", "arm")] {
+        let library = format!("{folder}/lib/libtiny.so.1");
+        sandbox.library(&library, ANSWER, "");
+        if folder == "arm" {
+            // The header's machine.
+            sandbox.patch_bytes(&library, |bytes| bytes[18] = 183);
+        }
+        sandbox.ok(&format!("tar czf tiny-{version}.tar.gz {folder}"));
+    }
+    sandbox.ok("repack new tiny-2.tar.gz");
+    sandbox
+        .fails("repack update tiny")
+        .says("no `wheel` source");
+    sandbox
+        .fails("repack update tiny tiny-3.tar.gz")
+        .says("that file for `aarch64`");
+    sandbox
+        .ok("repack update tiny tiny-1.tar.gz")
+        .says("1 is older than the recipe's 2");
+}

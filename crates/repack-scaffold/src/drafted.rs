@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::merge::{Merged, merge};
-use crate::update::SHA256;
+use crate::update::{SHA256, downgrade};
 
 const FORMAT: u32 = 1;
 
@@ -42,7 +42,7 @@ pub struct Drafted {
 pub struct Redrafted {
     /// The new text of each file that changes, by name.
     pub files: BTreeMap<String, String>,
-    /// About each edit that was kept in place of a change.
+    /// Such as one for each edit that was kept in place of a change.
     pub warnings: Vec<String>,
 }
 
@@ -94,6 +94,35 @@ impl Drafted {
         self.files.get("meta.yaml").map_or("", String::as_str)
     }
 
+    /// What follows `start` in the first line of its `meta.yaml` that begins so, up to `end`.
+    fn between(&self, start: &str, end: char) -> Option<&str> {
+        let rest = self
+            .recipe()
+            .lines()
+            .find_map(|line| line.strip_prefix(start))?;
+        rest.split(end).next()
+    }
+
+    fn version(&self) -> &str {
+        self.between("{% set version = \"", '"').unwrap_or_default()
+    }
+
+    /// The selector of an archive's platform.
+    fn platform(&self) -> Option<&str> {
+        self.between("  skip: true  # [not ", ']')
+    }
+
+    /// A file of the same name may be another machine's, and would leave this one without a recipe.
+    pub fn check_platform(&self, newer: &Self) -> Result<(), Error> {
+        match (self.platform(), newer.platform()) {
+            (Some(old), Some(new)) if old != new => Err(Error::input(
+                format!("the recipe is for `{old}`, and that file for `{new}`"),
+                "give this platform's file, or write a second recipe with `repack new --output-dir`",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub fn has_hash(&self, sha256: &str) -> bool {
         hashes_in(&self.files).contains(sha256)
     }
@@ -105,6 +134,9 @@ impl Drafted {
     /// The files in `folder`, changed as `newer` differs from this. `None` if the maintainer's edits are in the way.
     pub fn merge(&self, newer: &Self, folder: &Path) -> io::Result<Option<Redrafted>> {
         let mut redrafted = Redrafted::default();
+        redrafted
+            .warnings
+            .extend(downgrade(self.version(), newer.version()));
         // Only the two names that `new` writes, whatever the stored file says.
         for name in ["meta.yaml", "conda_build_config.yaml"] {
             let path = folder.join(name);

@@ -10,6 +10,7 @@ mod versions;
 
 use std::collections::BTreeSet;
 
+use rattler_conda_types::Version;
 use repack_audit::name_of;
 use repack_recipe::{RenderRequest, Source, Survey, survey};
 
@@ -45,7 +46,7 @@ pub fn update(
 
     let moves = Moves::find(&before, release, &mut index)?;
     if moves.is_empty() {
-        return Err(unrelated_release(request, &before));
+        return Err(unrelated_release(request, release, &before));
     }
     let moved = moves.apply(&original);
     let after = survey(request, &moved)?;
@@ -70,7 +71,8 @@ pub fn update(
     }
 
     let hashes = Hashes::find(request.recipe, &before, &after, release, &mut index)?;
-    let mut notes = BTreeSet::new();
+    let mut notes =
+        BTreeSet::from_iter(moves.changes().filter_map(|(old, new)| downgrade(old, new)));
     if let Release::Manifest(manifest) = release {
         notes.extend(unused_archives(manifest, &before, &after));
     }
@@ -81,16 +83,23 @@ pub fn update(
     })
 }
 
-fn unrelated_release(request: &RenderRequest, sources: &Survey) -> Error {
+/// A warning, since going back may be meant.
+pub(crate) fn downgrade(old: &str, new: &str) -> Option<String> {
+    let is_older = new.parse::<Version>().ok()? < old.parse().ok()?;
+    is_older.then(|| format!("{new} is older than the recipe's {old}"))
+}
+
+fn unrelated_release(request: &RenderRequest, release: Release, sources: &Survey) -> Error {
     let identities = sources.values().filter_map(source::identity);
     let names: BTreeSet<_> = identities.map(|identity| identity.name).collect();
+    let cause = match release {
+        Release::Newest => "it has no `wheel` source, so no index tells of a newer release",
+        _ => "that release has none of its sources",
+    };
     Error::input(
+        format!("{}: {cause}", request.recipe.display()),
         format!(
-            "{}: that release has none of its sources",
-            request.recipe.display()
-        ),
-        format!(
-            "give a manifest or a wheel for one of: {}",
+            "after the recipe, name a manifest, a wheel or an archive for one of: {}",
             Vec::from_iter(names).join(", ")
         ),
     )

@@ -56,6 +56,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(drafted) = Drafted::read(&folder)?.filter(|_| !args.check)
         && let Some(newer) = draft_again(&drafted, input.as_ref(), &session)?
     {
+        drafted.check_platform(&newer)?;
         if let Some(redrafted) = drafted.merge(&newer, &folder)? {
             write_redrafted(&redrafted, &folder)?;
             replace(&folder.join(Drafted::FILE), &newer.to_json()?)?;
