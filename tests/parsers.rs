@@ -16,18 +16,8 @@ fn on_disk<T>(name: &str, bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
 /// Selectors, Jinja and the YAML tree. Gives the first output's build number.
 pub fn recipe(bytes: &[u8]) -> Option<u64> {
     on_disk("meta.yaml", bytes, |recipe| {
-        let request = repack_recipe::RenderRequest {
-            recipe,
-            config_folders: &[],
-            variant_files: &[],
-            filters: &[],
-            one_of_many: false,
-            target: None,
-            build_platform: Subdir::Linux64,
-            environ: &BTreeMap::new(),
-            lints: &[],
-            sources_at_hand: &[],
-        };
+        let environ = BTreeMap::new();
+        let request = repack_recipe::RenderRequest::new(recipe, Subdir::Linux64, &environ);
         let rendered = repack_recipe::render(&request).ok()?;
         let plan = &rendered.jobs.first()?.preferred;
         Some(plan.outputs[0].step.build_number)

@@ -58,11 +58,13 @@ impl SourcesAtHand {
     }
 }
 
-#[cfg(test)]
 impl<'a> RenderRequest<'a> {
-    /// On linux-64, with no options and no variables.
-    pub(crate) fn plain(recipe: &'a Path) -> Self {
-        static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
+    /// For all of the recipe's own variants, on `build_platform`.
+    pub fn new(
+        recipe: &'a Path,
+        build_platform: Subdir,
+        environ: &'a BTreeMap<String, String>,
+    ) -> Self {
         Self {
             recipe,
             config_folders: &[],
@@ -70,10 +72,17 @@ impl<'a> RenderRequest<'a> {
             filters: &[],
             one_of_many: false,
             target: None,
-            build_platform: Subdir::Linux64,
-            environ: &NO_VARIABLES,
+            build_platform,
+            environ,
             lints: &[],
             sources_at_hand: &[],
         }
+    }
+
+    /// On linux-64, with no variables.
+    #[cfg(test)]
+    pub(crate) fn plain(recipe: &'a Path) -> Self {
+        static NO_VARIABLES: BTreeMap<String, String> = BTreeMap::new();
+        Self::new(recipe, Subdir::Linux64, &NO_VARIABLES)
     }
 }

@@ -36,18 +36,9 @@ pub struct Selection {
 
 /// A request for all of a recipe's own variants.
 pub fn request<'a>(recipe: &'a Path, context: &'a Context) -> Result<RenderRequest<'a>> {
-    let build_platform = machine::platform()?;
     Ok(RenderRequest {
-        recipe,
-        config_folders: &[],
-        variant_files: &[],
-        filters: &[],
-        one_of_many: false,
-        target: None,
-        build_platform,
-        environ: &context.environ,
         lints: Lint::NAMES,
-        sources_at_hand: &[],
+        ..RenderRequest::new(recipe, machine::platform()?, &context.environ)
     })
 }
 
