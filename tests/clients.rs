@@ -136,4 +136,13 @@ fn an_explicit_list_is_mirrored_with_its_channels_corrections() {
     sandbox
         .ok("repack mirror list.txt --to other")
         .says("does not list a-tool-1-0.conda");
+
+    // The token is for the command's own channels, and not for whatever server a list names.
+    let token = sandbox.add_token("reader");
+    sandbox
+        .ok(&format!(
+            "REPACK_TOKEN={token} repack mirror list.txt --to third"
+        ))
+        .says("has no readable index");
+    assert!(!sandbox.read("serve.log").contains(" reader "));
 }

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
 use repack_channel::{Corrections, Locked};
+use repack_env::{Channels, Solver};
 use repack_http::public_url;
 
-use crate::context::Context;
-use crate::network::Network;
+use crate::context::{Context, Session};
 use crate::output;
 
 /// Asks each package's own channel, unless the lock file has told.
-pub(super) fn look_up(wanted: &mut [Locked], network: &Network, context: &Context) {
+pub(super) fn look_up(wanted: &mut [Locked], session: &Session, context: &Context) {
     let mut by_origin: BTreeMap<_, Vec<&mut Locked>> = BTreeMap::new();
     for locked in wanted {
         if locked.fields == Corrections::default()
@@ -26,7 +26,7 @@ pub(super) fn look_up(wanted: &mut [Locked], network: &Network, context: &Contex
     for (origin, packages) in by_origin {
         let place = format!("{}/{}", public_url(&origin.channel), origin.subdir);
         let consequence = "the copy may lack corrections to the dependencies";
-        let records = match origin.records(&packages, network, context) {
+        let records = match origin.records(&packages, session, context) {
             Ok(records) => records,
             Err(error) => {
                 output::warning(format!(
@@ -72,16 +72,18 @@ impl Origin {
     fn records(
         &self,
         packages: &[&mut Locked],
-        network: &Network,
+        session: &Session,
         context: &Context,
     ) -> Result<Vec<RepoDataRecord>> {
-        let fetcher = &context.session(network, None)?.services.downloads.fetcher;
-        let network = Network {
-            channels: vec![fetcher.mirrored(&format!("{}/", self.channel))],
-            ..network.clone()
-        };
-        let session = context.session(&network, None)?;
-        let solver = session.services.environments()?.solver;
+        let fetcher = &session.services.downloads.fetcher;
+        // With the downloads' client, since a server that only the list names must not get REPACK_TOKEN.
+        let solver = Solver::new(&Channels {
+            client: fetcher.client.clone(),
+            cache: session.services.cache.root.clone(),
+            names: vec![fetcher.mirrored(&format!("{}/", self.channel))],
+            local: None,
+            offline: fetcher.offline,
+        })?;
         let mut specs = Vec::new();
         for locked in packages {
             // A name may have dashes, and the version and the build string have none.
