@@ -39,7 +39,7 @@ impl<'a> Closures<'a> {
             .collect()
     }
 
-    /// What one environment with all of `roots` needs, on each platform that can have one.
+    /// What one environment with all of `roots` needs, on each platform that has several of their names.
     pub fn of_all(
         &self,
         roots: &[&Entry],
@@ -190,6 +190,10 @@ impl<'a> Platform<'a> {
             if let Some(position) = self.position_of(root) {
                 by_name.entry(root.name()).or_insert(position);
             }
+        }
+        // One name's own closure has this solve already.
+        if by_name.len() < 2 {
+            return Vec::new();
         }
         let members = self.solve(&Vec::from_iter(by_name.into_values()), preferred);
         let members = members.into_iter().flatten();
