@@ -32,11 +32,14 @@ pub(super) struct Libraries<'a> {
 
 impl<'a> Libraries<'a> {
     pub fn of(contents: &'a Contents, unpacked: &Path) -> io::Result<Self> {
-        let main_folders = main_folders(contents);
+        let all_folders = shared_libraries(contents)
+            .map(|(path, _)| folder_of(path))
+            .collect();
+        let main_folders = main_folders(contents, &all_folders);
         let copies = copies(contents, &main_folders, unpacked)?;
         Ok(Self {
             main_folders,
-            all_folders: library_folders(contents),
+            all_folders,
             needed: contents
                 .binaries
                 .values()
@@ -90,15 +93,8 @@ fn shared_libraries(contents: &Contents) -> impl Iterator<Item = (&String, &Bina
     binaries.filter(|(path, binary)| is_shared_library(path, binary))
 }
 
-fn library_folders(contents: &Contents) -> BTreeSet<&str> {
-    shared_libraries(contents)
-        .map(|(path, _)| folder_of(path))
-        .collect()
-}
-
 /// A folder under other libraries, or under a program's `lib`, holds plug-ins, unless a binary elsewhere is linked to one.
-fn main_folders(contents: &Contents) -> BTreeSet<&str> {
-    let folders = library_folders(contents);
+fn main_folders<'a>(contents: &'a Contents, folders: &BTreeSet<&str>) -> BTreeSet<&'a str> {
     let has_program = contents.binaries.values().any(|binary| !binary.is_library);
     let mut main_folders = BTreeSet::new();
     for (path, binary) in shared_libraries(contents) {
