@@ -56,4 +56,5 @@ mod sources;
 mod support;
 mod upload_tools;
 mod urls;
+mod users_files;
 mod variants;

@@ -77,7 +77,10 @@ pub(crate) fn shard_key(subdir: &str, sha256: &str) -> String {
 }
 
 pub(crate) fn is_shard_key(key: &str) -> bool {
-    key.contains("/shards/") && key.ends_with(SHARD_SUFFIX)
+    let sha256 = key
+        .split_once("/shards/")
+        .and_then(|(_, file)| file.strip_suffix(SHARD_SUFFIX));
+    sha256.is_some_and(|sha256| sha256.len() == 64 && hex::decode(sha256).is_ok())
 }
 
 /// How a public file is labelled over HTTP, whether repack or a CDN serves it.

@@ -106,8 +106,8 @@ impl Publisher<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
-        for (key, cause) in &indexed.rejected {
-            task.notice(&format!("{key} is left out of the index: {cause}"));
+        for warning in indexed.warnings() {
+            task.notice(&warning);
         }
         self.done
             .extend(candidates.iter().map(|candidate| candidate.key.clone()));

@@ -32,8 +32,8 @@ impl Stack {
                 Err(error) => return Err(error.into()),
             }
         }
-        for (key, cause) in &indexed.rejected {
-            task.notice(&format!("{key} is left out of the index: {cause}"));
+        for warning in indexed.warnings() {
+            task.notice(&warning);
         }
         for package in waiting() {
             files::remove(&package.file)?;

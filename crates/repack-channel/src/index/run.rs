@@ -13,7 +13,7 @@ use super::patches::{Patches, REVOKED_DEPENDENCY};
 use super::record::Record;
 use super::snapshot::Snapshot;
 use super::state::{KnownPackage, State};
-use super::update;
+use super::update::{self, Displaced};
 use crate::error::{Error, Result};
 use crate::history::Arrivals;
 use crate::store::{Exclusion, Lease, Stamp, Store};
@@ -32,6 +32,24 @@ pub struct Indexed {
     pub written: usize,
     /// The keys of the packages that are left out, each with the cause.
     pub rejected: Vec<(String, String)>,
+    pub displaced: Vec<Displaced>,
+}
+
+impl Indexed {
+    /// What the user should hear of, other than the rejected packages.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.displaced.iter().map(|Displaced { key, kept_as }| {
+            format!("{key} was not as repack had left it, so a copy is kept as {kept_as}")
+        })
+    }
+
+    /// For a command whose own packages are not at fault.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let rejected = self.rejected.iter();
+        rejected
+            .map(|(key, cause)| format!("{key} is left out of the index: {cause}"))
+            .chain(self.notes())
+    }
 }
 
 /// Without a lock, a run repeats until it finds nothing left to do, so the last writer sees every change.
@@ -85,6 +103,7 @@ pub(crate) fn run(
         ) {
             Ok(updated) => {
                 indexed.written += updated.written;
+                indexed.displaced.extend(updated.displaced);
                 is_dirty |= updated.written > 0 || updated.has_retired;
                 // Running out of rounds here is no failure: this round has listed our changes,
                 // and each writer whose changes keep coming ends with an index of its own.

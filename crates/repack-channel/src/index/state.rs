@@ -31,8 +31,8 @@ pub(crate) struct Derived {
     /// A digest of what it was made from.
     pub inputs: String,
     pub stamp: Stamp,
-    /// The hash that names a shard. Empty for other files.
-    pub sha256: String,
+    /// The sha256 that names a shard, or a quicker digest of another file. Empty if an earlier release wrote that.
+    pub digest: String,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

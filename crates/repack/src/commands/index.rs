@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use repack_channel::{Channel, HeaderChanges, Indexed};
+use repack_channel::{Channel, HeaderChanges};
 use repack_error::Hinted;
 
 use crate::output::{self, count};
@@ -37,6 +37,7 @@ pub fn run(args: Args) -> Result<()> {
         indexed.read,
         count(indexed.written, "file")
     ));
+    indexed.notes().for_each(output::warning);
     if indexed.rejected.is_empty() {
         return Ok(());
     }
@@ -46,10 +47,4 @@ pub fn run(args: Args) -> Result<()> {
         message.push_str(&format!("\n  {key}: {cause}"));
     }
     bail!(Hinted::new(message, "restore or remove them"))
-}
-
-pub fn warn_of_rejected(indexed: &Indexed) {
-    for (key, cause) in &indexed.rejected {
-        output::warning(format!("{key} is left out of the index: {cause}"));
-    }
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 use repack_channel::{Outcome, Package};
 
 use super::download::NamedFile;
-use super::index::warn_of_rejected;
 use super::location::{Location, open_destination, remote};
 use crate::context::Context;
 use crate::network::Network;
@@ -110,7 +109,7 @@ impl Destination {
             .add_clean_up(move || interrupted.abort_uploads())?;
         let (outcomes, indexed) = channel.publish(packages, self.force, &context.user())?;
         context.interruption.stop_if_begun();
-        warn_of_rejected(&indexed);
+        indexed.warnings().for_each(output::warning);
         Ok(outcomes)
     }
 }

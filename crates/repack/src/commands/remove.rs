@@ -8,7 +8,6 @@ use anyhow::{Context as _, Result};
 use repack_channel::names::last_two_parts;
 use repack_channel::{Entry, Locked, Unmet};
 
-use super::index::warn_of_rejected;
 use super::location::{Location, open_existing, remote};
 use crate::context::Context;
 use crate::output::{self, count, size};
@@ -84,7 +83,7 @@ pub fn prune(args: PruneArgs, context: &Context) -> Result<()> {
     {
         let channel = open_existing(place)?;
         if channel.reader().is_channel()? {
-            warn_of_rejected(&channel.index()?);
+            channel.index()?.warnings().for_each(output::warning);
         }
     }
     let entries = args.channel.reader(context)?.entries_with_yanked();

@@ -189,10 +189,13 @@ pub(super) fn front<'a>(
     render("front.html", page)
 }
 
+pub(super) fn is_ours(page: &[u8]) -> bool {
+    String::from_utf8_lossy(page).contains(GENERATOR)
+}
+
 /// Whether repack or conda-index wrote the page.
 pub(super) fn is_generated(page: &[u8]) -> bool {
-    let page = String::from_utf8_lossy(page);
-    page.contains(GENERATOR) || page.contains(CONDA_INDEX_HEADING)
+    is_ours(page) || String::from_utf8_lossy(page).contains(CONDA_INDEX_HEADING)
 }
 
 /// Whether another release wrote the pages. The front page is written last, but may be the user's own.

@@ -61,13 +61,19 @@ impl Update<'_> {
             .zip(&own_inputs)
             .map(|((name, overview), own)| {
                 let key = format!("{}/{name}.html", names::PAGES);
+                if self.is_users_page(&key)? {
+                    return Ok(None);
+                }
                 let inputs = match self.before.get(&key) {
                     Some(known) if is_same_channel => known.inputs.clone(),
                     _ => fingerprint([own.as_str(), &overview.surroundings(&graph)]),
                 };
                 self.file(key, &inputs, || overview.page(&graph, base))
+                    .map(Some)
             });
-        let mut files = pages.collect::<Result<Vec<_>>>()?;
+        let mut files = pages
+            .filter_map(Result::transpose)
+            .collect::<Result<Vec<_>>>()?;
         files.push(self.file(CHANNELDATA.into(), &inputs, || {
             let summaries: Vec<_> = groups
                 .par_iter()
@@ -75,24 +81,10 @@ impl Update<'_> {
                 .collect();
             forms::channeldata(subdirs, &summaries)
         })?);
-        if self.may_write_front_page()? {
+        if !self.is_users_page(FRONT_PAGE)? {
             let overviews = names.iter().map(|(_, overview)| &**overview);
             files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(overviews, base))?);
         }
         Ok(files)
-    }
-
-    /// A page that someone else put there is kept.
-    fn may_write_front_page(&self) -> Result<bool> {
-        let Some(seen) = self.snapshot.others.get(FRONT_PAGE) else {
-            return Ok(true);
-        };
-        if let Some(ours) = self.before.get(FRONT_PAGE)
-            && ours.stamp == *seen
-        {
-            return Ok(true);
-        }
-        let page = self.store.read(FRONT_PAGE)?;
-        Ok(page.is_none_or(|page| pages::is_generated(&page)))
     }
 }

@@ -1,6 +1,7 @@
 //! Writing the derived files whose inputs changed: shards first, so that no index names a missing one.
 
 mod across_subdirs;
+mod foreign;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
@@ -17,6 +18,7 @@ use super::{contents, forms};
 use crate::error::Result;
 use crate::names::{self, shard_key};
 use crate::store::{Expect, Store};
+pub use foreign::Displaced;
 
 /// Clients that hold an older shard index still ask for its shards.
 const KEEP_RETIRED_SECONDS: i64 = 7 * 24 * 3600;
@@ -33,6 +35,7 @@ pub(super) struct Changes {
     pub written: usize,
     /// Whether the list of retired shards changed.
     pub has_retired: bool,
+    pub displaced: Vec<Displaced>,
 }
 
 /// A derived file that is now up to date.
@@ -40,6 +43,7 @@ struct Current {
     key: String,
     derived: Derived,
     was_written: bool,
+    displaced: Option<Displaced>,
 }
 
 struct Update<'a> {
@@ -72,8 +76,9 @@ pub(super) fn run(
     files.extend(update.across_subdirs(listed)?);
 
     let written = files.iter().filter(|file| file.was_written).count();
+    let mut displaced = Vec::from_iter(files.iter_mut().filter_map(|file| file.displaced.take()));
     let after = BTreeMap::from_iter(files.into_iter().map(|file| (file.key, file.derived)));
-    update.delete_stale(&after)?;
+    displaced.extend(update.delete_stale(&after)?);
     *derived = after;
 
     let still_retired = retire_shards(store, snapshot, &live_shards, retired)?;
@@ -82,6 +87,7 @@ pub(super) fn run(
     Ok(Changes {
         written,
         has_retired,
+        displaced,
     })
 }
 
@@ -148,17 +154,21 @@ impl Update<'_> {
                 key,
                 derived: known.clone(),
                 was_written: false,
+                displaced: None,
             });
         }
-        let stamp = self.store.write(&key, &make()?, Expect::seen(seen))?;
+        let bytes = make()?;
+        let displaced = self.make_way(&key, Some(&bytes))?;
+        let stamp = self.store.write(&key, &bytes, Expect::seen(seen))?;
         Ok(Current {
             key,
             derived: Derived {
                 inputs: inputs.to_owned(),
                 stamp,
-                sha256: String::new(),
+                digest: foreign::digest_of(&bytes),
             },
             was_written: true,
+            displaced,
         })
     }
 
@@ -168,12 +178,13 @@ impl Update<'_> {
         let inputs = fingerprint_packages(packages);
         if let Some(known) = self.before.get(&key)
             && known.inputs == inputs
-            && self.snapshot.others.get(&shard_key(subdir, &known.sha256)) == Some(&known.stamp)
+            && self.snapshot.others.get(&shard_key(subdir, &known.digest)) == Some(&known.stamp)
         {
             return Ok(Current {
                 key,
                 derived: known.clone(),
                 was_written: false,
+                displaced: None,
             });
         }
         let bytes = forms::shard(packages)?;
@@ -185,9 +196,10 @@ impl Update<'_> {
             derived: Derived {
                 inputs,
                 stamp,
-                sha256,
+                digest: sha256,
             },
             was_written: true,
+            displaced: None,
         })
     }
 
@@ -209,7 +221,7 @@ impl Update<'_> {
             .collect::<Result<Vec<_>>>()?;
         let mut hashes = BTreeMap::new();
         for (name, shard) in groups.keys().zip(&shards) {
-            let sha256 = shard.derived.sha256.as_str();
+            let sha256 = shard.derived.digest.as_str();
             hashes.insert(*name, sha256);
             live_shards.insert(shard_key(subdir, sha256));
         }
@@ -269,22 +281,27 @@ impl Update<'_> {
     }
 
     /// Deletes the pages of names that are gone, and the forms that other indexers left.
-    fn delete_stale(&self, after: &BTreeMap<String, Derived>) -> Result<()> {
+    fn delete_stale(&self, after: &BTreeMap<String, Derived>) -> Result<Vec<Displaced>> {
         let mut stale = Vec::new();
         for key in self.before.keys() {
-            if key.starts_with(names::PAGES) && !after.contains_key(key) {
+            if key.starts_with(names::PAGES)
+                && !after.contains_key(key)
+                && !self.is_users_page(key)?
+            {
                 stale.push(key.clone());
             }
         }
         for subdir in &self.snapshot.subdirs {
             stale.extend(FOREIGN_FORMS.map(|form| format!("{subdir}/{form}")));
         }
+        let mut displaced = Vec::new();
         for key in stale {
             if self.snapshot.others.contains_key(&key) {
+                displaced.extend(self.make_way(&key, None)?);
                 self.store.delete(&key)?;
             }
         }
-        Ok(())
+        Ok(displaced)
     }
 }
 

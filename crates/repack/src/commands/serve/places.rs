@@ -12,7 +12,6 @@ use repack_http::Secrets;
 use repack_server::{Channels, Log, Source};
 use url::Url;
 
-use crate::commands::index::warn_of_rejected;
 use crate::commands::location::open_existing;
 use crate::context::Context;
 use crate::output;
@@ -72,7 +71,7 @@ fn open_store(place: &Path, token_file: &Path) -> Result<Channel> {
     let _ = channel.incoming().remove_leftovers();
     // A channel that is indexed elsewhere may be read-only here.
     if place.is_dir() && !place.join("noarch/repodata.json").exists() {
-        warn_of_rejected(&channel.index()?);
+        channel.index()?.warnings().for_each(output::warning);
     }
     Ok(channel)
 }
