@@ -85,16 +85,66 @@ pub fn a_life(sandbox: &Sandbox, dev: &str, prod: &str) {
         .says(&format!("({bytes} bytes)"));
     assert_eq!(sandbox.ok(&prune).says("removed 3 of 8").out, shown.out);
     assert_eq!(sandbox.searched(dev), "app-2 base-1 base-3 lib-2 lib-3");
-    sandbox.ok(&prune).says("removed 0 of 5");
+    sandbox
+        .ok(&prune)
+        .says("removed 0 of 5")
+        .says("would then free");
+}
+
+/// Follows [`a_life`].
+pub fn an_afterlife(sandbox: &Sandbox, dev: &str) {
+    let trash = |options: &str| sandbox.ok(&format!("repack trash {dev} {options}"));
+    assert_eq!(trash("--json").json().as_array().unwrap().len(), 3);
+    let restore = |files: &str| format!("repack restore {files} --in {dev}");
+    sandbox
+        .fails(&restore("app-1-0.conda absent-1-0.conda"))
+        .says("not in the trash");
+    sandbox
+        .ok(&restore("app-1-0.conda"))
+        .says("needs `lib 1.*`");
+    sandbox
+        .ok(&restore("app-1-0.conda linux-64/lib-1-0.conda"))
+        .says("unchanged");
+    assert_eq!(
+        sandbox.searched(dev),
+        "app-1 app-2 base-1 base-3 lib-1 lib-2 lib-3"
+    );
+
+    // A yank and corrections come back too.
+    sandbox.ok(&format!(
+        "repack yank app-2-0.conda --from {dev}; repack remove app-2-0.conda --from {dev}"
+    ));
+    sandbox
+        .ok(&restore("app-2-0.conda"))
+        .says("which is yanked");
+    sandbox.ok(&format!(
+        "repack unyank app-2-0.conda --from {dev}; repack promote app --from {dev} --to again; cmp {{seed,again}}/linux-64/app-2-0.conda"
+    ));
+    assert_eq!(
+        sandbox.record("again", "app")["depends"],
+        json!(["lib 2.*"])
+    );
+
+    trash("--empty --older-than 1h").says("deleted for good 0 packages");
+    trash("--empty")
+        .says("base-2-0.conda")
+        .says("deleted for good 1 package");
+    sandbox
+        .fails(&restore("base-2-0.conda"))
+        .says("not in the trash");
+    let events = history(sandbox, dev);
+    assert_eq!(events.last().unwrap(), "ci purged base-2-0.conda");
+    assert!(events.contains(&"ci restored lib-1-0.conda".to_owned()));
 }
 
 #[test]
 fn a_life_in_folders() {
     let sandbox = Sandbox::new().with("USER", "ci");
     a_life(&sandbox, "dev", "prod");
+    an_afterlife(&sandbox, "dev");
     sandbox
         .ok("repack verify dev; repack verify prod")
-        .says("5 packages");
+        .says("7 packages");
     sandbox
         .fails("repack prune seed/linux-64 --keep 1")
         .says("no noarch/repodata.json");
@@ -135,6 +185,7 @@ fn a_life_in_one_server_downloads_nothing() {
             .out,
         "0\n"
     );
+    an_afterlife(&sandbox, &format!("http://{host}/dev"));
     sandbox
         .ok("repack history prod")
         .says("app-2-0.conda from dev");

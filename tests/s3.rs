@@ -367,6 +367,7 @@ fn a_life_in_one_bucket_downloads_nothing() {
         lifecycle::a_life(&sandbox, "s3://bucket/dev", LOCATION);
         assert_eq!(downloads.load(Ordering::SeqCst), 0);
         assert_eq!(place.listed(), ["app-1", "app-2", "base-3", "lib-1"]);
+        lifecycle::an_afterlife(&sandbox, "s3://bucket/dev");
     });
 }
 

@@ -58,6 +58,26 @@ impl Entry {
     }
 }
 
+/// Changes with anything that decides which of `entries` can be installed.
+pub fn fingerprint(entries: &[Entry]) -> String {
+    let mut facts = Vec::from_iter(entries.iter().map(|entry| {
+        let Entry {
+            key,
+            record,
+            is_yanked,
+        } = entry;
+        (
+            key,
+            entry.sha256(),
+            is_yanked,
+            &record.depends,
+            &record.constrains,
+        )
+    }));
+    facts.sort();
+    repack_package::sha256_of_bytes(serde_json::json!(facts).to_string())
+}
+
 /// Leniently, and with the syntax of any index. A name may be a pattern, such as `libcu*`.
 pub fn parse_spec(text: &str) -> Result<MatchSpec, rattler_conda_types::ParseMatchSpecError> {
     let options = ParseMatchSpecOptions::lenient()

@@ -13,6 +13,12 @@ pub enum Error {
     /// The channel has no such package.
     #[error("{0} is not in the channel")]
     Absent(String),
+    /// The trash has no such package.
+    #[error("{0} is not in the trash")]
+    NotInTrash(String),
+    /// The channel is no longer the one that a plan was made for.
+    #[error("the channel has changed since the packages were chosen")]
+    Stale,
     /// A setting, a file or a store is unusable.
     #[error("{cause}")]
     Unusable { cause: String, remedy: &'static str },
@@ -37,6 +43,13 @@ impl Error {
         Self::unusable(
             repack_http::describe(&error),
             "check the URL, and that the server is running",
+        )
+    }
+
+    pub(crate) fn ambiguous(package: &str, keys: &[String]) -> Self {
+        Self::unusable(
+            format!("{package} could be {}", keys.join(" or ")),
+            "name it with its subdir",
         )
     }
 
@@ -65,7 +78,8 @@ impl repack_error::Hint for Error {
             Self::Absent(_) => {
                 Some("give the file's name, as in linux-64/NAME-VERSION-BUILD.conda".into())
             }
-            Self::Raced(_) => Some("run the command again".into()),
+            Self::NotInTrash(_) => Some("`repack trash CHANNEL` shows what it holds".into()),
+            Self::Raced(_) | Self::Stale => Some("run the command again".into()),
             Self::Unusable { remedy, .. } => Some(remedy.to_string()),
             Self::BadPackage { .. } => None,
             Self::Io(error) => error.hint(),

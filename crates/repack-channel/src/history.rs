@@ -1,6 +1,6 @@
 //! `.repack/history/`: who changed what. A stored format, with a file for each change, since a bucket cannot append.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::{fmt, io};
 
 use jiff::Timestamp;
@@ -11,9 +11,10 @@ use crate::error::{Error, Result};
 use crate::store::{Expect, Store};
 
 const FOLDER: &str = ".repack/history";
-const FORMAT: u32 = 1;
+/// Format 2 adds two actions. A file without them stays of format 1, which earlier releases read.
+const FORMAT: u32 = 2;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     Published,
@@ -22,6 +23,18 @@ pub enum Action {
     Yanked,
     Unyanked,
     Removed,
+    Restored,
+    /// Deleted from the trash.
+    Purged,
+}
+
+impl Action {
+    fn first_format(self) -> u32 {
+        match self {
+            Self::Restored | Self::Purged => 2,
+            _ => 1,
+        }
+    }
 }
 
 impl fmt::Display for Action {
@@ -31,7 +44,7 @@ impl fmt::Display for Action {
 }
 
 /// Serialized, it is also the JSON that other programs read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Event {
     pub time: Timestamp,
     /// The name of a token, or of a user who wrote to the folder or the bucket.
@@ -71,8 +84,9 @@ pub(crate) fn append(store: &dyn Store, events: Vec<Event>) -> Result<()> {
     let time = last.time.strftime("%Y%m%dT%H%M%S.%6fZ");
     let random = getrandom::u32().map_err(io::Error::other)?;
     let key = format!("{FOLDER}/{time}-{random:08x}.json");
+    let formats = events.iter().map(|event| event.action.first_format());
     let stored = Stored {
-        format: FORMAT,
+        format: formats.max().unwrap_or(FORMAT),
         events,
     };
     let bytes = serde_json::to_vec(&stored).map_err(io::Error::from)?;
@@ -82,9 +96,9 @@ pub(crate) fn append(store: &dyn Store, events: Vec<Event>) -> Result<()> {
 
 fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Event>> {
     match serde_json::from_slice::<Stored>(bytes) {
-        Ok(stored) if stored.format == FORMAT => Ok(stored.events),
+        Ok(stored) if (1..=FORMAT).contains(&stored.format) => Ok(stored.events),
         Ok(_) => Err(Error::unusable(
-            format!("{FOLDER}/{name}: its format is not {FORMAT}"),
+            format!("{FOLDER}/{name}: its format is not one of 1 to {FORMAT}"),
             "upgrade repack",
         )),
         Err(error) => Err(Error::unusable(
@@ -111,7 +125,20 @@ pub(crate) fn read(store: &dyn Store) -> Result<Vec<Event>> {
     for (name, bytes) in read_files(store, &BTreeSet::new())? {
         events.extend(parse(&name, &bytes)?);
     }
+    // Whoever completes an interrupted change records its events, which its own writer may have done too.
+    let mut seen = HashSet::new();
+    events.retain(|event| seen.insert(event.clone()));
+    events.sort_by_key(|event| event.time);
     Ok(events)
+}
+
+/// One for each file that cannot be read.
+pub(crate) fn faults(store: &dyn Store) -> Result<Vec<String>> {
+    let files = read_files(store, &BTreeSet::new())?;
+    let errors = files
+        .iter()
+        .filter_map(|(name, bytes)| parse(name, bytes).err());
+    Ok(errors.map(|error| error.to_string()).collect())
 }
 
 /// How each package came into the channel, and which were corrected, as far as the history has been read.
@@ -131,7 +158,7 @@ impl Arrivals {
         for (name, bytes) in files {
             for event in parse(&name, &bytes).unwrap_or_default() {
                 match event.action {
-                    Action::Published | Action::Promoted => {
+                    Action::Published | Action::Promoted | Action::Restored => {
                         self.by_key.insert(event.package.clone(), event);
                     }
                     Action::Removed => {
@@ -140,7 +167,7 @@ impl Arrivals {
                     Action::Corrected => {
                         self.corrected.insert(event.package);
                     }
-                    Action::Yanked | Action::Unyanked => {}
+                    Action::Yanked | Action::Unyanked | Action::Purged => {}
                 }
             }
             self.read_files.insert(name);

@@ -20,6 +20,12 @@ pub const CORRECTIONS: &str = ".corrections";
 pub const PROMOTE: &str = "promote";
 /// Where a server takes a list of packages to remove.
 pub const REMOVE: &str = "remove";
+/// Where a server takes a list of packages to bring back from the trash.
+pub const RESTORE: &str = "restore";
+/// Where a server takes the request to empty the trash.
+pub const EMPTY_TRASH: &str = "empty-trash";
+/// Where a server lists the trash, whose files it never serves.
+pub const TRASH: &str = "trash.json";
 /// Where a server gives the history, which is no public file.
 pub const HISTORY: &str = "history.json";
 
@@ -46,6 +52,11 @@ pub fn last_two_parts(path: &str) -> &str {
         Some((slash, _)) => &path[slash + 1..],
         None => path,
     }
+}
+
+/// Whether `[SUBDIR/]FILE` can mean the package at `key`.
+pub(crate) fn is_named(key: &str, name: &str) -> bool {
+    key == name || file_name(key) == name
 }
 
 /// Whether a package can lie at `key`.

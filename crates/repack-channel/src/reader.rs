@@ -16,10 +16,11 @@ use crate::error::{Error, Result};
 use crate::history::{self, Event};
 use crate::index::{Contents, Patch, Patches, Repodata, parse_contents};
 use crate::names::{
-    CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, UNPATCHED, is_package, is_package_key,
-    is_subdir,
+    CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, TRASH, UNPATCHED, is_package,
+    is_package_key, is_subdir,
 };
 use crate::store::Store;
+use crate::trash::{self, Trashed};
 use crate::verify::Verified;
 
 /// Its methods block.
@@ -206,6 +207,20 @@ impl IndexReader {
             Error::unusable(
                 "the server gives no history for this channel",
                 "give the URL of a channel on a `repack serve` of this release, or its folder or bucket",
+            )
+        })
+    }
+
+    /// In the order in which they left the channel.
+    pub fn trash(&self) -> Result<Vec<Trashed>> {
+        if let Source::Store(store) = &self.0 {
+            return trash::read(&**store, |_| true);
+        }
+        let bytes = self.read(TRASH)?.unwrap_or_default();
+        serde_json::from_slice(&bytes).map_err(|_| {
+            Error::unusable(
+                "the server has no trash for this channel",
+                "check the channel's name and the token, and that the server is a `repack serve` of this release",
             )
         })
     }

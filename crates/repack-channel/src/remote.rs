@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use repack_http::FileBody;
 use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
@@ -10,10 +11,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use crate::channel::Planned;
+use crate::channel::{Planned, Restored};
 use crate::error::{Error, Result, TAKEN_HINT};
-use crate::names::{CORRECTIONS, PROMOTE, REMOVE, YANKED, file_name, is_package_key};
+use crate::names::{
+    CORRECTIONS, EMPTY_TRASH, PROMOTE, REMOVE, RESTORE, YANKED, file_name, is_package_key,
+};
 use crate::package::{Outcome, Package};
+use crate::trash::Trashed;
 
 /// On every reply of `repack serve`, with its version. The first release does not send it.
 pub const SERVER_HEADER: &str = "repack-version";
@@ -44,6 +48,21 @@ pub struct PromoteRequest {
     pub packages: Vec<Planned>,
     #[serde(default)]
     pub force: bool,
+}
+
+/// The body of `POST /restore`.
+#[derive(Serialize, Deserialize)]
+pub struct RestoreRequest {
+    pub packages: Vec<String>,
+    #[serde(default)]
+    pub force: bool,
+}
+
+/// The body of `POST /empty-trash`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EmptyTrashRequest {
+    pub before: Option<Timestamp>,
 }
 
 struct Reply {
@@ -88,7 +107,7 @@ impl Remote {
             _ => return Err(self.unconfirmed("the upload")),
         };
         if outcome == Outcome::Replaced {
-            // The server has dropped the name's corrections with the old bytes.
+            // The name's corrections went with the old bytes, so make sure of the new ones.
             self.correct(package).await?;
         }
         if !self.lists(&path, size).await? {
@@ -101,7 +120,7 @@ impl Remote {
         if package.patch.is_empty() {
             return Ok(());
         }
-        let path = format!("{}{CORRECTIONS}", package.key);
+        let path = format!("{}{CORRECTIONS}?sha256={}", package.key, package.sha256());
         let corrected: String = self.exchange(Method::PUT, &path, &package.patch).await?;
         if corrected != package.key {
             return Err(self.unconfirmed("the corrections"));
@@ -121,9 +140,15 @@ impl Remote {
         Ok(key)
     }
 
-    /// Unlists every `[SUBDIR/]FILE`, then deletes them. Returns their keys.
-    pub async fn remove(&self, packages: &[String]) -> Result<Vec<String>> {
-        let keys: Vec<String> = self.exchange(Method::POST, REMOVE, &packages).await?;
+    /// Like [`crate::Channel::remove`].
+    pub async fn remove(
+        &self,
+        packages: &[String],
+        planned_on: Option<&str>,
+    ) -> Result<Vec<String>> {
+        let query = planned_on.map(|fingerprint| format!("?planned_on={fingerprint}"));
+        let path = format!("{REMOVE}{}", query.unwrap_or_default());
+        let keys: Vec<String> = self.exchange(Method::POST, &path, &packages).await?;
         let removed = BTreeSet::from_iter(keys.iter().map(|key| file_name(key)));
         if !packages
             .iter()
@@ -132,6 +157,21 @@ impl Remote {
             return Err(self.unconfirmed("the change"));
         }
         Ok(keys)
+    }
+
+    /// Like [`crate::Channel::restore`].
+    pub async fn restore(&self, packages: &[String], force: bool) -> Result<Vec<Restored>> {
+        let request = RestoreRequest {
+            packages: packages.to_vec(),
+            force,
+        };
+        self.exchange(Method::POST, RESTORE, &request).await
+    }
+
+    /// Like [`crate::Channel::empty_trash`].
+    pub async fn empty_trash(&self, before: Option<Timestamp>) -> Result<Vec<Trashed>> {
+        self.exchange(Method::POST, EMPTY_TRASH, &EmptyTrashRequest { before })
+            .await
     }
 
     /// Has the server copy the packages by itself. `None` unless the channel at the URL `source` is one of its own.
@@ -259,6 +299,9 @@ impl Remote {
     }
 
     fn refusal(&self, reply: &Reply) -> Error {
+        if reply.status == StatusCode::PRECONDITION_FAILED && reply.names_repack {
+            return Error::Stale;
+        }
         let text = printable(&reply.body);
         let first_line = text.lines().next().unwrap_or_default();
         let cause = format!("{} answered {}: {first_line}", self.url, reply.status);

@@ -1,16 +1,20 @@
-//! Checking a channel against nothing but its packages. It changes nothing and trusts no record.
+//! Checking a channel against nothing but its packages, and reading all else that it stores. It changes nothing and trusts no record.
 
 use std::collections::BTreeMap;
 
 use rattler_conda_types::{Shard, ShardedRepodata};
 use rattler_digest::{Sha256, Sha256Hash, compute_bytes_digest};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::error::{Error, Result};
-use crate::index::{Fields, Patches, Repodata, Snapshot, parse_fields};
-use crate::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, file_name, shard_key};
+use crate::index::{Fields, Patches, Repodata, Snapshot, State, parse_contents, parse_fields};
+use crate::names::{
+    CHANNELDATA, CONTENTS, PATCHES, REPODATA, REPODATA_ZST, RUN_EXPORTS, SHARD_INDEX, UNPATCHED,
+    file_name, shard_key,
+};
 use crate::package::verified_entry;
 use crate::store::Store;
+use crate::{history, pending, trash};
 
 /// What a check of a whole channel found.
 #[derive(Debug, Default)]
@@ -36,6 +40,17 @@ pub(crate) fn run(store: &dyn Store) -> Result<Verified> {
         };
         faults.extend(verifier.faults()?);
     }
+    faults.extend(history::faults(store)?);
+    faults.extend(trash::faults(store)?);
+    let mut damaged = pending::read(store)?.damaged;
+    damaged.extend(State::damaged_key(store)?.map(str::to_owned));
+    if store
+        .read(CHANNELDATA)?
+        .is_some_and(|bytes| serde_json::from_slice::<Fields>(&bytes).is_err())
+    {
+        damaged.push(CHANNELDATA.into());
+    }
+    faults.extend(damaged.iter().map(|key| format!("{key}: it is invalid")));
     Ok(Verified {
         packages: snapshot.packages().count(),
         faults,
@@ -68,7 +83,30 @@ impl SubdirVerifier<'_> {
         let mut faults = Vec::new();
         faults.extend(self.compression_fault(&bytes)?);
         faults.extend(self.shard_fault(&entries)?);
-        let patches = Patches::load(self.store, self.subdir)?;
+        for form in [RUN_EXPORTS, UNPATCHED] {
+            faults.extend(self.listing_fault(form, &entries)?);
+        }
+        let key = self.key(CONTENTS);
+        let contents = self
+            .store
+            .read(&key)?
+            .map(|bytes| parse_contents(&key, &bytes));
+        faults.extend(
+            contents
+                .and_then(Result::err)
+                .map(|error| error.to_string()),
+        );
+        let key = self.key(PATCHES);
+        let patches = match self
+            .store
+            .read(&key)?
+            .map(|bytes| Patches::parse(&key, &bytes))
+        {
+            None => Patches::default(),
+            Some(Ok(patches)) => patches,
+            // Without them, nothing says what the entries should be.
+            Some(Err(error)) => return Ok([faults, vec![error.to_string()]].concat()),
+        };
         let folder = self.key("");
         for (key, _) in self.snapshot.packages() {
             let Some(file) = key.strip_prefix(&folder) else {
@@ -94,6 +132,20 @@ impl SubdirVerifier<'_> {
             Ok(bytes) if bytes == repodata => Ok(None),
             _ => Ok(Some(format!("{key}: it differs from {REPODATA}"))),
         }
+    }
+
+    /// A `form` that is laid out like `repodata.json` must list at least its `entries`.
+    fn listing_fault(&self, form: &str, entries: &Entries) -> Result<Option<String>> {
+        let key = self.key(form);
+        let Some(bytes) = self.store.read(&key)? else {
+            return Ok(None);
+        };
+        let Ok(listing) = serde_json::from_slice::<Repodata<IgnoredAny>>(&bytes) else {
+            return Ok(Some(format!("{key}: it is invalid")));
+        };
+        let listed = listing.into_entries();
+        let missing = entries.keys().find(|file| !listed.contains_key(*file));
+        Ok(missing.map(|file| format!("{key}: it lacks {file}")))
     }
 
     /// The shards must list the same files as `entries`, with the same hashes.

@@ -38,7 +38,8 @@ impl From<repack_channel::Error> for Refusal {
         let status = match error {
             Error::BadPackage { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Taken(_) => StatusCode::CONFLICT,
-            Error::Absent(_) => StatusCode::NOT_FOUND,
+            Error::Absent(_) | Error::NotInTrash(_) => StatusCode::NOT_FOUND,
+            Error::Stale => StatusCode::PRECONDITION_FAILED,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, with_hint(&error, error.hint()))

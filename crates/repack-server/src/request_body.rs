@@ -58,3 +58,10 @@ impl Drop for RequestBody {
         }
     }
 }
+
+/// The last value of `name` in the request's query.
+pub(crate) fn parameter(request: &Request<RequestBody>, name: &str) -> Option<String> {
+    let pairs = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    let (_, value) = pairs.filter(|(key, _)| key == name).last()?;
+    Some(value.into_owned())
+}

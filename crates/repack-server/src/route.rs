@@ -1,7 +1,9 @@
 //! What a request's method and path ask for.
 
 use http::Method;
-use repack_channel::names::{CORRECTIONS, HISTORY, PROMOTE, REMOVE, YANKED, is_package_key};
+use repack_channel::names::{
+    CORRECTIONS, EMPTY_TRASH, HISTORY, PROMOTE, REMOVE, RESTORE, TRASH, YANKED, is_package_key,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Route<'a> {
@@ -34,6 +36,9 @@ pub(crate) enum Action<'a> {
     },
     Promote,
     Remove,
+    Restore,
+    Trash,
+    EmptyTrash,
     History,
     Unknown,
 }
@@ -56,6 +61,7 @@ impl<'a> Route<'a> {
         };
         let action = match (method, key.strip_suffix(YANKED)) {
             (&Method::GET | &Method::HEAD, _) if key == HISTORY => Action::History,
+            (&Method::GET | &Method::HEAD, _) if key == TRASH => Action::Trash,
             (&Method::GET | &Method::HEAD, _) => Action::Download { key },
             (&Method::PUT, Some(package)) => Action::Yank { package },
             (&Method::DELETE, Some(package)) => Action::Unyank { package },
@@ -69,6 +75,8 @@ impl<'a> Route<'a> {
             (&Method::PUT, None) => Action::Upload { key },
             (&Method::POST, _) if key == PROMOTE => Action::Promote,
             (&Method::POST, _) if key == REMOVE => Action::Remove,
+            (&Method::POST, _) if key == RESTORE => Action::Restore,
+            (&Method::POST, _) if key == EMPTY_TRASH => Action::EmptyTrash,
             _ => Action::Unknown,
         };
         Self { channel, action }

@@ -17,12 +17,11 @@ use crate::hosted::Hosted;
 use crate::options::IDLE_TIMEOUT;
 use crate::publisher::Upload;
 use crate::refusal::Refusal;
-use crate::request_body::RequestBody;
+use crate::request_body::{RequestBody, parameter};
 
 /// What a form may have beside the package, such as an attestation.
 const MAX_FORM_BYTES: u64 = 16 << 20;
 
-#[derive(Default)]
 struct Query {
     force: bool,
     sha256: Option<String>,
@@ -32,18 +31,11 @@ struct Query {
 
 impl Query {
     fn of(request: &Request<RequestBody>) -> Self {
-        let mut query = Self::default();
-        for (name, value) in
-            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
-        {
-            match &*name {
-                "force" => query.force = value == "true",
-                "sha256" => query.sha256 = Some(value.into_owned()),
-                "check" => query.check = Some(value.into_owned()),
-                _ => {}
-            }
+        Self {
+            force: parameter(request, "force").is_some_and(|value| value == "true"),
+            sha256: parameter(request, "sha256"),
+            check: parameter(request, "check"),
         }
-        query
     }
 }
 

@@ -3,14 +3,14 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use http::{Request, StatusCode};
 use repack_channel::names::FRONT_PAGE;
-use repack_channel::{PromoteRequest, Terms};
+use repack_channel::{EmptyTrashRequest, PromoteRequest, RestoreRequest, Terms};
 use tokio::task::block_in_place;
 
 use crate::access::Caller;
 use crate::hosted::{Channels, Hosted, Served};
 use crate::proxy::Proxy;
 use crate::refusal::Refusal;
-use crate::request_body::RequestBody;
+use crate::request_body::{RequestBody, parameter};
 use crate::route::Action;
 use crate::upload::Receiver;
 use crate::{download, json, pages};
@@ -55,15 +55,30 @@ impl Visit<'_> {
             Action::Yank { package } => set_yanked(package, true),
             Action::Unyank { package } => set_yanked(package, false),
             Action::Correct { key } => {
+                let sha256 = parameter(&request, "sha256");
                 let patch = json::read(request).await?;
-                block_in_place(|| channel.correct(key, &patch, who))?;
+                block_in_place(|| channel.correct(key, sha256.as_deref(), &patch, who))?;
                 Ok(json::reply(&key))
             }
             Action::Promote => self.promote(&json::read(request).await?),
             Action::Remove => {
+                let planned_on = parameter(&request, "planned_on");
                 let packages: Vec<String> = json::read(request).await?;
                 Ok(json::reply(&block_in_place(|| {
-                    channel.remove(&packages, who)
+                    channel.remove(&packages, planned_on.as_deref(), who)
+                })?))
+            }
+            Action::Restore => {
+                let RestoreRequest { packages, force } = json::read(request).await?;
+                Ok(json::reply(&block_in_place(|| {
+                    channel.restore(&packages, force, who)
+                })?))
+            }
+            Action::Trash => Ok(json::reply(&block_in_place(|| channel.reader().trash())?)),
+            Action::EmptyTrash => {
+                let EmptyTrashRequest { before } = json::read(request).await?;
+                Ok(json::reply(&block_in_place(|| {
+                    channel.empty_trash(before, who)
                 })?))
             }
             Action::History => Ok(json::reply(&block_in_place(|| channel.reader().history())?)),
@@ -103,7 +118,7 @@ pub(crate) async fn visit_proxy(
     match action {
         Action::Download { key: "" } => Ok(pages::of_proxy()),
         Action::Download { key } => download::send_proxied(proxy, key, request).await,
-        Action::History => Err(Refusal::not_found()),
+        Action::History | Action::Trash => Err(Refusal::not_found()),
         _ => Err(Refusal::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "this channel is a proxy, and can only be read",

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    build, cache, export, history, import, index, inspect, mirror, new, promote, publish, remove,
-    render, search, serve, test, token, update, verify, yank,
+    build, cache, export, history, import, index, inspect, mirror, new, promote, prune, publish,
+    remove, render, search, serve, test, token, trash, update, verify, yank,
 };
 
 const EXAMPLES: &str = "\
@@ -79,14 +79,22 @@ pub enum Command {
         after_help = "Examples:\n  repack promote cudnn --from /srv/dev --to /srv/prod --dry-run\n  REPACK_TOKEN=... repack promote 'cudnn=8.9' --from https://conda.example.com/dev --to https://conda.example.com/prod"
     )]
     Promote(promote::Args),
-    /// Unlist packages and delete them, which breaks lock files that name them
+    /// Move packages to the channel's trash, which breaks lock files that name them
     #[command(after_help = "Example:\n  repack remove linux-64/NAME-1.0-0.conda --from channel")]
-    Remove(remove::RemoveArgs),
-    /// Remove old versions that no kept package needs
+    Remove(remove::Args),
+    /// Move old versions that no kept package needs to the trash
     #[command(
         after_help = "Example:\n  repack prune channel --keep 3 --protect projects/*/pixi.lock --dry-run"
     )]
-    Prune(remove::PruneArgs),
+    Prune(prune::Args),
+    /// Bring packages back from the trash, with their yanks and corrections
+    #[command(after_help = "Example:\n  repack restore linux-64/NAME-1.0-0.conda --in channel")]
+    Restore(trash::RestoreArgs),
+    /// Show or empty a channel's trash
+    #[command(
+        after_help = "Examples:\n  repack trash channel\n  repack trash channel --empty --older-than 30d"
+    )]
+    Trash(trash::Args),
     /// Copy what a lock file or some specs need into a channel
     #[command(
         after_help = "Examples:\n  repack mirror pixi.lock --to offline-channel\n  repack mirror python=3.12 cudnn -c ./channel -c conda-forge --to offline-channel"

@@ -1,64 +1,179 @@
 //! One writer's turn at a channel: its edits, their history, and the index that ends them.
+//!
+//! A package's bytes, corrections, yank and history are separate files. So each edit is first written down as an
+//! [`Intent`], which is deleted once the history has it, and every turn starts by completing what others left.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Error, Result};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::error::Result;
 use crate::history::{self, Action, Event};
-use crate::index::{self, HeaderChanges, Indexed, KnownPackage, Patch, Patches, Record, State};
+use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, State};
 use crate::names::YANKED;
-use crate::package::{Outcome, Package};
-use crate::store::{Exclusion, Expect, Stamp, Store};
+use crate::pending::{self, Effect, Intent};
+use crate::store::{Exclusion, Expect, Store};
+use crate::trash::{self, Trashed};
 
-/// On what terms a package is added.
-#[derive(Debug, Clone, Copy)]
-pub struct Terms<'a> {
-    /// For the history.
-    pub who: &'a str,
-    /// Whether other bytes of its name are replaced.
-    pub force: bool,
-    /// The channel that it is promoted from.
-    pub from: Option<&'a str>,
-}
-
-/// What the index is to say of a package that is being added.
-pub(super) struct Addition<'a> {
-    pub key: &'a str,
-    pub record: &'a Record,
-    pub patch: &'a Patch,
-}
+/// No upload takes that long.
+const UPLOAD_PATIENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// It holds the lock, where the store has one.
 pub(super) struct Change<'a> {
-    store: &'a dyn Store,
+    pub store: &'a dyn Store,
     exclusion: Exclusion,
-    state: State,
+    pub state: State,
+    /// The corrections for bytes that are yet to come, by their intent's key.
+    pub awaited: BTreeMap<String, Patch>,
+    /// What the history lacks, and the keys of the intents that stand for it meanwhile.
     events: Vec<Event>,
+    completed: BTreeSet<String>,
 }
 
 impl<'a> Change<'a> {
     pub fn begin(store: &'a dyn Store) -> Result<Self> {
-        Ok(Self {
+        let mut change = Self {
             store,
             exclusion: store.begin()?,
             state: State::load(store)?,
+            awaited: BTreeMap::new(),
             events: Vec::new(),
-        })
+            completed: BTreeSet::new(),
+        };
+        change.resume()?;
+        Ok(change)
     }
 
-    pub fn note(&mut self, who: &str, action: Action, key: &str) {
+    pub fn is_locked(&self) -> bool {
+        matches!(self.exclusion, Exclusion::Lock { .. })
+    }
+
+    /// Without a lock, the intents may be those of writers that are still at work.
+    fn resume(&mut self) -> Result<()> {
+        let pending = pending::read(self.store)?;
+        for key in &pending.damaged {
+            self.store.delete(key)?;
+        }
+        let mut removals = Vec::new();
+        for intent in pending.intents {
+            let Event {
+                package,
+                sha256,
+                time,
+                ..
+            } = &intent.event;
+            let may_yet_come = Timestamp::now().duration_since(*time) < UPLOAD_PATIENCE;
+            match &intent.effect {
+                Effect::Purge | Effect::SetYanked(_) | Effect::Correct(_) => {
+                    self.complete(intent)?
+                }
+                Effect::Add { .. } if self.stored_sha256(package)? == *sha256 => {
+                    self.complete(intent)?
+                }
+                Effect::Add { .. } if may_yet_come && !self.is_locked() => {}
+                Effect::Await(patch) if may_yet_come => {
+                    self.awaited.insert(intent.key(), patch.clone());
+                }
+                Effect::Remove { .. }
+                    if self
+                        .stored_sha256(package)?
+                        .is_none_or(|stored| Some(stored) == *sha256) =>
+                {
+                    removals.push(intent);
+                }
+                _ => self.store.delete(&intent.key())?,
+            }
+        }
+        self.complete_removals(removals)?;
+        self.save_history()
+    }
+
+    /// Does all of a saved intent but storing new bytes, which comes before.
+    pub fn complete(&mut self, intent: Intent) -> Result<()> {
+        let Intent { event, effect } = &intent;
+        let key = &event.package;
+        let in_trash = trash::key_of(key, event.sha256.as_deref().unwrap_or_default());
+        match effect {
+            Effect::Add {
+                drops_corrections,
+                corrections,
+                is_yanked,
+            } => {
+                self.edit_corrections(key, *drops_corrections, corrections)?;
+                if !corrections.is_empty() {
+                    self.events.push(Event {
+                        action: Action::Corrected,
+                        from: None,
+                        ..event.clone()
+                    });
+                }
+                if let Some(is_yanked) = is_yanked {
+                    self.mark(key, *is_yanked)?;
+                }
+                if event.action == Action::Restored {
+                    trash::discard(self.store, &in_trash)?;
+                }
+            }
+            Effect::Remove { drops_corrections } => {
+                self.store.delete(key)?;
+                self.edit_corrections(key, *drops_corrections, &Patch::default())?;
+                self.mark(key, false)?;
+            }
+            Effect::Purge => trash::discard(self.store, &in_trash)?,
+            Effect::SetYanked(is_yanked) => self.mark(key, *is_yanked)?,
+            Effect::Correct(patch) => self.edit_corrections(key, false, patch)?,
+            Effect::Await(_) => return Ok(()),
+        }
+        self.completed.insert(intent.key());
+        self.events.push(intent.event);
+        Ok(())
+    }
+
+    /// Unlists the packages first, so that at no moment is one listed and missing.
+    pub fn complete_removals(&mut self, removals: Vec<Intent>) -> Result<()> {
+        if removals.is_empty() {
+            return Ok(());
+        }
+        let leaving =
+            BTreeSet::from_iter(removals.iter().map(|intent| intent.event.package.clone()));
+        for key in &leaving {
+            // Another writer's index then keeps it out of solves too.
+            self.mark(key, true)?;
+        }
+        self.index(&HeaderChanges::default(), &leaving)?;
+        removals
+            .into_iter()
+            .try_for_each(|intent| self.complete(intent))
+    }
+
+    /// For an edit that needs no bytes.
+    pub fn edit(&mut self, who: &str, action: Action, key: &str, effect: Effect) -> Result<()> {
         let known = self.state.packages.get(key);
         let record = known.and_then(|known| known.record.as_ref().ok());
-        self.events.push(Event {
+        let event = Event {
             sha256: record.map(|record| record.sha256.clone()),
             ..Event::now(who, action, key)
-        });
+        };
+        let intent = Intent { event, effect };
+        self.save(&intent)?;
+        self.complete(intent)
     }
 
-    fn save_history(&mut self) -> Result<()> {
-        history::append(self.store, std::mem::take(&mut self.events))
+    pub fn save(&mut self, intent: &Intent) -> Result<()> {
+        // It takes the place of any earlier one for those bytes.
+        if self.completed.contains(&intent.key()) {
+            self.save_history()?;
+        }
+        intent.save(self.store)
     }
 
-    /// Saves the history first, so that nothing is listed or unlisted without a record.
+    pub fn save_history(&mut self) -> Result<()> {
+        history::append(self.store, std::mem::take(&mut self.events))?;
+        let completed = std::mem::take(&mut self.completed);
+        completed.iter().try_for_each(|key| self.store.delete(key))
+    }
+
+    /// Saves the history first, so that nothing is listed without a record.
     pub fn index(
         &mut self,
         changes: &HeaderChanges,
@@ -78,93 +193,8 @@ impl<'a> Change<'a> {
         self.index(&HeaderChanges::default(), &BTreeSet::new())
     }
 
-    pub fn set_yanked(&self, key: &str, yanked: bool) -> Result<()> {
-        let mark = format!("{key}{YANKED}");
-        if yanked {
-            self.store.write(&mark, b"", Expect::Anything)?;
-        } else {
-            self.store.delete(&mark)?;
-        }
-        Ok(())
-    }
-
-    pub fn upload(&mut self, package: &Package, terms: Terms) -> Result<Outcome> {
-        let addition = Addition {
-            key: &package.key,
-            record: &package.record,
-            patch: &package.patch,
-        };
-        let store = self.store;
-        self.add(&addition, terms, &|expect| {
-            store.upload(&package.key, &package.path, package.transfer, expect)
-        })
-    }
-
-    /// `put` stores the bytes. The record goes into the state, so that the index need not read them.
-    pub fn add(
-        &mut self,
-        addition: &Addition,
-        terms: Terms,
-        put: &dyn Fn(Expect) -> Result<Stamp>,
-    ) -> Result<Outcome> {
-        let &Addition { key, record, patch } = addition;
-        let outcome = match self.stored_sha256(key)? {
-            None => Outcome::Added,
-            Some(sha256) if sha256 == record.sha256 => Outcome::Unchanged,
-            Some(_) if terms.force => Outcome::Replaced,
-            Some(_) => return Err(Error::Taken(key.to_owned())),
-        };
-        // Corrections change before the bytes, which the next index would list as they are if this writer were killed.
-        let mut old_corrections = Patch::default();
-        match outcome {
-            Outcome::Added => self.finish_interrupted_removal(key)?,
-            Outcome::Replaced => {
-                self.state.arrivals.catch_up(self.store)?;
-                old_corrections = self.drop_corrections(key)?;
-            }
-            Outcome::Unchanged => {}
-        }
-        self.correct(key, patch, terms.who)?;
-        let expect = match outcome {
-            Outcome::Unchanged => return Ok(outcome),
-            Outcome::Replaced => Expect::Anything,
-            Outcome::Added => Expect::Absent,
-        };
-        let stamp = match put(expect) {
-            Ok(stamp) => stamp,
-            // Someone else took the name meanwhile, perhaps with the same bytes.
-            Err(Error::Raced(_))
-                if outcome == Outcome::Added && self.store.stamp(key)?.is_some() =>
-            {
-                return self.add(addition, terms, put);
-            }
-            Err(error) => {
-                // The old bytes stay.
-                self.correct(key, &old_corrections, terms.who)?;
-                return Err(error);
-            }
-        };
-        let action = match terms.from {
-            Some(_) => Action::Promoted,
-            None => Action::Published,
-        };
-        let event = Event {
-            sha256: Some(record.sha256.clone()),
-            from: terms.from.map(str::to_owned),
-            ..Event::now(terms.who, action, key)
-        };
-        let mut record = record.clone();
-        record.set_indexed_at(event.time.as_millisecond());
-        let record = Ok(record);
-        self.state
-            .packages
-            .insert(key.to_owned(), KnownPackage { stamp, record });
-        self.events.push(event);
-        Ok(outcome)
-    }
-
     /// Hashes the file at `key` only if the state does not know it.
-    fn stored_sha256(&self, key: &str) -> Result<Option<String>> {
+    pub fn stored_sha256(&self, key: &str) -> Result<Option<String>> {
         let Some(stamp) = self.store.stamp(key)? else {
             return Ok(None);
         };
@@ -176,66 +206,77 @@ impl<'a> Change<'a> {
         )?))
     }
 
-    pub fn correct(&mut self, key: &str, patch: &Patch, who: &str) -> Result<()> {
-        let (subdir, file) = key.split_once('/').unwrap_or_default();
-        if patch.is_empty() || !Patches::load(self.store, subdir)?.correct(file, patch) {
-            return Ok(());
-        }
-        // The history comes first, since it alone tells our corrections from those written by hand.
-        self.note(who, Action::Corrected, key);
+    /// Copies the package at `key` to the trash, with all that belongs to it.
+    pub fn keep_in_trash(
+        &self,
+        key: &str,
+        sha256: &str,
+        patches: &Patches,
+        who: &str,
+    ) -> Result<()> {
+        let trashed = Trashed {
+            package: key.to_owned(),
+            sha256: sha256.to_owned(),
+            size: self.store.size(key)?,
+            time: Timestamp::now(),
+            who: who.to_owned(),
+            yanked: self.is_marked(key)?,
+            corrections: patches.patch_of(crate::names::file_name(key)),
+        };
+        trashed.keep(self.store)
+    }
+
+    /// Whether the name's corrections are ours. Those of a name that we never corrected were written by hand, and stay.
+    pub fn has_corrected(&mut self, key: &str) -> Result<bool> {
+        self.catch_up()?;
+        Ok(self.state.arrivals.was_corrected(key))
+    }
+
+    /// Brings what the state knows of the history up to date.
+    pub fn catch_up(&mut self) -> Result<()> {
         self.save_history()?;
-        self.edit_patches(subdir, |patches| patches.correct(file, patch))
+        self.state.arrivals.catch_up(self.store)?;
+        Ok(())
     }
 
-    /// For a package whose file has been deleted. The mark goes last, to show that something is left to do.
-    pub fn finish_removal(&self, key: &str) -> Result<()> {
-        self.drop_corrections(key)?;
-        self.set_yanked(key, false)
-    }
-
-    /// Keeps a new package from inheriting what a killed removal left under its name.
-    pub fn finish_interrupted_removal(&mut self, key: &str) -> Result<()> {
-        let has_mark = self.store.stamp(&format!("{key}{YANKED}"))?.is_some();
-        if has_mark && self.store.stamp(key)?.is_none() {
-            self.state.arrivals.catch_up(self.store)?;
-            self.finish_removal(key)?;
+    /// Keeps a new package from inheriting the yank and the corrections of one that was deleted by hand.
+    pub fn clear_vacant_name(&mut self, key: &str) -> Result<()> {
+        if self.is_marked(key)? && self.store.stamp(key)?.is_none() {
+            let drops_corrections = self.has_corrected(key)?;
+            self.edit_corrections(key, drops_corrections, &Patch::default())?;
+            self.mark(key, false)?;
         }
         Ok(())
     }
 
-    /// Gives those that it dropped. The state must have caught up with the history.
-    ///
-    /// Instructions for a name that we never corrected were written by hand, and stay.
-    fn drop_corrections(&self, key: &str) -> Result<Patch> {
-        let mut dropped = Patch::default();
-        if self.state.arrivals.was_corrected(key) {
-            let (subdir, file) = key.split_once('/').unwrap_or_default();
-            self.edit_patches(subdir, |patches| {
-                dropped = patches.take(file);
-                !dropped.is_empty()
-            })?;
-        }
-        Ok(dropped)
+    /// Whether `patch` would change the entry at `key`.
+    pub fn lacks(&self, key: &str, patch: &Patch) -> Result<bool> {
+        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        Ok(!patch.is_empty() && Patches::load(self.store, subdir)?.correct(file, patch))
     }
 
-    /// `edit` says whether it changed anything. It starts over when another writer changes the file meanwhile.
-    fn edit_patches(&self, subdir: &str, mut edit: impl FnMut(&mut Patches) -> bool) -> Result<()> {
-        let instructions = Patches::key(subdir);
-        loop {
-            let seen = self.store.stamp(&instructions)?;
-            let mut patches = Patches::load(self.store, subdir)?;
-            if !edit(&mut patches) {
-                return Ok(());
-            }
-            let bytes = serde_json::to_vec_pretty(&patches).map_err(std::io::Error::from)?;
-            match self
-                .store
-                .write(&instructions, &bytes, Expect::seen(seen.as_ref()))
-            {
-                Ok(_) => return Ok(()),
-                Err(Error::Raced(_)) if self.store.stamp(&instructions)? != seen => {}
-                Err(error) => return Err(error),
-            }
+    fn is_marked(&self, key: &str) -> Result<bool> {
+        Ok(self.store.stamp(&format!("{key}{YANKED}"))?.is_some())
+    }
+
+    fn mark(&self, key: &str, is_yanked: bool) -> Result<()> {
+        let mark = format!("{key}{YANKED}");
+        if is_yanked {
+            self.store.write(&mark, b"", Expect::Anything)?;
+            return Ok(());
         }
+        self.store.delete(&mark)
+    }
+
+    fn edit_corrections(&self, key: &str, drops_old: bool, new: &Patch) -> Result<()> {
+        if !drops_old && new.is_empty() {
+            return Ok(());
+        }
+        let (subdir, file) = key.split_once('/').unwrap_or_default();
+        Patches::edit(self.store, subdir, |patches| {
+            let has_dropped = drops_old && !patches.take(file).is_empty();
+            let has_added = !new.is_empty() && patches.correct(file, new);
+            has_dropped || has_added
+        })
     }
 }

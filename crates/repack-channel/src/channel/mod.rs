@@ -1,5 +1,6 @@
 //! What users do with a channel. Each change ends with the index up to date.
 
+mod add;
 mod change;
 mod promote;
 mod remove;
@@ -8,15 +9,17 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use add::Terms;
 use change::Change;
-pub use change::Terms;
 pub use promote::Planned;
+pub use remove::Restored;
 
 use crate::error::{Error, Result};
-use crate::history::Action;
+use crate::history::{Action, Event};
 use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, State};
 use crate::names::{self, is_package, is_subdir};
 use crate::package::{Outcome, Package};
+use crate::pending::{Effect, Intent};
 use crate::reader::IndexReader;
 use crate::store::{Bucket, Folder, Incoming, Store, StoredFile};
 use crate::verify::{self, Verified};
@@ -81,10 +84,21 @@ impl Channel {
     }
 
     /// Corrects the entry of the package at `key`, which may be yet to come.
-    pub fn correct(&self, key: &str, patch: &Patch, who: &str) -> Result<()> {
+    ///
+    /// With a `sha256`, the corrections are for those bytes alone, and wait for them if need be.
+    pub fn correct(&self, key: &str, sha256: Option<&str>, patch: &Patch, who: &str) -> Result<()> {
         patch.check(key)?;
         let mut change = Change::begin(&*self.store)?;
-        change.finish_interrupted_removal(key)?;
+        if sha256.is_some() && change.stored_sha256(key)?.as_deref() != sha256 {
+            return change.save(&Intent {
+                event: Event {
+                    sha256: sha256.map(str::to_owned),
+                    ..Event::now(who, Action::Corrected, key)
+                },
+                effect: Effect::Await(patch.clone()),
+            });
+        }
+        change.clear_vacant_name(key)?;
         change.correct(key, patch, who)?;
         change.finish()?;
         Ok(())
@@ -97,18 +111,17 @@ impl Channel {
 
     /// Hides `[SUBDIR/]FILE` from solves, or shows it again. Returns its key.
     pub fn set_yanked(&self, package: &str, yanked: bool, who: &str) -> Result<String> {
-        let key = self.find(package, &self.store.list("")?.folders)?;
         let mut change = Change::begin(&*self.store)?;
+        let key = self.find(package, &self.store.list("")?.folders)?;
         if !yanked {
             self.check_can_be_shown(&key)?;
         }
-        change.set_yanked(&key, yanked)?;
         let action = if yanked {
             Action::Yanked
         } else {
             Action::Unyanked
         };
-        change.note(who, action, &key);
+        change.edit(who, action, &key, Effect::SetYanked(yanked))?;
         change.finish()?;
         Ok(key)
     }
@@ -188,10 +201,7 @@ impl Channel {
         match &keys[..] {
             [] => Err(Error::Absent(package.to_owned())),
             [only] => Ok(only.clone()),
-            _ => Err(Error::unusable(
-                format!("{package} could be {}", keys.join(" or ")),
-                "name it with its subdir",
-            )),
+            _ => Err(Error::ambiguous(package, &keys)),
         }
     }
 }

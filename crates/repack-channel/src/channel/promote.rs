@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Channel;
-use super::change::{Addition, Change, Terms};
+use super::add::{Addition, Terms};
+use super::change::Change;
 use crate::error::{Error, Result};
 use crate::index::State;
 use crate::names::file_name;
@@ -40,24 +41,30 @@ impl Channel {
         let patches = source
             .reader()
             .patches(packages.iter().map(|package| &package.key))?;
-        self.add_in_order(packages.iter().zip(&patches), |change, (planned, patch)| {
-            let key = &planned.key;
-            let stamp = source.stamp_of(key)?;
-            let Some(record) = known.record(key, &stamp) else {
-                let (mut package, _file) = source.read_package(planned)?;
-                package.patch = patch.clone();
-                return change.upload(&package, terms);
-            };
-            planned.confirm(&record.sha256)?;
-            change.add(&Addition { key, record, patch }, terms, &|expect| {
-                self.copy(source, planned, &stamp, expect)
-            })
-        })
+        let keys = packages.iter().map(|package| &package.key);
+        self.add_in_order(
+            keys,
+            packages.iter().zip(&patches),
+            |change, (planned, patch)| {
+                let key = &planned.key;
+                let stamp = source.stamp_of(key)?;
+                let Some(record) = known.record(key, &stamp) else {
+                    let (mut package, _file) = source.read_package(planned)?;
+                    package.patch = patch.clone();
+                    return change.upload(&package, terms);
+                };
+                planned.confirm(&record.sha256)?;
+                change.add(&Addition::New { key, record, patch }, terms, &|expect| {
+                    self.copy(source, planned, &stamp, expect)
+                })
+            },
+        )
     }
 
     /// Like [`Channel::promote`], for packages that had to be downloaded.
     pub fn promote_files(&self, packages: &[Package], terms: Terms) -> Result<Vec<Outcome>> {
-        self.add_in_order(packages.iter(), |change, package| {
+        let keys = packages.iter().map(|package| &package.key);
+        self.add_in_order(keys, packages.iter(), |change, package| {
             change.upload(package, terms)
         })
     }
@@ -75,15 +82,23 @@ impl Channel {
         Ok((package, file))
     }
 
-    fn add_in_order<T>(
+    fn add_in_order<'a, T>(
         &self,
+        keys: impl Iterator<Item = &'a String>,
         packages: impl Iterator<Item = T>,
         add: impl Fn(&mut Change, T) -> Result<Outcome>,
     ) -> Result<Vec<Outcome>> {
         let mut change = Change::begin(&*self.store)?;
-        let outcomes = packages.map(|package| add(&mut change, package)).collect();
+        let outcomes: Result<_> = packages.map(|package| add(&mut change, package)).collect();
+        let is_locked = change.is_locked();
         // Those before a failure are listed too.
         change.finish()?;
+        // Without a lock, a prune may have taken one that was found there already.
+        for key in keys.filter(|_| outcomes.is_ok() && !is_locked) {
+            if self.store.stamp(key)?.is_none() {
+                return Err(Error::Raced(key.clone()));
+            }
+        }
         outcomes
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::record::{Fields, parse_fields};
 use crate::error::{Error, Result};
 use crate::names::PATCHES;
-use crate::store::Store;
+use crate::store::{Expect, Store};
 
 /// No package has this name, so nothing that depends on it can be installed.
 pub(crate) const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
@@ -116,6 +116,28 @@ impl Patches {
         match store.read(&key)? {
             Some(bytes) => Self::parse(&key, &bytes),
             None => Ok(Self::default()),
+        }
+    }
+
+    /// `edit` says whether it changed anything. It starts over when another writer changes the file meanwhile.
+    pub fn edit(
+        store: &dyn Store,
+        subdir: &str,
+        mut edit: impl FnMut(&mut Self) -> bool,
+    ) -> Result<()> {
+        let key = Self::key(subdir);
+        loop {
+            let seen = store.stamp(&key)?;
+            let mut patches = Self::load(store, subdir)?;
+            if !edit(&mut patches) {
+                return Ok(());
+            }
+            let bytes = serde_json::to_vec_pretty(&patches).map_err(std::io::Error::from)?;
+            match store.write(&key, &bytes, Expect::seen(seen.as_ref())) {
+                Ok(_) => return Ok(()),
+                Err(Error::Raced(_)) if store.stamp(&key)? != seen => {}
+                Err(error) => return Err(error),
+            }
         }
     }
 

@@ -16,6 +16,7 @@ use crate::store::{Expect, Stamp, Store};
 const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
 const FORMAT: &[u8] = b"repack index state 4\n";
+const FORMAT_NAME: &[u8] = b"repack index state ";
 
 /// A package's file as we last read it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +53,15 @@ impl State {
     pub fn load(store: &dyn Store) -> Result<Self> {
         let bytes = store.read(KEY)?.unwrap_or_default();
         Ok(Self::decode(&bytes).unwrap_or_default())
+    }
+
+    /// `None` if the state can be read, is missing, or is another release's.
+    pub fn damaged_key(store: &dyn Store) -> Result<Option<&'static str>> {
+        let is_damaged = |bytes: Vec<u8>| {
+            let is_other_format = bytes.starts_with(FORMAT_NAME) && !bytes.starts_with(FORMAT);
+            !is_other_format && Self::decode(&bytes).is_none()
+        };
+        Ok(store.read(KEY)?.is_some_and(is_damaged).then_some(KEY))
     }
 
     pub fn save(&self, store: &dyn Store) -> Result<()> {

@@ -8,7 +8,7 @@ mod retention;
 mod variant;
 
 pub use promotion::{Promotion, Wanted};
-pub use retention::{Unmet, prunable, unmet_without};
+pub use retention::{Unmet, prunable, unmet_by_trash, unmet_without};
 pub(crate) use variant::variant_of;
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::retention::{Unmet, unmet};
 use super::variant::variant_of;
 use crate::entry::{Entry, parse_spec};
 use crate::error::{Error, Result};
-use crate::names::{file_name, has_package_suffix, last_two_parts};
+use crate::names::{file_name, has_package_suffix, is_named, last_two_parts};
 
 /// What a user asks to have promoted.
 #[derive(Debug, Clone)]
@@ -45,7 +45,7 @@ impl fmt::Display for Wanted {
 impl Wanted {
     fn matches(&self, entry: &Entry) -> bool {
         match self {
-            Self::File(file) => *file == entry.key || file == entry.file(),
+            Self::File(file) => is_named(&entry.key, file),
             Self::Spec(spec) => entry.matches(spec),
         }
     }

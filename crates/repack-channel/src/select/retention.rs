@@ -10,6 +10,8 @@ use super::closure::Closures;
 use super::order::dependencies_first;
 use super::variant::variant_of;
 use crate::entry::{Entry, name_in, parse_spec};
+use crate::names::file_name;
+use crate::trash::Trashed;
 
 /// Dependents first. `entries` have the yanked packages too, and `protected` has file names.
 pub fn prunable<'a>(
@@ -106,6 +108,25 @@ pub fn unmet_without<'a>(entries: &'a [Entry], removed: &[String]) -> Vec<Unmet<
     );
     unmet.retain(|unmet| is_met(unmet.package, unmet.spec, &gone));
     unmet
+}
+
+/// The dependencies of the packages at `keys` that nothing meets, on names that the trash has.
+pub fn unmet_by_trash<'a>(
+    entries: &'a [Entry],
+    keys: &[String],
+    trash: &[Trashed],
+) -> Vec<Unmet<'a>> {
+    let live = Vec::from_iter(entries.iter().filter(|entry| entry.is_live()));
+    let packages = Vec::from_iter(
+        live.iter()
+            .copied()
+            .filter(|entry| keys.contains(&entry.key)),
+    );
+    // A name may have dashes, and the version and the build string have none.
+    let names = trash
+        .iter()
+        .filter_map(|trashed| file_name(&trashed.package).rsplitn(3, '-').nth(2));
+    unmet(&packages, &live, &names.collect())
 }
 
 #[cfg(test)]

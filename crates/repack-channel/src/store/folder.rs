@@ -150,6 +150,10 @@ impl Store for Folder {
         Ok(metadata.as_ref().map(stamp))
     }
 
+    fn size(&self, key: &str) -> Result<u64> {
+        Ok(fs_err::metadata(self.root.join(key))?.len())
+    }
+
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
         Ok(found(fs_err::read(self.root.join(key)))?)
     }
@@ -177,6 +181,21 @@ impl Store for Folder {
         // The index can be rebuilt after a power cut; a package cannot.
         fs_err::File::open(partial.path())?.sync_all()?;
         self.place(partial.path(), key, expect)
+    }
+
+    fn copy(&self, from: &str, to: &str, expect: Expect) -> Result<Stamp> {
+        // A relative link would lead elsewhere from another folder.
+        let original = fs_err::canonicalize(self.root.join(from))?;
+        let linked = tempfile::Builder::new().make_in(self.bookkeeping(PARTIAL), |path| {
+            std::fs::hard_link(&original, path)
+        });
+        let Ok(link) = linked else {
+            return self.upload(to, &original, Transfer::Copy, expect);
+        };
+        self.place(link.path(), to, expect)?;
+        // Renaming does nothing where both names are links to one file, and removing one changes the stamp.
+        drop(link);
+        Ok(stamp(&fs_err::metadata(self.root.join(to))?))
     }
 
     fn delete(&self, key: &str) -> Result<()> {

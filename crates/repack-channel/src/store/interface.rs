@@ -90,10 +90,13 @@ pub(crate) trait Store: Send + Sync {
     /// Empty for a folder that does not exist.
     fn list(&self, folder: &str) -> Result<Listing>;
     fn stamp(&self, key: &str) -> Result<Option<Stamp>>;
+    fn size(&self, key: &str) -> Result<u64>;
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>>;
     fn local(&self, key: &str) -> Result<LocalFile>;
     fn write(&self, key: &str, bytes: &[u8], expect: Expect) -> Result<Stamp>;
     fn upload(&self, key: &str, file: &Path, transfer: Transfer, expect: Expect) -> Result<Stamp>;
+    /// Puts the bytes at `from` at `to` as well, without reading them if it can.
+    fn copy(&self, from: &str, to: &str, expect: Expect) -> Result<Stamp>;
     /// `BUCKET/PREFIX`, if it is in a bucket.
     fn place_in_bucket(&self) -> Option<&str> {
         None

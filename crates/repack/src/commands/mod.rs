@@ -17,6 +17,7 @@ pub mod mirror;
 pub mod new;
 mod packing;
 pub mod promote;
+pub mod prune;
 pub mod publish;
 mod recipes;
 pub mod remove;
@@ -27,6 +28,7 @@ pub mod shell;
 mod solvable;
 pub mod test;
 pub mod token;
+pub mod trash;
 pub mod update;
 pub mod verify;
 pub mod yank;
@@ -72,8 +74,10 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Yank(args) => yank::set_yanked(args, true, context),
         Command::Unyank(args) => yank::set_yanked(args, false, context),
         Command::Promote(args) => promote::run(args, context),
-        Command::Remove(args) => remove::remove(args, context),
-        Command::Prune(args) => remove::prune(args, context),
+        Command::Remove(args) => remove::run(args, context),
+        Command::Prune(args) => prune::run(args, context),
+        Command::Restore(args) => trash::restore(args, context),
+        Command::Trash(args) => trash::run(args, context),
         Command::Mirror(args) => mirror::run(args, context),
         Command::Search(args) => search::run(args, context),
         Command::History(args) => history::run(args, context),

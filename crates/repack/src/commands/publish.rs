@@ -33,7 +33,7 @@ pub struct Args {
 pub fn report(key: &str, outcome: Outcome) {
     output::message(match outcome {
         Outcome::Added => format!("added {key}"),
-        Outcome::Replaced => format!("replaced {key}"),
+        Outcome::Replaced => format!("replaced {key}; the old bytes are in the trash"),
         Outcome::Unchanged => format!("unchanged {key}: the channel already has it"),
     });
 }

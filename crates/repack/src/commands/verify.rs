@@ -117,7 +117,7 @@ fn verify_channel(channel: &Location, context: &Context) -> Result<()> {
         );
         bail!(Hinted::new(
             cause,
-            "restore or remove the damaged packages, then run `repack index`"
+            "take damaged packages, history and notes from a backup, or remove them; `repack index` mends the rest"
         ));
     }
     output::message(format!(

@@ -33,7 +33,7 @@ impl Args {
 }
 
 pub fn set_yanked(args: Args, yanked: bool, context: &Context) -> Result<()> {
-    let verb = if yanked { "yanked" } else { "restored" };
+    let verb = if yanked { "yanked" } else { "unyanked" };
     for path in &args.packages {
         let location = args.channel_of(Path::new(path));
         let package = last_two_parts(path);

@@ -73,6 +73,13 @@ fn write_options(key: &str, expect: Expect, form: Form) -> WriteOptions {
     options
 }
 
+fn copy_options(expect: Expect) -> CopyOptions {
+    CopyOptions {
+        if_not_exists: matches!(expect, Expect::Absent),
+        ..CopyOptions::default()
+    }
+}
+
 impl Bucket {
     /// `place` is `BUCKET/PREFIX`. Needs a multi-threaded tokio runtime.
     pub fn open(place: &str) -> Result<Self> {
@@ -232,6 +239,10 @@ impl Store for Bucket {
         Ok(metadata.as_ref().map(stamp))
     }
 
+    fn size(&self, key: &str) -> Result<u64> {
+        Ok(self.block_on(self.operator.stat(key))?.content_length())
+    }
+
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let bytes = found(self.block_on(self.operator.read(key)))?;
         Ok(bytes.map(|bytes| bytes.to_vec()))
@@ -257,6 +268,11 @@ impl Store for Bucket {
         self.send(key, fs_err::File::open(file)?, options)
     }
 
+    fn copy(&self, from: &str, to: &str, expect: Expect) -> Result<Stamp> {
+        let outcome = self.block_on(self.operator.copy_options(from, to, copy_options(expect)));
+        self.stamp_after_write(to, outcome)
+    }
+
     fn place_in_bucket(&self) -> Option<&str> {
         Some(&self.place)
     }
@@ -269,12 +285,8 @@ impl Store for Bucket {
         };
         let connect = || connect(bucket, self.uploads.clone());
         let operator = self.block_on(self.whole_bucket.get_or_try_init(connect))?;
-        let options = CopyOptions {
-            if_not_exists: matches!(expect, Expect::Absent),
-            ..CopyOptions::default()
-        };
         let [from, to] = [from, to].map(|prefix| format!("{prefix}/{key}"));
-        let outcome = self.block_on(operator.copy_options(&from, &to, options));
+        let outcome = self.block_on(operator.copy_options(&from, &to, copy_options(expect)));
         self.stamp_after_write(key, outcome).map(Some)
     }
 
