@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rattler_conda_types::PackageRecord;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::patch::Patch;
 use super::record::{Fields, parse_fields};
 use crate::error::{Error, Result};
 use crate::names::PATCHES;
@@ -14,68 +14,19 @@ use crate::store::{Expect, Store};
 
 /// No package has this name, so nothing that depends on it can be installed.
 pub(crate) const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
-/// They say which file an entry is for.
-const FIXED_FIELDS: [&str; 7] = [
-    "name", "version", "build", "subdir", "size", "md5", "sha256",
-];
 
-/// The dependencies to list a package with. `None` leaves the package's own.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-pub struct Corrections {
-    pub depends: Option<Vec<String>>,
-    pub constrains: Option<Vec<String>>,
-}
+/// Checked while it is parsed, so that an error has a line.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Patch")]
+struct Instruction(Fields);
 
-impl Corrections {
-    /// The lists that differ, in more than their order, from those in the repodata entry `fields`.
-    pub(crate) fn differing_from(self, fields: &str) -> Patch {
-        let own: Self = serde_json::from_str(fields).unwrap_or_default();
-        let mut patch = Patch::default();
-        for (field, specs, own) in [
-            ("depends", self.depends, own.depends),
-            ("constrains", self.constrains, own.constrains),
-        ] {
-            if let Some(specs) = specs.filter(|specs| differ(specs, own)) {
-                patch.0.insert(field.into(), specs.into());
-            }
-        }
-        patch
+impl TryFrom<Patch> for Instruction {
+    type Error = String;
+
+    fn try_from(patch: Patch) -> Result<Self, String> {
+        patch.check_values()?;
+        Ok(Self(patch.0))
     }
-}
-
-/// The new fields of one package's entry, and its `run_exports`. A null deletes a field.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Patch(Fields);
-
-impl Patch {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Clients refuse a whole index for one entry that they cannot read.
-    pub(crate) fn check(&self, key: &str) -> Result<()> {
-        let mut entry = parse_fields(r#"{"name":"a","version":"1","build":"0","build_number":0}"#);
-        let is_fixed = |field: &&String| FIXED_FIELDS.contains(&field.as_str());
-        if let Some(field) = self.0.keys().find(is_fixed) {
-            return Err(Error::bad_package(
-                key,
-                format!("its `{field}` cannot be corrected"),
-            ));
-        }
-        entry.extend(self.0.clone());
-        entry.retain(|_, value| !value.is_null());
-        match serde_json::from_value::<PackageRecord>(entry.into()) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(Error::bad_package(
-                key,
-                format!("its corrections are unusable: {error}"),
-            )),
-        }
-    }
-}
-
-fn differ(specs: &[String], own: Option<Vec<String>>) -> bool {
-    BTreeSet::from_iter(specs) != BTreeSet::from_iter(&own.unwrap_or_default())
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -83,9 +34,9 @@ fn differ(specs: &[String], own: Option<Vec<String>>) -> bool {
 pub(crate) struct Patches {
     patch_instructions_version: u32,
     /// The new fields of each file. A null deletes one.
-    packages: BTreeMap<String, Fields>,
+    packages: BTreeMap<String, Instruction>,
     #[serde(rename = "packages.conda")]
-    conda_packages: BTreeMap<String, Fields>,
+    conda_packages: BTreeMap<String, Instruction>,
     remove: BTreeSet<String>,
     revoke: BTreeSet<String>,
     /// Such as a user's comment, which must outlast our edits.
@@ -166,7 +117,7 @@ impl Patches {
             1
         };
         self.patch_instructions_version = self.patch_instructions_version.max(version);
-        let own = self.map_for(file).entry(file.to_owned()).or_default();
+        let Instruction(own) = self.map_for(file).entry(file.to_owned()).or_default();
         let before = own.clone();
         own.extend(patch.0.clone());
         *own != before
@@ -174,10 +125,10 @@ impl Patches {
 
     /// Takes out the file's own entry.
     pub fn take(&mut self, file: &str) -> Patch {
-        Patch(self.map_for(file).remove(file).unwrap_or_default())
+        Patch(self.map_for(file).remove(file).unwrap_or_default().0)
     }
 
-    fn map_for(&mut self, file: &str) -> &mut BTreeMap<String, Fields> {
+    fn map_for(&mut self, file: &str) -> &mut BTreeMap<String, Instruction> {
         if file.ends_with(".conda") {
             &mut self.conda_packages
         } else {
@@ -194,6 +145,20 @@ impl Patches {
         )
     }
 
+    /// Fails if the entry `fields` would no longer describe its file.
+    pub fn check_identity(&self, subdir: &str, file: &str, fields: &str) -> Result<()> {
+        match self.patch_of(file).changed_identity(fields) {
+            None => Ok(()),
+            Some(field) => Err(Error::unusable(
+                format!(
+                    "{}: the `{field}` of {file} cannot be corrected",
+                    Self::key(subdir)
+                ),
+                "take that field out; the index is unchanged",
+            )),
+        }
+    }
+
     pub fn removes(&self, file: &str) -> bool {
         is_among(&self.remove, file)
     }
@@ -202,7 +167,7 @@ impl Patches {
     fn changes(&self, file: &str) -> Vec<(&String, &Value)> {
         let patches = names_for(file)
             .filter_map(|name| self.packages.get(&name).or(self.conda_packages.get(&name)));
-        patches.flatten().collect()
+        patches.flat_map(|Instruction(fields)| fields).collect()
     }
 
     /// From version 2 on, that field corrects the package's run exports and not its entry (CEP 21).
@@ -249,6 +214,7 @@ impl Patches {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::index::Corrections;
 
     const FIELDS: &str = r#"{"depends":["x","y"],"license":"MIT"}"#;
 
@@ -309,6 +275,24 @@ mod tests {
         let cases = [
             ("{,", "line 1"),
             (r#"{"remove": "a-1-0.conda"}"#, "expected a sequence"),
+            (
+                "{\"packages\": {\n\"a\": {\"depends\": \"b\"}}}",
+                "`depends`: invalid type",
+            ),
+            ("{\"packages\": {\n\"a\": {\"depends\": [1]}}}", "line 2"),
+            (
+                r#"{"packages": {"a": {"constrains": ["b >=>1"]}}}"#,
+                "`b >=>1`",
+            ),
+            (
+                r#"{"packages": {"a": {"build_number": "1"}}}"#,
+                "`build_number`",
+            ),
+            (r#"{"packages": {"a": {"version": null}}}"#, "missing field"),
+            (
+                r#"{"packages": {"a": {"run_exports": {"weak": "a"}}}}"#,
+                "`run_exports`",
+            ),
             (r#"{"patch_instructions_version": 3}"#, "neither 1 nor 2"),
         ];
         for (instructions, expected) in cases {

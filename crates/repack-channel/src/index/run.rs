@@ -193,6 +193,7 @@ fn list<'a>(
             is_revoked: false,
         };
         if let Some(patches) = patches.get(subdir) {
+            patches.check_identity(subdir, file, &record.fields)?;
             package.fields = patches.apply(file, &record.fields);
             if let Some(corrected) = patches.run_exports(file) {
                 package.run_exports = corrected.into();

@@ -1,0 +1,122 @@
+//! The corrections of one package's entry.
+
+use std::collections::BTreeSet;
+
+use rattler_conda_types::PackageRecord;
+use rattler_conda_types::package::RunExportsJson;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::record::{Fields, parse_fields};
+use crate::entry::parse_spec;
+use crate::error::{Error, Result};
+
+/// They say which file an entry is for.
+const IDENTITY: [&str; 6] = ["name", "version", "build", "size", "md5", "sha256"];
+
+/// The dependencies to list a package with. `None` leaves the package's own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Corrections {
+    pub depends: Option<Vec<String>>,
+    pub constrains: Option<Vec<String>>,
+}
+
+impl Corrections {
+    /// The lists that differ, in more than their order, from those in the repodata entry `fields`.
+    pub(crate) fn differing_from(self, fields: &str) -> Patch {
+        let own: Self = serde_json::from_str(fields).unwrap_or_default();
+        let mut patch = Patch::default();
+        for (field, specs, own) in [
+            ("depends", self.depends, own.depends),
+            ("constrains", self.constrains, own.constrains),
+        ] {
+            if let Some(specs) = specs.filter(|specs| differ(specs, own)) {
+                patch.0.insert(field.into(), specs.into());
+            }
+        }
+        patch
+    }
+}
+
+fn differ(specs: &[String], own: Option<Vec<String>>) -> bool {
+    BTreeSet::from_iter(specs) != BTreeSet::from_iter(&own.unwrap_or_default())
+}
+
+/// The new fields of one package's entry, and its `run_exports`. A null deletes a field.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Patch(pub(super) Fields);
+
+impl Patch {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// For corrections that a client sends.
+    pub(crate) fn check(&self, key: &str) -> Result<()> {
+        let is_fixed = |field: &&String| IDENTITY.contains(&field.as_str()) || *field == "subdir";
+        if let Some(field) = self.0.keys().find(is_fixed) {
+            return Err(Error::bad_package(
+                key,
+                format!("its `{field}` cannot be corrected"),
+            ));
+        }
+        self.check_values().map_err(|cause| {
+            Error::bad_package(key, format!("its corrections are unusable: {cause}"))
+        })
+    }
+
+    /// Clients refuse a whole index for one entry that they cannot read.
+    pub(super) fn check_values(&self) -> Result<(), String> {
+        let least = parse_fields(r#"{"name":"a","version":"1","build":"0","build_number":0}"#);
+        for (field, value) in &self.0 {
+            let unusable = |cause: &dyn std::fmt::Display| format!("`{field}`: {cause}");
+            if field == "run_exports" {
+                Option::<RunExportsJson>::deserialize(value).map_err(|error| unusable(&error))?;
+                continue;
+            }
+            let mut entry = least.clone();
+            match value {
+                Value::Null => entry.remove(field),
+                _ => entry.insert(field.clone(), value.clone()),
+            };
+            let record: PackageRecord =
+                serde_json::from_value(entry.into()).map_err(|error| unusable(&error))?;
+            for spec in record.depends.iter().chain(&record.constrains) {
+                parse_spec(spec).map_err(|error| unusable(&format!("`{spec}`: {error}")))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The first field by which it would make the entry `fields` that of another file.
+    pub(super) fn changed_identity(&self, fields: &str) -> Option<&'static str> {
+        IDENTITY.into_iter().find(|field| {
+            let new = self.0.get(*field);
+            new.is_some() && new != parse_fields(fields).get(*field)
+        })
+    }
+
+    /// For people: what it changes in a package that has the corrections `old`, and with them the entry `record`.
+    pub(crate) fn changes(&self, old: &Self, record: &PackageRecord) -> Vec<String> {
+        let entry = serde_json::json!(record);
+        let mut changes = Vec::new();
+        for (field, new) in &self.0 {
+            let old = old.0.get(field).unwrap_or(&entry[field]);
+            let lists = [old, new].map(|list| Option::<BTreeSet<String>>::deserialize(list).ok());
+            if let [Some(old), Some(new)] = lists {
+                let [old, new] = [old, new].map(Option::unwrap_or_default);
+                changes.extend(
+                    old.difference(&new)
+                        .map(|spec| format!("{field} loses `{spec}`")),
+                );
+                changes.extend(
+                    new.difference(&old)
+                        .map(|spec| format!("{field} gains `{spec}`")),
+                );
+            } else if old != new {
+                changes.push(format!("{field} goes from {old} to {new}"));
+            }
+        }
+        changes
+    }
+}
