@@ -115,10 +115,7 @@ fn a_packages_page_answers_a_data_scientists_questions() {
     assert_shows(
         &browser,
         "details",
-        &[
-            "by builder, promoted from dev",
-            "1 exactly as in the source",
-        ],
+        &["by builder", "1 exactly as in the source"],
     );
 
     assert_shows(

@@ -163,3 +163,28 @@ fn metrics_and_the_log_count_each_request_and_hide_other_channels() {
     );
     assert!(metrics(&everywhere).contains(r#"channel="prod""#));
 }
+
+#[test]
+fn a_limited_token_does_not_learn_where_a_package_was_promoted_from() {
+    let sandbox = with_two_channels();
+    sandbox.ok("mv dev hush; repack index hush; repack promote of-dev --from hush --to prod");
+    let everywhere = sandbox.add_token("everywhere");
+    let limited = sandbox.add_token("limited --channel prod");
+    sandbox.ok(
+        "repack remove of-dev-1-0.conda --from prod; repack promote of-dev --from hush --to prod",
+    );
+    let (_server, host) = sandbox.serve("--channel hush=hush --channel prod=prod");
+    let names_it = |secret: &str, path: &str| {
+        let reply = get(&host, &format!("/t/{secret}/{path}"), &[]);
+        assert_eq!(reply.status, 200, "{path}");
+        String::from_utf8_lossy(&reply.body).contains("hush")
+    };
+    assert!(names_it(&everywhere, "prod/history.json"));
+    let files = sandbox.ok("find prod -type f -not -path '*/.repack/*'").out;
+    for path in files
+        .lines()
+        .chain(["", "metrics", "prod/history.json", "prod/trash.json"])
+    {
+        assert!(!names_it(&limited, path), "{path}");
+    }
+}

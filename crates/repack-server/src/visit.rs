@@ -81,12 +81,23 @@ impl Visit<'_> {
                     channel.empty_trash(before, who)
                 })?))
             }
-            Action::History => Ok(json::reply(&block_in_place(|| channel.reader().history())?)),
+            Action::History => self.history(),
             Action::Unknown => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "use GET, HEAD or PUT",
             )),
         }
+    }
+
+    fn history(&self) -> Result<Response, Refusal> {
+        let mut events = block_in_place(|| self.hosted.channel.reader().history())?;
+        for event in &mut events {
+            // Only an unlimited token sees what has no name that a channel could have.
+            event
+                .from
+                .take_if(|from| !self.caller.sees(from.parse().ok().as_ref()));
+        }
+        Ok(json::reply(&events))
     }
 
     fn promote(&self, request: &PromoteRequest) -> Result<Response, Refusal> {

@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::facts::{Fields, Needs, is_web_address};
 use super::graph::{Graph, Total};
 use crate::entry::name_in;
-use crate::history::Event;
 use crate::index::REVOKED_DEPENDENCY;
 use crate::index::listed::Listed;
 use crate::index::origin::Origin;
@@ -34,7 +33,8 @@ pub(super) struct Build<'a> {
     depends: Vec<Dependency>,
     constrains: Vec<Dependency>,
     published: String,
-    arrival: Option<&'a Event>,
+    /// A page is for every reader, some of whom may not know of the channel that a package was promoted from.
+    publisher: Option<&'a str>,
     origin: Option<Origin>,
 }
 
@@ -145,7 +145,7 @@ impl<'a> Build<'a> {
             constrains: dependencies(&fields.constrains, graph),
             license: fields.license,
             published: listed_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
-            arrival: package.arrival,
+            publisher: package.arrival.map(|event| event.who.as_str()),
             origin,
         }
     }

@@ -16,13 +16,7 @@ use crate::names::{self, CHANNELDATA, FRONT_PAGE};
 fn fingerprint_page(packages: &[&Listed], base: Option<&str>) -> String {
     let own = fingerprint_packages(packages);
     let arrivals = packages.iter().filter_map(|package| package.arrival);
-    let shown = arrivals.flat_map(|event| {
-        [
-            &event.package,
-            &event.who,
-            event.from.as_deref().unwrap_or_default(),
-        ]
-    });
+    let shown = arrivals.flat_map(|event| [event.package.as_str(), &event.who]);
     fingerprint(
         [own.as_str(), DESIGN.as_str(), base.unwrap_or_default()]
             .into_iter()
