@@ -288,6 +288,91 @@ fn a_replacement_has_only_its_own_corrections() {
 }
 
 #[test]
+fn a_change_to_what_clients_get_is_announced() {
+    let sandbox = Sandbox::new();
+    seed(&sandbox);
+    let token = sandbox.add_token("ci --scope write");
+    let sandbox = sandbox.with("REPACK_TOKEN", token);
+    sandbox.ok("repack index channel");
+    let (_server, host) = sandbox.serve("channel");
+    sandbox.package("upstream/linux-64", "python", "3", "x");
+    sandbox.ok("repack index upstream");
+    for to in ["channel".to_owned(), format!("http://{host}")] {
+        let promote = format!("repack promote app --from seed --to {to}");
+        let mirror = format!("repack mirror app -c seed -c upstream --to {to}");
+        sandbox.ok(&promote);
+        let edit = r"sed -i 's/lib 2\.\*/lib <3/' channel/linux-64/patch_instructions.json; repack index channel";
+        let change = "depends loses `lib <3`, depends gains `lib 2.*`";
+        sandbox
+            .ok(&format!("{edit}; {promote} --dry-run"))
+            .says(change);
+        sandbox
+            .ok(&promote)
+            .says(&format!("corrected linux-64/app-2-0.conda: {change}"));
+        assert_eq!(sandbox.ok(&format!("{promote} --dry-run")).out, "");
+        sandbox.ok(&format!("{edit}; {mirror}")).says(change);
+
+        let publish = format!("repack publish seed/linux-64/lib-2-0.conda --to {to}");
+        sandbox.ok("repack yank lib-2-0.conda --from channel");
+        sandbox.ok(&publish).says("lib-2-0.conda is yanked");
+        sandbox.ok("repack unyank lib-2-0.conda --from channel");
+        sandbox.ok(&publish).omits("yanked");
+    }
+
+    sandbox.recipe("a", "build: {script: touch $PREFIX/a}");
+    sandbox
+        .ok("repack build a; repack yank a-1.0-0.conda; repack build a --force")
+        .says("a-1.0-0.conda is yanked");
+}
+
+#[test]
+fn unusable_corrections_leave_the_index_as_it_is() {
+    let sandbox = Sandbox::new();
+    seed(&sandbox);
+    let index = sandbox.read("seed/linux-64/repodata.json");
+    for (fields, cause) in [
+        (json!({"depends": "lib"}), "line 1"),
+        (json!({"version": "9"}), "`version`"),
+    ] {
+        let patches = json!({"packages.conda": {"app-2-0.conda": fields}});
+        sandbox.write("seed/linux-64/patch_instructions.json", patches.to_string());
+        sandbox
+            .fails("repack index seed")
+            .says("patch_instructions.json")
+            .says(cause);
+        assert_eq!(sandbox.read("seed/linux-64/repodata.json"), index);
+    }
+}
+
+#[test]
+fn corrections_that_a_server_is_sent_wait_for_their_bytes() {
+    let sandbox = Sandbox::new();
+    sandbox.publish("channel", "a", "1", "old");
+    let new = sandbox.package("new", "a", "1", "new");
+    let token = sandbox.add_token("ci --scope write");
+    let (_server, host) = sandbox.serve("channel");
+    let file = format!("PUT /t/{token}/linux-64/a-1-0.conda");
+    let correction = format!("{file}.corrections?sha256={}", sandbox.sha256(&new));
+    assert_eq!(
+        send(&host, &correction, &[], br#"{"depends": ["b"]}"#).status,
+        200
+    );
+    sandbox.ok("repack index channel");
+    assert_eq!(sandbox.record("channel", "a")["depends"], json!([]));
+    assert_eq!(
+        send(
+            &host,
+            &format!("{file}?force=true"),
+            &[],
+            &sandbox.bytes(&new)
+        )
+        .status,
+        200
+    );
+    assert_eq!(sandbox.record("channel", "a")["depends"], json!(["b"]));
+}
+
+#[test]
 fn verify_names_each_package_whose_dependencies_cannot_be_met() {
     let sandbox = Sandbox::new();
     let add =

@@ -1,6 +1,7 @@
 //! A conda channel in a folder or an S3 bucket: its index and its changes.
 
 mod channel;
+mod effects;
 mod entry;
 mod error;
 mod history;
@@ -18,6 +19,7 @@ mod trash;
 mod verify;
 
 pub use channel::{Channel, Planned, Restored, Terms};
+pub use effects::{Offer, entry_changes, hidden_among};
 pub use entry::{Entry, fingerprint, parse_spec};
 pub use error::Error;
 pub use history::Event;

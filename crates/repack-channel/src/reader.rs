@@ -179,6 +179,29 @@ impl IndexReader {
         Ok(entries)
     }
 
+    /// The keys of the subdir's packages that are yanked or revoked.
+    pub(crate) fn withdrawn(&self, subdir: &str) -> Result<Vec<String>> {
+        // Only a subdir with yanks or corrections has this form, which spares reading the others.
+        let Some(bytes) = self.read(&format!("{subdir}/{UNPATCHED}"))? else {
+            return Ok(Vec::new());
+        };
+        let listed = parse_entries(
+            subdir,
+            REPODATA,
+            &self.repodata(subdir)?.unwrap_or_default(),
+        )?;
+        let live = BTreeSet::from_iter(
+            listed
+                .into_iter()
+                .filter(Entry::is_live)
+                .map(|entry| entry.key),
+        );
+        let keys = parse_entries(subdir, UNPATCHED, &bytes)?
+            .into_iter()
+            .map(|entry| entry.key);
+        Ok(keys.filter(|key| !live.contains(key)).collect())
+    }
+
     /// The corrections of the package at each of `keys`.
     pub fn patches<'a>(&self, keys: impl Iterator<Item = &'a String>) -> Result<Vec<Patch>> {
         let mut by_subdir = BTreeMap::new();

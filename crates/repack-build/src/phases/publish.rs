@@ -91,8 +91,8 @@ impl Publisher<'_> {
         }
         task.check_cancelled()?;
 
-        let (outcomes, indexed) =
-            Channel::open(self.channel)?.publish(&new, self.force, self.user)?;
+        let channel = Channel::open(self.channel)?;
+        let (outcomes, indexed) = channel.publish(&new, self.force, self.user)?;
         let sent = candidates
             .iter_mut()
             .filter(|candidate| candidate.built.placed == Placed::Published);
@@ -106,7 +106,11 @@ impl Publisher<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
-        for warning in indexed.warnings() {
+        let keys = candidates.iter().map(|candidate| &candidate.key);
+        for warning in indexed
+            .warnings()
+            .chain(repack_channel::hidden_among(&channel.reader(), keys)?)
+        {
             task.notice(&warning);
         }
         self.done

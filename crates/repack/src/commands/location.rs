@@ -72,6 +72,14 @@ impl Location {
         })
     }
 
+    /// Like [`Location::reader`]. A folder need not exist yet.
+    pub fn destination_reader(&self, context: &Context) -> Result<IndexReader> {
+        match self {
+            Self::Store(place) => Ok(open_destination(place)?.reader()),
+            Self::Url(_) => self.reader(context),
+        }
+    }
+
     /// What solves see there.
     pub fn entries(&self, reader: &IndexReader) -> Result<Vec<Entry>> {
         reader.entries().with_context(|| self.to_string())

@@ -2,7 +2,8 @@
 
 use anyhow::{Context as _, Result, bail};
 use repack_channel::{
-    Entry, IndexReader, Locked, Outcome, Package, Planned, Promotion, Terms, Unmet, Wanted,
+    Entry, IndexReader, Locked, Offer, Outcome, Package, Patch, Planned, Promotion, Terms, Unmet,
+    Wanted,
 };
 use repack_error::Hinted;
 
@@ -36,7 +37,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let source = reader
         .entries_with_yanked()
         .with_context(|| args.from.to_string())?;
-    let present = entries_at(&args.to, context).with_context(|| args.to.to_string())?;
+    let destination = args
+        .to
+        .destination_reader(context)
+        .with_context(|| args.to.to_string())?;
+    let present = entries_at(&args.to, &destination).with_context(|| args.to.to_string())?;
     let promotion =
         Promotion::plan(&args.wanted, &source, &present).with_context(|| args.from.to_string())?;
     promotion
@@ -48,40 +53,51 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             package.key
         ));
     }
+    let planned = promotion
+        .packages
+        .iter()
+        .map(|entry| planned(entry))
+        .collect::<Result<Vec<_>>>()?;
+    let patches = reader.patches(planned.iter().map(|package| &package.key))?;
+    let offers = planned
+        .iter()
+        .zip(&patches)
+        .map(|(Planned { key, sha256 }, patch)| Offer { key, sha256, patch });
+    let changes = repack_channel::entry_changes(&destination, offers)?;
     if args.dry_run {
-        let is_there = |entry: &Entry| {
-            present
-                .iter()
-                .any(|there| there.record.sha256 == entry.record.sha256)
-        };
-        let new = promotion.packages.iter().filter(|entry| !is_there(entry));
-        let row =
-            |entry: &&Entry| format!("{}\t{}", entry.key, size(entry.record.size.unwrap_or(0)));
-        return Ok(output::table(new.map(row))?);
+        let rows = promotion
+            .packages
+            .iter()
+            .filter_map(|entry| planned_row(entry, &present, changes.get(&entry.key)));
+        return Ok(output::table(rows)?);
     }
     let transfer = Transfer {
         args: &args,
         context,
-        reader: &reader,
-        planned: promotion
-            .packages
-            .iter()
-            .map(|entry| planned(entry))
-            .collect::<Result<_>>()?,
+        planned,
+        patches,
     };
     let outcomes = transfer.run()?;
-    for (package, outcome) in transfer.planned.iter().zip(outcomes) {
-        report(&package.key, outcome);
+    for (Planned { key, .. }, outcome) in transfer.planned.iter().zip(outcomes) {
+        report(key, outcome, changes.get(key));
     }
     Ok(())
 }
 
+/// `None` for a package that would stay as the destination has it.
+fn planned_row(entry: &Entry, present: &[Entry], changes: Option<&Vec<String>>) -> Option<String> {
+    let row = format!("{}\t{}", entry.key, size(entry.record.size.unwrap_or(0)));
+    match present.iter().find(|there| there.key == entry.key) {
+        None => Some(row),
+        Some(there) if there.record.sha256 != entry.record.sha256 => {
+            Some(format!("{row}\treplaces other bytes"))
+        }
+        Some(_) => Some(format!("{row}\tis there, and its {}", changes?.join(", "))),
+    }
+}
+
 /// A folder or a bucket's prefix becomes a channel with its first package.
-fn entries_at(destination: &Location, context: &Context) -> Result<Vec<Entry>> {
-    let reader = match destination {
-        Location::Store(place) => open_destination(place)?.reader(),
-        Location::Url(_) => destination.reader(context)?,
-    };
+fn entries_at(destination: &Location, reader: &IndexReader) -> Result<Vec<Entry>> {
     if !reader.is_channel()? {
         // A served channel may have no index yet, but always has a history.
         if destination.url().is_some() && reader.history().is_err() {
@@ -109,9 +125,9 @@ fn planned(entry: &Entry) -> Result<Planned> {
 struct Transfer<'a> {
     args: &'a Args,
     context: &'a Context,
-    /// Of the source.
-    reader: &'a IndexReader,
     planned: Vec<Planned>,
+    /// The source's corrections of each.
+    patches: Vec<Patch>,
 }
 
 impl Transfer<'_> {
@@ -163,18 +179,12 @@ impl Transfer<'_> {
             }
         };
         let mut outcomes = Vec::new();
-        for (planned, patch) in self.planned.iter().zip(self.patches()?) {
+        for (planned, patch) in self.planned.iter().zip(self.patches.clone()) {
             let (mut package, _file) = source.read_package(planned)?;
             package.patch = patch;
             outcomes.push(upload(&package)?);
         }
         Ok(outcomes)
-    }
-
-    fn patches(&self) -> Result<Vec<repack_channel::Patch>> {
-        Ok(self
-            .reader
-            .patches(self.planned.iter().map(|package| &package.key))?)
     }
 
     fn download(&self, url: &str) -> Result<Vec<Package>> {
@@ -186,7 +196,7 @@ impl Transfer<'_> {
         let session = self.args.from.session(self.context)?;
         let fetched = fetch_locked(&Vec::from_iter(locked), &session, self.context);
         let mut packages = fetched.into_iter().collect::<Result<Vec<_>>>()?;
-        for (package, patch) in packages.iter_mut().zip(self.patches()?) {
+        for (package, patch) in packages.iter_mut().zip(self.patches.clone()) {
             package.patch = patch;
         }
         Ok(packages)

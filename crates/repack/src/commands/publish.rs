@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use repack_channel::{Outcome, Package};
+use anyhow::{Context as _, Result, bail};
+use repack_channel::{Offer, Outcome, Package};
 
 use super::download::NamedFile;
 use super::location::{Location, open_destination, remote};
@@ -30,8 +30,12 @@ pub struct Args {
     destination: Destination,
 }
 
-pub fn report(key: &str, outcome: Outcome) {
+/// `changes` are those to the entry of a package that was there already.
+pub fn report(key: &str, outcome: Outcome, changes: Option<&Vec<String>>) {
     output::message(match outcome {
+        Outcome::Unchanged if let Some(changes) = changes => {
+            format!("corrected {key}: {}", changes.join(", "))
+        }
         Outcome::Added => format!("added {key}"),
         Outcome::Replaced => format!("replaced {key}; the old bytes are in the trash"),
         Outcome::Unchanged => format!("unchanged {key}: the channel already has it"),
@@ -63,13 +67,9 @@ impl Destination {
             }
         }
 
-        let outcomes = self.send(&good, context)?;
-        for (package, outcome) in good.iter().zip(outcomes) {
-            let key = &package.key;
-            match outcome {
-                Ok(outcome) => report(key, outcome),
-                Err(error) => errors.push(anyhow::Error::from(error).context(key.clone())),
-            }
+        // Publishing nothing would still create the channel.
+        if !good.is_empty() {
+            errors.extend(self.publish_good(&good, context)?);
         }
         for error in &errors {
             output::error(error);
@@ -78,6 +78,37 @@ impl Destination {
             bail!("{} not published", count(errors.len(), "package"));
         }
         Ok(())
+    }
+
+    /// Gives an error for each package that the channel refuses.
+    fn publish_good(&self, packages: &[Package], context: &Context) -> Result<Vec<anyhow::Error>> {
+        let reader = self.to.destination_reader(context)?;
+        let offers = packages.iter().map(|package| Offer {
+            key: &package.key,
+            sha256: package.sha256(),
+            patch: &package.patch,
+        });
+        let changes =
+            repack_channel::entry_changes(&reader, offers).with_context(|| self.to.to_string())?;
+        let mut errors = Vec::new();
+        let mut published = Vec::new();
+        for (Package { key, .. }, outcome) in packages.iter().zip(self.send(packages, context)?) {
+            match outcome {
+                Ok(outcome) => {
+                    report(key, outcome, changes.get(key));
+                    published.push(key);
+                }
+                Err(error) => errors.push(anyhow::Error::from(error).context(key.clone())),
+            }
+        }
+        match repack_channel::hidden_among(&reader, published.into_iter()) {
+            Ok(warnings) => warnings.iter().for_each(output::warning),
+            Err(error) => output::warning(format!(
+                "skipped the look for yanks in {}: {error}",
+                self.to
+            )),
+        }
+        Ok(errors)
     }
 
     /// Gives the outcome of each package, in order.
@@ -98,10 +129,6 @@ impl Destination {
                 return Ok(packages.iter().map(upload).collect());
             }
         };
-        // Publishing nothing would still create the channel.
-        if packages.is_empty() {
-            return Ok(Vec::new());
-        }
         let channel = open_destination(place)?;
         let interrupted = channel.clone();
         context
