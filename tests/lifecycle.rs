@@ -233,7 +233,7 @@ fn a_life_across_two_servers() {
     let sandbox = Sandbox::new();
     sandbox.ok("mkdir dev prod");
     let token = sandbox.add_token("ci --scope write");
-    let sandbox = sandbox.with("REPACK_TOKEN", &token);
+    sandbox.write_netrc(&token);
     let (_first, dev) = sandbox.serve("dev --quiet");
     let (_second, prod) = sandbox.serve("prod --quiet");
     a_life(

@@ -54,6 +54,7 @@ mod slow;
 mod snapshots;
 mod sources;
 mod support;
+mod token_routes;
 mod trash;
 mod upload_tools;
 mod urls;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rattler_conda_types::Subdir;
 use repack_channel::TokenMiddleware;
 use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
-use repack_http::IndexAccess;
+use repack_http::{CleartextGuard, IndexAccess};
 use repack_process::Runner;
 use repack_source::Fetcher;
 
@@ -27,6 +27,7 @@ pub struct Access {
     /// Applies to sources, and not to channels.
     pub index_access: IndexAccess,
     pub token: TokenMiddleware,
+    pub cleartext: CleartextGuard,
     pub offline: bool,
     /// Whether a download needs no checksum.
     pub allow_unverified: bool,
@@ -49,6 +50,7 @@ impl Services {
         let client = repack_http::client(access.offline)?
             .with(repack_channel::S3Middleware::default())
             .with(access.token)
+            .with(access.cleartext.clone())
             .build();
         let runner = Runner::new(access.environ);
         let channels = Channels {
@@ -63,9 +65,12 @@ impl Services {
             client: if access.index_access == IndexAccess::default() {
                 client
             } else {
-                repack_http::index_client(access.offline, &access.index_access)?.build()
+                repack_http::index_client(access.offline, &access.index_access)?
+                    .with(access.cleartext.clone())
+                    .build()
             },
             cache: access.cache.folder(Part::SOURCES),
+            cleartext: access.cleartext,
             mirrors: access.mirrors,
             offline: access.offline,
             allow_unverified: access.allow_unverified,

@@ -53,7 +53,7 @@ impl Web {
             status => {
                 return Err(Error::unusable(
                     format!("{}/{key} answered {status}", self.url),
-                    "check the URL, and give a token in REPACK_TOKEN or ~/.netrc",
+                    "check the URL, and give a token in ~/.netrc, or in REPACK_TOKEN if the command writes to no other server",
                 ));
             }
         }

@@ -29,7 +29,7 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_REPLY_BYTES: usize = 4096;
 const MAX_REPLY_CHARS: usize = 1000;
 /// No channel has this file.
-const PROBE_PATH: &str = "noarch/repack-probe";
+pub(crate) const PROBE_PATH: &str = "noarch/repack-probe";
 const NOT_REPACK_HINT: &str = "give the URL of a `repack serve`; for another web server, use the folder or the bucket that it reads";
 
 /// A running `repack serve`.

@@ -1,27 +1,83 @@
-//! Offering a token to the servers that ask for it.
+//! Offering a token to the one server that it is for.
+
+use std::sync::Arc;
 
 use http::Extensions;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Request, Response, StatusCode, Url};
-use reqwest_middleware::{Middleware, Next, Result};
+use reqwest::{Method, Request, Response, StatusCode, Url};
+use reqwest_middleware::{Error, Middleware, Next, Result};
+use tokio::sync::OnceCell;
 
-use crate::remote::SERVER_HEADER;
+use crate::remote::{PROBE_PATH, SERVER_HEADER};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "both {0} and {1} ask for a token, so neither was sent REPACK_TOKEN; set REPACK_SERVER to the URL of the one that it is for"
+)]
+struct Ambiguous(String, String);
 
 /// Repeats with a token the requests that a `repack serve` refuses. A channel to be read may be anyone's.
 #[derive(Clone, Default)]
 pub struct TokenMiddleware {
-    pub token: Option<String>,
-    /// The URLs that the user named. Only their servers get the token.
-    pub named: Vec<String>,
+    token: Option<String>,
+    /// The token is for the server of one of them, and is kept back if several ask for one.
+    candidates: Vec<Url>,
+    /// The origins of those that ask.
+    asking: Arc<OnceCell<Vec<String>>>,
+}
+
+fn asks_for_token(response: &Response) -> bool {
+    response.status() == StatusCode::UNAUTHORIZED && response.headers().contains_key(SERVER_HEADER)
+}
+
+fn origin_of(url: &Url) -> String {
+    url.origin().ascii_serialization()
 }
 
 impl TokenMiddleware {
+    /// Those of `candidates` that are no URLs, or that have credentials of their own, are passed over.
+    pub fn new(token: Option<String>, candidates: &[String]) -> Self {
+        let bare = candidates
+            .iter()
+            .filter(|url| repack_http::redact(url) == **url);
+        let urls = bare.filter_map(|url| Url::parse(url).ok());
+        Self {
+            token,
+            candidates: urls
+                .filter(|url| url.scheme().starts_with("http"))
+                .collect(),
+            asking: Arc::default(),
+        }
+    }
+
     fn authorization_for(&self, url: &Url) -> Option<HeaderValue> {
-        let mut named = self.named.iter().flat_map(|named| Url::parse(named));
-        named.find(|named| named.origin() == url.origin())?;
+        self.candidates
+            .iter()
+            .find(|candidate| candidate.origin() == url.origin())?;
         let mut value = HeaderValue::try_from(format!("Bearer {}", self.token.as_ref()?)).ok()?;
         value.set_sensitive(true);
         Some(value)
+    }
+
+    /// `first` is known to ask.
+    async fn find_asking(&self, first: &Url, next: Next<'_>) -> Vec<String> {
+        let mut asking = vec![origin_of(first)];
+        for candidate in &self.candidates {
+            if asking.contains(&origin_of(candidate)) {
+                continue;
+            }
+            let mut probe = candidate.clone();
+            probe.set_path(&format!(
+                "{}/{PROBE_PATH}",
+                candidate.path().trim_end_matches('/')
+            ));
+            let request = Request::new(Method::GET, probe);
+            let reply = next.clone().run(request, &mut Extensions::new()).await;
+            if reply.is_ok_and(|response| asks_for_token(&response)) {
+                asking.push(origin_of(candidate));
+            }
+        }
+        asking
     }
 }
 
@@ -40,10 +96,16 @@ impl Middleware for TokenMiddleware {
             return next.run(request, extensions).await;
         };
         let response = next.clone().run(request, extensions).await?;
-        if response.status() != StatusCode::UNAUTHORIZED
-            || !response.headers().contains_key(SERVER_HEADER)
-        {
+        if !asks_for_token(&response) {
             return Ok(response);
+        }
+        let asking = self
+            .asking
+            .get_or_init(|| self.find_asking(again.url(), next.clone()))
+            .await;
+        let own = origin_of(again.url());
+        if let Some(other) = asking.iter().find(|origin| **origin != own) {
+            return Err(Error::middleware(Ambiguous(own, other.clone())));
         }
         again.headers_mut().insert(AUTHORIZATION, authorization);
         next.run(again, extensions).await

@@ -6,6 +6,7 @@ use http::Extensions;
 use reqwest::{Certificate, Identity, Proxy, Request, Response, Url};
 use reqwest_middleware::{Middleware, Next};
 
+use crate::cleartext::is_among;
 use crate::client::Error;
 
 /// What pip's settings add to the system's.
@@ -38,11 +39,7 @@ impl IndexAccess {
     }
 
     fn trusts(&self, url: &Url) -> bool {
-        let host = url.host_str().unwrap_or_default();
-        let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-        self.trusted_hosts
-            .iter()
-            .any(|trusted| [host, &with_port].contains(&trusted.as_str()))
+        is_among(url, &self.trusted_hosts)
     }
 }
 

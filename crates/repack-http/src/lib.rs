@@ -1,5 +1,6 @@
 //! The HTTP client that every part of repack shares, and the removal of credentials from text.
 
+mod cleartext;
 mod client;
 mod file_body;
 mod index_access;
@@ -7,6 +8,7 @@ mod redact;
 mod retry;
 mod secrets;
 
+pub use cleartext::{Cleartext, CleartextGuard};
 pub use client::{
     CONNECT_TIMEOUT, Error, client, describe, index_client, proxy_client, store_client,
     upload_client,

@@ -99,6 +99,16 @@ pub(crate) fn after_token_mark(url: &Url) -> Option<(&str, &str)> {
     Some(path.split_at(path.find('/').unwrap_or(path.len())))
 }
 
+/// Whether whoever reads `url` can use its credentials for other requests. A signature is good for one alone.
+pub(crate) fn has_credentials(url: &Url) -> bool {
+    let is_token =
+        |name: &str| name.to_lowercase().ends_with("token") && !name.starts_with("X-Amz-");
+    url.authority().contains('@')
+        || OWN_TOKEN.is_match(url.as_str())
+        || after_token_mark(url).is_some_and(|(segment, rest)| is_token_path(segment, rest))
+        || url.query_pairs().any(|(name, _)| is_token(&name))
+}
+
 /// A URL as a package may record it: without credentials or query.
 pub fn public_url(url: &str) -> String {
     let Ok(parsed) = Url::parse(url) else {

@@ -126,9 +126,7 @@ pub(crate) enum Served {
 impl Channels<Source> {
     pub(crate) fn serve(&self, options: &ServerOptions) -> Result<Channels<Served>, Error> {
         let ProxyOptions {
-            cache,
-            max_bytes,
-            allowed_hosts,
+            cache, max_bytes, ..
         } = &options.proxies;
         let mut shared = None;
         self.try_map(|source| match source {
@@ -143,7 +141,7 @@ impl Channels<Source> {
                         },
                     )?)),
                 };
-                Proxy::new(url, allowed_hosts, shelf.clone(), &options.log).map(Served::Proxied)
+                Proxy::new(url, &options.proxies, shelf.clone(), &options.log).map(Served::Proxied)
             }
         })
     }

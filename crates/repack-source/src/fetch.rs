@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use repack_http::redact;
+use repack_http::{CleartextGuard, redact};
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
@@ -17,6 +17,8 @@ use crate::fetched::{Fetched, Progress};
 pub struct Fetcher {
     /// Makes the requests.
     pub client: ClientWithMiddleware,
+    /// For the requests that other programs make.
+    pub cleartext: CleartextGuard,
     /// The folder of the source cache.
     pub cache: PathBuf,
     /// URL prefixes and their replacements. The longest match wins.

@@ -42,6 +42,8 @@ impl Checkout<'_> {
             url: fetcher.mirrored(&url),
             offline: fetcher.offline,
         };
+        let exposure = fetcher.cleartext.check(&remote.url);
+        exposure.map_err(|cause| Error::unreachable(redact(&remote.url), cause.to_string()))?;
         let revision = self.revision.filter(|revision| *revision != "HEAD");
         let commit = remote.update_mirror(&mirror.folder, revision).await?;
         remote

@@ -26,6 +26,27 @@ pub struct Cli {
     /// The settings file [default: ~/.config/repack/config.yaml]
     #[arg(long, global = true, env = "REPACK_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Send tokens and passwords to this HOST or HOST:PORT over plain http, where others can read them; repeatable
+    #[arg(
+        long,
+        global = true,
+        env = "REPACK_INSECURE_HOSTS",
+        value_name = "HOST",
+        value_delimiter = ','
+    )]
+    pub allow_insecure_host: Vec<String>,
+}
+
+impl Command {
+    /// The URL of the server that packages are copied to from elsewhere.
+    pub fn destination_url(&self) -> Option<String> {
+        match self {
+            Self::Publish(args) => args.destination.to.url(),
+            Self::Mirror(args) => args.destination.to.url(),
+            Self::Promote(args) => args.to.url(),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Subcommand)]

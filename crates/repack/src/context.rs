@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
 use repack_channel::TokenMiddleware;
-use repack_http::Secrets;
+use repack_error::Hinted;
+use repack_http::{CleartextGuard, Secrets};
 use tokio::runtime::Handle;
+use url::Url;
 
 use crate::catalog::Catalog;
+use crate::cli::Cli;
 use crate::interruption::Interruption;
 use crate::network::Network;
 use crate::progress::Progress;
@@ -34,6 +37,9 @@ pub struct Context {
     pub runtime: Handle,
     pub settings: Settings,
     pub interruption: Interruption,
+    pub cleartext: CleartextGuard,
+    /// The URL of the server that `REPACK_TOKEN` is for, where that is known beforehand.
+    token_server: Option<String>,
 }
 
 /// What a command that fetches or builds works with.
@@ -45,17 +51,28 @@ pub struct Session {
 }
 
 impl Context {
-    pub fn new(config: Option<&Path>, runtime: Handle) -> Result<Self> {
+    pub fn new(cli: &Cli, runtime: Handle) -> Result<Self> {
         let variables =
             std::env::vars_os().map(|(name, value)| (name.into_string(), value.into_string()));
+        let environ =
+            BTreeMap::from_iter(variables.filter_map(|(name, value)| name.ok().zip(value.ok())));
+        let named_server = environ.get("REPACK_SERVER").filter(|url| !url.is_empty());
+        if named_server.is_some_and(|url| !Url::parse(url).is_ok_and(|url| url.has_host())) {
+            bail!(Hinted::new(
+                "REPACK_SERVER is not a URL",
+                "give one such as https://conda.example.com"
+            ));
+        }
         Ok(Self {
-            environ: variables
-                .filter_map(|(name, value)| name.ok().zip(value.ok()))
-                .collect(),
+            token_server: named_server.cloned().or(cli.command.destination_url()),
+            cleartext: CleartextGuard {
+                insecure_hosts: cli.allow_insecure_host.clone(),
+            },
+            environ,
             catalog: Catalog::default(),
             interruption: Interruption::new(runtime.clone()),
             runtime,
-            settings: Settings::load(config)?,
+            settings: Settings::load(cli.config.as_deref())?,
         })
     }
 
@@ -73,9 +90,18 @@ impl Context {
         name.map_or_else(by_number, str::to_owned)
     }
 
-    /// For a `repack serve`.
-    pub fn token(&self) -> Option<String> {
+    fn token(&self) -> Option<String> {
         Some(self.variable("REPACK_TOKEN")?.trim().to_owned())
+    }
+
+    /// For changing the channel at `url`.
+    pub fn token_for(&self, url: &str) -> Option<String> {
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let is_for_it = self
+            .token_server
+            .as_ref()
+            .is_none_or(|server| origin(server) == origin(url));
+        self.token().filter(|_| is_for_it)
     }
 
     pub fn cache(&self) -> Result<Cache> {
@@ -102,21 +128,23 @@ impl Context {
             .first_channel
             .clone()
             .filter(|first| !channels.contains(first));
+        let token_candidates = match &self.token_server {
+            Some(server) => vec![server.clone()],
+            None => [&network.named[..], &network.channels].concat(),
+        };
         let access = Access {
             cache: self.cache()?,
             channels: first.into_iter().chain(channels).collect(),
             local_channel: local_channel.map(Path::to_owned),
             mirrors: self.settings.mirrors_with(&network.mirrors),
             index_access: network.index_access.clone(),
-            token: TokenMiddleware {
-                token: self.token(),
-                named: [&network.named[..], &network.channels].concat(),
-            },
+            token: TokenMiddleware::new(self.token(), &token_candidates),
+            cleartext: self.cleartext.clone(),
             offline: network.offline,
             allow_unverified: network.allow_unverified,
             environ: self.environ.clone(),
         };
-        let credentials = self.credentials(&access);
+        let credentials = self.credentials(&access, network);
         output::mask_from_now_on(&credentials);
         let session = Session {
             services: Arc::new(Services::new(access)?),
@@ -127,7 +155,7 @@ impl Context {
         Ok(session)
     }
 
-    fn credentials(&self, access: &Access) -> Secrets {
+    fn credentials(&self, access: &Access, network: &Network) -> Secrets {
         let mut credentials = Secrets::new();
         for channel in &access.channels {
             credentials.add_channel(channel);
@@ -138,10 +166,10 @@ impl Context {
         for url in URL_VARIABLES.iter().filter_map(|name| self.variable(name)) {
             credentials.add_url(url);
         }
-        for url in &access.token.named {
+        for url in &network.named {
             credentials.add_channel(url);
         }
-        if let Some(token) = &access.token.token {
+        if let Some(token) = &self.token() {
             credentials.add(token, "***");
         }
         credentials

@@ -28,10 +28,10 @@ pub struct Network {
 }
 
 impl Network {
-    /// If a `repack serve` answers at one of `urls`, it gets `REPACK_TOKEN`.
+    /// `REPACK_TOKEN` may be for a server at one of `urls`.
     pub fn naming(&self, urls: impl IntoIterator<Item = String>) -> Self {
         Self {
-            named: urls.into_iter().collect(),
+            named: self.named.iter().cloned().chain(urls).collect(),
             ..self.clone()
         }
     }

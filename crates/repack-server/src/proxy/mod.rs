@@ -17,6 +17,7 @@ use repack_channel::StoredFile;
 use repack_channel::names::{
     REPODATA, REPODATA_ZST, SHARD_INDEX, SHARD_SUFFIX, UNPATCHED, is_package,
 };
+use repack_http::CleartextGuard;
 use url::Url;
 
 use crate::access_log::Log;
@@ -36,6 +37,7 @@ pub struct ProxyOptions {
     pub max_bytes: u64,
     /// `HOST` or `HOST:PORT`, where an upstream may send the proxy for a file.
     pub allowed_hosts: Vec<String>,
+    pub cleartext: CleartextGuard,
 }
 
 pub(crate) struct Proxy {
@@ -47,11 +49,11 @@ pub(crate) struct Proxy {
 impl Proxy {
     pub fn new(
         channel: &Url,
-        allowed_hosts: &[String],
+        options: &ProxyOptions,
         shelf: Arc<Shelf>,
         log: &Log,
     ) -> Result<Self> {
-        let upstream = Arc::new(Upstream::new(channel, allowed_hosts)?);
+        let upstream = Arc::new(Upstream::new(channel, options)?);
         let indexes = Indexes {
             upstream: upstream.clone(),
             folder: shelf.index_folder(&upstream.id()),

@@ -7,6 +7,7 @@ use reqwest::Response;
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
+use super::ProxyOptions;
 use crate::error::Result;
 use crate::refusal::Refusal;
 
@@ -45,12 +46,13 @@ pub(super) fn unreachable(error: impl std::error::Error) -> Refusal {
 }
 
 impl Upstream {
-    pub fn new(channel: &Url, allowed_hosts: &[String]) -> Result<Self> {
+    pub fn new(channel: &Url, options: &ProxyOptions) -> Result<Self> {
         let mut channel = channel.clone();
         channel.set_path(&format!("{}/", channel.path().trim_end_matches('/')));
         let bounds = Arc::new(Bounds {
             channel,
-            allowed_hosts: allowed_hosts
+            allowed_hosts: options
+                .allowed_hosts
                 .iter()
                 .map(|host| host.to_ascii_lowercase())
                 .collect(),
@@ -59,6 +61,7 @@ impl Upstream {
         Ok(Self {
             bounds,
             client: repack_http::proxy_client(Arc::new(move |url| of_redirects.contain(url)))?
+                .with(options.cleartext.clone())
                 .build(),
         })
     }

@@ -121,6 +121,8 @@ pub fn open_destination(place: &Path) -> Result<Channel> {
 
 /// For changing the channel at `url`.
 pub fn remote(url: &str, context: &Context) -> Result<Remote> {
-    let client = repack_http::upload_client()?.build();
-    Ok(Remote::new(client, url.to_owned(), context.token()))
+    let client = repack_http::upload_client()?
+        .with(context.cleartext.clone())
+        .build();
+    Ok(Remote::new(client, url.to_owned(), context.token_for(url)))
 }

@@ -50,7 +50,7 @@ pub fn run(cli: Cli) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = {
         let _entered = runtime.enter();
-        let context = Context::new(cli.config.as_deref(), runtime.handle().clone())?;
+        let context = Context::new(&cli, runtime.handle().clone())?;
         let outcome = dispatch(cli.command, &context);
         context.interruption.stop_if_begun();
         outcome

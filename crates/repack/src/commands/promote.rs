@@ -23,7 +23,7 @@ pub struct Args {
     from: Location,
     /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`, whose token is read from REPACK_TOKEN
     #[arg(long, value_name = "CHANNEL")]
-    to: Location,
+    pub to: Location,
     /// Replace other bytes under the same name, which breaks lock files that name them
     #[arg(long)]
     force: bool,

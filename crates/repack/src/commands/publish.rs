@@ -15,7 +15,7 @@ use crate::output::{self, count};
 pub struct Destination {
     /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve`, whose token is read from REPACK_TOKEN
     #[arg(long, value_name = "CHANNEL")]
-    to: Location,
+    pub to: Location,
     /// Replace other bytes under the same name, which breaks lock files that name them
     #[arg(long)]
     force: bool,
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PACKAGE")]
     packages: Vec<PathBuf>,
     #[command(flatten)]
-    destination: Destination,
+    pub destination: Destination,
 }
 
 /// `changes` are those to the entry of a package that was there already.
@@ -44,8 +44,9 @@ pub fn report(key: &str, outcome: Outcome, changes: Option<&Vec<String>>) {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let paths = args.packages.iter();
+    let network = Network::default().naming(paths.clone().map(|path| path.display().to_string()));
     let packages = paths.map(|path| {
-        let file = NamedFile::fetch(path, &Network::default(), context)?;
+        let file = NamedFile::fetch(path, &network, context)?;
         Ok(Package::verified(&file.path)?)
     });
     args.destination.publish(packages, context)

@@ -136,6 +136,19 @@ impl Wheels {
             credentials.add_url(url);
         }
         output::mask_from_now_on(&credentials);
+        // uv makes its own requests. pip's `trusted-host` names a host just as our option does.
+        let mut guard = session.services.downloads.fetcher.cleartext.clone();
+        guard
+            .insecure_hosts
+            .extend(indexes.access.trusted_hosts.clone());
+        let places = indexes
+            .index_url
+            .iter()
+            .chain(&indexes.extra_index_urls)
+            .chain(&indexes.find_links);
+        for url in places {
+            guard.check(url)?;
+        }
         Ok(indexes)
     }
 }

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "SUBDIR")]
     target_platform: Vec<Subdir>,
     #[command(flatten)]
-    destination: Destination,
+    pub destination: Destination,
     #[command(flatten)]
     network: Network,
 }

@@ -163,6 +163,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             },
             max_bytes: args.proxy_max_size.as_u64(),
             allowed_hosts: args.proxy_allow_host,
+            cleartext: context.cleartext.clone(),
         },
     };
     let log = options.log.clone();
