@@ -45,6 +45,7 @@ mod s3;
 mod scaffold;
 mod search;
 mod secrets;
+mod sequences;
 mod serve;
 mod several_channels;
 mod slim;

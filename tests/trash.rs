@@ -114,3 +114,32 @@ fn prune_stops_at_a_lock_file_that_names_nothing() {
         .says("empty.txt names no conda package");
     assert_eq!(sandbox.listed("seed").len(), 8);
 }
+
+#[test]
+fn prune_keeps_what_is_needed_through_another_channel() {
+    let sandbox = Sandbox::new();
+    for version in ["1", "2", "3"] {
+        sandbox.package("channel/linux-64", "lib", version, "x");
+    }
+    sandbox.package_needing("channel/linux-64", "app", "1", &["middle"]);
+    sandbox.package_needing("base/linux-64", "middle", "1", &["lib 1.*"]);
+    sandbox.package_needing("upstream/linux-64", "middle", "1", &["lib 2.*"]);
+    sandbox.ok("repack index base; repack index upstream; repack index channel");
+    let pruned = |channel: &str| {
+        let planned = sandbox
+            .ok(&format!("repack prune {channel} --keep 1 --dry-run"))
+            .out;
+        planned.split(' ').next().unwrap().to_owned()
+    };
+    assert_eq!(pruned("channel"), "linux-64/lib-1-0.conda");
+    assert_eq!(pruned("channel -c base"), "linux-64/lib-2-0.conda");
+    sandbox.ok("repack index channel --base-channel ../base");
+    let (_server, host) = sandbox.serve("--channel channel=channel --channel base=base");
+    for channel in ["channel", &format!("http://{host}/channel")] {
+        assert_eq!(pruned(channel), "linux-64/lib-2-0.conda");
+    }
+    sandbox
+        .fails("rm -r base; repack prune channel --keep 1")
+        .says("nothing was removed");
+    assert_eq!(sandbox.listed("channel").len(), 4);
+}

@@ -87,7 +87,7 @@ pub fn parse_spec(text: &str) -> Result<MatchSpec, rattler_conda_types::ParseMat
 }
 
 /// The name in a dependency, without the cost of parsing the rest.
-pub(crate) fn name_in(spec: &str) -> &str {
+pub fn name_in(spec: &str) -> &str {
     let spec = spec.rsplit("::").next().unwrap_or(spec).trim_start();
     let is_of_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     spec.split(|c| !is_of_name(c)).next().unwrap_or(spec)

@@ -20,7 +20,7 @@ mod verify;
 
 pub use channel::{Channel, Planned, Restored, Terms};
 pub use effects::{Offer, entry_changes, hidden_among};
-pub use entry::{Entry, fingerprint, parse_spec};
+pub use entry::{Entry, fingerprint, name_in, parse_spec};
 pub use error::Error;
 pub use history::Event;
 pub use index::{Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch};
@@ -30,7 +30,7 @@ pub use reader::IndexReader;
 pub use remote::{
     EmptyTrashRequest, MAX_JSON_BYTES, PromoteRequest, Remote, RestoreRequest, SERVER_HEADER,
 };
-pub use select::{Promotion, Unmet, Wanted, prunable, unmet_by_trash, unmet_without};
+pub use select::{Promotion, Retention, Unmet, WHEEL_MARK, Wanted, unmet_by_trash, unmet_without};
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};
 pub use token::TokenMiddleware;
 pub use trash::Trashed;

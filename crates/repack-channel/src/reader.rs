@@ -9,6 +9,7 @@ use rattler_digest::digest::Digest;
 use reqwest::StatusCode;
 use reqwest_middleware::ClientWithMiddleware;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::runtime::Handle;
 
 use crate::entry::Entry;
@@ -131,6 +132,16 @@ impl IndexReader {
     /// Whether there is the index that every channel must have.
     pub fn is_channel(&self) -> Result<bool> {
         Ok(self.repodata("noarch")?.is_some())
+    }
+
+    /// The ways from this channel to those that its index ranks above and below it (CEP 42).
+    pub fn relations(&self) -> Result<Vec<String>> {
+        let bytes = self.repodata("noarch")?.unwrap_or_default();
+        let index = serde_json::from_slice::<Repodata<IgnoredAny>>(&bytes);
+        let header = index
+            .map(|mut index| index.take_header())
+            .unwrap_or_default();
+        Ok(header.base.into_iter().chain(header.overrides).collect())
     }
 
     fn repodata(&self, subdir: &str) -> Result<Option<Vec<u8>>> {

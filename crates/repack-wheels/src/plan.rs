@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use repack_audit::{Lint, name_of};
 use repack_build::Member;
+use repack_channel::WHEEL_MARK;
 use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Dependency, Globs, Language, Origin, Output,
     Plan, Python, Requirements, Source, Step,
@@ -14,7 +15,6 @@ use crate::metadata::License;
 use crate::project::{Project, Projects};
 use crate::reach::Reach;
 use crate::target::Target;
-use crate::upstream::BUILD_MARK;
 use crate::version::{conda_spec, conda_version};
 
 /// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
@@ -73,7 +73,7 @@ impl Planner<'_> {
             format!("py3{}", self.target.python.minor)
         };
         output.build_string = BuildString::Default {
-            prefix: python_tag + BUILD_MARK,
+            prefix: python_tag + WHEEL_MARK,
         };
         output.hashed_variant = BTreeMap::from([
             ("conversion".into(), CONVERSION.to_string()),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep440_rs::{Version, VersionSpecifier};
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_build::{Environments, Task};
+use repack_channel::WHEEL_MARK;
 use repack_env::{Solve, parse_specs};
 use repack_recipe::spec_name;
 
@@ -14,8 +15,6 @@ use crate::project::Project;
 use crate::target::Target;
 use crate::version::conda_spec;
 
-/// In the build string of every imported package, so that a channel which has one is not taken for conda-forge.
-pub(crate) const BUILD_MARK: &str = "_whl_";
 /// Whatever brings CUDA from conda-forge depends on one of these.
 const CUDA_MARKS: [&str; 3] = ["cuda-version", "cudatoolkit", "__cuda"];
 /// How conda-forge renames projects.
@@ -85,7 +84,7 @@ impl Upstream<'_> {
                 .await
         };
         let mut records = self.task.wait(query)?;
-        records.retain(|record| !record.package_record.build.as_str().contains(BUILD_MARK));
+        records.retain(|record| !record.package_record.build.as_str().contains(WHEEL_MARK));
         Ok(records)
     }
 

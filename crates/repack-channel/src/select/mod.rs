@@ -1,14 +1,20 @@
 //! Choosing packages from an index: those to promote, and those to prune. Nothing here reads or writes.
 
 mod closure;
+mod narrowing;
 mod order;
 mod outside;
+mod platform;
 mod promotion;
 mod retention;
+mod substitutes;
+mod unmet;
 mod variant;
 
 pub use promotion::{Promotion, Wanted};
-pub use retention::{Unmet, prunable, unmet_by_trash, unmet_without};
+pub use retention::Retention;
+pub use unmet::{Unmet, unmet_by_trash, unmet_without};
+pub use variant::WHEEL_MARK;
 pub(crate) use variant::variant_of;
 
 #[cfg(test)]
@@ -17,7 +23,7 @@ mod examples {
 
     use crate::entry::Entry;
 
-    /// Each line is `[SUBDIR/]NAME-VERSION-BUILD[!][: SPEC; SPEC…]`, where `!` marks a yanked package.
+    /// Each line is `[SUBDIR/]NAME-VERSION-BUILD[!][: SPEC; SPEC…]`, where `!` marks a yanked package, or starts a constraint.
     pub fn entries(lines: &str) -> Vec<Entry> {
         let entry = |line: &str| {
             let (stem, depends) = line.trim().split_once(": ").unwrap_or((line.trim(), ""));
@@ -27,12 +33,16 @@ mod examples {
             let [build, version, name] = stem.rsplitn(3, '-').collect::<Vec<_>>()[..] else {
                 panic!("{line}");
             };
+            let (constrains, depends): (Vec<_>, Vec<_>) = depends
+                .split_terminator("; ")
+                .partition(|spec| spec.starts_with('!'));
             let record = json!({
                 "name": name,
                 "version": version,
                 "build": build,
                 "build_number": build.rsplit('_').next().unwrap().parse::<u64>().unwrap(),
-                "depends": Vec::from_iter(depends.split_terminator("; ")),
+                "depends": depends,
+                "constrains": Vec::from_iter(constrains.iter().map(|spec| &spec[1..])),
             });
             Entry {
                 key: format!("{subdir}/{stem}.conda"),

@@ -8,7 +8,7 @@ use rattler_conda_types::{MatchSpec, ParseMatchSpecError};
 
 use super::closure::Closures;
 use super::order::dependencies_first;
-use super::retention::{Unmet, unmet};
+use super::unmet::{Unmet, unmet};
 use super::variant::variant_of;
 use crate::entry::{Entry, parse_spec};
 use crate::error::{Error, Result};

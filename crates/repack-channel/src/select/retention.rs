@@ -6,54 +6,112 @@ use std::num::NonZeroUsize;
 use rayon::prelude::*;
 use repack_audit::{CUDA_TOOLKITS, declared_floor};
 
-use super::closure::Closures;
+use super::narrowing::Unknown;
 use super::order::dependencies_first;
-use super::variant::variant_of;
-use crate::entry::{Entry, name_in, parse_spec};
-use crate::names::file_name;
-use crate::trash::Trashed;
+use super::platform::{Platform, platforms_of};
+use super::substitutes::{Matches, irreplaceable};
+use super::variant::lineage_of;
+use crate::entry::Entry;
 
-/// Dependents first. `entries` have the yanked packages too, and `protected` has file names.
-pub fn prunable<'a>(
-    entries: &'a [Entry],
-    keep: NonZeroUsize,
-    protected: &BTreeSet<String>,
-) -> Vec<&'a Entry> {
-    let mut groups = BTreeMap::<_, Vec<&Entry>>::new();
-    for entry in entries {
-        let variant = variant_of(entry.record.build.as_str(), entry.record.build_number);
-        groups
-            .entry((entry.name(), entry.subdir(), variant, cuda_major(entry)))
-            .or_default()
-            .push(entry);
+/// What a channel keeps for its own sake.
+pub struct Retention<'a> {
+    /// How many versions of each name and variant.
+    pub keep: NonZeroUsize,
+    /// File names.
+    pub protected: &'a BTreeSet<String>,
+}
+
+impl Retention<'_> {
+    /// Dependents first. `entries` have the yanked packages too.
+    ///
+    /// `outside` has, for each platform, what the kept packages can reach in the channels that clients use beside this
+    /// one. `None` means that there are none to be read.
+    pub fn prunable<'a>(
+        &self,
+        entries: &'a [Entry],
+        outside: Option<&'a BTreeMap<String, Vec<Entry>>>,
+    ) -> Vec<&'a Entry> {
+        let roots = self.roots(entries);
+        if roots.len() == entries.len() {
+            return Vec::new();
+        }
+        let mut needed = BTreeSet::from_iter(roots.iter().map(|entry| entry.key.as_str()));
+        let platforms: Vec<(&str, Option<&[Entry]>)> = match outside {
+            Some(outside) => outside
+                .iter()
+                .map(|(subdir, theirs)| (subdir.as_str(), Some(&theirs[..])))
+                .collect(),
+            None => platforms_of(entries)
+                .into_iter()
+                .map(|subdir| (subdir, None))
+                .collect(),
+        };
+        for (subdir, outside) in platforms {
+            // Whether clients find what we know nothing of, what they need must stay.
+            for unknown in [Unknown::IsMet, Unknown::IsUnmet] {
+                let platform = Platform::new(subdir, entries, outside, unknown);
+                needed.extend(
+                    platform
+                        .entries(needed_by(&roots, &platform))
+                        .map(|entry| entry.key.as_str()),
+                );
+                if !platform.has_unknown {
+                    break;
+                }
+            }
+        }
+        let mut unneeded = dependencies_first(
+            entries
+                .iter()
+                .filter(|entry| !needed.contains(entry.key.as_str())),
+        );
+        unneeded.reverse();
+        unneeded
     }
-    let mut kept = Vec::new();
-    for group in groups.into_values() {
-        // A yanked version does not count, or else it could push out the last good one.
-        let live = group.iter().filter(|entry| entry.is_live());
-        let versions = BTreeSet::from_iter(live.map(|entry| &entry.record.version));
-        let oldest_kept = versions.into_iter().nth_back(keep.get() - 1);
-        kept.extend(group.into_iter().filter(|entry| {
-            oldest_kept.is_none_or(|oldest| entry.record.version >= *oldest)
-                || protected.contains(entry.file())
-        }));
+
+    /// The packages that stay even if nothing needs them.
+    pub fn roots<'a>(&self, entries: &'a [Entry]) -> Vec<&'a Entry> {
+        let mut groups = BTreeMap::<_, Vec<&Entry>>::new();
+        for entry in entries {
+            let variant = lineage_of(entry.record.build.as_str(), entry.record.build_number);
+            groups
+                .entry((entry.name(), entry.subdir(), variant, cuda_major(entry)))
+                .or_default()
+                .push(entry);
+        }
+        let mut kept = Vec::new();
+        for group in groups.into_values() {
+            // A yanked version does not count, or else it could push out the last good one.
+            let live = group.iter().filter(|entry| entry.is_live());
+            let versions = BTreeSet::from_iter(live.map(|entry| &entry.record.version));
+            let oldest_kept = versions.into_iter().nth_back(self.keep.get() - 1);
+            kept.extend(group.into_iter().filter(|entry| {
+                oldest_kept.is_none_or(|oldest| entry.record.version >= *oldest)
+                    || self.protected.contains(entry.file())
+            }));
+        }
+        kept
     }
-    if kept.len() == entries.len() {
-        return Vec::new();
+}
+
+/// With the roots themselves.
+fn needed_by(roots: &[&Entry], platform: &Platform) -> BTreeSet<usize> {
+    let roots = Vec::from_iter(roots.iter().filter_map(|root| platform.position_of(root)));
+    let matches = Matches::new(platform);
+    let mut kept = BTreeSet::new();
+    let mut new = BTreeSet::from_iter(roots);
+    while !new.is_empty() {
+        // With no preference, so that what a new environment would get stays.
+        let own = new
+            .par_iter()
+            .filter(|position| platform.candidates[**position].entry.is_some());
+        kept.par_extend(
+            own.flat_map_iter(|position| platform.closure(*position, &BTreeSet::new())),
+        );
+        kept.extend(new);
+        new = irreplaceable(platform, &matches, &kept);
     }
-    // With no preference, so that what a new environment would get stays.
-    let closures = Closures::new(entries);
-    let needed: BTreeSet<_> = kept
-        .par_iter()
-        .flat_map_iter(|root| closures.of(root, &BTreeSet::new()).into_keys())
-        .collect();
-    let mut unneeded = dependencies_first(
-        entries
-            .iter()
-            .filter(|entry| !needed.contains(entry.key.as_str())),
-    );
-    unneeded.reverse();
-    unneeded
+    kept
 }
 
 /// conda-forge's CUDA libraries have the same build string for every major, and a site may need each.
@@ -62,75 +120,10 @@ fn cuda_major(entry: &Entry) -> Option<u32> {
     floor.map(|release| release.major())
 }
 
-/// A dependency that no package meets.
-pub struct Unmet<'a> {
-    pub package: &'a Entry,
-    pub spec: &'a str,
-}
-
-/// The dependencies of `packages` on one of `names` that none of `offered` meets.
-pub(super) fn unmet<'a>(
-    packages: &[&'a Entry],
-    offered: &[&Entry],
-    names: &BTreeSet<&str>,
-) -> Vec<Unmet<'a>> {
-    let mut unmet = Vec::new();
-    for &package in packages {
-        for spec in &package.record.depends {
-            if names.contains(name_in(spec)) && !is_met(package, spec, offered) {
-                unmet.push(Unmet { package, spec });
-            }
-        }
-    }
-    unmet
-}
-
-fn is_met(package: &Entry, spec: &str, offered: &[&Entry]) -> bool {
-    let Ok(spec) = parse_spec(spec) else {
-        return true;
-    };
-    let shares_platform = |other: &Entry| {
-        other.subdir() == package.subdir() || [other.subdir(), package.subdir()].contains(&"noarch")
-    };
-    offered
-        .iter()
-        .any(|other| shares_platform(other) && other.matches(&spec))
-}
-
-/// The dependencies that only the packages at `removed` keys met.
-pub fn unmet_without<'a>(entries: &'a [Entry], removed: &[String]) -> Vec<Unmet<'a>> {
-    let live = entries.iter().filter(|entry| entry.is_live());
-    let (gone, left): (Vec<_>, Vec<_>) = live.partition(|entry| removed.contains(&entry.key));
-    let mut unmet = unmet(
-        &left,
-        &left,
-        &gone.iter().map(|entry| entry.name()).collect(),
-    );
-    unmet.retain(|unmet| is_met(unmet.package, unmet.spec, &gone));
-    unmet
-}
-
-/// The dependencies of the packages at `keys` that nothing meets, on names that the trash has.
-pub fn unmet_by_trash<'a>(
-    entries: &'a [Entry],
-    keys: &[String],
-    trash: &[Trashed],
-) -> Vec<Unmet<'a>> {
-    let live = Vec::from_iter(entries.iter().filter(|entry| entry.is_live()));
-    let packages = Vec::from_iter(
-        live.iter()
-            .copied()
-            .filter(|entry| keys.contains(&entry.key)),
-    );
-    // A name may have dashes, and the version and the build string have none.
-    let names = trash
-        .iter()
-        .filter_map(|trashed| file_name(&trashed.package).rsplitn(3, '-').nth(2));
-    unmet(&packages, &live, &names.collect())
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use super::super::examples::{entries, stems};
     use super::*;
 
@@ -162,21 +155,167 @@ mod tests {
                 "",
             ),
             (1, "locked-1-0: z 1.*\n locked-2-0\n z-1-0\n z-2-0", ""),
+            // An imported build's hash is that of its wheel.
+            (
+                1,
+                "a-1-py311_whl_h1111111_0\n a-1-py312_whl_h2222222_0\n a-2-py312_whl_h3333333_0",
+                "a-1-py312_whl_h2222222_0",
+            ),
+            (
+                1,
+                "a-1-py_whl_h1111111_sm90_0\n a-2-py_whl_h2222222_sm90_0\n a-3-py_whl_h3333333_0",
+                "a-1-py_whl_h1111111_sm90_0",
+            ),
+            // Together with other kept packages.
+            (
+                1,
+                "a-1-0: z\n b-1-0: !z <3\n c-1-0: !z !=2\n z-0-0\n z-1-0\n z-2-0\n z-3-0",
+                "z-0-0",
+            ),
+            (
+                1,
+                "a-1-0: m\n b-1-0: z <2\n m-0-0: z\n m-1-0: z\n m-2-0: z >=2\n z-1-0\n z-2-0",
+                "m-0-0",
+            ),
+            (
+                1,
+                "a-1-0: m\n b-1-0: other <2\n m-1-0: other\n m-2-0: other >=2",
+                "",
+            ),
+            (
+                1,
+                "a-1-0: z !=4\n b-1-0: z !=3; m\n m-1-0\n m-2-0: !z >=3\n z-2-0\n z-3-0\n z-4-0",
+                "",
+            ),
+            // For each Python that the kept package allows.
+            (
+                1,
+                "a-1-0: z; python >=3.9\n z-1-0: python >=3.9\n z-2-0: python >=3.12",
+                "",
+            ),
+            (
+                1,
+                "a-1-0: z; python >=3.12\n z-1-0: python >=3.9\n z-2-0: python >=3.12",
+                "z-1-0",
+            ),
+            // The newest build may be broken.
+            (
+                1,
+                "a-1-0: m\n m-0-0\n m-1-0\n m-2-0: z 9.*\n z-1-0",
+                "m-0-0",
+            ),
         ] {
             let entries = entries(channel);
-            let protected = BTreeSet::from(["locked-1-0.conda".to_owned()]);
-            let pruned = prunable(&entries, keep.try_into().unwrap(), &protected);
+            let pruned = retention(keep).prunable(&entries, None);
             assert_eq!(stems(&pruned), expected, "{channel}");
         }
     }
 
+    fn retention(keep: usize) -> Retention<'static> {
+        static PROTECTED: LazyLock<BTreeSet<String>> =
+            LazyLock::new(|| ["locked-1-0.conda".into()].into());
+        Retention {
+            keep: keep.try_into().unwrap(),
+            protected: &PROTECTED,
+        }
+    }
+
     #[test]
-    fn a_removal_breaks_only_what_it_alone_met() {
-        let entries = entries("a-1-0: z 1.*\n b-1-0: z\n c-1-0: z 9.*\n z-1-0\n z-2-0");
-        let broken = unmet_without(&entries, &["linux-64/z-1-0.conda".into()]);
-        assert_eq!(
-            stems(&Vec::from_iter(broken.iter().map(|unmet| unmet.package))),
-            "a-1-0"
+    fn what_is_needed_through_another_channel_stays() {
+        // The channel, the other one, and what goes.
+        for (channel, other, expected) in [
+            (
+                "a-1-0: m\n z-1-0\n z-2-0\n z-3-0",
+                "m-1-0: n\n n-1-0: z <3",
+                "z-1-0",
+            ),
+            (
+                "a-1-0: m\n z-1-0\n z-2-0",
+                "m-1-0: z 1.*\n m-2-0: z 2.*",
+                "z-1-0",
+            ),
+            (
+                "a-1-0: m\n b-1-0: m <2\n z-1-0\n z-2-0",
+                "m-1-0: z 1.*\n m-2-0: z 2.*",
+                "",
+            ),
+            (
+                "a-1-0: m\n z-1-0\n z-2-0",
+                "m-1-0: z 1.*\n m-2-0: z 3.*",
+                "",
+            ),
+            ("a-1-0: z\n z-1-0: m 1.*\n z-2-0: m 2.*", "m-1-0", ""),
+            (
+                "a-1-0: z\n z-1-0: m 1.*\n z-2-0: m 2.*",
+                "m-1-0\n m-2-0",
+                "z-1-0",
+            ),
+        ] {
+            let (entries, outside) = (
+                entries(channel),
+                BTreeMap::from([("linux-64".into(), entries(other))]),
+            );
+            assert_eq!(
+                stems(&retention(1).prunable(&entries, Some(&outside))),
+                expected,
+                "{channel}"
+            );
+        }
+    }
+
+    /// It takes two names or more.
+    fn can_be_installed(wanted: &[&Entry], channel: &[Entry]) -> bool {
+        let platform = Platform::new("linux-64", channel, Some(&[]), Unknown::IsUnmet);
+        !platform.joint_closure(wanted, &BTreeSet::new()).is_empty()
+    }
+
+    #[test]
+    fn kept_packages_that_could_be_installed_together_still_can() {
+        let (mut sets, mut pruned_in_all) = (0, 0);
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut lines = vec!["none-1-0".to_owned()];
+            for (name, version) in
+                (0..5).flat_map(|name| (1..=4).map(move |version| (name, version)))
+            {
+                let mut specs = Vec::new();
+                for other in (0..name)
+                    .filter(|_| random.u8(..3) == 0)
+                    .collect::<Vec<_>>()
+                {
+                    let kind = if random.u8(..4) == 0 { "!" } else { "" };
+                    let operator = random.choice([">=", ">=", "<=", "==", "!="]).unwrap();
+                    specs.push(format!("{kind}p{other} {operator}{}", random.u8(1..=4)));
+                }
+                let colon = if specs.is_empty() { "" } else { ": " };
+                lines.push(format!("p{name}-{version}-0{colon}{}", specs.join("; ")));
+            }
+            let before = entries(&lines.join("\n"));
+            let pruned = retention(1).prunable(&before, None);
+            pruned_in_all += pruned.len();
+            let mut after = before.clone();
+            after.retain(|entry| pruned.iter().all(|gone| gone.key != entry.key));
+            let roots = retention(1).roots(&before);
+            for members in 0..1 << roots.len() {
+                let chosen = roots
+                    .iter()
+                    .enumerate()
+                    .filter(|(bit, _)| members >> bit & 1 == 1);
+                let wanted = Vec::from_iter(chosen.map(|(_, root)| *root));
+                if can_be_installed(&wanted, &before) {
+                    sets += 1;
+                    assert!(
+                        can_be_installed(&wanted, &after),
+                        "seed {seed}: {} without {}",
+                        stems(&wanted),
+                        stems(&pruned)
+                    );
+                }
+            }
+        }
+        assert!(
+            sets > 1000 && pruned_in_all > 1000,
+            "{sets} and {pruned_in_all}"
         );
     }
 }

@@ -1,16 +1,19 @@
 //! `repack prune`.
 
+mod outside;
+
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Entry, IndexReader, Locked};
+use repack_channel::{Entry, IndexReader, Locked, Retention};
 use repack_error::Hinted;
 
 use super::location::{Location, open_existing};
 use super::remove::remove_from;
 use crate::context::Context;
+use crate::network::Network;
 use crate::output::{self, count, size};
 
 /// How often a plan is made, for a channel that others change meanwhile.
@@ -29,6 +32,8 @@ pub struct Args {
     /// Show the files and their sizes, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    network: Network,
 }
 
 /// The file names in one lock file.
@@ -101,7 +106,15 @@ fn attempt(
         }
         protected_files.extend(files.iter().cloned());
     }
-    let pruned = repack_channel::prunable(&entries, args.keep, &protected_files);
+    let retention = Retention {
+        keep: args.keep,
+        protected: &protected_files,
+    };
+    let outside = match retention.roots(&entries).len() < entries.len() {
+        true => outside::read(channel, reader, &entries, &args.network, context)?,
+        false => None,
+    };
+    let pruned = retention.prunable(&entries, outside.as_ref());
 
     let size_of = |entry: &&Entry| entry.record.size.unwrap_or(0);
     let bytes: u64 = pruned.iter().map(size_of).sum();

@@ -1,0 +1,90 @@
+//! Dependencies that a change leaves without a package.
+
+use std::collections::BTreeSet;
+
+use crate::entry::{Entry, name_in, parse_spec};
+use crate::names::file_name;
+use crate::trash::Trashed;
+
+/// A dependency that no package meets.
+pub struct Unmet<'a> {
+    pub package: &'a Entry,
+    pub spec: &'a str,
+}
+
+/// The dependencies of `packages` on one of `names` that none of `offered` meets.
+pub(super) fn unmet<'a>(
+    packages: &[&'a Entry],
+    offered: &[&Entry],
+    names: &BTreeSet<&str>,
+) -> Vec<Unmet<'a>> {
+    let mut unmet = Vec::new();
+    for &package in packages {
+        for spec in &package.record.depends {
+            if names.contains(name_in(spec)) && !is_met(package, spec, offered) {
+                unmet.push(Unmet { package, spec });
+            }
+        }
+    }
+    unmet
+}
+
+fn is_met(package: &Entry, spec: &str, offered: &[&Entry]) -> bool {
+    let Ok(spec) = parse_spec(spec) else {
+        return true;
+    };
+    let shares_platform = |other: &Entry| {
+        other.subdir() == package.subdir() || [other.subdir(), package.subdir()].contains(&"noarch")
+    };
+    offered
+        .iter()
+        .any(|other| shares_platform(other) && other.matches(&spec))
+}
+
+/// The dependencies that only the packages at `removed` keys met.
+pub fn unmet_without<'a>(entries: &'a [Entry], removed: &[String]) -> Vec<Unmet<'a>> {
+    let live = entries.iter().filter(|entry| entry.is_live());
+    let (gone, left): (Vec<_>, Vec<_>) = live.partition(|entry| removed.contains(&entry.key));
+    let mut unmet = unmet(
+        &left,
+        &left,
+        &gone.iter().map(|entry| entry.name()).collect(),
+    );
+    unmet.retain(|unmet| is_met(unmet.package, unmet.spec, &gone));
+    unmet
+}
+
+/// The dependencies of the packages at `keys` that nothing meets, on names that the trash has.
+pub fn unmet_by_trash<'a>(
+    entries: &'a [Entry],
+    keys: &[String],
+    trash: &[Trashed],
+) -> Vec<Unmet<'a>> {
+    let live = Vec::from_iter(entries.iter().filter(|entry| entry.is_live()));
+    let packages = Vec::from_iter(
+        live.iter()
+            .copied()
+            .filter(|entry| keys.contains(&entry.key)),
+    );
+    // A name may have dashes, and the version and the build string have none.
+    let names = trash
+        .iter()
+        .filter_map(|trashed| file_name(&trashed.package).rsplitn(3, '-').nth(2));
+    unmet(&packages, &live, &names.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::examples::{entries, stems};
+    use super::*;
+
+    #[test]
+    fn a_removal_breaks_only_what_it_alone_met() {
+        let entries = entries("a-1-0: z 1.*\n b-1-0: z\n c-1-0: z 9.*\n z-1-0\n z-2-0");
+        let broken = unmet_without(&entries, &["linux-64/z-1-0.conda".into()]);
+        assert_eq!(
+            stems(&Vec::from_iter(broken.iter().map(|unmet| unmet.package))),
+            "a-1-0"
+        );
+    }
+}
