@@ -48,3 +48,81 @@ fn what_must_make_way_for_the_index_is_kept() {
         .ok("rm copy/.repack/state; repack index copy")
         .omits("warning");
 }
+
+const TOUCH: &str = "build: {script: touch $PREFIX/a}";
+
+#[test]
+fn the_cache_sweeps_only_its_own_entries() {
+    let parts = [
+        "work", "unpacked", "payloads", "imports", "sources", "packages", "tools", "repodata",
+        "metadata", "proxy",
+    ];
+    let mut own = vec!["notes.txt".to_owned()];
+    for part in parts {
+        own.extend((1..=5).map(|number| format!("{part}/run-{number}/results.csv")));
+        own.extend([format!("{part}/pixi.lock"), format!("{part}/20261231")]);
+    }
+    // The user's files may come first, or after the cache.
+    for (first, cache) in [
+        ("true", "scratch/repack-cache"),
+        ("repack build a", "scratch"),
+    ] {
+        let sandbox = Sandbox::new().with("REPACK_CACHE_DIR", "scratch");
+        sandbox.recipe("a", TOUCH);
+        sandbox.recipe("b", "build: {script: exit 1}");
+        sandbox.ok(first);
+        for path in &own {
+            sandbox.write(&format!("scratch/{path}"), "mine");
+        }
+        sandbox.ok("repack build a");
+        sandbox.fails("repack build b");
+        sandbox.ok(&format!(
+            "ls {cache}/work/b-*/.kept {cache}/CACHEDIR.TAG; repack cache prune --all"
+        ));
+        sandbox.run(&format!("ls -d {cache}/work/b-*")).exits(2);
+        for path in &own {
+            assert_eq!(sandbox.read(&format!("scratch/{path}")), "mine", "{path}");
+        }
+    }
+}
+
+#[test]
+fn a_token_file_stays_a_link_and_its_namesakes_stay_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pixi.lock", "mine");
+    sandbox.add_token("ci --tokens real.json");
+    sandbox.ok("ln -s real.json pixi; repack token revoke ci --tokens pixi");
+    sandbox
+        .ok("repack token list --tokens real.json")
+        .says("revoked");
+    assert_eq!(sandbox.read("pixi.lock"), "mine");
+}
+
+#[test]
+fn a_recipe_is_not_exported_over_one_that_a_detour_leads_to() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own/meta.yaml", "mine");
+    sandbox
+        .fails("repack export cudnn -o absent/../own")
+        .says("exists");
+    assert_eq!(sandbox.read("own/meta.yaml"), "mine");
+}
+
+#[test]
+fn a_git_source_leaves_the_repository_of_a_copied_worktree_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("for name in own other; do
+          git init -qb main $name; touch $name/$name; git -C $name add .
+          git -C $name -c user.name=t -c user.email=t@example.com commit -qm $name
+        done
+        git -C own worktree add -qb topic ../tree");
+    sandbox.recipe(
+        "a",
+        &format!("source: [{{path: ../tree}}, {{git_url: ../other}}]\n{TOUCH}"),
+    );
+    sandbox.ok("repack build a");
+    assert_eq!(
+        sandbox.ok("git -C tree branch --all --show-current").out,
+        "topic\n"
+    );
+}

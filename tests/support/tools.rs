@@ -7,7 +7,8 @@ use repack_env::{Channels, Install, Installer, Solve, Solver, parse_specs};
 use repack_process::Runner;
 
 pub fn cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+    repack_build::Cache::open(&folder).unwrap().root
 }
 
 fn conda_forge() -> Channels {

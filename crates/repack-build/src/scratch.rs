@@ -1,10 +1,11 @@
 //! The folders that jobs work in.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::cache::{Cache, KEPT, LOCK, Part};
+use crate::cache::{Cache, KEPT, LOCK, Part, SWEEP_LOCK, WORK_SUFFIX};
 use crate::error::{Error, Failure};
 use crate::files::remove;
 
@@ -37,14 +38,18 @@ impl ScratchSpace {
     /// A new folder, whose name starts with `name`.
     pub fn folder(&self, name: &str) -> io::Result<Scratch> {
         // A folder has no lock of its own for a moment after it is made.
-        let sweeping = self.cache.lock_file("sweep.lock")?;
+        let sweeping = self.cache.lock_file(SWEEP_LOCK)?;
         sweeping.file().lock()?;
         self.cache.sweep();
         let parent = self.cache.folder(Part::WORK);
         fs_err::create_dir_all(&parent)?;
-        let path =
-            tempfile::TempDir::with_prefix_in(format!("{name}-"), fs_err::canonicalize(parent)?)?
-                .keep();
+        // While a build runs, its scripts may hold secrets.
+        let path = tempfile::Builder::new()
+            .prefix(&format!("{name}-"))
+            .suffix(WORK_SUFFIX)
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir_in(fs_err::canonicalize(parent)?)?
+            .keep();
         let lock = fs_err::File::create(path.join(LOCK))?;
         lock.file().lock()?;
         self.made

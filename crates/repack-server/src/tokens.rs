@@ -190,10 +190,17 @@ impl Tokens {
 
     /// Holds a lock from the read to the write, so that no edit undoes another.
     fn edit(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<()>) -> Result<()> {
-        let path = std::path::absolute(&self.path)?;
+        // A server may read the file by another name, so a link must stay one.
+        let path = self
+            .path
+            .canonicalize()
+            .or_else(|_| std::path::absolute(&self.path))?;
         let folder = path.parent().unwrap_or(&path);
         fs_err::create_dir_all(folder)?;
-        let lock = fs_err::File::create(self.lock_file())?;
+        let lock = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(self.lock_file())?;
         lock.file().lock()?;
         let mut tokens = self.list()?;
         change(&mut tokens)?;

@@ -153,6 +153,14 @@ impl Remote<'_> {
         let kept = format!("{USED_COMMITS}/{commit}");
         self.run(mirror, &["update-ref", &kept, commit]).await?;
         fs_err::create_dir_all(destination)?;
+        // A worktree that an earlier source copied here points at the user's own repository.
+        let repository = destination.join(".git");
+        if repository
+            .symlink_metadata()
+            .is_ok_and(|entry| !entry.is_dir())
+        {
+            fs_err::remove_file(repository)?;
+        }
         self.run(destination, &["init", "--quiet"]).await?;
         let mirror = mirror.to_string_lossy();
         let fetch = [

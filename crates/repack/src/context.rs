@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
-use repack_channel::TokenMiddleware;
+use repack_channel::{IndexReader, TokenMiddleware};
 use repack_error::Hinted;
 use repack_http::{CleartextGuard, Secrets};
 use tokio::runtime::Handle;
@@ -104,6 +104,27 @@ impl Context {
         self.token().filter(|_| is_for_it)
     }
 
+    /// `named` are the URLs that the command line has.
+    fn token_middleware(&self, named: Vec<String>) -> TokenMiddleware {
+        let candidates = self
+            .token_server
+            .clone()
+            .map_or(named, |server| vec![server]);
+        TokenMiddleware::new(self.token(), &candidates)
+    }
+
+    /// For reading the index at `url`, which needs no cache.
+    pub fn index_reader(&self, url: &str) -> Result<IndexReader> {
+        let mut credentials = Secrets::new();
+        credentials.add_channel(url);
+        credentials.add(&self.token().unwrap_or_default(), "***");
+        output::mask_from_now_on(&credentials);
+        let client = repack_http::client(false)?
+            .with(self.token_middleware(vec![url.to_owned()]))
+            .with(self.cleartext.clone());
+        Ok(IndexReader::at(url, client.build()))
+    }
+
     pub fn cache(&self) -> Result<Cache> {
         let chosen = self
             .variable("REPACK_CACHE_DIR")
@@ -113,9 +134,7 @@ impl Context {
         let folder = chosen
             .or(default)
             .context("there is no home folder; set REPACK_CACHE_DIR")?;
-        Ok(Cache {
-            root: std::path::absolute(folder)?,
-        })
+        Ok(Cache::open(&folder)?)
     }
 
     /// From here on, Ctrl-C ends child processes and removes the scratch folders.
@@ -128,17 +147,13 @@ impl Context {
             .first_channel
             .clone()
             .filter(|first| !channels.contains(first));
-        let token_candidates = match &self.token_server {
-            Some(server) => vec![server.clone()],
-            None => [&network.named[..], &network.channels].concat(),
-        };
         let access = Access {
             cache: self.cache()?,
             channels: first.into_iter().chain(channels).collect(),
             local_channel: local_channel.map(Path::to_owned),
             mirrors: self.settings.mirrors_with(&network.mirrors),
             index_access: network.index_access.clone(),
-            token: TokenMiddleware::new(self.token(), &token_candidates),
+            token: self.token_middleware([&network.named[..], &network.channels].concat()),
             cleartext: self.cleartext.clone(),
             offline: network.offline,
             allow_unverified: network.allow_unverified,

@@ -28,15 +28,21 @@ impl Lock {
             .map(|name| folder.join(name));
         let path = paths
             .find(|path| {
-                !path.exists() || Self::read(path).is_ok_and(|old| old.is_for_same_request(&lock))
+                path.symlink_metadata().is_err()
+                    || Self::read(path).is_ok_and(|old| old.is_for_same_request(&lock))
             })
             .expect("the numbers do not end");
 
+        let target = path
+            .canonicalize()
+            .unwrap_or(absolute.join(path.file_name().unwrap_or_default()));
         let mut builder = tempfile::Builder::new();
         let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut partial = builder.permissions(readable).tempfile_in(absolute)?;
+        let mut partial = builder
+            .permissions(readable)
+            .tempfile_in(target.with_file_name(""))?;
         partial.write_all(toml::to_string(&lock).map_err(io::Error::other)?.as_bytes())?;
-        partial.persist(&path).map_err(io::Error::from)?;
+        partial.persist(&target).map_err(io::Error::from)?;
         Ok(path)
     }
 

@@ -22,13 +22,13 @@ pub fn run(args: Args) -> Result<()> {
     let folder = args
         .output_dir
         .unwrap_or(Path::new(LOCAL_FOLDER).join(&args.name));
-    if std::fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
+    fs_err::create_dir_all(&folder)?;
+    if fs_err::read_dir(&folder)?.next().is_some() {
         bail!(Hinted::new(
             format!("{} exists", folder.display()),
             "move it away, or choose another folder with --output-dir"
         ));
     }
-    fs_err::create_dir_all(&folder)?;
     for file in recipe.files() {
         let name = file.path().file_name().unwrap_or_default();
         fs_err::write(folder.join(name), file.contents())?;

@@ -60,15 +60,7 @@ impl Location {
     pub fn reader(&self, context: &Context) -> Result<IndexReader> {
         Ok(match self {
             Self::Store(place) => open_existing(place)?.reader(),
-            Self::Url(url) => IndexReader::at(
-                url,
-                self.session(context)?
-                    .services
-                    .downloads
-                    .fetcher
-                    .client
-                    .clone(),
-            ),
+            Self::Url(url) => context.index_reader(url)?,
         })
     }
 

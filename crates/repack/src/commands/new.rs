@@ -119,15 +119,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
 /// Overwrites nothing, and puts no recipe beside one in the other format.
 fn write(draft: &Draft, choices: Choices, folder: &Path) -> Result<()> {
+    // First, since only then does a path with `..` in it lead anywhere.
+    fs_err::create_dir_all(folder)?;
     let paths = draft.files.keys().map(|name| folder.join(name));
     if let Some(existing) = paths
         .chain(repack_recipe::find_recipe(folder))
-        .find(|path| path.exists())
+        .find(|path| path.symlink_metadata().is_ok())
     {
         let hint = "move it to the new release with `repack update`, or choose another folder with --output-dir";
         bail!(Hinted::new(format!("{} exists", existing.display()), hint));
     }
-    fs_err::create_dir_all(folder)?;
     for (name, text) in &draft.files {
         fs_err::write(folder.join(name), text)?;
     }
