@@ -54,6 +54,7 @@ mod slim_tools;
 mod slow;
 mod snapshots;
 mod sources;
+mod stored_recipe;
 mod support;
 mod token_routes;
 mod trash;

@@ -85,8 +85,15 @@ requirements: {host: tool}",
         "sed -i s/old/new/ fix.patch",
         "the patch fix.patch differs",
     );
-    assert_refused(&sandbox, "touch a/notes", "the recipe's notes is new");
+    assert_refused(
+        &sandbox,
+        "echo '#' >>a/meta.yaml",
+        "the recipe's meta.yaml differs",
+    );
     assert_refused(&sandbox, "export FLAVOR=b", "the script's variables differ");
+    sandbox
+        .ok("repack build a --force; touch a/notes; repack build a")
+        .says("unchanged");
 }
 
 #[test]

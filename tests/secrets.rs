@@ -30,9 +30,9 @@ fn a_secret_that_only_jinja_reads_reaches_the_tests_and_stays_out_of_info() {
     sandbox.recipe(
         "a",
         "build:
-  script: echo {{ environ['VENDOR_TOKEN'] }} > $PREFIX/settings
+  script: echo {{ environ['VENDOR_TOKEN'] }} | rev > $PREFIX/settings
 test:
-  commands: test '{{ environ['VENDOR_TOKEN'] }}' = $(cat $PREFIX/settings)
+  commands: test '{{ environ['VENDOR_TOKEN'] }}' = $(rev $PREFIX/settings)
 about:
   summary: for {{ environ['VENDOR_TOKEN'] }}",
     );
@@ -48,7 +48,6 @@ about:
     );
     sandbox
         .ok("repack build a")
-        .says("warning[secret-in-file]")
         .says("test scripts passed")
         .omits("hunter2");
     sandbox
@@ -202,4 +201,138 @@ about: {{home: '{forum}'}}",
         provenance["sources"][0]["urls"][0],
         format!("{url}/t/tool/a.tar")
     );
+}
+
+/// Every secret below starts with it.
+const MARK: &str = "s3cr3tmark";
+
+/// A recipe `a` in either format, whose script has been handed a secret by every route. `FINALE` ends the script.
+fn plant_secrets(format: &str) -> Sandbox {
+    let sandbox = Sandbox::new()
+        .with("NGC_API_KEY", format!("{MARK}1"))
+        .with("VENDOR_TOKEN", format!("{MARK}2"))
+        .with("LOGIN_TOKEN", format!("{MARK}3"));
+    let archive = tar(&[("f", b"one\n")]);
+    sandbox.write("a.tar", &archive);
+    let sha256 = sandbox.sha256("a.tar");
+    let url = mock(move |head, _| match head {
+        _ if head.contains("/a.tar") => response("200 OK", "", &archive),
+        _ if head.contains("/repodata.json ") => response("200 OK", "", b"{}"),
+        _ => response("404 Not Found", "", b""),
+    });
+    sandbox.write(
+        "home/.config/repack/config.yaml",
+        format!("channels: [upstream, '{url}/t/{MARK}4/more']"),
+    );
+    sandbox.package("upstream/linux-64", "tool", "1", "x");
+    sandbox.ok("repack index upstream");
+    sandbox.write(
+        "home/conda_build_config.yaml",
+        format!("site_token: [{MARK}5]"),
+    );
+    sandbox.write(
+        "a/conda_build_config.yaml",
+        format!("unused_token: [{MARK}6]\nmirror_password: [{MARK}7]"),
+    );
+    sandbox.write("a/notes.txt", format!("{MARK}8"));
+    sandbox.write("a/private.env", format!("A={MARK}9"));
+    sandbox.write("a/ignored.env", format!("B={MARK}10"));
+    sandbox.ok("chmod 600 a/private.env; git init -q a; echo ignored.env >a/.gitignore");
+    let script = r#"|
+      . $RECIPE_DIR/private.env; . $RECIPE_DIR/ignored.env
+      echo $NGC_API_KEY JINJA{{ login }} $mirror_password ${site_token:-} JINJA{{ READ_TOKEN }} | tee copy
+      ln -s $NGC_API_KEY link; printf '\0%s' $NGC_API_KEY >binary
+      cp f $PREFIX
+      eval "$FINALE""#;
+    let (linux, windows) = (
+        format!("{url}/a.tar?token={MARK}11"),
+        format!("{url}/a.zip?sig={MARK}12"),
+    );
+    if format == "meta.yaml" {
+        sandbox.write(
+            "ci.yaml",
+            format!("login: ['https://me:{MARK}13@example.com']"),
+        );
+        let script = script
+            .replace("JINJA", "")
+            .replace("READ_TOKEN", "environ['VENDOR_TOKEN']");
+        sandbox.recipe(
+            "a",
+            &format!(
+                "source:
+  url: {linux}  # [linux]
+  url: {windows}  # [win]
+  sha256: {sha256}
+requirements: {{host: [tool]}}
+build:
+    script_env: [NGC_API_KEY, FINALE]
+    script: {script}"
+            ),
+        );
+    } else {
+        sandbox.write("ci.yaml", "login: ['${{ env.get(\"LOGIN_TOKEN\") }}']");
+        let script = script
+            .replace("JINJA", "$")
+            .replace("READ_TOKEN", "env.get('VENDOR_TOKEN')");
+        sandbox.recipe_yaml(
+            "a",
+            &format!(
+                "source:
+  - if: linux
+    then: {{url: '{linux}', sha256: {sha256}}}
+    else: {{url: '{windows}', sha256: {sha256}}}
+requirements: {{host: [tool]}}
+build:
+  script:
+    secrets: [NGC_API_KEY]
+    env: {{FINALE: '${{{{ env.get(\"FINALE\") }}}}'}}
+    content: {script}"
+            ),
+        );
+    }
+    sandbox
+}
+
+#[test]
+fn a_secret_reaches_no_file_and_no_output_by_any_route() {
+    for format in ["meta.yaml", "recipe.yaml"] {
+        let sandbox = plant_secrets(format);
+        let build = |finale: &str| format!("FINALE='{finale}' repack build a -m ci.yaml");
+        sandbox
+            .ok("FINALE=true repack render a -m ci.yaml --solve --json")
+            .omits(MARK);
+        sandbox.fails(&build("exit 1")).says("***").omits(MARK);
+        sandbox
+            .fails(&build("cp copy $PREFIX"))
+            .says("error[secret-in-file]")
+            .omits(MARK);
+        sandbox.ok(&build("true")).omits(MARK);
+
+        let token = sandbox.add_token("ci --scope write");
+        sandbox.ok("repack index served");
+        let (_server, host) = sandbox.serve("served");
+        for command in [
+            "publish channel/linux-64/a-* --to",
+            "history",
+            "search",
+            "verify",
+        ] {
+            sandbox
+                .ok(&format!("repack {command} http://{host}/t/{token}"))
+                .omits(MARK)
+                .omits(&token);
+        }
+        let package = sandbox.unpack("served/*/a-*.conda");
+        assert_eq!(
+            sandbox.ok("ls home/.cache/repack/work").out.lines().count(),
+            2
+        );
+        let places = format!("{package} channel served serve.log home/.cache/repack/work");
+        let found = sandbox.run(&format!("grep -rlE '{MARK}|{token}' {places}"));
+        assert_eq!((found.out, found.err), Default::default(), "{format}");
+        assert_eq!(
+            sandbox.ok(&format!("find {places} -lname '*{MARK}*'")).out,
+            ""
+        );
+    }
 }

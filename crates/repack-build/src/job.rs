@@ -112,7 +112,7 @@ pub(crate) fn run(job: &Job, builder: Builder, task: &Task) -> Result<Finished, 
                 findings: built.findings,
                 packages: Packages::Tested(built.outputs, scratch),
             }),
-            Err(error) => Err(scratch.fail(error)),
+            Err(error) => Err(scratch.fail(error, &secrets.in_metadata)),
         };
     }
     Err(Error::Unreachable(unreached).into())

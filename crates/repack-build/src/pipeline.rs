@@ -22,8 +22,8 @@ use crate::phases::audit::{
 };
 use crate::phases::label::{Labeller, refuse_long_build_strings};
 use crate::phases::lock::{
-    LockedPlan, Pins, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
-    place_sources, recipe_files, solve,
+    LockedPlan, Pins, RecipeFiles, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
+    place_sources, solve,
 };
 use crate::phases::pack::{PackedOutput, Packer, pack};
 use crate::phases::stage::{Prefix, Prepared, StagedOutput, needs_host, run_stage, stage};
@@ -111,7 +111,7 @@ impl Pipeline<'_> {
             (Err(Error::Cancelled), Err(cause)) => return Err(cause),
             (sources, solved) => (sources?, solved?),
         };
-        let recipe_files = recipe_files(self.plan, &own_folders, &self.secrets.in_metadata)?;
+        let recipe_files = RecipeFiles::read(self.plan, &own_folders, self.secrets)?;
         let plan = LockedPlan::new(
             self.plan,
             solved,

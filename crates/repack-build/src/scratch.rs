@@ -5,9 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use repack_http::Secrets;
+
 use crate::cache::{Cache, KEPT, LOCK, Part, SWEEP_LOCK, WORK_SUFFIX};
 use crate::error::{Error, Failure};
 use crate::files::remove;
+use crate::secrets::scrub;
 
 /// With less free than this, the disk is the likely cause of a failure, and the folder would keep it full.
 const MIN_FREE_BYTES: u64 = 1 << 20;
@@ -84,22 +87,23 @@ impl Scratch {
         &self.path
     }
 
-    fn keep(&self, error: &Error) -> io::Result<()> {
+    fn keep(&self, error: &Error, secrets: &Secrets) -> io::Result<()> {
+        scrub(&self.path, secrets)?;
         if let Error::Script { surroundings, .. } = error {
             surroundings.save(&self.path)?;
         }
         fs_err::write(self.path.join(KEPT), "")
     }
 
-    /// Keeps the folder if a look at it can explain `error`.
-    pub(crate) fn fail(self, error: Error) -> Failure {
+    /// Keeps the folder if a look at it can explain `error`, and if it can be rid of `secrets`.
+    pub(crate) fn fail(self, error: Error, secrets: &Secrets) -> Failure {
         let is_telling = matches!(
             error,
             Error::Script { .. } | Error::Findings { .. } | Error::Recipe { .. }
         );
         let has_room = rustix::fs::statvfs(&self.path)
             .is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= MIN_FREE_BYTES);
-        let is_kept = is_telling && has_room && self.keep(&error).is_ok();
+        let is_kept = is_telling && has_room && self.keep(&error, secrets).is_ok();
         Failure {
             error: Box::new(error),
             kept: is_kept.then(|| self.path.clone()),

@@ -15,6 +15,6 @@ pub use client::{
 };
 pub use file_body::FileBody;
 pub use index_access::IndexAccess;
-pub use redact::{public_url, redact, without_passwords};
+pub use redact::{is_signing_parameter, is_token_path, public_url, redact, without_passwords};
 pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, listen_for_pauses, status_after};
-pub use secrets::{MIN_DISTINCT_BYTES, Secrets};
+pub use secrets::{MIN_DISTINCT_BYTES, Secrets, looks_random};

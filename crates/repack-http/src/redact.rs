@@ -38,7 +38,7 @@ static SUBDIR: LazyLock<Regex> = LazyLock::new(|| compiled(r"/(noarch|(linux|win
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| compiled(r#"([?&])([\w.-]+)=([^&\s"')]+)"#));
 
 /// Whether `/t/SEGMENT/REST` carries a channel token. Forums and short links use `/t/` too.
-pub(crate) fn is_token_path(segment: &str, rest: &str) -> bool {
+pub fn is_token_path(segment: &str, rest: &str) -> bool {
     let is_random = |run: &str| {
         run.len() >= 12
             && run.contains(|c: char| c.is_ascii_digit())
@@ -53,7 +53,7 @@ pub(crate) fn is_token_path(segment: &str, rest: &str) -> bool {
 }
 
 /// Whether a query parameter of this name holds a credential, as `X-Amz-Signature` does and `author` does not.
-pub(crate) fn is_signing_parameter(name: &str) -> bool {
+pub fn is_signing_parameter(name: &str) -> bool {
     let name = name.to_lowercase();
     name.ends_with("token")
         || name

@@ -8,6 +8,13 @@ use crate::redact::{MASK, after_token_mark, is_signing_parameter, is_token_path,
 /// A shorter value occurs by chance, so replacing it would damage ordinary text.
 pub const MIN_DISTINCT_BYTES: usize = 6;
 
+/// Whether `value` is too long, or too mixed, to be a word or a number.
+pub fn looks_random(value: &str) -> bool {
+    let is_mixed =
+        value.contains(char::is_alphabetic) && value.contains(|c: char| c.is_ascii_digit());
+    value.len() >= 16 || (is_mixed && value.len() >= MIN_DISTINCT_BYTES)
+}
+
 /// Secret values, each with what stands for it.
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -98,9 +105,7 @@ impl Secrets {
             &format!("{before}{credential}{after}"),
             &format!("{before}{MASK}{after}"),
         );
-        let is_mixed = credential.contains(char::is_alphabetic)
-            && credential.contains(|c: char| c.is_ascii_digit());
-        if credential.len() >= 16 || (is_mixed && credential.len() >= MIN_DISTINCT_BYTES) {
+        if looks_random(credential) {
             self.add(credential, MASK);
             self.add(&percent_decode_str(credential).decode_utf8_lossy(), MASK);
         }
@@ -114,6 +119,17 @@ impl Secrets {
     /// For text that must stay usable: masks the values that cannot be there by chance, and nothing else.
     pub fn mask(&self, text: &str) -> String {
         self.replace(text, MIN_DISTINCT_BYTES)
+    }
+
+    /// Those that cannot be there by chance, the longest first.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        let values = self.replacements.iter().map(|(value, _)| value.as_str());
+        values.filter(|value| value.len() >= MIN_DISTINCT_BYTES)
+    }
+
+    pub fn occur_in(&self, bytes: &[u8]) -> bool {
+        self.values()
+            .any(|value| memchr::memmem::find(bytes, value.as_bytes()).is_some())
     }
 
     fn replace(&self, text: &str, min_bytes: usize) -> String {

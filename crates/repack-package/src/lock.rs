@@ -17,6 +17,9 @@ pub const STAGE_LABEL: &str = "stage-";
 pub struct Lock {
     /// One digest of the recipe's files, the hashed variant, the sources and the script's variables.
     pub inputs_sha256: String,
+    /// The same with every file beside the recipe, as the first release recorded it. It is never stored.
+    #[serde(skip)]
+    pub whole_folder_sha256: String,
     /// The chosen value of each key that lists alternatives.
     pub alternative: BTreeMap<String, String>,
     /// In the recipe's order.
@@ -124,12 +127,15 @@ impl Lock {
         }
         match (&self.recipe_files, &now.recipe_files) {
             (Some(before), Some(after)) => {
-                differences.extend(changed_files("the recipe's ", before, after));
+                // A record of 0.1 also has the files that merely lay beside the recipe.
+                let mut before = before.clone();
+                before.retain(|path, _| after.contains_key(path));
+                differences.extend(changed_files("the recipe's ", &before, after));
                 if self.variables_sha256 != now.variables_sha256 {
                     differences.push("the values of the script's variables differ".into());
                 }
             }
-            _ if differences.is_empty() && self.inputs_sha256 != now.inputs_sha256 => {
+            _ if differences.is_empty() && self.inputs_sha256 != now.whole_folder_sha256 => {
                 differences.push(
                     "the recipe's files, a source folder or the script's variables differ".into(),
                 );
@@ -146,6 +152,7 @@ impl Lock {
     pub fn without_stage(&self) -> Self {
         let mut own = Self {
             inputs_sha256: String::new(),
+            whole_folder_sha256: String::new(),
             sources: Vec::new(),
             ..self.clone()
         };

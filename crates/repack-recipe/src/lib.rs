@@ -13,6 +13,7 @@ mod hash;
 mod jobs;
 mod mentions;
 mod meta;
+mod needed_files;
 mod nesting;
 mod order;
 mod pin;
@@ -41,6 +42,7 @@ pub use format::Format;
 pub use glob::Globs;
 pub use hash::BuildString;
 pub use mentions::jinja_text;
+pub use needed_files::NeededFiles;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
@@ -48,7 +50,7 @@ pub use plan::{
     StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
 };
 pub use problem::Problem;
-pub use render::{Rendered, find_recipe, render};
+pub use render::{RENDERED_FROM, Rendered, find_recipe, render};
 pub use request::{RenderRequest, SourcesAtHand};
 pub use resolve::Siblings;
 pub use spec::{Spec, spec_name};

@@ -33,10 +33,26 @@ impl Mentions {
 
     /// Whether the text has the key, or a name or a call that stands for it.
     pub fn include(&self, key: &str) -> bool {
+        self.text.contains(&key.replace('-', "_")) || self.imply(key)
+    }
+
+    /// Those of `keys` that stand in the text as whole words, or that something there stands for.
+    pub fn named<'k>(&self, keys: impl Iterator<Item = &'k str>) -> BTreeSet<&'k str> {
+        let words = BTreeSet::from_iter(
+            self.text
+                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.'),
+        );
+        let words = BTreeSet::from_iter(
+            words
+                .into_iter()
+                .flat_map(|word| word.split('.').chain([word])),
+        );
+        keys.filter(|key| words.contains(&*key.replace('-', "_")) || self.imply(key))
+            .collect()
+    }
+
+    fn imply(&self, key: &str) -> bool {
         let has = |word: &str| self.text.contains(word);
-        if has(&key.replace('-', "_")) {
-            return true;
-        }
         if let Some((language, _)) = key.split_once("_compiler").or(key.split_once("_stdlib")) {
             return has(&format!("'{language}'")) || has(&format!("\"{language}\""));
         }

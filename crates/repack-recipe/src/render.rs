@@ -18,6 +18,9 @@ use crate::variant::Variant;
 use crate::variant_files::VariantFiles;
 use crate::{collisions, jobs, meta, nesting, v1, variants};
 
+/// Starts a rendered `meta.yaml`, before the path of its original.
+pub const RENDERED_FROM: &str = "# Rendered from ";
+
 /// A rendered recipe.
 #[derive(Debug)]
 pub struct Rendered {
@@ -44,7 +47,7 @@ pub fn find_recipe(path: &Path) -> Option<PathBuf> {
     if path.is_file() {
         return Some(path.to_owned());
     }
-    [
+    let found = [
         "meta.yaml",
         "recipe.yaml",
         "recipe/meta.yaml",
@@ -52,7 +55,15 @@ pub fn find_recipe(path: &Path) -> Option<PathBuf> {
     ]
     .into_iter()
     .map(|name| path.join(name))
-    .find(|candidate| candidate.is_file())
+    .find(|candidate| candidate.is_file())?;
+    Some(original_of(&found).unwrap_or(found))
+}
+
+/// The recipe behind the rendered `meta.yaml` in a package's `info/recipe`.
+fn original_of(rendered: &Path) -> Option<PathBuf> {
+    let text = TextFile::read(rendered).ok()?.text;
+    let original = text.lines().next()?.strip_prefix(RENDERED_FROM)?;
+    Some(rendered.with_file_name(original)).filter(|original| original.is_file())
 }
 
 /// Evaluates a recipe for every variant that it can tell apart.
@@ -75,11 +86,12 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
     let folder = RecipeFolder::of(&file);
     let mut usage = Usage::new(&folder, &config);
 
+    let mentions = Mentions::of(&file, &folder);
     let Matrix {
         mut rows,
         skips,
         wanted_sources,
-    } = evaluate_matrix(&context, &Mentions::of(&file, &folder), &mut usage)?;
+    } = evaluate_matrix(&context, &mentions, &mut usage)?;
     if !wanted_sources.is_empty() {
         rows.clear();
     }
@@ -92,6 +104,10 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
         keep_newest_python_for_noarch(&mut rows);
     }
     collisions::keep_variants_apart(&mut rows, &mut usage, &context)?;
+    let named = mentions.named(config.values.keys().map(String::as_str));
+    for row in &mut rows {
+        note_used_variant(&mut row.plan, &named, &mut usage, &context);
+    }
     let jobs = jobs::group(rows, &config);
 
     warnings.extend(file.into_warnings());
@@ -101,6 +117,31 @@ pub fn render(request: &RenderRequest) -> Result<Rendered> {
         skips: skips.into_iter().collect(),
         wanted_sources,
     })
+}
+
+/// Every output gets the keys of all, since none can be rendered alone. `named` are those in the recipe's text.
+fn note_used_variant(
+    plan: &mut Plan,
+    named: &BTreeSet<&str>,
+    usage: &mut Usage,
+    context: &Context,
+) {
+    let mut keys = named.clone();
+    keys.insert("target_platform");
+    for step in plan.steps() {
+        keys.extend(usage.read_by_script(step, context.config.values.keys().map(String::as_str)));
+    }
+    for output in &mut plan.outputs {
+        let values = output.step.variant.iter();
+        let used = values.filter(|(key, _)| {
+            keys.contains(key.as_str()) || output.hashed_variant.contains_key(*key)
+        });
+        let typed = used.map(|(key, text)| match context.format {
+            Format::CondaBuild => (key.clone(), text.as_str().into()),
+            Format::RattlerBuild => (key.clone(), v1::typed_value(key, text, context.config)),
+        });
+        output.used_variant = typed.collect();
+    }
 }
 
 fn plan_of_sources(context: &Context, sources: Vec<Source>) -> Plan {

@@ -242,6 +242,7 @@ impl<'a> Recipe<'a> {
         let is_noarch = noarch.is_some();
         let used = self.used_keys(&step, block, script_file)?;
         let output = Output {
+            used_variant: BTreeMap::new(),
             subdir: if is_noarch { Subdir::NoArch } else { target },
             stage: Some(0),
             inherits_stage_exports: false,

@@ -182,6 +182,8 @@ pub struct Output {
     pub link_scripts: BTreeMap<String, String>,
     /// The variant values that enter the build hash.
     pub hashed_variant: BTreeMap<String, String>,
+    /// Those that it takes to render and build it again, with their types.
+    pub used_variant: BTreeMap<String, serde_yaml::Value>,
     /// Features that lower its priority in solves.
     pub track_features: Vec<String>,
     /// How its binaries are checked and rewritten.
@@ -220,6 +222,7 @@ impl Output {
             replacements: Vec::new(),
             link_scripts: BTreeMap::new(),
             hashed_variant: BTreeMap::new(),
+            used_variant: BTreeMap::new(),
             track_features: Vec::new(),
             binaries: Binaries::default(),
             placeholders: Placeholders::default(),

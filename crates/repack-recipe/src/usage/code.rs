@@ -8,7 +8,7 @@ use regex::Regex;
 
 /// Decides which forms read a variable: `$(name)` does in a makefile, but runs a command in bash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Dialect {
+pub(crate) enum Dialect {
     Shell,
     Batch,
     Make,
@@ -63,12 +63,12 @@ static INDIRECT_EXPANSION: LazyLock<Regex> = LazyLock::new(|| compile(r"\$\{!\w+
 static HEREDOC: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"(?:^|[^<])<<-?\s*["'\\]?([A-Za-z_]\w*)"#));
 
-pub(super) fn compile(pattern: &str) -> Regex {
+pub(crate) fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
 /// A script without its comments.
-pub(super) struct Code {
+pub(crate) struct Code {
     pub text: String,
     dialect: Dialect,
 }

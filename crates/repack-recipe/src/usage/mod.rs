@@ -14,7 +14,7 @@ use crate::plan::{Language, Script, Step};
 use crate::variant::Variant;
 use crate::variants::VariantConfig;
 use calls::Calls;
-use code::{Code, Dialect};
+pub(crate) use code::{Code, Dialect, compile};
 
 pub(crate) struct Usage<'a> {
     folder: &'a RecipeFolder<'a>,
@@ -37,9 +37,13 @@ impl<'a> Usage<'a> {
     /// The step's values for the varying keys that it uses.
     pub fn values(&mut self, step: &Step) -> Variant {
         let mut used = Variant::new();
-        for key in self.varying.clone() {
+        if self.varying.is_empty() {
+            return used;
+        }
+        let read = self.read_by_script(step, self.varying.clone().into_iter());
+        for &key in &self.varying {
             if let Some(value) = step.variant.get(key)
-                && (pins_requirement(step, key) || self.script_reads(step, key))
+                && (pins_requirement(step, key) || read.contains(key))
             {
                 used.insert(key.to_owned(), value.clone());
             }
@@ -47,23 +51,29 @@ impl<'a> Usage<'a> {
         used
     }
 
-    fn script_reads(&mut self, step: &Step, key: &str) -> bool {
+    /// Those of `keys` that the step's script reads.
+    pub fn read_by_script<'k>(
+        &mut self,
+        step: &Step,
+        keys: impl Iterator<Item = &'k str>,
+    ) -> BTreeSet<&'k str> {
         let Some(script) = &step.script else {
-            return false;
+            return BTreeSet::new();
         };
-        // A recipe passes a variable on for the sake of a program that the script starts.
-        if step
-            .script_env
-            .iter()
-            .any(|(name, value)| name == key && value.is_none())
-        {
-            return true;
-        }
         let read = self
             .variables
             .entry(script.text.clone())
             .or_insert_with(|| variables_with_helpers(script, self.folder));
-        variables_of(key).iter().any(|name| read.contains(*name))
+        // A recipe passes a variable on for the sake of a program that the script starts.
+        let is_passed_on = |key: &str| {
+            step.script_env
+                .iter()
+                .any(|(name, value)| name == key && value.is_none())
+        };
+        keys.filter(|key| {
+            is_passed_on(key) || variables_of(key).iter().any(|name| read.contains(*name))
+        })
+        .collect()
     }
 }
 

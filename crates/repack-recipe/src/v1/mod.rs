@@ -21,7 +21,7 @@ use crate::section::Section;
 use crate::text::{Line, Lines, TextFile};
 use crate::variant::Variant;
 use crate::{order, selector, yaml};
-pub(crate) use variants::read_variants;
+pub(crate) use variants::{read_variants, typed_value};
 
 /// The recipe for one variant.
 pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated> {

@@ -61,6 +61,7 @@ pub(super) fn convert(
         hashed_variant.insert(key.clone(), text_of(value));
     }
     let output = Output {
+        used_variant: BTreeMap::new(),
         subdir: if is_noarch {
             Subdir::NoArch
         } else {

@@ -6,6 +6,7 @@ use rattler_build_jinja::{JinjaConfig, Variable};
 use rattler_build_types::NormalizedKey;
 use rattler_build_variant_config::VariantConfig as RattlerVariants;
 use rattler_conda_types::Subdir;
+use serde_yaml::Value;
 
 use crate::problem::{Problem, Result};
 use crate::section::Section;
@@ -56,22 +57,33 @@ pub(super) fn typed(variant: &Variant, config: &VariantConfig) -> RattlerVariant
         if key == "target_platform" {
             continue;
         }
-        // `None` for a key of `conda_build_config.yaml`, which has booleans but no numbers.
-        let was_unquoted = config.unquoted.get(key).map(|values| values.contains(text));
-        let value = if was_unquoted != Some(false)
-            && let Ok(flag) = text.parse::<bool>()
-        {
-            Variable::from(flag)
-        } else if was_unquoted == Some(true)
-            && let Ok(number) = text.parse::<i64>()
-        {
-            Variable::from(number)
-        } else {
-            Variable::from_string(text)
+        let value = match typed_value(key, text, config) {
+            Value::Bool(flag) => Variable::from(flag),
+            Value::Number(number) if let Some(number) = number.as_i64() => Variable::from(number),
+            _ => Variable::from_string(text),
         };
         variants.insert(key.as_str(), vec![value]);
     }
     variants
+}
+
+pub(crate) fn typed_value(key: &str, text: &str, config: &VariantConfig) -> Value {
+    // `None` for a key of `conda_build_config.yaml`, which has booleans but no numbers.
+    let was_unquoted = config
+        .unquoted
+        .get(key)
+        .map(|values| values.iter().any(|value| value == text));
+    if was_unquoted != Some(false)
+        && let Ok(flag) = text.parse::<bool>()
+    {
+        flag.into()
+    } else if was_unquoted == Some(true)
+        && let Ok(number) = text.parse::<i64>()
+    {
+        number.into()
+    } else {
+        text.into()
+    }
 }
 
 pub(super) fn text_of(value: &Variable) -> String {

@@ -11,7 +11,7 @@ use repack_recipe::{Output, Placeholders};
 
 use crate::manifest::Manifest;
 use crate::noarch_python::packaged_path;
-use crate::secrets::{ScriptVariable, Secrecy};
+use crate::secrets::{ScriptVariable, Secrecy, is_about_secret};
 
 /// What the recipe wants done with the build prefix in a file. As in conda-build, `path` is its name in the package.
 pub(crate) fn replacement(rules: &Placeholders, path: &str) -> Replace {
@@ -103,7 +103,7 @@ pub(super) fn check(
 
 fn secret_finding(secret: &ScriptVariable, path: &str, relation: &str) -> Finding {
     let finding = Lint::SecretInFile.at(path, format!("{relation} the value of {}", secret.name));
-    if secret.secrecy == Secrecy::Declared {
+    if secret.secrecy == Secrecy::Declared || !is_about_secret(&secret.name) {
         finding
     } else {
         finding.rated(Severity::Warning)

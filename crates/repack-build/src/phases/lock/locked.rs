@@ -11,6 +11,7 @@ use repack_package::{InfoFiles, Lock, STAGE_LABEL, sha256_of_bytes};
 use repack_recipe::Plan;
 use repack_source::Lease;
 
+use super::recipe_files::RecipeFiles;
 use super::solved::{SolvedOutput, SolvedPlan, SolvedStep};
 use super::sources::{LockedSource, Sources, WorkFolder};
 use crate::error::Result;
@@ -42,7 +43,7 @@ impl LockedPlan {
         plan: &Plan,
         solved: SolvedPlan,
         sources: Sources,
-        recipe_files: InfoFiles,
+        recipe_files: RecipeFiles,
         environ: &BTreeMap<String, String>,
     ) -> Result<Self> {
         let stage = |solved: Arc<SolvedStep>| LockedStage {
@@ -59,10 +60,22 @@ impl LockedPlan {
                 environments.extend(stage.locked_environments(STAGE_LABEL));
             }
             let file_hashes = recipe_files
+                .needed
                 .iter()
                 .map(|(path, file)| (path.clone(), sha256_of_bytes(&file.bytes)));
             let lock = Lock {
-                inputs_sha256: inputs_sha256(&solved, &work.sources, &variables, &recipe_files)?,
+                inputs_sha256: inputs_sha256(
+                    &solved,
+                    &work.sources,
+                    &variables,
+                    &recipe_files.needed,
+                )?,
+                whole_folder_sha256: inputs_sha256(
+                    &solved,
+                    &work.sources,
+                    &variables,
+                    &recipe_files.all,
+                )?,
                 alternative: plan.alternative.clone(),
                 sources: work
                     .sources
@@ -80,7 +93,7 @@ impl LockedPlan {
         Ok(Self {
             stages,
             outputs,
-            recipe_files,
+            recipe_files: recipe_files.needed,
             _leases: sources.leases,
         })
     }

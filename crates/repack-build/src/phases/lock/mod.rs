@@ -10,7 +10,7 @@ mod sources;
 
 pub use at_hand::{HeldSources, bring_to_hand};
 pub(crate) use locked::{LockedOutput, LockedPlan, LockedStage};
-pub(crate) use recipe_files::recipe_files;
+pub(crate) use recipe_files::{RecipeFiles, recipe_name};
 pub use repeat::Recorded;
 pub(crate) use repeat::{Pins, only_recorded_variants};
 pub(crate) use solve::{SolveRequest, solve};

@@ -6,13 +6,16 @@ use std::io;
 use rattler_conda_types::package::{LinkJson, NoArchLinks, PythonEntryPoints};
 use repack_http::{Secrets, without_passwords};
 use repack_package::{InfoFile, InfoFiles};
-use repack_recipe::{Finalized, Format, Language, Output, Test};
+use repack_recipe::{Finalized, Format, Language, Output, RENDERED_FROM, Test};
 use serde::Serialize;
 
 use super::packed::Packer;
 use super::rendered_meta::RenderedMeta;
 use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;
+use crate::phases::lock::recipe_name;
+
+const VARIANT_FILE: &str = "conda_build_config.yaml";
 
 pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFiles> {
     let secrets = packer.secrets;
@@ -82,20 +85,29 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
     let description = |text: String| InfoFile::new(without_passwords(&packer.secrets.mask(&text)));
     let mut info = InfoFiles::new();
     let is_v1 = plan.format == Some(Format::RattlerBuild);
-    let recipe_name = plan.recipe.file_name().unwrap_or_default();
+    let recipe_name = recipe_name(plan);
+    let stored_name = |path: &str| match path {
+        _ if is_v1 && path == recipe_name => "recipe.yaml".to_owned(),
+        _ if is_v1 => path.to_owned(),
+        _ if output.stage.is_some() => format!("parent/{path}"),
+        _ if path == recipe_name => "meta.yaml.template".to_owned(),
+        _ => path.to_owned(),
+    };
     for (path, file) in recipe_files {
-        let stored = match path.as_str() {
-            own if is_v1 && own == recipe_name => "recipe.yaml".into(),
-            "recipe.yaml" if is_v1 => continue,
-            _ if is_v1 => path.clone(),
-            _ if output.stage.is_some() => format!("parent/{path}"),
-            own if own == recipe_name => "meta.yaml.template".into(),
-            _ => path.clone(),
-        };
-        info.insert(format!("recipe/{stored}"), file.clone());
+        if !(is_v1 && path == "recipe.yaml" && *path != recipe_name) {
+            info.insert(format!("recipe/{}", stored_name(path)), file.clone());
+        }
     }
-    let variant = description(yaml(&output.step.variant)?);
+    let variant = description(yaml(&output.used_variant)?);
     if is_v1 {
+        // rattler-build records single values, and reads only lists.
+        let lists = BTreeMap::from_iter(
+            output
+                .used_variant
+                .iter()
+                .map(|(key, value)| (key, [value])),
+        );
+        info.insert("recipe/variants.yaml".into(), description(yaml(&lists)?));
         info.insert("recipe/variant_config.yaml".into(), variant);
         let rendered = yaml(&RenderedRecipe::new(audited, packer)?)?;
         info.insert("recipe/rendered_recipe.yaml".into(), description(rendered));
@@ -104,10 +116,16 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
             InfoFile::json(&BuildTool::REPACK)?,
         );
     } else {
-        info.insert("recipe/conda_build_config.yaml".into(), variant);
+        info.insert(
+            format!("recipe/{}", stored_name(VARIANT_FILE)),
+            variant.clone(),
+        );
+        info.insert(format!("recipe/{VARIANT_FILE}"), variant);
+        let rendered = yaml(&RenderedMeta::new(audited, plan))?;
+        let original = stored_name(&recipe_name);
         info.insert(
             "recipe/meta.yaml".into(),
-            description(yaml(&RenderedMeta::new(audited, plan))?),
+            description(format!("{RENDERED_FROM}{original}\n{rendered}")),
         );
     }
     Ok(info)

@@ -85,7 +85,7 @@ impl<'a> Tester<'a> {
             log_secrets,
         };
         let outcome = self.test(request, task);
-        outcome.map_err(|error| scratch.fail(error))
+        outcome.map_err(|error| scratch.fail(error, log_secrets))
     }
 
     pub(crate) fn test(&self, request: TestRequest, task: &Task) -> Result<Tested> {

@@ -1,6 +1,10 @@
 //! Which of a recipe's values are secret, and where each is masked.
 
-use std::collections::BTreeMap;
+mod names;
+mod scrub;
+mod written;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
@@ -8,14 +12,14 @@ use repack_http::{MIN_DISTINCT_BYTES, Secrets};
 use repack_recipe::{Origin, Plan, Step, jinja_text};
 
 use crate::files;
+pub(crate) use names::is_about_secret;
+use names::{is_version, names_secret, suggests_secret};
+pub(crate) use scrub::scrub;
 
-const SECRET_WORDS: [&str; 5] = ["KEY", "AUTH", "CREDENTIAL", "PASSWD", "PAT"];
-/// These also count at the end of a longer word, as in `GHTOKEN`.
-const SECRET_ENDINGS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "APIKEY", "ACCESSKEY"];
-/// As the last word, these name something about a secret, as in `TOKEN_FILE` or `AUTH_VERSION`.
-const PLAIN_ENDINGS: [&str; 4] = ["_VERSION", "_PATH", "_DIR", "_FILE"];
 /// No word or version is this long.
 const UNMISTAKABLE_BYTES: usize = 16;
+/// What messages call a secret that has no name.
+const URL_CREDENTIAL: &str = "a URL's credential";
 
 /// How sure it is that a script's variable is secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +35,7 @@ pub(crate) enum Secrecy {
     Public,
 }
 
-/// One variable that has a value, and that `script_env`, `secrets` or Jinja names.
+/// One variable that has a value, and that can reach a script.
 #[derive(Clone)]
 pub(crate) struct ScriptVariable {
     pub name: String,
@@ -39,17 +43,31 @@ pub(crate) struct ScriptVariable {
     pub secrecy: Secrecy,
 }
 
+/// The keys and values of all of a plan's steps.
+type Variant<'a> = BTreeSet<(&'a String, &'a String)>;
+
+impl ScriptVariable {
+    fn new(name: &str, value: &str, secrecy: Secrecy) -> Self {
+        Self {
+            name: name.to_owned(),
+            value: value.to_owned(),
+            secrecy,
+        }
+    }
+
+    /// Wherever it stands, and not only after its name.
+    fn is_masked_in_metadata(&self) -> bool {
+        match self.secrecy {
+            Secrecy::Declared | Secrecy::Named => self.value.len() >= MIN_DISTINCT_BYTES,
+            Secrecy::Stated => self.value.len() >= UNMISTAKABLE_BYTES,
+            Secrecy::Unknown | Secrecy::Public => false,
+        }
+    }
+}
+
 impl Secrecy {
     fn of(name: &str, is_declared: bool, is_stated: bool) -> Self {
-        let is_secret_word = |word: &str| {
-            let word = word.strip_suffix('S').unwrap_or(word);
-            SECRET_WORDS.contains(&word)
-                || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
-        };
-        match (
-            name.to_uppercase().split('_').any(is_secret_word),
-            is_stated,
-        ) {
+        match (suggests_secret(name), is_stated) {
             _ if is_declared => Self::Declared,
             (true, false) => Self::Named,
             (true, true) => Self::Stated,
@@ -85,26 +103,43 @@ pub(crate) fn script_variables(
     variables
 }
 
-/// The caller's variables that a recipe's Jinja may have read, and whose names say that they are secret.
-fn read_by_jinja(recipe: &str, environ: &BTreeMap<String, String>) -> Vec<ScriptVariable> {
+/// The caller's secrets that Jinja may have read, in the `recipe` or in a file that gave one of the `variant`'s values.
+fn read_by_jinja(
+    recipe: &str,
+    variant: &Variant,
+    environ: &BTreeMap<String, String>,
+) -> Vec<ScriptVariable> {
     let mut variables = Vec::new();
-    for (name, value) in environ {
-        if Secrecy::of(name, false, false) != Secrecy::Named || !mentions(recipe, name) {
-            continue;
-        }
-        let upper = name.to_uppercase();
-        let is_plain = PLAIN_ENDINGS.iter().any(|ending| upper.ends_with(ending));
-        variables.push(ScriptVariable {
-            name: name.clone(),
-            value: value.clone(),
-            secrecy: if is_plain {
+    for (name, value) in environ.iter().filter(|(name, _)| suggests_secret(name)) {
+        // Jinja can also compute a name.
+        let is_unmistakable = names_secret(name) && value.len() >= UNMISTAKABLE_BYTES;
+        let is_in_variant =
+            || !is_version(value) && variant.iter().any(|(_, text)| text.contains(value));
+        if is_unmistakable || mentions(recipe, name) || is_in_variant() {
+            let secrecy = if is_about_secret(name) {
                 Secrecy::Unknown
             } else {
                 Secrecy::Named
-            },
-        });
+            };
+            variables.push(ScriptVariable::new(name, value, secrecy));
+        }
     }
     variables
+}
+
+/// Scripts get every key of the variant, whether or not the recipe knows of it.
+fn of_variant(variant: &Variant) -> impl Iterator<Item = ScriptVariable> {
+    let secrets = variant
+        .iter()
+        .filter(|(key, value)| suggests_secret(key) && !is_about_secret(key) && !is_version(value));
+    secrets.map(|(key, value)| {
+        let secrecy = if names_secret(key) {
+            Secrecy::Named
+        } else {
+            Secrecy::Stated
+        };
+        ScriptVariable::new(key, value, secrecy)
+    })
 }
 
 /// Whether `recipe` has `name` as a whole word, and not only as the shell's `$NAME`.
@@ -156,6 +191,8 @@ pub struct PlanSecrets {
     pub(crate) in_files: Vec<ScriptVariable>,
     /// Those that Jinja wrote into a test, and that no `script_env` passes to it.
     pub(crate) in_tests: Vec<ScriptVariable>,
+    /// Those that the recipe spells out, some of which only look like secrets. They are masked in its stored copy.
+    in_recipe: Secrets,
 }
 
 impl PlanSecrets {
@@ -171,35 +208,65 @@ impl PlanSecrets {
                 Origin::Path(_) => {}
             }
         }
+        let variant = Variant::from_iter(plan.steps().flat_map(|step| &step.variant));
+        let passed = Vec::from_iter(
+            plan.steps()
+                .flat_map(|step| script_variables(step, environ)),
+        );
+        let values = passed.iter().map(|variable| &variable.value);
+        for value in values.chain(variant.iter().map(|(_, value)| *value)) {
+            credentials.add_url(value);
+        }
+        let long_credentials = credentials
+            .values()
+            .filter(|value| value.len() >= UNMISTAKABLE_BYTES);
         let mut secrets = Self {
+            in_files: long_credentials
+                .map(|value| ScriptVariable::new(URL_CREDENTIAL, value, Secrecy::Named))
+                .collect(),
             in_logs: credentials.clone(),
             in_metadata: credentials,
-            in_files: Vec::new(),
-            in_tests: Vec::new(),
+            ..Self::default()
         };
-        for variable in plan
-            .steps()
-            .flat_map(|step| script_variables(step, environ))
+        passed
+            .into_iter()
+            .for_each(|variable| secrets.add(variable));
+        if plan.format.is_none() {
+            return secrets;
+        }
+
+        // Jinja can write a value straight into a script, with no `script_env` entry.
+        let recipe = jinja_text(&plan.recipe);
+        secrets.in_recipe = written::written_in(&recipe);
+        secrets.in_logs.extend(&secrets.in_recipe);
+        let spelt_out =
+            written::assignments(&recipe).filter(|(_, value)| value.len() >= UNMISTAKABLE_BYTES);
+        let spelt_out =
+            spelt_out.map(|(name, value)| ScriptVariable::new(name, value, Secrecy::Named));
+        for variable in read_by_jinja(&recipe, &variant, environ)
+            .into_iter()
+            .chain(of_variant(&variant))
+            .chain(spelt_out)
         {
+            if secrets
+                .in_files
+                .iter()
+                .any(|known| known.value == variable.value)
+            {
+                continue;
+            }
+            if variable.is_masked_in_metadata() && is_in_tests(plan, &variable.value) {
+                secrets.in_tests.push(variable.clone());
+            }
             secrets.add(variable);
         }
-        // Jinja can write a value straight into a script, with no `script_env` entry.
-        if plan.format.is_some() {
-            for variable in read_by_jinja(&jinja_text(&plan.recipe), environ) {
-                let mut known = secrets.in_files.iter();
-                if known.any(|known| known.name == variable.name && known.value == variable.value) {
-                    continue;
-                }
-                if variable.secrecy == Secrecy::Named
-                    && variable.value.len() >= MIN_DISTINCT_BYTES
-                    && is_in_tests(plan, &variable.value)
-                {
-                    secrets.in_tests.push(variable.clone());
-                }
-                secrets.add(variable);
-            }
-        }
         secrets
+    }
+
+    /// For the copy of a text file from the recipe's folder.
+    pub(crate) fn mask_recipe_file(&self, text: &str) -> String {
+        let text = self.in_recipe.mask(&self.in_metadata.mask(text));
+        written::written_in(&text).mask(&text)
     }
 
     fn add(&mut self, variable: ScriptVariable) {
