@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Offer, Outcome, Package};
+use repack_channel::{Channel, Offer, Outcome, Package};
 
 use super::download::NamedFile;
 use super::location::{Location, open_destination, remote};
@@ -28,6 +28,11 @@ pub struct Args {
     packages: Vec<PathBuf>,
     #[command(flatten)]
     pub destination: Destination,
+}
+
+enum Target<'a> {
+    Store(Channel),
+    Server(&'a str),
 }
 
 /// `changes` are those to the entry of a package that was there already.
@@ -83,7 +88,15 @@ impl Destination {
 
     /// Gives an error for each package that the channel refuses.
     fn publish_good(&self, packages: &[Package], context: &Context) -> Result<Vec<anyhow::Error>> {
-        let reader = self.to.destination_reader(context)?;
+        // Opened once, since a bucket's credentials may cost the user a prompt.
+        let target = match &self.to {
+            Location::Store(place) => Target::Store(open_destination(place)?),
+            Location::Url(url) => Target::Server(url),
+        };
+        let reader = match &target {
+            Target::Store(channel) => channel.reader(),
+            Target::Server(url) => context.index_reader(url)?,
+        };
         let offers = packages.iter().map(|package| Offer {
             key: &package.key,
             sha256: package.sha256(),
@@ -93,7 +106,8 @@ impl Destination {
             repack_channel::entry_changes(&reader, offers).with_context(|| self.to.to_string())?;
         let mut errors = Vec::new();
         let mut published = Vec::new();
-        for (Package { key, .. }, outcome) in packages.iter().zip(self.send(packages, context)?) {
+        let outcomes = self.send(target, packages, context)?;
+        for (Package { key, .. }, outcome) in packages.iter().zip(outcomes) {
             match outcome {
                 Ok(outcome) => {
                     report(key, outcome, changes.get(key));
@@ -115,12 +129,13 @@ impl Destination {
     /// Gives the outcome of each package, in order.
     fn send(
         &self,
+        target: Target,
         packages: &[Package],
         context: &Context,
     ) -> Result<Vec<Result<Outcome, repack_channel::Error>>> {
-        let place = match &self.to {
-            Location::Store(place) => place,
-            Location::Url(url) => {
+        let channel = match target {
+            Target::Store(channel) => channel,
+            Target::Server(url) => {
                 let remote = remote(url, context)?;
                 let upload = |package| {
                     context
@@ -130,7 +145,6 @@ impl Destination {
                 return Ok(packages.iter().map(upload).collect());
             }
         };
-        let channel = open_destination(place)?;
         let interrupted = channel.clone();
         context
             .interruption
