@@ -1,6 +1,6 @@
 //! The part of the provenance that records a build's inputs and choices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,12 +20,15 @@ pub struct Lock {
     /// The same with every file beside the recipe, as the first release recorded it. It is never stored.
     #[serde(skip)]
     pub whole_folder_sha256: String,
+    /// Those files' names. They are never stored.
+    #[serde(skip)]
+    pub whole_folder: BTreeSet<String>,
     /// The chosen value of each key that lists alternatives.
     pub alternative: BTreeMap<String, String>,
     /// In the recipe's order.
     pub sources: Vec<SourceRecord>,
     pub environments: BTreeMap<String, Vec<LockedPackage>>,
-    /// The sha256 of each file in the recipe's folder.
+    /// The sha256 of each file in `info/recipe`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipe_files: Option<BTreeMap<String, String>>,
     /// One digest of the values of `script_env`, without the secrets.
@@ -129,7 +132,8 @@ impl Lock {
             (Some(before), Some(after)) => {
                 // A record of 0.1 also has the files that merely lay beside the recipe.
                 let mut before = before.clone();
-                before.retain(|path, _| after.contains_key(path));
+                before
+                    .retain(|path, _| after.contains_key(path) || !now.whole_folder.contains(path));
                 differences.extend(changed_files("the recipe's ", &before, after));
                 if self.variables_sha256 != now.variables_sha256 {
                     differences.push("the values of the script's variables differ".into());
@@ -309,9 +313,25 @@ mod tests {
             ..recorded()
         };
         old.sources[0].patch_sha256.clear();
-        assert!(old.differences(&recorded()).is_empty());
+        let now = Lock {
+            whole_folder_sha256: "dd".into(),
+            ..recorded()
+        };
+        assert!(old.differences(&now).is_empty());
         old.inputs_sha256.clear();
-        assert_eq!(old.differences(&recorded()).len(), 1);
+        assert_eq!(old.differences(&now).len(), 1);
+    }
+
+    #[test]
+    fn a_recorded_file_that_only_lies_beside_the_recipe_is_no_input() {
+        let mut old = recorded();
+        let files = old.recipe_files.as_mut().unwrap();
+        files.insert("notes.txt".into(), "00".into());
+        let now = Lock {
+            whole_folder: ["meta.yaml".into(), "notes.txt".into()].into(),
+            ..recorded()
+        };
+        assert!(old.differences(&now).is_empty());
     }
 
     #[test]

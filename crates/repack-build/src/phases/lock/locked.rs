@@ -76,6 +76,7 @@ impl LockedPlan {
                     &variables,
                     &recipe_files.all,
                 )?,
+                whole_folder: recipe_files.all.keys().cloned().collect(),
                 alternative: plan.alternative.clone(),
                 sources: work
                     .sources
