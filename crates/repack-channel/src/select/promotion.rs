@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
-use rattler_conda_types::{MatchSpec, ParseMatchSpecError};
+use rattler_conda_types::{MatchSpec, ParseMatchSpecError, StringMatcher};
 
 use super::closure::Closures;
 use super::order::dependencies_first;
@@ -108,6 +108,24 @@ impl<'a> Promotion<'a> {
         let offered = Vec::from_iter(packages.iter().copied().chain(live()));
         let names = BTreeSet::from_iter(source.iter().map(Entry::name));
         let unmet = unmet(&packages, &offered, &names);
+        // Another channel may have some version of a name, but not this channel's very build.
+        let pins_withdrawn = |unmet: &&Unmet| {
+            let spec = parse_spec(unmet.spec)
+                .ok()
+                .filter(|spec| matches!(spec.build, Some(StringMatcher::Exact(_))));
+            spec.is_some_and(|spec| {
+                source
+                    .iter()
+                    .any(|entry| !entry.is_live() && entry.matches(&spec))
+            })
+        };
+        if let Some(Unmet { package, spec }) = unmet.iter().find(pins_withdrawn) {
+            let cause = format!("{} needs `{spec}`, which is yanked or revoked", package.key);
+            return Err(Error::unusable(
+                cause,
+                "unyank that, or promote another build",
+            ));
+        }
         Ok(Self { packages, unmet })
     }
 
@@ -179,12 +197,22 @@ mod tests {
 
     #[test]
     fn a_dependency_that_is_yanked_is_named() {
-        let source = entries("a-1-0: z 1 0; python\n z-1-0!");
+        let source = entries("a-1-0: z 1 0\n z-1-0!");
+        let refused = Promotion::plan(&["a".parse().unwrap()], &source, &[]).err();
+        assert!(
+            refused
+                .unwrap()
+                .to_string()
+                .contains("needs `z 1 0`, which is yanked")
+        );
+
+        // Another channel may have this one.
+        let source = entries("a-1-0: z 1; python\n z-1-0!");
         let promotion = Promotion::plan(&["a".parse().unwrap()], &source, &[]).unwrap();
         assert_eq!(stems(&promotion.packages), "a-1-0");
         assert_eq!(
             Vec::from_iter(promotion.unmet.iter().map(|unmet| unmet.spec)),
-            ["z 1 0"]
+            ["z 1"]
         );
     }
 }
