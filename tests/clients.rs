@@ -140,9 +140,9 @@ fn an_explicit_list_is_mirrored_with_its_channels_corrections() {
     // The token is for the command's own channels, and not for whatever server a list names.
     let token = sandbox.add_token("reader");
     sandbox
-        .ok(&format!(
+        .fails(&format!(
             "REPACK_TOKEN={token} repack mirror list.txt --to third"
         ))
-        .says("has no readable index");
+        .says("cannot look up the corrections");
     assert!(!sandbox.read("serve.log").contains(" reader "));
 }

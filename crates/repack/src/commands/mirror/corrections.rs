@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
-use repack_channel::{Corrections, Locked};
+use repack_channel::{Corrections, IndexReader, Locked};
 use repack_env::{Channels, Solver};
 use repack_http::public_url;
 
@@ -14,7 +14,7 @@ use crate::context::{Context, Session};
 use crate::output;
 
 /// Asks each package's own channel, unless the lock file has told.
-pub(super) fn look_up(wanted: &mut [Locked], session: &Session, context: &Context) {
+pub(super) fn look_up(wanted: &mut [Locked], session: &Session, context: &Context) -> Result<()> {
     let mut by_origin: BTreeMap<_, Vec<&mut Locked>> = BTreeMap::new();
     for locked in wanted {
         if locked.fields == Corrections::default()
@@ -28,6 +28,10 @@ pub(super) fn look_up(wanted: &mut [Locked], session: &Session, context: &Contex
         let consequence = "the copy may lack corrections to the dependencies";
         let records = match origin.records(&packages, session, context) {
             Ok(records) => records,
+            // An isolated site could never fetch them, so a failure that may pass must not cost it the corrections.
+            Err(error) if !origin.lacks_index(session) => {
+                return Err(error.context(format!("cannot look up the corrections in {place}")));
+            }
             Err(error) => {
                 output::warning(format!(
                     "{consequence}, since {place} has no readable index: {error}"
@@ -48,6 +52,7 @@ pub(super) fn look_up(wanted: &mut [Locked], session: &Session, context: &Contex
             }
         }
     }
+    Ok(())
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +71,18 @@ impl Origin {
             channel: channel.to_owned(),
             subdir,
         })
+    }
+
+    /// Whether asking again would give no more.
+    fn lacks_index(&self, session: &Session) -> bool {
+        let fetcher = &session.services.downloads.fetcher;
+        let channel = fetcher.mirrored(&format!("{}/", self.channel));
+        let is_absent = || {
+            IndexReader::at(&channel, fetcher.client.clone())
+                .is_channel()
+                .is_ok_and(|is_channel| !is_channel)
+        };
+        fetcher.offline || !channel.starts_with("http") || is_absent()
     }
 
     /// Every build of the names of `packages`.

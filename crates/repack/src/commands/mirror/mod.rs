@@ -50,7 +50,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
     }
     let session = context.session(&args.network, None)?;
-    corrections::look_up(&mut wanted, &session, context);
+    corrections::look_up(&mut wanted, &session, context)?;
     if specs.is_empty() && !args.target_platform.is_empty() {
         output::warning("--target-platform applies only to specs; a lock file is copied whole");
     }
