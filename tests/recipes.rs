@@ -6,22 +6,19 @@ use crate::support::Sandbox;
 use crate::support::fixtures::TWO_CUDAS;
 
 #[test]
-fn a_misspelt_selector_is_false_with_one_warning_and_an_error_under_strict() {
+fn an_unknown_selector_is_false_with_one_warning_and_an_error_under_strict() {
     let sandbox = Sandbox::new();
     sandbox.recipe(
         "a",
-        "build:\n  number: 5  # [linxu]\n  string: c{{ cuda_compiler_version }}",
+        "build:\n  number: 5  # [with_extras]\n  string: c{{ cuda_compiler_version }}",
     );
     sandbox.write("a/conda_build_config.yaml", TWO_CUDAS);
-    let ran = sandbox
-        .ok("repack render a --json")
-        .says("a/meta.yaml:5")
-        .says("did you mean `linux`?");
+    let ran = sandbox.ok("repack render a --json").says("a/meta.yaml:5");
     assert_eq!(ran.err.matches("warning").count(), 1);
     assert_eq!(ran.json()[1]["build_number"], 0);
     sandbox
         .fails("repack render a --strict")
-        .says("a/meta.yaml:5: unknown name `linxu`");
+        .says("a/meta.yaml:5: unknown name `with_extras`");
 }
 
 #[test]

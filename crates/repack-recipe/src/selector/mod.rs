@@ -3,6 +3,7 @@
 mod eval;
 mod namespace;
 mod parse;
+mod slips;
 mod value;
 
 pub(crate) use namespace::Namespace;
@@ -30,6 +31,14 @@ pub(crate) fn filter(file: &TextFile, lines: &Lines, namespace: &Namespace) -> R
 fn holds(file: &TextFile, line: usize, selector: &str, namespace: &Namespace) -> Result<bool> {
     let mut unknown = Vec::new();
     let value = parse::parse(selector).and_then(|expr| eval::eval(&expr, namespace, &mut unknown));
+    if let Ok(value) = &value
+        && let Some((name, meant)) = deciding_slip(selector, value.is_true(), &unknown, namespace)
+    {
+        let cause =
+            format!("unknown name `{name}` in a selector counts as False, which decides this line");
+        let remedy = format!("did you mean `{meant}`? If not, define `{name}` in a variant file");
+        return Err(file.problem(line, cause).remedy(remedy));
+    }
     for name in &unknown {
         let cause = format!("unknown name `{name}` in a selector counts as False");
         let remedy = match closest(name, namespace.names()) {
@@ -50,6 +59,27 @@ fn holds(file: &TextFile, line: usize, selector: &str, namespace: &Namespace) ->
         }
     };
     Err(file.problem(line, cause).remedy(remedy))
+}
+
+/// A mistyped name among the `unknown`, and what it stands for, if the selector would otherwise not come out as `outcome`.
+fn deciding_slip<'a>(
+    selector: &str,
+    outcome: bool,
+    unknown: &'a [String],
+    namespace: &Namespace,
+) -> Option<(&'a str, String)> {
+    let slips = Vec::from_iter(
+        unknown
+            .iter()
+            .filter_map(|name| Some((name, slips::meant_by(name, namespace)?))),
+    );
+    let (first, (meant, _)) = slips.first()?;
+    let mut corrected = namespace.clone();
+    for (name, (_, value)) in &slips {
+        corrected.set(name, value.clone());
+    }
+    let value = eval::eval(&parse::parse(selector).ok()?, &corrected, &mut Vec::new()).ok()?;
+    (value.is_true() != outcome).then(|| (first.as_str(), meant.clone()))
 }
 
 #[derive(Debug, PartialEq)]

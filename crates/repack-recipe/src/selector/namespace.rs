@@ -70,6 +70,16 @@ impl Namespace {
         Value::Dict(self.environ.clone())
     }
 
+    /// Without the caller's variables.
+    pub(super) fn own_names(&self) -> impl Iterator<Item = &str> {
+        self.names()
+            .filter(|name| is_platform_name(name) || !self.environ.contains_key(*name))
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: Value) {
+        self.values.insert(name.to_owned(), value);
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.values.keys().map(String::as_str)
     }
