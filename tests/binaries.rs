@@ -131,7 +131,7 @@ fn names_that_lead_nowhere() {
     sandbox.ok("cd a/files/lib; mv liba.so liba.so.1.0");
     sandbox.raises("warning[soname-without-file]", "has the SONAME liba.so,");
     sandbox.ok("ln -s liba.so.2 a/files/lib/liba.so");
-    sandbox.raises("warning[dangling-link]", "liba.so.2");
+    sandbox.raises("error[dangling-link]", "liba.so.2");
     sandbox.ok("ln -sf liba.so.1.0 a/files/lib/liba.so");
     sandbox.is_clean();
 }
@@ -144,7 +144,9 @@ fn the_glibc_floor_is_checked_or_derived() {
         "#include <threads.h>\nvoid rest(void) { thrd_yield(); }",
         "",
     );
-    sandbox.raises("note[glibc-undeclared]", "__glibc >=2.28");
+    sandbox
+        .ok("repack build a")
+        .says("repack adds `__glibc >=2.28");
     sandbox.vendor_recipe("a", "", "requirements: {run: __glibc >=2.17}", "");
     sandbox.raises(
         "error[glibc-floor]",
@@ -256,7 +258,7 @@ fn what_is_left_out_and_what_leaks_in() {
             &format!("source: {{path: files}}\nbuild:\n  script: \"{script}\"\n{rest}"),
         )
     };
-    recipe("");
+    recipe("  detect_binary_files_with_prefix: false");
     for (lint, detail) in [
         ("unclaimed-library", "lib/libnew.so"),
         ("missing-license", "a: names no licence"),
@@ -271,7 +273,8 @@ fn what_is_left_out_and_what_leaks_in() {
             .contains("placeholder")
     );
     recipe(
-        "  binary_has_prefix_files: blob
+        "  detect_binary_files_with_prefix: false
+  binary_has_prefix_files: blob
 test: {commands: grep -a $PREFIX $PREFIX/blob}
 extra:
   repack:

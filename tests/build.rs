@@ -170,7 +170,9 @@ fn tests_that_cannot_run_are_skipped_and_never_passed() {
             "needs __cuda",
         ),
         (
-            "requirements: {run: __glibc >=2.90}\ntest: {commands: echo GLIBC_2.90 not found; exit 1}",
+            r#"requirements: {run: __glibc >=2.90}
+test:
+  commands: echo "version \`GLIBC_2.90' not found (required by liba.so)"; exit 1"#,
             "needs __glibc >=2.90",
         ),
     ] {

@@ -201,7 +201,7 @@ fn an_update_gives_what_new_would_and_keeps_the_maintainers_edits() {
     ));
     sandbox.ok("sed -i 's,from: .*,from: \"*/lib/*\",' rewritten/meta.yaml");
     sandbox
-        .ok("repack update rewritten")
+        .fails("repack update rewritten")
         .says("only versions and hashes");
     sandbox.ok("repack render rewritten").says("tiny==2.0");
 }
@@ -232,7 +232,10 @@ fn a_name_that_hides_another_channels_package_gets_a_warning() {
     sandbox.write("v/include/a.h", "");
     sandbox.write("v/LICENSE", "");
     sandbox.ok("repack index upstream; tar czf module-1.tar.gz v");
-    for command in ["repack new module-1.tar.gz", "repack build module"] {
+    for command in [
+        "repack new module-1.tar.gz --name module",
+        "repack build module",
+    ] {
         sandbox
             .ok(command)
             .says("hides upstream's package")

@@ -10,9 +10,11 @@ const FOR_WINDOWS: &str = "repack build a --force --no-test --target-platform wi
 fn an_executable_stack_and_a_cpu_level() {
     let sandbox = healthy();
     sandbox.library(LIBRARY, ANSWER, "-Wl,-z,execstack");
-    sandbox.raises("warning[executable-stack]", "glibc 2.41");
+    sandbox.raises("note[executable-stack]", "repack adds `__glibc <2.41`");
     sandbox.library(LIBRARY, ANSWER, "-Wl,-z,x86-64-v3");
-    sandbox.raises("warning[cpu-level]", "_x86_64-microarch-level >=3");
+    sandbox
+        .ok("repack build a --force --no-test")
+        .says("repack adds `_x86_64-microarch-level >=3");
     sandbox.vendor_recipe("a", "", "requirements: {run: __archspec 1 x86_64_v3}", "");
     sandbox.is_clean();
 }
@@ -34,16 +36,17 @@ fn a_path_under_a_prefix_that_installers_replace_is_sound() {
     sandbox.write("a/a.c", ANSWER);
     sandbox.write("a/b.c", CALLS_ANSWER);
     sandbox.write("a/build.sh", "mkdir $PREFIX/lib; cd $RECIPE_DIR\ncc -shared -fPIC a.c -o $PREFIX/lib/liba.so\ncc -shared -fPIC b.c $PREFIX/lib/liba.so -o $PREFIX/lib/libb.so");
-    sandbox.recipe("a", "build: {binary_relocation: false}");
-    sandbox.raises("error[absolute-path]", "lib/libb.so");
     sandbox.recipe(
         "a",
-        "build: {binary_relocation: false, binary_has_prefix_files: lib/libb.so}",
+        "build: {binary_relocation: false, detect_binary_files_with_prefix: false}",
     );
+    sandbox.raises("error[absolute-path]", "lib/libb.so");
+    sandbox.recipe("a", "build: {binary_relocation: false}");
     sandbox
         .ok("repack build a && repack inspect --audit channel/*/a-*")
         .says("2 of 2 libraries load")
-        .omits("absolute-path");
+        .omits("absolute-path")
+        .omits("unsafe-search-path");
 }
 
 #[test]
@@ -79,8 +82,8 @@ fn a_symbol_version_always_counts_as_a_requirement() {
         (
             "libgcc_s.so.1",
             "GCC_14.0.0",
-            "warning[libgcc-floor]",
-            "libgcc >=14",
+            "note[libgcc-floor]",
+            "repack adds `libgcc >=14`",
         ),
     ] {
         sandbox.write("versions", format!("{version} {{ answer; }};"));
@@ -141,7 +144,7 @@ fn no_link_or_search_path_reaches_the_drivers_stub() {
 fn files_that_do_not_suit_their_platform() {
     let sandbox = healthy();
     sandbox.vendor_recipe("a", "noarch: generic", "", "");
-    sandbox.raises("warning[binary-in-noarch]", "lib/liba.so");
+    sandbox.raises("error[binary-in-noarch]", "lib/liba.so");
     sandbox.ok("rm a/files/lib/*; touch a/files/aux.h a/files/Read a/files/read");
     sandbox.raises("warning[windows-name]", "aux.h");
     sandbox.raises("warning[windows-name]", "only in case");
@@ -184,6 +187,11 @@ fn a_file_belongs_to_one_package() {
 fn windows_brings_its_own_dlls_and_may_delay_others() {
     let sandbox = Sandbox::new();
     let path = "a/files/Library/bin/a.dll";
+    sandbox.write(
+        "cuda/meta.yaml",
+        "package: {name: cuda-version, version: '12.0'}\nbuild: {noarch: generic}",
+    );
+    sandbox.ok("repack build cuda --output-dir upstream");
     sandbox.vendor_recipe("a", "", "requirements: {run: cuda-version 12.*}", "");
     sandbox.write(
         "a/files/Library/bin/cupti64_2025.1.1.dll",

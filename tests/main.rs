@@ -62,3 +62,4 @@ mod upload_tools;
 mod urls;
 mod users_files;
 mod variants;
+mod verdicts;

@@ -216,7 +216,7 @@ fn the_rendered_recipe_keeps_about_and_extra() {
     sandbox.ok("repack build tiny");
     let rendered = sandbox.packed("channel/linux-64/tiny-*", "info/recipe/meta.yaml");
     assert!(
-        rendered.starts_with("about:\n  summary: Small\n"),
+        rendered.contains("\nabout:\n  summary: Small\n"),
         "{rendered}"
     );
     assert!(

@@ -80,6 +80,7 @@ pub fn package(bytes: &[u8]) -> bool {
 pub fn archive(bytes: &[u8]) -> bool {
     on_disk("source.tar", bytes, |path| {
         let file = repack_source::Fetched {
+            offered_name: None,
             path: path.to_owned(),
             name: "source.tar".into(),
             sha256: String::new(),

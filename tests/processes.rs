@@ -77,7 +77,7 @@ outputs:
   - name: first
     extra: {repack: {install: [{from: f, to: ./}]}}
   - name: second
-    build: {script: echo damage >> f}",
+    build: {script: echo damage >> f; touch $PREFIX/second}",
     );
     sandbox.ok("repack build a && repack verify channel");
     assert_eq!(sandbox.packed("channel/*/first-*", "f"), "clean");

@@ -145,7 +145,7 @@ fn the_audit_and_the_package_agree_on_the_names_that_prefix_patterns_match() {
     );
     sandbox.recipe(
         "a",
-        "build: {noarch: python, binary_has_prefix_files: [python-scripts/listed, bin/missed]}",
+        "build: {noarch: python, detect_binary_files_with_prefix: false, binary_has_prefix_files: [python-scripts/listed, bin/missed]}",
     );
     sandbox
         .ok("repack build a --no-test")

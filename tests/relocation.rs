@@ -45,6 +45,7 @@ fn relocation_touches_only_what_needs_it_and_is_proven() {
 fn a_bad_rewrite_fails_the_build() {
     let sandbox = healthy();
     sandbox.library("a/files/lib/libb.so", CALLS_ANSWER, LIBRARY);
+    sandbox.ok("repack build a --no-test");
     sandbox.write("home/.cache/repack/tools/patchelf/.complete", "");
     sandbox.write(
         "home/.cache/repack/tools/patchelf/bin/patchelf",

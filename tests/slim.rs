@@ -169,8 +169,8 @@ fn gpus_are_named_by_the_user_or_by_the_machine() {
     sandbox.fails(render).says("No devices were found");
 
     sandbox
-        .ok("repack build a --gpu v100")
-        .says("has no code for sm_70");
+        .fails("repack build a --gpu v100")
+        .says("has GPU code, but none for sm_70");
     sandbox
         .ok("repack build a --gpu gfx90a")
         .says("these are the ordinary builds")

@@ -60,7 +60,9 @@ fn cuobjdump_finds_just_the_code_that_the_gpu_can_run() {
             "",
         );
         sandbox.vendor_recipe("b", "", "", "");
-        let built = sandbox.ok("repack build b --gpu h100 --force");
+        let built = sandbox
+            .run("repack build b --gpu h100 --force")
+            .exits(is_unserved.into());
         assert_eq!(built.err.contains("has no code for sm_90"), is_unserved);
     }
 

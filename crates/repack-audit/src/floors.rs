@@ -24,6 +24,15 @@ pub(crate) fn specs_named(depends: &[String], names: &[&str]) -> Vec<MatchSpec> 
     specs
 }
 
+/// Whether `depends` let `name` be of that `version`.
+pub(crate) fn allows(depends: &[String], name: &str, version: &str) -> bool {
+    let admits = |spec: &MatchSpec| {
+        let range = spec.version.as_ref().zip(version.parse().ok());
+        range.is_none_or(|(range, version)| range.matches(&version))
+    };
+    specs_named(depends, &[name]).iter().all(admits)
+}
+
 /// The highest lower bound that `depends` put on any of `names`.
 pub fn declared_floor(depends: &[String], names: &[&str]) -> Option<Release> {
     let specs = specs_named(depends, names);

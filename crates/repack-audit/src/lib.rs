@@ -28,4 +28,4 @@ pub use relocate::{RelocateError, Relocated, Relocation, RelocationRequest, unex
 pub use slim::{GpuCode, Saving, SlimError, Slimmed, unexplained_by_slimming};
 pub use subject::{Subject, Supplier};
 pub use summary::BinarySummary;
-pub use system::{cuda_major, is_driver_library, is_provided};
+pub use system::{cuda_major, is_driver_library, is_provided, may_define};

@@ -28,6 +28,8 @@ pub struct Finding {
     pub path: String,
     /// The needed library or search-path entry at issue, which whitelists match.
     pub about: String,
+    /// A dependency that keeps the package off the machines on which this would matter. A build adds it.
+    pub bound: Option<String>,
 }
 
 /// Makes [`Lint`] from rows of a variant, its name in recipes, its default severity and its remedy.
@@ -94,13 +96,15 @@ lints! {
     DriverLibrary "driver-library" Error "it would hide the installed driver; leave it out, or keep it in a `stubs` folder that no link or search path reaches"
     UnclaimedLibrary "unclaimed-library" Warning "add it to an output, or allow this lint for it"
     MissingLicense "missing-license" Warning "set `about/license` and `about/license_file`"
-    PrefixInBinary "prefix-in-binary" Warning "to have it replaced on installation, list the file under `binary_has_prefix_files`"
+    PrefixInBinary "prefix-in-binary" Warning "that folder does not exist on users' machines; let it be replaced, or list the file under `ignore_prefix_files`"
     BuildPath "build-path" Warning "that folder does not exist on users' machines; remove it from the file"
     SecretInFile "secret-in-file" Error "keep the secret out of the file, or allow this lint with a reason"
     DependencyFile "dependency-file" Warning "write `files` with `include:`, which takes only the build's own files"
     SharedFile "shared-file" Warning "one overwrites the other's copy, and removing either deletes it; leave it to one package"
     BinaryInNoarch "binary-in-noarch" Warning "remove `noarch`, or leave the file out"
     WindowsName "windows-name" Warning "rename the file or leave it out; a noarch package that is not for Windows can depend on `__unix`"
+    EmptyPackage "empty-package" Error "check that the files go under $PREFIX, and that `files` takes them; for a metapackage, allow this lint"
+    UnknownDependency "unknown-dependency" Error "correct its name, or add the channel that has it with -c"
     UnmatchedPattern "unmatched-pattern" Warning "correct the pattern, or give it a selector"
     RunExportsDropped "run-exports-dropped" Warning "packages built against this one lose their pin; restore `run_exports`"
     HidesPackage "hides-package" Warning "choose another name, or allow this lint if the package is meant to replace that one"
@@ -117,6 +121,7 @@ impl Lint {
             message: message.into(),
             path: path.to_owned(),
             about: String::new(),
+            bound: None,
         }
     }
 }
@@ -125,6 +130,13 @@ impl Finding {
     /// The same finding with another severity.
     pub fn rated(self, severity: Severity) -> Self {
         Self { severity, ..self }
+    }
+
+    pub(crate) fn mended_by(self, bound: String) -> Self {
+        Self {
+            bound: Some(bound),
+            ..self
+        }
     }
 
     pub(crate) fn about(self, name: &str) -> Self {

@@ -19,6 +19,11 @@ pub fn has_library_name(path: &str) -> bool {
     path.ends_with(".so") || path.ends_with(".dll") || name_of(path).contains(".so.")
 }
 
+/// Whether `path` lies where shells and loaders look, so that it is there to be run or loaded.
+pub(crate) fn is_on_search_path(path: &str) -> bool {
+    matches!(folder_of(path), "bin" | "lib" | "Library/bin")
+}
+
 /// Whether `path` lies among files that are linked against and never loaded.
 pub fn is_only_for_linking(path: &str) -> bool {
     let mut folders = folder_of(path).split('/');

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use rattler_conda_types::Subdir;
 
 use crate::contents::Contents;
+use crate::facts::{Binary, Format};
+use crate::paths::is_only_for_linking;
 
 /// A package of the solved run environment.
 #[derive(Debug, Clone)]
@@ -35,6 +37,32 @@ pub struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    /// The binaries that run where the package is installed, by path.
+    pub(crate) fn native_binaries(&self) -> impl Iterator<Item = (&String, &Binary)> {
+        let arch = self.target.arch().filter(|_| {
+            self.platform_in_name()
+                .is_none_or(|named| named == self.target)
+        });
+        let format = if self.target.is_windows() {
+            Format::Pe
+        } else {
+            Format::Elf
+        };
+        self.contents.binaries.iter().filter(move |(path, binary)| {
+            binary.format == format
+                && arch.is_some_and(|arch| binary.is_for(arch))
+                && !is_only_for_linking(path)
+        })
+    }
+
+    /// Whether a script of its own may complete it, when it is installed or activated.
+    pub(crate) fn has_scripts(&self) -> bool {
+        let is_script = |path: &String| {
+            path.ends_with("-post-link.sh") || path.starts_with("etc/conda/activate.d/")
+        };
+        self.contents.paths.iter().any(is_script)
+    }
+
     /// The platform in a name such as `cuda-cudart_linux-64`, whose files are for compiling for it from any other.
     pub(crate) fn platform_in_name(&self) -> Option<Subdir> {
         let (_, suffix) = self.name.rsplit_once('_')?;

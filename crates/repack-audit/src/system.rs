@@ -47,6 +47,28 @@ pub fn is_driver_library(name: &str) -> bool {
         || WINDOWS_DRIVER.contains(&name.as_str())
 }
 
+/// How the names of the symbols start, in those of the driver's libraries that programs link against.
+const DRIVER_SYMBOLS: [(&str, &[&str]); 4] = [
+    ("libcuda.so.1", &["cu", "cudbg"]),
+    ("libnvidia-ml.so.1", &["nvml"]),
+    ("libnvcuvid.so.1", &["cuvid"]),
+    ("libnvidia-encode.so.1", &["NvEnc", "NvEncode"]),
+];
+
+/// False only if the library that a machine supplies under `name` is known not to define `symbol`.
+pub fn may_define(name: &str, symbol: &str) -> bool {
+    let Some((_, starts)) = DRIVER_SYMBOLS.iter().find(|(known, _)| *known == name) else {
+        return true;
+    };
+    // `cuInit` is the driver's, and `cudnnCreate` is not.
+    let is_api = |start: &&str| {
+        symbol
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.starts_with(char::is_uppercase))
+    };
+    starts.iter().any(is_api)
+}
+
 /// Stubs are only linked against, and the forward-compatibility driver is opted into by path.
 pub(crate) fn is_set_aside(path: &str) -> bool {
     path.split('/')

@@ -69,12 +69,30 @@ fn is_whitelisted(finding: &Finding, settings: &Binaries) -> bool {
 fn severity(finding: &Finding, settings: &Binaries) -> Severity {
     match settings.error_overlinking {
         _ if finding.severity == Severity::Skipped => Severity::Skipped,
+        _ if settings.tolerated.contains(&finding.lint.name()) => {
+            finding.severity.max(Severity::Warning)
+        }
         Some(true) if is_about_linking(finding.lint) => Severity::Error,
         Some(false) if is_about_linking(finding.lint) => Severity::Warning,
         _ if finding.lint == Lint::UnusedDependency && settings.error_overdepending => {
             Severity::Error
         }
         _ => finding.severity,
+    }
+}
+
+/// Adds to `depends` the bounds that mend `findings`, which then only tell of that.
+pub(crate) fn add_bounds(findings: &mut [Finding], depends: &mut Vec<String>) {
+    for finding in findings {
+        let Some(bound) = finding.bound.clone() else {
+            continue;
+        };
+        finding.severity = Severity::Note;
+        finding.message += &format!("; repack adds `{bound}`");
+        if !depends.contains(&bound) {
+            depends.push(bound);
+            depends.sort();
+        }
     }
 }
 

@@ -80,6 +80,7 @@ pub(crate) fn run(job: &Job, builder: Builder, task: &Task) -> Result<Finished, 
         let pipeline = Pipeline {
             builder,
             plan,
+            gpus: &builder.options.gpus_for(plan),
             dirs: BuildDirs {
                 root: scratch.path(),
             },
@@ -147,7 +148,8 @@ fn already_built(plan: &Plan, builder: Builder, task: &Task) -> Result<Option<Fi
         .iter()
         .map(|output| options.output.join(output.key()))
         .collect();
-    let files = match Labeller::new(plan, &options.gpus, &environments.solver, task) {
+    let gpus = options.gpus_for(plan);
+    let files = match Labeller::new(plan, &gpus, &environments.solver, task) {
         Some(labeller) => labeller.published(&outputs, &options.output)?,
         None => Some(whole.clone()).filter(|files| files.iter().all(|file| file.is_file())),
     };

@@ -42,7 +42,9 @@ pub use error::{Error, Failure};
 pub use failed_build::FailedBuild;
 pub use job::{finalize, refuse_batch_scripts};
 pub use options::Options;
-pub use phases::audit::{Slimming, Supplied, Verdicts, audit_package, hidden_package};
+pub use phases::audit::{
+    Slimming, Supplied, Verdicts, audit_package, channel_of_unrelated, hidden_package,
+};
 pub use phases::label::{expected_slim_builds, is_slim_build, published_file, slim_spec};
 pub use phases::lock::{HeldSources, Recorded, bring_to_hand};
 pub use phases::publish::{BuiltPackage, Placed};

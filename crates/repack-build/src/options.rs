@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use repack_audit::Gpus;
 use repack_package::Compression;
+use repack_recipe::Plan;
 
-use crate::phases::lock::Recorded;
+use crate::phases::lock::{Pins, Recorded};
 use crate::phases::pack::Dates;
 
 #[derive(Debug)]
@@ -33,6 +34,21 @@ pub struct Options {
 }
 
 impl Options {
+    /// Those that the user named, or else those of the `--locked` package that `plan` builds.
+    pub(crate) fn gpus_for(&self, plan: &Plan) -> Gpus {
+        let pins = Pins {
+            recorded: &self.locked,
+        };
+        let recorded = plan
+            .outputs
+            .iter()
+            .filter_map(|output| pins.package_of(plan, output));
+        let mut choices = [self.gpus.clone()]
+            .into_iter()
+            .chain(recorded.map(Recorded::gpus));
+        choices.find(|gpus| !gpus.is_empty()).unwrap_or_default()
+    }
+
     pub(crate) fn compression_for(&self, recorded: Option<&Recorded>) -> Compression {
         let recorded = recorded.and_then(|package| package.provenance.compression);
         self.compression.or(recorded).unwrap_or_default()

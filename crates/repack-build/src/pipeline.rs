@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rattler_conda_types::RepoDataRecord;
-use repack_audit::Finding;
+use repack_audit::{Finding, Gpus};
 use repack_http::Secrets;
 use repack_package::Scanner;
 use repack_recipe::Plan;
@@ -47,6 +47,7 @@ pub struct Builder<'a> {
 pub(crate) struct Pipeline<'a> {
     pub builder: Builder<'a>,
     pub plan: &'a Plan,
+    pub gpus: &'a Gpus,
     pub dirs: BuildDirs<'a>,
     pub secrets: &'a PlanSecrets,
     pub companions: &'a [&'a Companion],
@@ -80,7 +81,7 @@ impl Pipeline<'_> {
             options,
             ..
         } = self.builder;
-        refuse_long_build_strings(self.plan, &options.gpus)?;
+        refuse_long_build_strings(self.plan, self.gpus)?;
         let own_folders: [&Path; 2] = [&services.cache.root, &options.output];
         let request = SourceRequest {
             plan: self.plan,
@@ -150,13 +151,8 @@ impl Pipeline<'_> {
     /// Leaves only the packages in the job's folder.
     pub fn build(&self, locked: Locked) -> Result<Outputs> {
         let mut packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
-        let Builder {
-            options,
-            environments,
-            ..
-        } = self.builder;
-        if let Some(labeller) =
-            Labeller::new(self.plan, &options.gpus, &environments.solver, self.task)
+        let environments = self.builder.environments;
+        if let Some(labeller) = Labeller::new(self.plan, self.gpus, &environments.solver, self.task)
         {
             packed = labeller.label(packed, &self.secrets.in_metadata)?;
         }
@@ -296,7 +292,7 @@ impl Pipeline<'_> {
                 budget,
             },
             slimmer: Slimmer {
-                gpus: &options.gpus,
+                gpus: self.gpus,
                 scanner,
                 budget,
             },
@@ -322,7 +318,7 @@ impl Pipeline<'_> {
                 secrets: &self.secrets.in_metadata,
                 channels: &environments.solver.channel_urls(),
                 compression: options.compression_for(recorded),
-                gpus: &options.gpus,
+                gpus: self.gpus,
                 dates: options.dates_for(recorded),
                 payload_cache: &services.cache.folder(Part::PAYLOADS),
                 budget,

@@ -74,6 +74,7 @@ impl Services {
             mirrors: access.mirrors,
             offline: access.offline,
             allow_unverified: access.allow_unverified,
+            recipe_version: String::new(),
         };
         Ok(Self {
             scratch: ScratchSpace::open(&access.cache)?,

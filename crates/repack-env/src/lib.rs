@@ -2,6 +2,7 @@
 //!
 //! Everything here needs a multi-threaded tokio runtime.
 
+mod channel_exports;
 mod checked;
 mod error;
 mod install;

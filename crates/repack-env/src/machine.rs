@@ -8,6 +8,21 @@ use crate::solve::{Solver, parse_specs};
 
 pub(crate) const GPU_PACKAGE: &str = "__cuda_arch";
 
+/// The last that opens a library with an executable stack. A package that has one is bound to it.
+const LAST_LENIENT_GLIBC: &str = "2.40";
+
+/// The same machine with that glibc. `None` if it has no glibc.
+pub(crate) fn with_lenient_glibc(
+    offered: &[GenericVirtualPackage],
+) -> Option<Vec<GenericVirtualPackage>> {
+    let mut offered = offered.to_vec();
+    let glibc = offered
+        .iter_mut()
+        .find(|package| package.name.as_normalized() == "__glibc")?;
+    glibc.version = LAST_LENIENT_GLIBC.parse().ok()?;
+    Some(offered)
+}
+
 /// Whether one of `records` is not for the GPU that is `offered`. It can still be built here, and tested without a GPU.
 pub fn has_other_gpu(
     offered: &[GenericVirtualPackage],

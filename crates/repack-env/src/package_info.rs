@@ -1,6 +1,7 @@
 //! Reading single files of a package's `info/`, without its payload.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
@@ -9,12 +10,15 @@ use repack_package::{Info, parse_metadata};
 use reqwest_middleware::ClientWithMiddleware;
 use serde::de::DeserializeOwned;
 
+use crate::channel_exports::ChannelExports;
 use crate::error::{Error, failed};
 use crate::solve::Channels;
 
 pub struct PackageInfo {
     client: ClientWithMiddleware,
     cache: PathBuf,
+    offline: bool,
+    channel_exports: Arc<ChannelExports>,
 }
 
 impl PackageInfo {
@@ -22,16 +26,67 @@ impl PackageInfo {
         Self {
             client: channels.client.clone(),
             cache: channels.cache.join("metadata"),
+            offline: channels.offline,
+            channel_exports: Arc::default(),
         }
     }
 
-    /// Fills in the record's run exports, unless its channel gave them.
+    /// Fills in the record's run exports, unless its entry in the index has them.
     pub async fn load_run_exports(&self, record: &mut RepoDataRecord) -> Result<(), Error> {
         if record.package_record.run_exports.is_none() {
-            let exports = self.read::<RunExportsJson>(record).await?;
+            let exports = match self.exports_by_channel(record).await? {
+                Some(exports) => Some(exports),
+                None => self.read::<RunExportsJson>(record).await?,
+            };
             record.package_record.run_exports = Some(exports.unwrap_or_default());
         }
         Ok(())
+    }
+
+    /// Offline, what the channel said last.
+    async fn exports_by_channel(
+        &self,
+        record: &RepoDataRecord,
+    ) -> Result<Option<RunExportsJson>, Error> {
+        let copy = self
+            .folder_of(record)
+            .filter(|_| record.url.scheme() != "file")
+            .map(|folder| folder.join("channel_run_exports.json"));
+        let action = format!("cannot keep the run exports of {}", record.identifier);
+        if self.offline && record.url.scheme() != "file" {
+            let bytes = copy
+                .filter(|copy| copy.exists())
+                .map(fs_err::read)
+                .transpose()?;
+            return bytes
+                .map(|bytes| serde_json::from_slice(&bytes).map_err(failed(&action)))
+                .transpose();
+        }
+        let listing = self
+            .channel_exports
+            .beside(&record.url, &self.client)
+            .await?;
+        let exports = listing.and_then(|listing| listing.get(record).cloned());
+        if let Some((copy, exports)) = copy.zip(exports.as_ref()) {
+            self.keep(
+                &copy,
+                &serde_json::to_vec(exports).map_err(failed(&action))?,
+            )?;
+        }
+        Ok(exports)
+    }
+
+    /// Where copies of its metadata are kept. Without a digest, nothing tells one build's from another's.
+    fn folder_of(&self, record: &RepoDataRecord) -> Option<PathBuf> {
+        let package = &record.package_record;
+        let digest = package
+            .sha256
+            .map(hex::encode)
+            .or(package.md5.map(hex::encode))?;
+        Some(
+            self.cache
+                .join(format!("{}-{digest}", package.name.as_normalized())),
+        )
     }
 
     /// The paths of a package's files.
@@ -55,16 +110,9 @@ impl PackageInfo {
             let info = Info::read(&path).map_err(failed(&action))?;
             return info.json(&name).map_err(failed(&action));
         }
-        let package = &record.package_record;
-        let digest = package
-            .sha256
-            .map(hex::encode)
-            .or(package.md5.map(hex::encode));
-        // Without a digest, nothing tells one build's copy from another's.
-        let copy = digest.map(|digest| {
-            let folder = format!("{}-{digest}", package.name.as_normalized());
-            self.cache.join(folder).join(F::package_path())
-        });
+        let copy = self
+            .folder_of(record)
+            .map(|folder| folder.join(F::package_path()));
         let text = match copy.as_ref().filter(|copy| copy.is_file()) {
             Some(copy) => fs_err::read(copy)?,
             None => {

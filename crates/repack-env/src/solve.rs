@@ -16,7 +16,7 @@ use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, failed};
-use crate::machine::{GPU_PACKAGE, has_other_gpu};
+use crate::machine::{GPU_PACKAGE, has_other_gpu, with_lenient_glibc};
 
 /// Where packages come from, and where what is read of them is kept.
 #[derive(Debug, Clone)]
@@ -165,13 +165,7 @@ impl Solver {
         platform: Subdir,
         priority: ChannelPriority,
     ) -> Result<Vec<RepoDataRecord>, Error> {
-        let mut package_record = package.clone();
-        package_record
-            .depends
-            .retain(|spec| !spec.starts_with("__"));
-        package_record
-            .constrains
-            .retain(|spec| !spec.starts_with("__"));
+        let package_record = package.clone();
         let file = format!(
             "{}-{}-{}.conda",
             package.name.as_normalized(),
@@ -186,17 +180,56 @@ impl Solver {
             url: "about:blank".parse().map_err(failed(&file))?,
             channel: None,
         };
-        let offered = self.ideal_machine(platform)?;
         let request = Solve {
             specs: &[package.name.clone().into()],
             platform,
             unpublished: &[record],
             for_any_machine: true,
         };
-        self.solve_offering(request, offered, priority).await
+        self.solve_on_ideal_machine(request, priority).await
+    }
+
+    /// On one that has whatever the unpublished packages ask for, a GPU's driver included.
+    pub async fn solve_on_ideal_machine(
+        &self,
+        request: Solve<'_>,
+        priority: ChannelPriority,
+    ) -> Result<Vec<RepoDataRecord>, Error> {
+        let mut unpublished = request.unpublished.to_vec();
+        for RepoDataRecord { package_record, .. } in &mut unpublished {
+            package_record
+                .depends
+                .retain(|spec| !spec.starts_with("__"));
+            package_record
+                .constrains
+                .retain(|spec| !spec.starts_with("__"));
+        }
+        let request = Solve {
+            unpublished: &unpublished,
+            for_any_machine: true,
+            ..request
+        };
+        self.solve_offering(request, self.ideal_machine(request.platform)?, priority)
+            .await
     }
 
     async fn solve_offering(
+        &self,
+        request: Solve<'_>,
+        offered: Vec<GenericVirtualPackage>,
+        priority: ChannelPriority,
+    ) -> Result<Vec<RepoDataRecord>, Error> {
+        let older = with_lenient_glibc(&offered).filter(|_| request.for_any_machine);
+        match (self.solve_once(request, offered, priority).await, older) {
+            (Err(error @ Error::Unsolvable { .. }), Some(older)) => self
+                .solve_once(request, older, priority)
+                .await
+                .or(Err(error)),
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn solve_once(
         &self,
         request: Solve<'_>,
         virtual_packages: Vec<GenericVirtualPackage>,

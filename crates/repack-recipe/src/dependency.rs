@@ -166,6 +166,10 @@ pub struct RunExports {
 }
 
 impl RunExports {
+    pub fn is_empty(&self) -> bool {
+        self.lists().iter().all(|list| list.is_empty())
+    }
+
     pub(crate) fn lists(&self) -> [&Vec<Dependency>; 5] {
         [
             &self.weak,

@@ -55,6 +55,7 @@ pub use request::{RenderRequest, SourcesAtHand};
 pub use resolve::Siblings;
 pub use spec::{Spec, spec_name};
 pub use survey::{SourcePlace, Survey, survey};
+pub use v1::stays_whole;
 pub use validity::{check_build_string, check_name, check_version};
 pub use variants::VariantFilter;
 

@@ -8,6 +8,21 @@ use crate::problem::{Problem, Result, closest};
 use crate::text::TextFile;
 use crate::yaml::Node;
 
+/// A package that is built without one of these lacks files or dependencies.
+const VITAL_KEYS: [&str; 10] = [
+    "requirements",
+    "build",
+    "host",
+    "run",
+    "source",
+    "patches",
+    "script",
+    "files",
+    "outputs",
+    "entry_points",
+];
+const SHORT_KEY_BYTES: usize = 8;
+
 pub(crate) struct Section<'a> {
     pub file: &'a TextFile,
     name: String,
@@ -181,10 +196,29 @@ impl<'a> Section<'a> {
         problems
     }
 
-    pub fn warn_unread(&self) {
+    /// Fails on a misspelling that would cost the package something that it needs.
+    pub fn warn_unread(&self) -> Result<()> {
+        let asked = self.asked.borrow();
+        for (key, value) in self.node.entries() {
+            let is_meant = |known: &&&str| {
+                let slips = if known.len() > SHORT_KEY_BYTES { 2 } else { 1 };
+                asked.contains(known)
+                    && self.node.get(known).is_none()
+                    && strsim::damerau_levenshtein(key, known) <= slips
+            };
+            if !value.is_null()
+                && !asked.contains(&key.as_str())
+                && let Some(known) = VITAL_KEYS.iter().find(is_meant)
+            {
+                return Err(self
+                    .problem(key, "is not a key that repack supports")
+                    .remedy(format!("did you mean `{known}`?")));
+            }
+        }
         for problem in self.unread() {
             self.file.warn(problem);
         }
+        Ok(())
     }
 
     pub fn deny_unread(&self) -> Result<()> {

@@ -169,13 +169,21 @@ impl Archive {
         !self.layout.programs.is_empty()
     }
 
-    fn default_name(&self) -> String {
+    pub fn paths(&self) -> &BTreeSet<String> {
+        &self.contents.paths
+    }
+
+    pub fn project(&self) -> &str {
+        &self.download.identity.name
+    }
+
+    pub fn default_name(&self) -> String {
         package_name(cuda::plain_name(&self.download.identity.name))
     }
 
-    pub fn as_sibling(&self) -> Sibling {
+    pub fn as_sibling(&self, name: String) -> Sibling {
         Sibling {
-            name: self.default_name(),
+            name,
             version: self.download.identity.version.clone(),
             is_split: self.layout.is_split(),
             is_for_development: self.layout.binaries.is_empty(),

@@ -14,7 +14,7 @@ const RUNTIMES: [&str; 3] = ["libgcc", "libgomp", "libstdcxx"];
 /// What the recipe of a required wheel makes.
 #[derive(Debug, Clone)]
 pub struct Sibling {
-    pub(crate) name: String,
+    pub name: String,
     pub(crate) version: String,
     pub(crate) is_split: bool,
     /// Whether it has only what building a program needs.

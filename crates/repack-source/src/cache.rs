@@ -52,6 +52,7 @@ impl Entry {
                         path,
                         name,
                         sha256,
+                        offered_name: None,
                         warnings: Vec::new(),
                     }));
                 }
@@ -75,6 +76,7 @@ impl Entry {
             path,
             name: name.to_owned(),
             sha256,
+            offered_name: None,
             warnings: Vec::new(),
         })
     }

@@ -37,7 +37,8 @@ pub(crate) struct Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub async fn run(&self) -> Result<Hasher<'a>, Failure> {
+    /// Also gives the name that the server has for the file.
+    pub async fn run(&self) -> Result<(Hasher<'a>, Option<String>), Failure> {
         let mut file = fs_err::OpenOptions::new()
             .create(true)
             .append(true)
@@ -50,7 +51,7 @@ impl<'a> Download<'a> {
         let mut backoff = Backoff::default();
         loop {
             let failure = match self.attempt(&mut file, &mut hasher).await {
-                Ok(()) => return Ok(hasher),
+                Ok(name) => return Ok((hasher, name)),
                 Err(failure) => failure,
             };
             let Failure::Cut(cause) = failure else {
@@ -79,7 +80,7 @@ impl<'a> Download<'a> {
         &self,
         file: &mut fs_err::File,
         hasher: &mut Hasher<'a>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Option<String>, Failure> {
         // Without a checksum, nothing would show that two parts belong to different files.
         if self.expected.is_empty() {
             self.start_over(file, hasher)?;
@@ -115,7 +116,7 @@ impl<'a> Download<'a> {
         if total.is_some_and(|total| hasher.length < total) {
             return Err(Failure::Cut("the server sent only a part".into()));
         }
-        Ok(())
+        Ok(offered_name(&response))
     }
 
     /// Asks for the bytes from `offset` on.
@@ -150,6 +151,14 @@ impl<'a> Download<'a> {
         *hasher = Hasher::new(self.expected);
         file.set_len(0)
     }
+}
+
+/// Without any folder, which the server must not choose.
+fn offered_name(response: &Response) -> Option<String> {
+    let disposition =
+        mailparse::parse_content_disposition(header_text(response, header::CONTENT_DISPOSITION)?);
+    let name = Path::new(disposition.params.get("filename")?).file_name()?;
+    Some(name.to_string_lossy().into_owned())
 }
 
 fn header_text(response: &Response, name: header::HeaderName) -> Option<&str> {

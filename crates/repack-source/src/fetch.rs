@@ -11,6 +11,7 @@ use crate::digest::{Expected, Hasher, sha256_of};
 use crate::download::{Download, Failure};
 use crate::error::Error;
 use crate::fetched::{Fetched, Progress};
+use crate::origins::Origins;
 
 /// Fetches sources. Needs a multi-threaded tokio runtime.
 #[derive(Debug, Clone)]
@@ -27,6 +28,8 @@ pub struct Fetcher {
     pub offline: bool,
     /// Whether a download needs no checksum.
     pub allow_unverified: bool,
+    /// The version of the recipe that the files are for. Empty if they are for none.
+    pub recipe_version: String,
 }
 
 pub(crate) const REMOTE_SCHEMES: [&str; 3] = ["http://", "https://", "s3://"];
@@ -64,7 +67,7 @@ impl Fetcher {
             let outcome = match local_path(&url) {
                 Some(path) => local_file(&path, expected),
                 None => {
-                    self.remote_file(&url, &key, &name, expected, progress)
+                    self.remote_file(&url, first, &key, expected, progress)
                         .await
                 }
             };
@@ -103,11 +106,12 @@ impl Fetcher {
         }))
     }
 
+    /// `url` is one of the places of the file that the recipe names as `first`.
     async fn remote_file(
         &self,
         url: &str,
+        first: &str,
         key: &str,
-        name: &str,
         expected: Expected<'_>,
         progress: Progress<'_>,
     ) -> Result<Fetched, Error> {
@@ -118,11 +122,21 @@ impl Fetcher {
             ));
         }
         let entry = Entry::lock(&self.cache, key).await?;
+        let name = file_name(first);
+        let mut origins = Origins::read(&entry.folder);
         // Without a checksum, nothing says that a cached or partial file is still the right one.
         if (!expected.is_empty() || self.offline)
-            && let Some(fetched) = entry.verified(expected, |cached| cached == stored_name(name))?
+            && origins.cover(first, &self.recipe_version)
+            && let Some(fetched) =
+                entry.verified(expected, |cached| cached == stored_name(&name))?
         {
-            return Ok(fetched);
+            if !self.recipe_version.is_empty() {
+                origins.note(&entry.folder, first, &self.recipe_version)?;
+            }
+            return Ok(Fetched {
+                offered_name: origins.offered_name,
+                ..fetched
+            });
         }
         if self.offline {
             return Err(unreachable(NOT_CACHED));
@@ -141,7 +155,10 @@ impl Fetcher {
                 progress,
             };
             let verdict = match download.run().await {
-                Ok(hasher) => hasher.verify(url),
+                Ok((hasher, offered_name)) => {
+                    origins.offered_name = offered_name;
+                    hasher.verify(url)
+                }
                 Err(Failure::Disk(error)) => return Err(error.into()),
                 Err(Failure::GaveUp(cause)) => return Err(Error::gave_up(redact(url), cause)),
                 Err(Failure::Refused(cause) | Failure::Cut(cause)) => {
@@ -149,7 +166,14 @@ impl Fetcher {
                 }
             };
             match verdict {
-                Ok(sha256) => return Ok(entry.commit(&partial, name, sha256)?),
+                Ok(sha256) => {
+                    origins.note(&entry.folder, first, &self.recipe_version)?;
+                    let fetched = entry.commit(&partial, &name, sha256)?;
+                    return Ok(Fetched {
+                        offered_name: origins.offered_name,
+                        ..fetched
+                    });
+                }
                 Err(mismatch) => {
                     fs_err::remove_file(&partial)?;
                     // What an earlier run left may be the damaged part: only a whole download counts.
@@ -190,6 +214,7 @@ fn local_file(path: &Path, expected: Expected) -> Result<Fetched, Error> {
     Ok(Fetched {
         path: path.to_owned(),
         name: file_name(&place),
+        offered_name: None,
         sha256,
         warnings: Vec::new(),
     })

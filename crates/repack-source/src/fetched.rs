@@ -12,6 +12,8 @@ pub struct Fetched {
     pub path: PathBuf,
     /// Its own name, whose suffix tells its format.
     pub name: String,
+    /// What its server called it, if that said so.
+    pub offered_name: Option<String>,
     /// In lower-case hexadecimal.
     pub sha256: String,
     /// What the user should know about where it came from.

@@ -8,6 +8,7 @@ mod fetch;
 mod fetched;
 mod git;
 mod git_describe;
+mod origins;
 mod patch;
 mod pip_log;
 mod ranges;

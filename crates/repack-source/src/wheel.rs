@@ -215,6 +215,7 @@ impl Wheel<'_> {
         Ok(Fetched {
             path: file.path(),
             name: file.file_name().to_string_lossy().into_owned(),
+            offered_name: None,
             sha256: hasher.verify(&self.place())?,
             warnings: output.warnings,
         })

@@ -86,7 +86,7 @@ impl Planner<'_> {
             entry_points: project.metadata.entry_points.clone(),
             site_packages_path: None,
         };
-        output.binaries = self.binaries();
+        output.binaries = self.binaries(is_named);
         // Only programs name the prefix. Every other file stays the vendor's when it is installed.
         let programs = [project.layout.scripts.clone(), "python-scripts".into()];
         output.placeholders.ignore =
@@ -141,6 +141,7 @@ impl Planner<'_> {
             }],
             file_name: Some(project.wheel.file_name.clone()),
             unpack: true,
+            takes_offered_name: false,
             keeps_archive: false,
             folder: String::new(),
             hoist: false,
@@ -151,7 +152,7 @@ impl Planner<'_> {
         }
     }
 
-    fn binaries(&self) -> Binaries {
+    fn binaries(&self, is_named: bool) -> Binaries {
         let allow = |lint: &str, reason: &str| Allowance {
             lint: lint.into(),
             path: "*".into(),
@@ -163,7 +164,11 @@ impl Planner<'_> {
             .allowed
             .iter()
             .map(|lint| allow(lint, "the import allowed it"));
+        // A wheel for any platform may bundle binaries for several, and a stack may never call on a dependency's GPU code.
+        let mut tolerated = vec![Lint::BinaryInNoarch.name()];
+        tolerated.extend((!is_named).then(|| Lint::GpuUnserved.name()));
         Binaries {
+            tolerated,
             allowances: usual.into_iter().chain(asked).collect(),
             // It may be a plug-in's. If a module needs it, the stack's test fails.
             error_overlinking: Some(false),

@@ -66,7 +66,16 @@ fn print_with(findings: &[Finding], remedy: fn(Severity, Lint) -> Option<String>
             limit(SHOWN_MESSAGES),
             "",
         );
-        if let Some(remedy) = remedy(severity, lint) {
+        let is_of_group = |finding: &&Finding| (finding.severity, finding.lint) == (severity, lint);
+        let is_mended = severity == Severity::Note
+            && findings
+                .iter()
+                .filter(is_of_group)
+                .all(|finding| finding.bound.is_some());
+        // A bound on glibc is no cure for an executable stack.
+        if let Some(remedy) =
+            remedy(severity, lint).filter(|_| !is_mended || lint == Lint::ExecutableStack)
+        {
             text += &format!("\n  help: {remedy}");
         }
         output::labelled(

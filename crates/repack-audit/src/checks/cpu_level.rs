@@ -1,8 +1,10 @@
 //! Does the package declare the x86-64 level that its binaries are marked with?
 
+use rattler_conda_types::Subdir;
+
 use crate::floors::{declared_floor, specs_named};
 use crate::lint::{Finding, Lint};
-use crate::paths::is_only_for_linking;
+use crate::paths::{is_on_search_path, is_only_for_linking};
 use crate::subject::Subject;
 
 const LEVEL_PACKAGES: [&str; 2] = ["_x86_64-microarch-level", "x86_64-microarch-level"];
@@ -11,6 +13,13 @@ const HIGHEST: u32 = 4;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let declared = declared_level(subject.depends);
+    // Elsewhere, a binary may be one of several among which the package chooses by the CPU.
+    let is_unavoidable = |path: &str, level| {
+        is_on_search_path(path)
+            || subject
+                .native_binaries()
+                .all(|(_, other)| other.cpu_level >= Some(level))
+    };
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         let Some(level) = binary.cpu_level else {
@@ -19,11 +28,17 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         // The loader looks into such a folder only on a CPU that can run what it holds.
         let is_chosen_by_loader = path.contains("glibc-hwcaps/");
         if level > declared && !is_chosen_by_loader && !is_only_for_linking(path) {
-            let message = format!(
-                "older CPUs than x86-64-v{level} refuse it, so it needs `{} >={level}`",
-                LEVEL_PACKAGES[0]
+            let bound = format!("{} >={level}", LEVEL_PACKAGES[0]);
+            let finding = Lint::CpuLevel.at(
+                path,
+                format!("older CPUs than x86-64-v{level} refuse it, so it needs `{bound}`"),
             );
-            findings.push(Lint::CpuLevel.at(path, message));
+            findings.push(
+                match is_unavoidable(path, level) && subject.target == Subdir::Linux64 {
+                    true => finding.mended_by(bound),
+                    false => finding,
+                },
+            );
         }
     }
     findings

@@ -2,6 +2,7 @@
 
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::Loader;
+use crate::paths::{folder_of, has_library_name, is_only_for_linking};
 use crate::subject::Subject;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
@@ -22,8 +23,21 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             let message = format!(
                 "points at {target}, which neither this package nor its run dependencies have"
             );
-            findings.push(Lint::DanglingLink.at(link, message));
+            let finding = Lint::DanglingLink.at(link, message);
+            findings.push(match is_broken(subject, link, target) {
+                true => finding.rated(Severity::Error),
+                false => finding,
+            });
         }
     }
     findings
+}
+
+/// Whether it is a library or a program that neither the machine nor a script can be meant to supply.
+fn is_broken(subject: &Subject, link: &str, target: &str) -> bool {
+    let is_for_compilers = is_only_for_linking(link) || subject.platform_in_name().is_some();
+    (has_library_name(link) || folder_of(link) == "bin")
+        && !target.starts_with('/')
+        && !is_for_compilers
+        && !subject.has_scripts()
 }

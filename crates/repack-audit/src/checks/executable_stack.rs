@@ -1,17 +1,25 @@
 //! Will a current glibc open each library?
 
 use crate::facts::Stack;
+use crate::floors::allows;
 use crate::lint::{Finding, Lint};
-use crate::paths::is_only_for_linking;
 use crate::subject::Subject;
 
 const MACHINES_WITH_EXECUTABLE_DEFAULT: [&str; 3] = ["x86_64", "x86", "s390x"];
 
+/// The first that gives a library no executable stack once the program runs.
+const STRICT_GLIBC: &str = "2.41";
+
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (path, binary) in &subject.contents.binaries {
+    if !allows(subject.depends, "__glibc", STRICT_GLIBC)
+        && !allows(subject.depends, "__glibc", "2.99")
+    {
+        return findings;
+    }
+    for (path, binary) in subject.native_binaries() {
         // The kernel still gives a program the stack that it asks for.
-        if !binary.is_library || is_only_for_linking(path) {
+        if !binary.is_library {
             continue;
         }
         let cause = match binary.stack {
@@ -23,8 +31,12 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             }
             Stack::Unstated | Stack::NotExecutable => continue,
         };
-        let message = format!("{cause}, so glibc 2.41 and later refuse to dlopen it");
-        findings.push(Lint::ExecutableStack.at(path, message));
+        let message = format!("{cause}, so glibc {STRICT_GLIBC} and later refuse to dlopen it");
+        findings.push(
+            Lint::ExecutableStack
+                .at(path, message)
+                .mended_by(format!("__glibc <{STRICT_GLIBC}")),
+        );
     }
     findings
 }

@@ -2,7 +2,7 @@
 
 use crate::facts::Binary;
 use crate::lint::{Finding, Lint, Severity};
-use crate::paths::{expand_origin, is_only_for_linking};
+use crate::paths::{expand_origin, is_on_search_path, is_only_for_linking};
 use crate::subject::Subject;
 
 /// The paths that each machine's ABI gives glibc's loader.
@@ -34,7 +34,17 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             if contents.under_placeholder(path, file).is_none() {
                 let message = format!("its {role} is {file}, which users' machines may lack");
                 let finding = Lint::AbsolutePath.at(path, message).about(file);
-                findings.push(finding.rated(Severity::Warning));
+                let cannot_start = binary.interpreter.as_deref() == Some(file)
+                    && is_on_search_path(path)
+                    && !["/lib", "/usr/lib"]
+                        .iter()
+                        .any(|folder| file.starts_with(folder))
+                    && !subject.has_scripts();
+                findings.push(finding.rated(if cannot_start {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                }));
             }
         }
     }

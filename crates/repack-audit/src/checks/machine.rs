@@ -2,6 +2,7 @@
 
 use crate::facts::Format;
 use crate::lint::{Finding, Lint, Severity};
+use crate::paths::is_on_search_path;
 use crate::subject::Subject;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
@@ -14,6 +15,8 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     } else {
         Format::Elf
     };
+    let has_nothing_that_runs =
+        subject.platform_in_name().is_none() && subject.native_binaries().next().is_none();
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         let machine = &binary.machine;
@@ -24,7 +27,9 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         let message = format!("is for {machine} {system}, but {target} needs {wanted}");
         let finding = Lint::WrongMachine.at(path, message);
         // Toolkits ship programs for remote targets; it is libraries that get loaded by mistake.
-        if binary.is_library && binary.format == format {
+        if (binary.is_library && binary.format == format)
+            || (has_nothing_that_runs && is_on_search_path(path))
+        {
             findings.push(finding);
         } else {
             findings.push(finding.rated(Severity::Warning));

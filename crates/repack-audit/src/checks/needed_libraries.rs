@@ -2,7 +2,7 @@
 
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::{Loader, Lookup, NeededLibrary, Owner};
-use crate::paths::expand_origin;
+use crate::paths::{expand_origin, folder_of};
 use crate::subject::Subject;
 use crate::system::FORMERLY_GLIBC;
 
@@ -77,9 +77,24 @@ fn judge_lookup(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
             Some(Lint::Overlinking.at(path, message))
         }
         Lookup::Found(_) => None,
-        Lookup::Elsewhere(_, place) => {
+        Lookup::Elsewhere(owner, place) => {
             let message = format!("needs {name}, but its search path does not reach {place}");
-            Some(Lint::UnreachableLibrary.at(path, message))
+            let finding = Lint::UnreachableLibrary.at(path, message);
+            // No machine has the package's own library, and no load test tries a program.
+            let cannot_start = matches!(owner, Owner::Itself)
+                && folder_of(path) == "bin"
+                && !subject.has_scripts();
+            let is_program = subject
+                .contents
+                .binaries
+                .get(path)
+                .is_some_and(|binary| !binary.is_library);
+            Some(
+                match cannot_start && is_program && !subject.target.is_windows() {
+                    true => finding.rated(Severity::Error),
+                    false => finding,
+                },
+            )
         }
         Lookup::Missing => {
             if let Err(why) = subject.suppliers {

@@ -3,8 +3,9 @@
 use rattler_conda_types::Subdir;
 
 use crate::facts::{Binary, Format};
-use crate::lint::{Finding, Lint};
-use crate::paths::is_only_for_linking;
+use crate::floors::specs_named;
+use crate::lint::{Finding, Lint, Severity};
+use crate::paths::{is_on_search_path, is_only_for_linking};
 use crate::subject::Subject;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
@@ -19,10 +20,23 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
                 binary.machine,
                 binary.format.system()
             );
-            findings.push(Lint::BinaryInNoarch.at(path, message));
+            let finding = Lint::BinaryInNoarch.at(path, message);
+            findings.push(match is_indispensable(subject, path) {
+                true => finding.rated(Severity::Error),
+                false => finding,
+            });
         }
     }
     findings
+}
+
+/// A library or a program in its usual place, or a module for one Python that has no source to fall back on.
+fn is_indispensable(subject: &Subject, path: &str) -> bool {
+    let lacks_source = |(module, _)| !subject.contents.paths.contains(&format!("{module}.py"));
+    let names_its_system =
+        !specs_named(subject.depends, &["__linux", "__glibc", "__win"]).is_empty();
+    (is_on_search_path(path) && !names_its_system)
+        || path.split_once(".cpython-").is_some_and(lacks_source)
 }
 
 /// Cross-compilers take their libraries from `targets` and sysroots, and pip copies its launchers.

@@ -8,7 +8,8 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         for entry in binary.search_path() {
-            if expand_origin(entry, "").is_some() {
+            let is_replaced = subject.contents.under_placeholder(path, entry).is_some();
+            if is_replaced || expand_origin(entry, "").is_some() {
                 continue;
             }
             let message = if entry.is_empty() {

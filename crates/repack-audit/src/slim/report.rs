@@ -8,7 +8,7 @@ use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
 use crate::facts::GpuTarget;
 use crate::facts::gpu_code::Container;
-use crate::gpus::{Gpus, Support};
+use crate::gpus::{Gpu, Gpus, Support};
 use crate::lint::{Finding, Lint};
 
 /// Zeros that come to fewer pages than this are what rounding leaves.
@@ -88,13 +88,16 @@ impl GpuCode {
 
     /// The GPUs that the file at `path` cannot serve even before it is slimmed.
     pub fn unserved(&self, path: &str, gpus: &Gpus) -> Vec<Finding> {
-        let is_known = self.left.iter().all(|left| !left.is_damaged);
-        let unserved = gpus
-            .iter()
-            .filter(|gpu| is_known && Support::of(gpu, &self.served) == Support::Missing);
+        let unserved = gpus.iter().filter(|gpu| self.lacks(gpu));
         unserved
             .map(|gpu| Lint::GpuUnserved.at(path, format!("has no code for {gpu}")))
             .collect()
+    }
+
+    /// Whether it has code by the vendor of `gpu`, and certainly none for that.
+    pub fn lacks(&self, gpu: &Gpu) -> bool {
+        let is_known = self.left.iter().all(|left| !left.is_damaged);
+        is_known && Support::of(gpu, &self.served) == Support::Missing
     }
 
     /// Notes on the code for other GPUs that stays in the file at `path`, and on the room that stays.

@@ -1,6 +1,7 @@
 //! Making the packages that neither the channel nor an interrupted run has, side by side.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -34,7 +35,7 @@ struct Packer<'a> {
 
 impl Stack {
     pub fn pack(members: &[Member], builder: Builder, task: &Task) -> Result<Self> {
-        let folder = waiting_folder(builder)?;
+        let folder = waiting_folder(members, builder)?;
         fs_err::create_dir_all(&folder)?;
         let lock = fs_err::File::create(folder.join(LOCK))?;
         if lock.file().try_lock().is_err() {
@@ -84,11 +85,15 @@ impl Stack {
     }
 }
 
-/// Its name holds whatever changes a package's bytes and not its file name.
-fn waiting_folder(builder: Builder) -> Result<PathBuf> {
+/// Its name holds whatever changes a package's bytes and not its file name, and what its audit let pass.
+fn waiting_folder(members: &[Member], builder: Builder) -> Result<PathBuf> {
+    let outputs = members.iter().flat_map(|member| &member.plan.outputs);
+    let allowances = outputs.flat_map(|output| &output.binaries.allowances);
+    let allowed = BTreeSet::from_iter(allowances.map(|allowance| allowance.lint.as_str()));
     let options = builder.options;
     let settings = format!(
-        "{} {:?} {:?} {} {}",
+        "{} {} {:?} {:?} {} {}",
+        Vec::from_iter(allowed).join(","),
         std::path::absolute(&options.output)?.display(),
         options.compression,
         options.source_date_epoch,
@@ -159,6 +164,7 @@ impl Packer<'_> {
         let pipeline = Pipeline {
             builder: self.builder,
             plan: &member.plan,
+            gpus: &self.builder.options.gpus,
             dirs: BuildDirs { root },
             secrets: &PlanSecrets::new(&member.plan, services.runner.environ(), credentials),
             companions: &companions,

@@ -101,7 +101,7 @@ pub(super) fn placeholders(build: &Section) -> Result<Placeholders> {
         ignore: build.globs("ignore_prefix_files", Globs::tree)?,
         text: build.globs("has_prefix_files", Globs::tree)?,
         binary: build.globs("binary_has_prefix_files", Globs::tree)?,
-        all_binaries: build.boolean("detect_binary_files_with_prefix")? == Some(true),
+        all_binaries: build.boolean("detect_binary_files_with_prefix")? != Some(false),
         no_link: build.globs("no_link", Globs::flat)?,
         skip_pyc: build.globs("skip_compile_pyc", Globs::flat)?,
     })
@@ -145,7 +145,7 @@ pub(super) fn about(section: &Section, extra: &Section) -> Result<About> {
         prelink_messages: documents(section, "prelink_message")?,
         readmes: documents(section, "readme")?,
     };
-    section.warn_unread();
+    section.warn_unread()?;
     Ok(about)
 }
 

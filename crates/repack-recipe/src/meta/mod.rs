@@ -49,7 +49,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     let alternative = context.alternative(&extension, variant)?;
     let recipe = Recipe::new(context, variant, &root, &template.lines, &extension)?;
     let mut plan = recipe.plan(alternative)?;
-    root.warn_unread();
+    root.warn_unread()?;
     if let Some(at_hand) = at_hand {
         at_hand.pin_commits(&mut plan);
     }

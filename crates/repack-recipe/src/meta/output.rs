@@ -47,7 +47,7 @@ impl<'a> Recipe<'a> {
         let package = root.section("package")?;
         let name = checked_name(&package)?;
         let version = checked_version(&package)?;
-        package.warn_unread();
+        package.warn_unread()?;
         let entries = root.sections("outputs")?;
         let mut versions = BTreeMap::new();
         if let Some(version) = &version {
@@ -268,8 +268,8 @@ impl<'a> Recipe<'a> {
             build_string: build_string(&build, &step, noarch)?,
             step,
         };
-        build.warn_unread();
-        entry.warn_unread();
+        build.warn_unread()?;
+        entry.warn_unread()?;
         Ok(Some(output))
     }
 

@@ -68,7 +68,7 @@ impl DependencyReader {
             ignore_exports_named: build.texts("ignore_run_exports")?,
             ignore_exports_from: build.texts("ignore_run_exports_from")?,
         };
-        section.warn_unread();
+        section.warn_unread()?;
         Ok(requirements)
     }
 
@@ -88,7 +88,7 @@ impl DependencyReader {
             weak_constrains: self.list(&kinds, "weak_constrains")?,
             strong_constrains: self.list(&kinds, "strong_constrains")?,
         };
-        kinds.warn_unread();
+        kinds.warn_unread()?;
         Ok(exports)
     }
 }

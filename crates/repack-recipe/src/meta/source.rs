@@ -39,7 +39,7 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     let patches = patches(entry)?;
     let Some(origin) = origin(entry, variant)? else {
         if checksums.is_empty() && patches.is_empty() {
-            entry.warn_unread();
+            entry.warn_unread()?;
             return Ok(None);
         }
         return Err(entry
@@ -64,6 +64,7 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
         checksums,
         file_name,
         unpack: true,
+        takes_offered_name: false,
         keeps_archive,
         folder: optional_path("folder")?.unwrap_or_default(),
         hoist: entry.raw("no_hoist").is_none(),
@@ -72,7 +73,7 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
         patches,
         location: format!("{}:{}", entry.file.path.display(), entry.node.line),
     };
-    entry.warn_unread();
+    entry.warn_unread()?;
     Ok(Some(source))
 }
 

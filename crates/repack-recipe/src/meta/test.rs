@@ -28,7 +28,7 @@ pub(super) fn read(section: &Section, name: &str, dependencies: &DependencyReade
         entries: downstreams(section)?,
         contents: Vec::new(),
     };
-    section.warn_unread();
+    section.warn_unread()?;
     Ok(test)
 }
 

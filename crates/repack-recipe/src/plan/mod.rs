@@ -275,7 +275,9 @@ pub struct Binaries {
     pub error_overdepending: bool,
     /// Lints that the recipe allows.
     pub allowances: Vec<Allowance>,
-    /// Whether to add the `__glibc` dependency that the binaries need.
+    /// The names of the lints that are at most warnings.
+    pub tolerated: Vec<&'static str>,
+    /// Whether to add the `__glibc` dependency that the binaries need, however old a release that is.
     pub derive_glibc: bool,
     /// Whether to depend on every runtime that the binaries take from the system, and on their CUDA major.
     pub derive_runtimes: bool,
@@ -351,7 +353,7 @@ pub struct Placeholders {
     pub text: Globs,
     /// Replaced as binaries whatever they contain.
     pub binary: Globs,
-    /// Whether every binary that holds the prefix is replaced.
+    /// Whether every binary that holds the prefix is replaced. Installers cannot do that on Windows.
     pub all_binaries: bool,
     /// Copied, never linked, on installation.
     pub no_link: Globs,

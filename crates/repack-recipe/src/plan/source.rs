@@ -15,6 +15,8 @@ pub struct Source {
     pub checksums: Vec<Checksum>,
     /// Replaces the URL's last part; its suffix decides whether the file is unpacked.
     pub file_name: Option<String>,
+    /// Whether the name in a server's `Content-Disposition` replaces it otherwise.
+    pub takes_offered_name: bool,
     /// Whether an archive is unpacked at all.
     pub unpack: bool,
     /// Whether a script also finds the archive itself beside its contents.

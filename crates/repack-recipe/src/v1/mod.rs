@@ -1,6 +1,5 @@
 //! The `recipe.yaml` front end: the one adapter around `rattler_build_recipe`.
 
-mod binary_prefixes;
 mod contents_test;
 mod globs;
 mod output;
@@ -21,6 +20,7 @@ use crate::section::Section;
 use crate::text::{Line, Lines, TextFile};
 use crate::variant::Variant;
 use crate::{order, selector, yaml};
+pub use source::stays_whole;
 pub(crate) use variants::{read_variants, typed_value};
 
 /// The recipe for one variant.
@@ -34,16 +34,13 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
         return Ok(Evaluated::Skipped(skip));
     };
     let alternative = context.alternative(&extension(context, first)?, variant)?;
-    let replacing = binary_prefixes::outputs_that_replace(context, variant, parsed)?;
     let mut stages = Vec::new();
     let mut outputs = Vec::new();
     let mut shared_values = alternative.clone();
     for recipe in &recipes {
         let stage = add_stage(&mut stages, context, variant, recipe)?;
         let extension = extension(context, recipe)?;
-        let all_binaries = replacing.contains(&recipe.package.name);
-        let mut output =
-            output::convert(context, variant, recipe, stage, &extension, all_binaries)?;
+        let mut output = output::convert(context, variant, recipe, stage, &extension)?;
         output.hashed_variant.extend(alternative.clone());
         shared_values.extend(output.hashed_variant.clone());
         outputs.push(output);

@@ -29,7 +29,6 @@ pub(super) fn convert(
     recipe: &stage1::Recipe,
     stage: Option<usize>,
     extension: &Extension,
-    all_binaries: bool,
 ) -> Result<Output> {
     let build = &recipe.build;
     refuse_if(!build.flags.is_empty(), context.file, "flags")?;
@@ -81,7 +80,7 @@ pub(super) fn convert(
         hashed_variant,
         track_features: track_features(&step.name, build),
         binaries,
-        placeholders: placeholders(build, all_binaries),
+        placeholders: placeholders(build),
         python,
         test: test::convert(context, variant, recipe)?,
         purls: BTreeSet::new(),
@@ -168,13 +167,13 @@ fn track_features(name: &str, build: &stage1::Build) -> Vec<String> {
         .collect()
 }
 
-fn placeholders(build: &stage1::Build, all_binaries: bool) -> Placeholders {
+fn placeholders(build: &stage1::Build) -> Placeholders {
     let detection = &build.prefix_detection;
     Placeholders {
         ignore: all_or(&detection.ignore),
         text: globs(&detection.force_file_type.text),
         binary: globs(&detection.force_file_type.binary),
-        all_binaries,
+        all_binaries: !detection.ignore_binary_files,
         no_link: globs(&build.always_copy_files),
         skip_pyc: globs(&build.python.skip_pyc_compilation),
     }

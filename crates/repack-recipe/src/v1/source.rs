@@ -42,6 +42,7 @@ pub(super) fn convert(file: &TextFile, entry: &stage1::Source) -> Result<Source>
         origin,
         checksums: checksums(entry),
         unpack,
+        takes_offered_name: true,
         keeps_archive: false,
         file_name,
         folder,
@@ -64,7 +65,7 @@ fn locate_patch(file: &TextFile, path: &Path) -> Patch {
 }
 
 /// Whether it is an archive to conda-build but not to rattler-build, which knows fewer suffixes and minds their case.
-fn stays_whole(name: &str) -> bool {
+pub fn stays_whole(name: &str) -> bool {
     let suffix = Path::new(name).extension().unwrap_or_default();
     match &*suffix.to_string_lossy() {
         "deb" | "rpm" | "whl" | "z" => true,

@@ -43,6 +43,7 @@ impl Hashes {
     ) -> Result<Self, Error> {
         let old_hashes: BTreeSet<_> = before.values().map(source::sha256).collect();
         let is_only_file = old_hashes.len() == 1;
+        let confirmed = confirmed_hashes(before, after, index);
         let mut hashes = Self::default();
         for (place, old) in before {
             let Some(new) = after.get(place) else {
@@ -50,8 +51,13 @@ impl Hashes {
             };
             let old_hash = source::sha256(old).unwrap_or_default().to_owned();
             let has_moved = new.origin != old.origin;
-            let new_hash = hash_in_release(new, release, has_moved, is_only_file)
-                .unwrap_or_else(|| hash_elsewhere(old, new, place.platform, index));
+            let new_hash =
+                hash_in_release(new, release, has_moved, is_only_file).unwrap_or_else(|| {
+                    match has_moved {
+                        false if confirmed.contains(&old_hash) => NewHash::Unchanged,
+                        _ => hash_elsewhere(new, has_moved, place.platform, index),
+                    }
+                });
             match new_hash {
                 NewHash::Found(new_hash) => hashes.insert(old_hash, new_hash, recipe)?,
                 NewHash::Unknown(cause) => {
@@ -138,30 +144,56 @@ fn hash_in_release(
     }
 }
 
-/// For a source outside the release, which may still have moved because it shares a version.
-fn hash_elsewhere(old: &Source, new: &Source, platform: Subdir, index: &mut WheelIndex) -> NewHash {
-    if new.origin == old.origin {
-        return NewHash::Unchanged;
+/// The hashes of the wheels that stay at their version, where the index has that hash for one of their platforms.
+fn confirmed_hashes(before: &Survey, after: &Survey, index: &mut WheelIndex) -> BTreeSet<String> {
+    let mut confirmed = BTreeSet::new();
+    for (place, old) in before {
+        let stays = after.get(place).is_some_and(|new| new.origin == old.origin);
+        if let Some(hash) = source::sha256(old).filter(|hash| stays && !confirmed.contains(*hash))
+            && let Some(query) = wheel_query(old, place.platform)
+            && index.find(query).is_ok_and(|wheel| wheel.sha256 == hash)
+        {
+            confirmed.insert(hash.to_owned());
+        }
     }
+    confirmed
+}
+
+fn wheel_query(source: &Source, platform: Subdir) -> Option<WheelQuery> {
     let Origin::Wheel {
         project,
         version,
         python,
         ..
-    } = new.origin.clone()
+    } = source.origin.clone()
     else {
-        let file = source::file_name(new).unwrap_or_default();
-        return NewHash::Unknown(format!(
-            "the hash of {file} is not known; update the recipe from its manifest too"
-        ));
+        return None;
     };
-    match index.find(WheelQuery {
+    Some(WheelQuery {
         project,
         version,
         platform,
         python,
-    }) {
-        Ok(wheel) => NewHash::Found(wheel.sha256),
-        Err(cause) => NewHash::Unknown(cause),
+    })
+}
+
+/// For a source outside the release. It may have moved because it shares a version, or have been raised by hand.
+fn hash_elsewhere(
+    source: &Source,
+    has_moved: bool,
+    platform: Subdir,
+    index: &mut WheelIndex,
+) -> NewHash {
+    match wheel_query(source, platform).map(|query| index.find(query)) {
+        Some(Ok(wheel)) => NewHash::Found(wheel.sha256),
+        // An index may have dropped an old release, whose hash is still right.
+        _ if !has_moved => NewHash::Unchanged,
+        Some(Err(cause)) => NewHash::Unknown(cause),
+        None => {
+            let file = source::file_name(source).unwrap_or_default();
+            NewHash::Unknown(format!(
+                "the hash of {file} is not known; update the recipe from its manifest too"
+            ))
+        }
     }
 }

@@ -48,19 +48,14 @@ pub struct Args {
 
 fn options(args: &Args, context: &Context) -> Result<Options> {
     let locked = args.locked.iter().map(|package| Recorded::read(package));
-    let mut options = Options {
+    Ok(Options {
         test: !args.no_test,
         force: args.force,
         skip_existing: args.skip_existing,
         keep_going: args.keep_going,
         locked: locked.collect::<Result<_, _>>()?,
         ..args.packing.options(context)?
-    };
-    if options.gpus.is_empty() {
-        let mut recorded = options.locked.iter().map(Recorded::gpus);
-        options.gpus = recorded.find(|gpus| !gpus.is_empty()).unwrap_or_default();
-    }
-    Ok(options)
+    })
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
@@ -77,7 +72,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         credentials: &session.credentials,
         options: &options,
     };
-    gpus::warn_of_licence(&options.gpus);
+    let mut choices = [options.gpus.clone()]
+        .into_iter()
+        .chain(options.locked.iter().map(Recorded::gpus));
+    let slimmed_for = choices.find(|gpus| !gpus.is_empty()).unwrap_or_default();
+    gpus::warn_of_licence(&slimmed_for);
     let mut report = Report {
         context,
         has_slim_build: false,
@@ -110,7 +109,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             gpus::warn_that_nothing_is_slim(&options.gpus);
         }
         let spec = if *is_slim {
-            format!("'{}'", slim_spec(name, &options.gpus))
+            format!("'{}'", slim_spec(name, &slimmed_for))
         } else {
             name.clone()
         };

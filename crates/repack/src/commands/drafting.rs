@@ -1,10 +1,11 @@
 //! From what the user pointed `new` or `update` at to proposed recipes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
+use repack_build::Environments;
 use repack_error::Hinted;
 use repack_scaffold::{Archive, Download, Draft, Drafted, Identity, Manifest, Sibling, Suppliers};
 use repack_source::{Fetched, Offer, Placement, RetryPolicy, Wheel};
@@ -77,6 +78,7 @@ impl Input {
 
 pub struct Drafter<'a> {
     pub session: &'a Session,
+    pub environments: Environments,
     pub platform: Subdir,
     /// Whether required wheels are to have recipes of their own.
     pub is_recursive: bool,
@@ -165,9 +167,8 @@ impl Drafter<'_> {
             if !required.archives.contains_key(&project) {
                 let archive = self.read_wheel(&project, self.first_offer(&project, &versions)?)?;
                 waiting.extend(archive.required_wheels());
-                required
-                    .siblings
-                    .insert(project.clone(), archive.as_sibling());
+                let sibling = archive.as_sibling(self.name_for(&archive)?);
+                required.siblings.insert(project.clone(), sibling);
                 required.archives.insert(project, archive);
             }
         }
@@ -177,9 +178,45 @@ impl Drafter<'_> {
         };
         let mut others = BTreeMap::new();
         for (project, archive) in &required.archives {
-            others.insert(project.clone(), archive.draft(None, suppliers)?);
+            others.insert(
+                project.clone(),
+                archive.draft(Some(&required.siblings[project].name), suppliers)?,
+            );
         }
-        Ok((archive.draft(name, suppliers)?, others))
+        let name = name.map_or_else(|| self.name_for(archive), |name| Ok(name.to_owned()))?;
+        Ok((archive.draft(Some(&name), suppliers)?, others))
+    }
+
+    fn name_for(&self, archive: &Archive) -> Result<String> {
+        self.free_name(archive.default_name(), archive.project(), archive.paths())
+    }
+
+    /// `usual`, unless a package of `project` with the files `paths` would then take the place of other software.
+    pub fn free_name(
+        &self,
+        usual: String,
+        project: &str,
+        paths: &BTreeSet<String>,
+    ) -> Result<String> {
+        let Some(channel) = repack_build::channel_of_unrelated(
+            &usual,
+            paths,
+            self.platform,
+            &self.environments,
+            &self.session.task,
+        )?
+        else {
+            return Ok(usual);
+        };
+        let name = if project == usual {
+            format!("{usual}-vendor")
+        } else {
+            project.to_owned()
+        };
+        self.session.task.notice(&format!(
+            "{channel} has other software called {usual}, so this package is {name}; --name chooses another"
+        ));
+        Ok(name)
     }
 
     fn first_offer(&self, project: &str, versions: &[String]) -> Result<Offer> {
@@ -203,6 +240,7 @@ pub fn draft_again(
     let name = Some(choices.name.as_str());
     let drafter = Drafter {
         session,
+        environments: session.services.environments()?,
         platform: choices.platform,
         is_recursive: choices.is_recursive,
     };

@@ -1,6 +1,6 @@
 //! `repack new`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -10,7 +10,7 @@ use repack_scaffold::{Choices, Draft, Drafted, Identity, Manifest};
 
 use super::drafting::{Drafter, Input};
 use crate::catalog::LOCAL_FOLDER;
-use crate::context::{Context, Session};
+use crate::context::Context;
 use crate::network::Network;
 use crate::{findings, output};
 
@@ -47,6 +47,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let session = context.session(&args.network, None)?;
     let drafter = Drafter {
         session: &session,
+        environments: session.services.environments()?,
         platform: args
             .target_platform
             .or(Subdir::current())
@@ -58,11 +59,12 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let (subject, (draft, required)) = match Input::read(&args.source, &session)? {
         Input::Manifest(manifest) => {
             let component = manifest.choose(args.component.as_deref())?;
-            let draft = manifest.draft(
-                component,
-                base_url.insert(base_url_of(&args, &manifest)?),
-                name,
-            )?;
+            let base_url = base_url.insert(base_url_of(&args, &manifest)?);
+            let mut draft = manifest.draft(component, base_url, name)?;
+            if name.is_none() {
+                let free = drafter.free_name(draft.name.clone(), &draft.name, &BTreeSet::new())?;
+                draft = manifest.draft(component, base_url, Some(&free))?;
+            }
             (component.to_owned(), (draft, BTreeMap::new()))
         }
         Input::File { file, location } => {
@@ -88,7 +90,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             is_recursive: args.recursive,
         };
         write(draft, choices, folder)?;
-        report(draft, drafter.platform, &session)?;
+        report(draft, &drafter);
         output::data(folder.display())?;
         anyhow::Ok(shlex::try_quote(&folder.to_string_lossy())?.into_owned())
     };
@@ -139,14 +141,19 @@ fn write(draft: &Draft, choices: Choices, folder: &Path) -> Result<()> {
     )?)
 }
 
-fn report(draft: &Draft, platform: Subdir, session: &Session) -> Result<()> {
+fn report(draft: &Draft, drafter: &Drafter) {
+    let task = &drafter.session.task;
     for note in &draft.notes {
-        session.task.notice(note);
+        task.notice(note);
     }
-    let solver = session.services.environments()?.solver;
-    let hidden = repack_build::hidden_package(&draft.name, &[], platform, &solver, &session.task);
+    let hidden = repack_build::hidden_package(
+        &draft.name,
+        &[],
+        drafter.platform,
+        &drafter.environments.solver,
+        task,
+    );
     findings::print(hidden.as_slice());
-    Ok(())
 }
 
 fn base_url_of(args: &Args, manifest: &Manifest) -> Result<String> {

@@ -64,9 +64,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             return Ok(());
         }
         let changes = diffy::create_patch(drafted.recipe(), newer.recipe());
-        output::warning(format!(
+        edit_versions(&recipe, input.as_ref(), &args, &session, context)?;
+        replace(&folder.join(Drafted::FILE), &newer.to_json()?)?;
+        bail!(
             "the recipe was edited where the new release changes it, so only versions and hashes are updated; make the rest of these changes by hand:\n{changes}"
-        ));
+        );
     }
     edit_versions(&recipe, input.as_ref(), &args, &session, context)
 }

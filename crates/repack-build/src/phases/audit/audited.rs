@@ -24,7 +24,7 @@ use crate::phases::label::pins_for_other_gpus;
 use crate::phases::lock::{LockedOutput, SolvedOutput};
 use crate::phases::stage::StagedOutput;
 use crate::secrets::ScriptVariable;
-use crate::services::{Environments, platform_for};
+use crate::services::{Environments, platform_for, this_platform};
 use crate::task::Task;
 
 /// The needed libraries that each dependency supplies.
@@ -109,6 +109,10 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
     } else {
         run_environment.suppliers(auditor.solver, auditor.package_files, task)?
     };
+    // The test shows that on this platform, but solves nothing for another.
+    if auditor.target != this_platform() {
+        found.extend(run_environment.unknown_dependencies(auditor.solver, task)?);
+    }
     let subject = Subject {
         name: solved.name(),
         target: output.subdir,
@@ -138,17 +142,19 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
             finding.lint != Lint::MissingLibrary || !in_sysroot.contains(&finding.about)
         });
     }
-    let mut verdicts = Verdicts {
-        findings: findings::passing(solved.name(), findings::judge(found, &output.binaries))?,
-        supplied: repack_audit::linked_packages(&subject),
-    };
+    let supplied = repack_audit::linked_packages(&subject);
+    let mut found = findings::judge(found, &output.binaries);
+    findings::add_bounds(&mut found, &mut index.depends);
+    let mut found = findings::passing(solved.name(), found)?;
     drop(phase);
 
     // The checks have judged the whole files, so that a slim build gets the verdicts of an ordinary one.
     let slim = auditor.slimmer.slim(solved.name(), &root, manifest, task)?;
-    verdicts
-        .findings
-        .extend(findings::judge(slim.findings, &output.binaries));
+    found.extend(findings::judge(slim.findings, &output.binaries));
+    let verdicts = Verdicts {
+        findings: findings::passing(solved.name(), found)?,
+        supplied,
+    };
     let manifest = noarch_python::rearrange(output, &root, slim.manifest)?;
     Ok(AuditedOutput {
         locked,

@@ -7,21 +7,25 @@ use rattler_conda_types::package::FileMode;
 use repack_audit::{Finding, Lint, Severity};
 use repack_package::Content;
 use repack_package::Replace;
-use repack_recipe::{Output, Placeholders};
+use repack_recipe::Output;
 
 use crate::manifest::Manifest;
 use crate::noarch_python::packaged_path;
 use crate::secrets::{ScriptVariable, Secrecy, is_about_secret};
 
 /// What the recipe wants done with the build prefix in a file. As in conda-build, `path` is its name in the package.
-pub(crate) fn replacement(rules: &Placeholders, path: &str) -> Replace {
+pub(crate) fn replacement(output: &Output, path: &str) -> Replace {
+    let rules = &output.placeholders;
     if rules.ignore.matches(path) {
         Replace::Never
     } else if rules.text.matches(path) {
         Replace::As(FileMode::Text)
     } else if rules.binary.matches(path) {
         Replace::As(FileMode::Binary)
-    } else if rules.all_binaries {
+    } else if path.ends_with(".pyc") {
+        // Its strings have lengths, which a replacement would leave wrong, and Python corrects the path itself.
+        Replace::Never
+    } else if rules.all_binaries && !output.subdir.is_windows() {
         Replace::Always
     } else {
         Replace::InText
@@ -36,7 +40,7 @@ pub(super) fn placeholders(
 ) -> BTreeMap<String, String> {
     let mut placeholders = BTreeMap::new();
     for (path, scan) in manifest.scans() {
-        if replacement(&output.placeholders, &packaged_path(output, path))
+        if replacement(output, &packaged_path(output, path))
             .mode(&scan.found)
             .is_some()
         {
@@ -69,10 +73,7 @@ pub(super) fn check(
             ));
         }
         let packaged = packaged_path(output, path);
-        if found.prefix
-            && found.nul
-            && replacement(&output.placeholders, &packaged) == Replace::InText
-        {
+        if found.prefix && found.nul && replacement(output, &packaged) == Replace::InText {
             let mut message = "is a binary that holds the build prefix".to_owned();
             if packaged != *path {
                 message += &format!("; patterns know it as {packaged}");

@@ -15,7 +15,7 @@ mod unclaimed;
 pub(crate) use audited::{AuditedOutput, Auditor, audit};
 pub use audited::{Supplied, Verdicts, audit_package};
 pub(crate) use file_lints::replacement;
-pub use names::hidden_package;
+pub use names::{channel_of_unrelated, hidden_package};
 pub(crate) use relocate::Relocator;
 pub(crate) use siblings::{Sibling, shared_files};
 pub(crate) use slim::Slimmer;

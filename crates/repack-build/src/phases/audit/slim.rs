@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use repack_audit::{Binary, Finding, Format, GpuCode, Gpus, Lint, SlimError};
+use repack_audit::{Binary, Finding, Format, Gpu, GpuCode, Gpus, Lint, Severity, SlimError};
 use repack_package::{Content, FileOrigin, FileStatus, Scanner};
 
 use crate::budget::Budget;
@@ -43,6 +43,9 @@ struct SlimFile {
     /// `None` if it stays as it is.
     entry: Option<Entry>,
     findings: Vec<Finding>,
+    /// Whether it has code by the vendor of one of the GPUs.
+    is_concerned: bool,
+    unserved: Vec<Gpu>,
 }
 
 impl Slimmer<'_> {
@@ -82,6 +85,7 @@ impl Slimmer<'_> {
         let files = parallel::map(holders, self.budget.threads(), |(path, entry)| {
             self.slim_file(name, root, path, entry, task)
         })?;
+        findings.extend(self.unserved_by_all(name, &files));
         let mut changed = Vec::new();
         for file in files {
             findings.extend(file.findings);
@@ -103,6 +107,20 @@ impl Slimmer<'_> {
         })
     }
 
+    /// One library may be for other GPUs than its neighbours, but a package with no code for a GPU cannot work on it.
+    fn unserved_by_all(&self, name: &str, files: &[SlimFile]) -> Vec<Finding> {
+        let with_code = || files.iter().filter(|file| file.is_concerned);
+        let is_unserved = |gpu: &&Gpu| {
+            with_code().next().is_some() && with_code().all(|file| file.unserved.contains(gpu))
+        };
+        let finding = |gpu| Lint::GpuUnserved.at(name, format!("has GPU code, but none for {gpu}"));
+        self.gpus
+            .iter()
+            .filter(is_unserved)
+            .map(|gpu| finding(gpu).rated(Severity::Error))
+            .collect()
+    }
+
     fn slim_file(
         &self,
         name: &str,
@@ -120,10 +138,14 @@ impl Slimmer<'_> {
             path: path.to_owned(),
             entry: None,
             findings: code.leftovers(path, self.gpus),
+            is_concerned,
+            unserved: Vec::new(),
         };
         if !is_concerned {
             return Ok(file);
         }
+        file.unserved
+            .extend(self.gpus.iter().filter(|gpu| code.lacks(gpu)).cloned());
         file.findings.extend(code.unserved(path, self.gpus));
         let slimmed = match code.slim(self.gpus) {
             Ok(Some(slimmed)) => slimmed,

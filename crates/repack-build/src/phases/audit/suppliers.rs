@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use rattler_conda_types::{MatchSpec, RepoDataRecord, Subdir};
-use repack_audit::{Supplier, has_library_name};
+use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
+use repack_audit::{Finding, Lint, Supplier, has_library_name};
 use repack_env::{Python, Solve, Solver, parse_specs};
 use repack_recipe::spec_name;
 
 use crate::error::{Error, Result};
 use crate::package_files::PackageFiles;
+use crate::services::this_platform;
 use crate::task::Task;
 
 /// How many packages with no libraries may stand between a package and a direct dependency.
@@ -38,6 +39,33 @@ impl Suppliers {
 }
 
 impl RunEnvironment<'_> {
+    /// The names that no channel has, not even for this machine. A mirror may lack the target platform altogether.
+    pub fn unknown_dependencies(&self, solver: &Solver, task: &Task) -> Result<Vec<Finding>> {
+        let mut names = BTreeSet::from_iter(self.depends.iter().filter_map(|spec| spec_name(spec)));
+        names.retain(|name| !name.as_normalized().starts_with("__"));
+        for record in self.siblings {
+            names.remove(&record.package_record.name);
+        }
+        for platform in [self.platform, this_platform()] {
+            let specs = names.iter().cloned().map(MatchSpec::from).collect();
+            let records = match task.wait(solver.matching(specs, platform)) {
+                // The lints that need the dependencies say that they were skipped, and why.
+                Err(Error::Environment(_)) => return Ok(Vec::new()),
+                other => other?,
+            };
+            for record in records {
+                names.remove(&record.package_record.name);
+            }
+        }
+        let unknown = |name: &PackageName| {
+            Lint::UnknownDependency.at(
+                name.as_normalized(),
+                "is a run dependency that no channel has",
+            )
+        };
+        Ok(names.iter().map(unknown).collect())
+    }
+
     pub fn suppliers(
         &self,
         solver: &Solver,

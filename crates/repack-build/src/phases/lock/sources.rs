@@ -79,9 +79,16 @@ pub(crate) fn place_sources(
     task: &Task,
 ) -> Result<Sources> {
     let plan = request.plan;
-    let all = plan.steps().flat_map(|step| &step.sources);
-    let files = parallel::map(all, DOWNLOADS_AT_ONCE, |source| {
-        let file = fetch(source, request, downloads, task).map_err(located(source))?;
+    let all = plan
+        .steps()
+        .flat_map(|step| step.sources.iter().map(move |source| (step, source)));
+    let files = parallel::map(all, DOWNLOADS_AT_ONCE, |(step, source)| {
+        let mut downloads = downloads.clone();
+        // A wheel's name says which version it is.
+        if matches!(source.origin, Origin::Urls(_)) {
+            downloads.fetcher.recipe_version = step.version.clone();
+        }
+        let file = fetch(source, request, &downloads, task).map_err(located(source))?;
         Result::<_>::Ok(file.map(|file| (source, file)))
     })?;
     let mut placer = Placer {
@@ -297,7 +304,17 @@ impl Placer<'_> {
         file: &Fetched,
         folder: PathBuf,
     ) -> Result<LockedSource> {
-        let name = source.file_name.as_ref().unwrap_or(&file.name);
+        let offered_name = file
+            .offered_name
+            .as_ref()
+            .filter(|_| source.takes_offered_name);
+        let name = source
+            .file_name
+            .as_ref()
+            .or(offered_name)
+            .unwrap_or(&file.name);
+        let unpack =
+            source.unpack && offered_name.is_none_or(|name| !repack_recipe::stays_whole(name));
         let useful_threads = fs_err::metadata(&file.path)?
             .len()
             .div_ceil(BYTES_PER_THREAD);
@@ -309,7 +326,7 @@ impl Placer<'_> {
         let placement = Placement {
             destination: &folder,
             name,
-            unpack: source.unpack,
+            unpack,
             hoist: source.hoist,
             threads: allowance.threads(),
         };
@@ -336,7 +353,7 @@ impl Placer<'_> {
         let mut record = SourceRecord {
             name: name.clone(),
             sha256: Some(file.sha256.clone()),
-            unpack: source.unpack,
+            unpack,
             hoist: source.hoist,
             ..SourceRecord::default()
         };

@@ -104,7 +104,7 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
         .map(|(path, entry)| PayloadFile {
             path,
             content: &entry.content,
-            replace: replacement(rules, path),
+            replace: replacement(&solved.output, path),
             no_link: rules.no_link.matches(path),
         })
         .collect();

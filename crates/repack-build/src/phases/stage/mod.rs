@@ -2,12 +2,14 @@
 //!
 //! All steps of a job use one prefix, so this phase takes them one at a time.
 
+mod emptiness;
 mod from_work;
 mod install_rules;
 mod post_process;
 mod prefix;
 mod python;
 mod select;
+mod shebangs;
 mod staged;
 mod wheel;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use repack_audit::{Finding, Lint};
-use repack_recipe::{FileScope, Output, Step};
+use repack_recipe::{FileScope, Output};
 
 use crate::error::{Error, Result};
 
@@ -96,15 +96,6 @@ pub(super) fn select(output: &Output, present: BTreeSet<String>, earlier: &Earli
     }
 }
 
-/// Whether `output` has sources and a way to install them, and so is no metapackage. `stage` is its stage's step.
-pub(super) fn is_meant_to_have_files(output: &Output, stage: Option<&Step>) -> bool {
-    let stage = stage.filter(|_| output.reads_stage());
-    let steps = || stage.into_iter().chain([&output.step]);
-    !output.files.is_empty()
-        && steps().any(|step| !step.sources.is_empty())
-        && steps().any(Step::makes_files)
-}
-
 /// Fails on a file that no package can hold, and on the output's `package_contents` test.
 pub(super) fn check_paths(output: &Output, paths: &[String], recipe: &Path) -> Result<()> {
     if let Some(path) = paths.iter().find(|path| path.starts_with("info/")) {
@@ -126,62 +117,7 @@ pub(super) fn check_paths(output: &Output, paths: &[String], recipe: &Path) -> R
 
 #[cfg(test)]
 mod tests {
-    use rattler_conda_types::Subdir;
-    use repack_recipe::{Globs, Language, Origin, Script, Source};
-
     use super::*;
-
-    /// With a source, a script or both, as `words` say.
-    fn step(words: &str) -> Step {
-        let source = Source {
-            origin: Origin::Path("vendor".into()),
-            checksums: Vec::new(),
-            file_name: None,
-            unpack: true,
-            keeps_archive: false,
-            folder: String::new(),
-            hoist: true,
-            filter: None,
-            uses_gitignore: false,
-            patches: Vec::new(),
-            location: String::new(),
-        };
-        let script = Script::new(Language::Bash, "true");
-        Step {
-            sources: Vec::from_iter(words.contains("source").then_some(source)),
-            script: words.contains("script").then_some(script),
-            ..Step::default()
-        }
-    }
-
-    #[test]
-    fn an_output_is_meant_to_have_files_if_something_installs_its_sources() {
-        for (stage, own, scope, expected) in [
-            (None, "source script", FileScope::Own, true),
-            (None, "source", FileScope::Own, false),
-            (None, "script", FileScope::Own, false),
-            (Some("source"), "script", FileScope::Own, true),
-            (Some("source script"), "", FileScope::New, true),
-            (Some("source script"), "", FileScope::Own, false),
-        ] {
-            let output = Output {
-                stage: stage.map(|_| 0),
-                scope,
-                ..Output::new(step(own), Subdir::Linux64)
-            };
-            assert_eq!(
-                is_meant_to_have_files(&output, stage.map(step).as_ref()),
-                expected,
-                "{stage:?} {own} {scope:?}"
-            );
-        }
-
-        let takes_nothing = Output {
-            files: Globs::all_or_none(false),
-            ..Output::new(step("source script"), Subdir::Linux64)
-        };
-        assert!(!is_meant_to_have_files(&takes_nothing, None));
-    }
 
     #[test]
     fn each_scope_takes_the_files_of_its_own_makers() {

@@ -10,9 +10,9 @@ use repack_package::{InfoFiles, Scanner};
 use repack_recipe::{FileScope, Output};
 
 use super::prefix::{Prefix, Prepared, transfer_for};
-use super::select::{Earlier, Selection, check_paths, is_meant_to_have_files, select};
+use super::select::{Earlier, Selection, check_paths, select};
 use super::wheel::WheelInstaller;
-use super::{from_work, post_process, python};
+use super::{emptiness, from_work, post_process, python, shebangs};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
@@ -144,17 +144,19 @@ pub(crate) fn stage(
         mut findings,
     } = select(output, present, &earlier);
     post_process::apply(output, &paths, &root, &prefix.plan.recipe)?;
+    if paths.is_empty() {
+        let stage = output.stage.map(|position| &prefix.plan.stages[position]);
+        findings.extend(emptiness::judge(output, stage));
+    }
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
+    shebangs::leave_the_build(&paths, prefix)?;
     let paths: Vec<_> = paths.into_iter().collect();
     let packaged: Vec<_> = paths
         .iter()
         .map(|path| packaged_path(output, path))
         .collect();
     check_paths(output, &packaged, &prefix.plan.recipe)?;
-    if paths.is_empty() {
-        warn_unless_metapackage(output, prefix);
-    }
     make_links_relative(&paths, prefix)?;
     if output.python.is_version_independent {
         findings.extend(settle_links(&root, &paths)?);
@@ -179,18 +181,6 @@ pub(crate) fn stage(
         info,
         findings,
     })
-}
-
-/// For an output that has no files.
-fn warn_unless_metapackage(output: &Output, prefix: &Prefix) {
-    let stage = output.stage.map(|position| &prefix.plan.stages[position]);
-    if is_meant_to_have_files(output, stage) {
-        prefix.task.warn_of(&[format!(
-            "{} has no files, although it has a source and a script or install rules; \
-             check that they put files under $PREFIX, and that `files` takes them",
-            output.step.name
-        )]);
-    }
 }
 
 /// The paths that the script wrote to `$RATTLER_BUILD_PACKAGE_FILES`, if it wrote any.

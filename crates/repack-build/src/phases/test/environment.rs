@@ -1,7 +1,7 @@
 //! Solving a test's environment, on a machine that may be too old for it.
 
 use rattler_conda_types::{MatchSpec, Matches, PackageRecord, RepoDataRecord, Subdir};
-use repack_env::{Solve, Solver, parse_specs};
+use repack_env::{ChannelPriority, Solve, Solver, parse_specs};
 
 use crate::error::{Error, Result};
 use crate::phases::audit::names_in;
@@ -12,13 +12,30 @@ use crate::task::Task;
 pub(super) struct TestEnvironment {
     pub records: Vec<RepoDataRecord>,
     /// Why a failure here may say nothing about the package.
-    pub shortfall: Option<String>,
+    pub shortfall: Option<Shortfall>,
+}
+
+/// What this machine lacks, each with the reason to give for a skip.
+#[derive(Clone)]
+pub(super) enum Shortfall {
+    /// It has another glibc than the package or its dependencies need.
+    Glibc(String),
+    /// The package needs a GPU's driver.
+    Driver(String),
+    /// The channels have no dependencies for the package's platform, which is not this one.
+    Dependencies(String),
 }
 
 /// A virtual package that a package needs and this machine lacks.
 pub(super) struct Unmet {
     pub name: String,
     pub reason: String,
+}
+
+impl Unmet {
+    pub fn is_driver(&self) -> bool {
+        self.name.starts_with("__cuda")
+    }
 }
 
 pub(super) fn unmet_virtual_packages(
@@ -87,28 +104,36 @@ impl TestEnvironment {
                 });
             }
         };
-        match task.wait(solver.solve(Solve {
-            for_any_machine: true,
-            ..request
-        })) {
-            Ok(records) => {
-                let unmet = unmet_virtual_packages(package, request.platform, solver)?
-                    .into_iter()
-                    .next();
-                let reason = unmet.map_or(
-                    "its dependencies need a newer glibc than this machine has".into(),
-                    |unmet| unmet.reason,
-                );
-                Ok(Self {
-                    records,
-                    shortfall: Some(reason),
-                })
+        let unmet = unmet_virtual_packages(package, request.platform, solver)?;
+        let elsewhere = match unmet.iter().find(|unmet| unmet.is_driver()) {
+            Some(driver) => task
+                .wait(solver.solve_on_ideal_machine(request, ChannelPriority::Flexible))
+                .map(|records| (records, Shortfall::Driver(driver.reason.clone()))),
+            None => {
+                let of_others = "its dependencies need another glibc than this machine has";
+                let reason = unmet.first().map_or(of_others, |unmet| &unmet.reason);
+                task.wait(solver.solve(Solve {
+                    for_any_machine: true,
+                    ..request
+                }))
+                .map(|records| (records, Shortfall::Glibc(reason.to_owned())))
             }
+        };
+        match elsewhere {
+            Ok((records, shortfall)) => Ok(Self {
+                records,
+                shortfall: Some(shortfall),
+            }),
             Err(Error::Cancelled) => Err(Error::Cancelled),
             // Another platform's libraries may well load without dependencies that are not to be had.
             Err(_) if request.platform != this_platform() => Ok(Self {
                 records: vec![record.clone()],
-                shortfall: Some(error.on_one_line()),
+                shortfall: Some(Shortfall::Dependencies(error.on_one_line())),
+            }),
+            // What even that machine cannot meet says more than this one's lack of a driver.
+            Err(Error::Environment(error)) if !unmet.is_empty() => Err(Error::Requirements {
+                place: format!("the test of {name}"),
+                error,
             }),
             Err(_) => Err(Error::Requirements {
                 place: format!("the test of {name}"),

@@ -7,11 +7,12 @@ use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
 use repack_audit::{
     Contents, Finding, Format, Lint, Severity, has_library_name, is_driver_library,
-    is_only_for_linking,
+    is_only_for_linking, may_define,
 };
 use repack_package::Provenance;
 use repack_process::Runner;
 
+use super::environment::Shortfall;
 use super::loader::{LoadFailure, Loader};
 use super::report::Tested;
 use crate::error::Result;
@@ -56,8 +57,9 @@ pub(super) struct LoadTest<'a> {
     pub provenance: &'a Provenance,
     /// The package's symbolic links.
     pub links: &'a [String],
+    pub has_tests: bool,
     /// Why this machine may be unable to load a healthy library.
-    pub shortfall: Option<&'a str>,
+    pub shortfall: Option<&'a Shortfall>,
 }
 
 struct Library<'a> {
@@ -119,13 +121,17 @@ impl LoadTest<'_> {
                 format!("the recipe exempts it: {reason}"),
             )));
         } else if library.is_python_extension {
+            let rest = match self.has_tests {
+                true => "so that is left to the package's tests",
+                false => "and the package has no test that imports it",
+            };
             return Ok(Some(skipped(
                 path,
-                "only Python can load an extension module; `test/imports` covers it",
+                format!("only Python can load an extension module, {rest}"),
             )));
         }
         if let Some(failure) = self.attempt_aided(path).await? {
-            return Ok(Some(self.judge(path, &failure)));
+            return Ok(Some(self.judge(path, &failure).await?));
         }
         if allowed(Lint::UnreachableThroughLink).is_none() {
             for link in &library.links {
@@ -185,22 +191,56 @@ impl LoadTest<'_> {
         message.replace(&prefix, "")
     }
 
-    /// A library is not to blame for what the machine lacks.
-    fn judge(&self, path: &str, failure: &LoadFailure) -> Finding {
+    /// The reason for a skip, if `failure` is due to what this machine lacks.
+    fn excuse(&self, failure: &LoadFailure) -> Option<String> {
         match (failure, self.shortfall) {
             (LoadFailure::Missing { name, .. }, _)
                 if is_driver_library(name) || self.provenance.left_to_machine.contains(name) =>
             {
-                skipped(path, format!("needs {name}, which this machine lacks"))
+                Some(format!("needs {name}, which this machine lacks"))
             }
-            (LoadFailure::Missing { .. } | LoadFailure::OldGlibc(_), Some(reason)) => {
-                skipped(path, reason)
+            (LoadFailure::Missing { .. }, Some(Shortfall::Dependencies(reason))) => {
+                Some(reason.clone())
             }
-            _ => Lint::Load.at(
+            (
+                LoadFailure::Glibc(_),
+                Some(
+                    Shortfall::Glibc(reason)
+                    | Shortfall::Driver(reason)
+                    | Shortfall::Dependencies(reason),
+                ),
+            ) => Some(reason.clone()),
+            _ => None,
+        }
+    }
+
+    /// A library is not to blame for what the machine lacks, but that must not hide its own faults.
+    async fn judge(&self, path: &str, failure: &LoadFailure) -> io::Result<Finding> {
+        let blame = |failure| {
+            Lint::Load.at(
                 path,
                 format!("does not load: {}", self.cause(path, failure)),
-            ),
-        }
+            )
+        };
+        let Some(reason) = self.excuse(failure) else {
+            return Ok(blame(failure));
+        };
+        let traced = self
+            .loader
+            .trace(
+                &self.prefix.join(path),
+                &self.prefix.join("lib"),
+                self.runner,
+            )
+            .await?;
+        let may_be_supplied = |symbol: &str| {
+            traced.iter().any(|failure| matches!(failure, LoadFailure::Missing { name, .. } if may_define(name, symbol)))
+        };
+        let own_fault = traced.iter().find(|failure| match failure {
+            LoadFailure::Undefined { symbol, .. } => !may_be_supplied(symbol),
+            _ => self.excuse(failure).is_none(),
+        });
+        Ok(own_fault.map_or_else(|| skipped(path, reason), blame))
     }
 }
 

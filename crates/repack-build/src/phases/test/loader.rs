@@ -2,11 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use repack_process::{Captured, Inherit, Process, Runner};
 
 const DEFAULT_SECONDS: u64 = 30;
+/// With these variables, the dynamic loader resolves everything, lists what fails, and ends.
+const TRACING: [&str; 3] = ["LD_TRACE_LOADED_OBJECTS", "LD_BIND_NOW", "LD_WARN"];
 /// What the load command prints on success. A status cannot tell: an initializer may call `exit(0)`.
 pub const LOADED: &str = "repack: loaded";
 
@@ -30,8 +34,12 @@ pub(super) enum LoadFailure {
         name: String,
         message: String,
     },
-    /// It needs symbol versions that this machine's glibc lacks.
-    OldGlibc(String),
+    /// It needs symbol versions that this machine's glibc lacks, or a stack that it denies.
+    Glibc(String),
+    Undefined {
+        symbol: String,
+        message: String,
+    },
     Other(String),
 }
 
@@ -45,24 +53,70 @@ impl LoadFailure {
                 message: message.to_owned(),
             }
         } else if blames_glibc(message) {
-            Self::OldGlibc(message.to_owned())
+            Self::Glibc(message.to_owned())
+        } else if let Some((_, rest)) = message.split_once("undefined symbol: ") {
+            let symbol = rest.split([',', '\t']).next().unwrap_or(rest);
+            Self::Undefined {
+                symbol: symbol.to_owned(),
+                message: message.to_owned(),
+            }
         } else {
             Self::Other(message.to_owned())
         }
     }
 
+    /// `None` for a line of the loader's trace that tells of no failure.
+    fn traced(line: &str) -> Option<Self> {
+        if let Some(name) = line.trim().strip_suffix(" => not found") {
+            return Some(Self::of(&format!("{name}: cannot open shared object file")));
+        }
+        let is_failure =
+            line.contains("undefined symbol: ") || line.contains("' not found (required by ");
+        (is_failure && !line.contains("weak version")).then(|| Self::of(line))
+    }
+
     pub fn message(&self) -> &str {
         match self {
-            Self::Missing { message, .. } | Self::OldGlibc(message) | Self::Other(message) => {
-                message
-            }
+            Self::Missing { message, .. }
+            | Self::Undefined { message, .. }
+            | Self::Glibc(message)
+            | Self::Other(message) => message,
         }
     }
 }
 
 /// Whether `output` has the dynamic loader's complaint about a version of glibc.
 pub(super) fn blames_glibc(output: &str) -> bool {
-    output.contains("GLIBC_")
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"version `GLIBC_[\w.]+' not found \(required by |undefined symbol: \w+, version GLIBC_|: cannot enable executable stack";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    COMPLAINT.is_match(output)
+}
+
+/// glibc's libc.so.6 is also a program, so the library can be preloaded into it with no compiler.
+fn emulated(
+    qemu: &Path,
+    sysroot: &Path,
+    switches: &[&str],
+    file: &Path,
+    search: Option<&Path>,
+) -> io::Result<Process> {
+    let libraries = sysroot.join("lib64");
+    let folders = std::env::join_paths(search.into_iter().chain([libraries.as_path()]))
+        .map_err(io::Error::other)?;
+    Ok(Process::new(qemu, Inherit::Nothing)
+        .args(
+            switches
+                .iter()
+                .flat_map(|name| ["-E".to_owned(), format!("{name}=1")]),
+        )
+        .arg(libraries.join("ld-linux-aarch64.so.1"))
+        .arg("--library-path")
+        .arg(folders)
+        .arg("--preload")
+        .arg(file)
+        .arg(libraries.join("libc.so.6")))
 }
 
 impl Loader<'_> {
@@ -86,6 +140,39 @@ impl Loader<'_> {
         }
     }
 
+    /// All that keeps `file` from loading, where an attempt stops at the first. As with `ldd -r`, none of its code runs.
+    pub async fn trace(
+        &self,
+        file: &Path,
+        search: &Path,
+        runner: &Runner,
+    ) -> io::Result<Vec<LoadFailure>> {
+        // LD_PRELOAD would split a path at its spaces.
+        let preload = Path::new(".").join(file.file_name().unwrap_or_default());
+        let process = match self {
+            Self::Native(command) => {
+                let process = Process::new(&command.program, Inherit::Nothing)
+                    .variable("LD_PRELOAD", preload)
+                    .variable("LD_LIBRARY_PATH", search);
+                TRACING
+                    .iter()
+                    .fold(process, |process, name| process.variable(name, "1"))
+            }
+            Self::Aarch64 { qemu, sysroot } => {
+                emulated(qemu, sysroot, &TRACING, &preload, Some(search))?
+            }
+        };
+        let ran = runner
+            .capture(&process.in_folder(&file.with_file_name("")))
+            .await?;
+        Ok(ran
+            .stdout
+            .lines()
+            .chain(ran.stderr.lines())
+            .filter_map(LoadFailure::traced)
+            .collect())
+    }
+
     fn process(&self, file: &Path, search: Option<&Path>) -> io::Result<Process> {
         match self {
             Self::Native(command) => {
@@ -97,19 +184,8 @@ impl Loader<'_> {
                     None => process,
                 })
             }
-            // glibc's libc.so.6 is also a program, so the library can be preloaded into it with no compiler.
             Self::Aarch64 { qemu, sysroot } => {
-                let libraries = sysroot.join("lib64");
-                let folders = std::env::join_paths(search.into_iter().chain([libraries.as_path()]))
-                    .map_err(io::Error::other)?;
-                Ok(Process::new(qemu, Inherit::Nothing)
-                    .args(["-E", "LD_BIND_NOW=1"])
-                    .arg(libraries.join("ld-linux-aarch64.so.1"))
-                    .arg("--library-path")
-                    .arg(folders)
-                    .arg("--preload")
-                    .arg(file)
-                    .arg(libraries.join("libc.so.6")))
+                emulated(qemu, sysroot, &["LD_BIND_NOW"], file, search)
             }
         }
     }
@@ -153,8 +229,15 @@ mod tests {
                     message: missing.into(),
                 },
             ),
-            (old, LoadFailure::OldGlibc(old.into())),
-            (other, LoadFailure::Other(other.into())),
+            (old, LoadFailure::Glibc(old.into())),
+            (
+                other,
+                LoadFailure::Undefined {
+                    symbol: "answer".into(),
+                    message: other.into(),
+                },
+            ),
+            ("GLIBC_2.28", LoadFailure::Other("GLIBC_2.28".into())),
         ] {
             assert_eq!(LoadFailure::of(message), expected);
         }

@@ -9,7 +9,7 @@ use repack_http::Secrets;
 use repack_package::Info;
 use repack_process::Runner;
 
-use super::environment::unmet_virtual_packages;
+use super::environment::{Shortfall, unmet_virtual_packages};
 use super::load::{self, LoadTest};
 use super::loader::{LoadCommand, Loader};
 use super::report::{Tested, Verdict};
@@ -149,11 +149,18 @@ impl<'a> Tester<'a> {
             runner: self.runner,
             prefix: &prefix,
             provenance: &provenance,
-            shortfall: environment.shortfall.as_deref(),
+            has_tests: !suites.is_empty(),
+            shortfall: environment.shortfall.as_ref(),
         };
         let mut tested = task.wait(load_test.run(&candidates, self.budget.threads_per_job()))?;
         tested.findings = findings::passing(name, tested.findings)?;
 
+        if let Some(Shortfall::Driver(reason)) =
+            environment.shortfall.filter(|_| !suites.is_empty())
+        {
+            scripts = Verdict::Skipped(reason);
+            suites.clear();
+        }
         for suite in &suites {
             if let Verdict::Skipped(reason) = suite_runner.run(suite, &phase)? {
                 scripts = Verdict::Skipped(reason);
@@ -169,7 +176,7 @@ impl<'a> Tester<'a> {
             .or(self.runner.find("qemu-aarch64-static"))
     }
 
-    /// Why nothing of the package can be tried on this machine, if that is so. An old glibc is worth a try.
+    /// Why nothing of the package can be tried on this machine, if that is so. An old glibc, or no driver, is worth a try.
     fn obstacle(&self, request: TestRequest, candidates: &[String]) -> Result<Option<String>> {
         match request.platform {
             platform if platform == this_platform() => {}
@@ -192,7 +199,7 @@ impl<'a> Tester<'a> {
         )?;
         Ok(unmet
             .into_iter()
-            .find(|unmet| unmet.name != "__glibc")
+            .find(|unmet| unmet.name != "__glibc" && !unmet.is_driver())
             .map(|unmet| unmet.reason))
     }
 

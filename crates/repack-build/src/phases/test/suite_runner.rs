@@ -9,7 +9,7 @@ use repack_package::Info;
 use repack_process::Runner;
 use repack_recipe::spec_name;
 
-use super::environment::TestEnvironment;
+use super::environment::{Shortfall, TestEnvironment};
 use super::loader::blames_glibc;
 use super::report::Verdict;
 use super::request::TestRequest;
@@ -139,7 +139,7 @@ impl<'a> SuiteRunner<'a> {
         };
         verdict(
             script.run(self.runner, self.task, phase),
-            environment.shortfall.as_deref(),
+            environment.shortfall.as_ref(),
         )
     }
 
@@ -283,7 +283,7 @@ fn unknown_kind() -> Verdict {
 }
 
 /// A script's failure is a skip if it says so, or if it is due to what the machine lacks.
-fn verdict(outcome: Result<()>, shortfall: Option<&str>) -> Result<Verdict> {
+fn verdict(outcome: Result<()>, shortfall: Option<&Shortfall>) -> Result<Verdict> {
     if let Err(Error::Script { status, tail, .. }) = &outcome {
         let stated = tail
             .lines()
@@ -291,7 +291,9 @@ fn verdict(outcome: Result<()>, shortfall: Option<&str>) -> Result<Verdict> {
             .find_map(|line| line.strip_prefix("skipped: "));
         if let Some(reason) = stated.filter(|_| status.code() == Some(SKIP_STATUS)) {
             return Ok(Verdict::Skipped(format!("in part: {reason}")));
-        } else if let Some(reason) = shortfall.filter(|_| blames_glibc(tail)) {
+        } else if let Some(Shortfall::Glibc(reason)) = shortfall
+            && blames_glibc(tail)
+        {
             return Ok(Verdict::Skipped(reason.to_owned()));
         }
     }
