@@ -1,7 +1,7 @@
 # repack itself: `cargo build --release --locked && target/release/repack build packaging`.
 package:
   name: repack
-  version: 0.1.0
+  version: 0.2.0
 
 source:
   - path: ../target/release/repack
