@@ -44,6 +44,7 @@ mod reuse;
 mod s3;
 mod scaffold;
 mod search;
+mod second_release;
 mod secrets;
 mod sequences;
 mod serve;

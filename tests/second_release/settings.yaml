@@ -1,0 +1,5 @@
+format: 1
+channels:
+  - ./upstream
+mirrors:
+  https://vendor.invalid/: vendor/
