@@ -7,6 +7,10 @@ use rattler_conda_types::{
 use crate::index::REVOKED_DEPENDENCY;
 use crate::names::file_name;
 
+pub const INTERPRETER: &str = "python";
+/// conda and mamba add it to every environment that has the interpreter. pixi does not.
+pub const INSTALLER: &str = "pip";
+
 #[derive(Debug, Clone)]
 pub struct Entry {
     /// `SUBDIR/FILE`.

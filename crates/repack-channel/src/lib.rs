@@ -20,7 +20,7 @@ mod verify;
 
 pub use channel::{Channel, Planned, Restored, Terms};
 pub use effects::{Offer, entry_changes, hidden_among};
-pub use entry::{Entry, fingerprint, name_in, parse_spec};
+pub use entry::{Entry, INSTALLER, INTERPRETER, fingerprint, name_in, parse_spec};
 pub use error::Error;
 pub use history::Event;
 pub use index::{Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch};

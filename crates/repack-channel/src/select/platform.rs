@@ -8,8 +8,9 @@ use reqwest::Url;
 
 use super::narrowing::{Narrower, Unknown};
 use super::variant::variant_of;
-use crate::entry::{Entry, name_in, parse_spec};
+use crate::entry::{Entry, INSTALLER, INTERPRETER, name_in, parse_spec};
 
+#[derive(Clone)]
 pub(super) struct Candidate<'a> {
     /// `None` for another channel's package, or a stand-in for some.
     pub entry: Option<&'a Entry>,
@@ -17,6 +18,7 @@ pub(super) struct Candidate<'a> {
     pub record: RepoDataRecord,
 }
 
+#[derive(Clone)]
 pub(super) struct Platform<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// Positions among them, the oldest first.
@@ -71,6 +73,18 @@ impl<'a> Platform<'a> {
         }
         platform.has_unknown = narrower.has_met_unknown();
         platform
+    }
+
+    /// As conda and mamba see it, which add pip to Python. `None` if that makes no difference.
+    pub fn with_installer(&self) -> Option<Self> {
+        self.offered(INSTALLER).next()?;
+        let interpreters = self.by_name.get(INTERPRETER)?;
+        let mut platform = self.clone();
+        for &position in interpreters {
+            let record = &mut platform.candidates[position].record.package_record;
+            record.depends.push(INSTALLER.into());
+        }
+        Some(platform)
     }
 
     pub fn record(&self, position: usize) -> &PackageRecord {

@@ -50,11 +50,10 @@ impl Retention<'_> {
             // Whether clients find what we know nothing of, what they need must stay.
             for unknown in [Unknown::IsMet, Unknown::IsUnmet] {
                 let platform = Platform::new(subdir, entries, outside, unknown);
-                needed.extend(
-                    platform
-                        .entries(needed_by(&roots, &platform))
-                        .map(|entry| entry.key.as_str()),
-                );
+                for platform in [&platform].into_iter().chain(&platform.with_installer()) {
+                    let entries = platform.entries(needed_by(&roots, platform));
+                    needed.extend(entries.map(|entry| entry.key.as_str()));
+                }
                 if !platform.has_unknown {
                     break;
                 }
@@ -165,6 +164,17 @@ mod tests {
                 1,
                 "a-1-py_whl_h1111111_sm90_0\n a-2-py_whl_h2222222_sm90_0\n a-3-py_whl_h3333333_0",
                 "a-1-py_whl_h1111111_sm90_0",
+            ),
+            // conda and mamba add pip, and pixi does not.
+            (
+                1,
+                "a-1-0: python 3.9.*\n python-3.9-0\n python-3.12-0\n pip-1-0: python\n pip-2-0: python\n pip-3-0: python >=3.10",
+                "pip-1-0",
+            ),
+            (
+                1,
+                "a-1-0: python 3.9.*\n python-3.9-0: z <2\n python-3.12-0\n pip-3-0: python >=3.10\n z-1-0\n z-2-0",
+                "",
             ),
             // Together with other kept packages.
             (

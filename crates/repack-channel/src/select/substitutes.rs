@@ -9,10 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use fixedbitset::FixedBitSet;
 
 use super::platform::Platform;
-use crate::entry::{Entry, name_in};
-
-/// Users choose its version, whatever the kept packages ask for.
-const INTERPRETER: &str = "python";
+use crate::entry::{Entry, INTERPRETER, name_in};
 
 /// The positions of the candidates that meet each spec of a platform, the oldest first.
 pub(super) struct Matches<'a>(HashMap<&'a str, Vec<usize>>);
@@ -70,6 +67,7 @@ impl<'a> Demands<'a> {
                 }
             }
         }
+        // Users choose its version, whatever the kept packages ask for.
         let mut releases = BTreeMap::<_, Vec<_>>::new();
         for (position, _) in platform.offered(INTERPRETER) {
             releases

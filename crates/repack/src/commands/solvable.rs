@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_channel::Entry;
+use repack_channel::{Entry, INSTALLER, INTERPRETER};
 use repack_env::{ChannelPriority, Error, Solver};
 use repack_error::Hinted;
 
@@ -66,6 +66,19 @@ pub fn check(channel: &Location, network: &Network, context: &Context) -> Result
             Err(error @ Error::Unsolvable { .. }) => {
                 faults.push(format!("{key}: {error}").replace('\n', "\n    "));
             }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    for entry in entries.iter().filter(|entry| entry.name() == INTERPRETER) {
+        let mut entry = entry.clone();
+        entry.record.depends.push(INSTALLER.into());
+        let solved = solve(&entry, &platforms, ChannelPriority::Flexible, &solver);
+        match context.runtime.block_on(solved) {
+            Ok(_) => {}
+            Err(Error::Unsolvable { .. }) => output::warning(format!(
+                "{} cannot be installed with {INSTALLER}, which conda and mamba add to it",
+                entry.key
+            )),
             Err(error) => return Err(error.into()),
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_channel::Locked;
+use repack_channel::{INSTALLER, INTERPRETER, Locked};
 use repack_env::{Solve, parse_specs};
 
 use super::download::fetch_locked;
@@ -93,10 +93,9 @@ fn solve(
     let records = solve(specs)?;
     if !records
         .iter()
-        .any(|record| record.package_record.name.as_normalized() == "python")
+        .any(|record| record.package_record.name.as_normalized() == INTERPRETER)
     {
         return Ok(records);
     }
-    // conda and mamba add pip to every environment that has Python.
-    Ok(solve(&[specs, &["pip".into()]].concat()).unwrap_or(records))
+    Ok(solve(&[specs, &[INSTALLER.into()]].concat()).unwrap_or(records))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, anyhow};
 use rattler_conda_types::Subdir;
-use repack_channel::{Entry, IndexReader, name_in, parse_spec};
+use repack_channel::{Entry, INSTALLER, INTERPRETER, IndexReader, name_in, parse_spec};
 use repack_env::Solver;
 use repack_error::Hinted;
 use url::Url;
@@ -82,6 +82,7 @@ struct Walk<'a> {
     own_names: BTreeSet<&'a str>,
     seen: BTreeSet<String>,
     waiting: Vec<String>,
+    has_interpreter: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -95,20 +96,24 @@ impl<'a> Walk<'a> {
             own_names: live.clone().map(Entry::name).collect(),
             seen: BTreeSet::new(),
             waiting: Vec::new(),
+            has_interpreter: false,
         };
         live.for_each(|entry| walk.follow(entry));
         walk
     }
 
     fn follow(&mut self, entry: &Entry) {
-        for spec in &entry.record.depends {
-            let name = name_in(spec);
-            if !name.starts_with("__")
-                && !self.own_names.contains(name)
-                && self.seen.insert(spec.clone())
-            {
-                self.waiting.push(spec.clone());
-            }
+        entry.record.depends.iter().for_each(|spec| self.want(spec));
+        self.has_interpreter |= entry.name() == INTERPRETER;
+    }
+
+    fn want(&mut self, spec: &str) {
+        let name = name_in(spec);
+        if !name.starts_with("__")
+            && !self.own_names.contains(name)
+            && self.seen.insert(spec.into())
+        {
+            self.waiting.push(spec.into());
         }
     }
 
@@ -128,6 +133,9 @@ impl<'a> Walk<'a> {
                 };
                 self.follow(&entry);
                 found.entry(key).or_insert(entry);
+            }
+            if self.has_interpreter {
+                self.want(INSTALLER);
             }
         }
         Ok(found.into_values().collect())
