@@ -44,6 +44,38 @@ fn a_linked_or_damaged_package_goes_to_the_trash_too() {
 }
 
 #[test]
+fn a_users_file_in_the_trash_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.publish("channel", "a", "1", "x");
+    let own = "channel/.repack/trash/linux-64/notes.txt";
+    sandbox.write(own, "mine");
+    sandbox.ok("repack remove a-1-0.conda --from channel && repack trash channel --empty");
+    sandbox.ok("repack verify channel");
+    assert_eq!(sandbox.read(own), "mine");
+}
+
+#[test]
+fn a_repeated_yank_is_one_event() {
+    let sandbox = Sandbox::new();
+    sandbox.publish("channel", "a", "1", "x");
+    sandbox.ok("repack yank a-1-0.conda && repack yank a-1-0.conda");
+    let history = sandbox.ok("repack history channel").out;
+    assert_eq!(history.matches("yanked").count(), 1, "{history}");
+}
+
+#[test]
+fn verify_names_a_python_that_no_pip_suits() {
+    let sandbox = Sandbox::new();
+    sandbox.package("channel/linux-64", "python", "3.9", "x");
+    sandbox.package("channel/linux-64", "python", "3.12", "x");
+    sandbox.package_needing("channel/linux-64", "pip", "26", &["python >=3.10"]);
+    sandbox
+        .ok("repack index channel && repack verify channel --solve")
+        .says("python-3.9-0.conda cannot be installed with pip")
+        .omits("python-3.12");
+}
+
+#[test]
 fn the_trash_is_never_served() {
     let sandbox = Sandbox::new();
     sandbox.publish("channel", "a", "1", "x");

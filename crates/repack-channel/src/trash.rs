@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::index::Patch;
-use crate::names::is_package_key;
+use crate::names::{has_package_suffix, is_package_key};
 use crate::store::{Expect, Store};
 
 const FOLDER: &str = ".repack/trash";
@@ -73,12 +73,19 @@ pub(crate) fn discard(store: &dyn Store, key: &str) -> Result<()> {
     store.delete(&format!("{key}{NOTE_SUFFIX}"))
 }
 
+/// Whether `name` has the form of [`key_of`], unlike a note or a user's file.
+fn is_ours(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(file, digits)| {
+        has_package_suffix(file) && digits.len() == DIGITS && hex::decode(digits).is_ok()
+    })
+}
+
 /// The keys of the packages' bytes.
 fn keys(store: &dyn Store) -> Result<Vec<String>> {
     let mut keys = Vec::new();
     for subdir in store.list(FOLDER)?.folders {
         let names = store.list(&format!("{FOLDER}/{subdir}"))?.files.into_keys();
-        let packages = names.filter(|name| !name.ends_with(NOTE_SUFFIX));
+        let packages = names.filter(|name| is_ours(name));
         keys.extend(packages.map(|name| format!("{FOLDER}/{subdir}/{name}")));
     }
     Ok(keys)

@@ -255,7 +255,7 @@ impl<'a> Change<'a> {
         Ok(!patch.is_empty() && Patches::load(self.store, subdir)?.correct(file, patch))
     }
 
-    fn is_marked(&self, key: &str) -> Result<bool> {
+    pub fn is_marked(&self, key: &str) -> Result<bool> {
         Ok(self.store.stamp(&format!("{key}{YANKED}"))?.is_some())
     }
 

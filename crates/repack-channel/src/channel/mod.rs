@@ -121,7 +121,9 @@ impl Channel {
         } else {
             Action::Unyanked
         };
-        change.edit(who, action, &key, Effect::SetYanked(yanked))?;
+        if change.is_marked(&key)? != yanked {
+            change.edit(who, action, &key, Effect::SetYanked(yanked))?;
+        }
         change.finish()?;
         Ok(key)
     }

@@ -14,6 +14,19 @@ use crate::error::{Error, Result};
 /// They say which file an entry is for.
 const IDENTITY: [&str; 6] = ["name", "version", "build", "size", "md5", "sha256"];
 
+/// Other keys are allowed, so one that is mistyped would be ignored, and the correction with it.
+pub(super) fn refuse_slip(key: &str, known: &[&str]) -> Result<(), String> {
+    let is_meant = |known: &&&str| (1..=2).contains(&strsim::damerau_levenshtein(key, known));
+    match known
+        .iter()
+        .find(is_meant)
+        .filter(|_| !known.contains(&key))
+    {
+        Some(meant) => Err(format!("`{key}` means nothing to clients; write `{meant}`")),
+        None => Ok(()),
+    }
+}
+
 /// The dependencies to list a package with. `None` leaves the package's own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Corrections {
@@ -69,6 +82,10 @@ impl Patch {
     pub(super) fn check_values(&self) -> Result<(), String> {
         let least = parse_fields(r#"{"name":"a","version":"1","build":"0","build_number":0}"#);
         for (field, value) in &self.0 {
+            refuse_slip(
+                field,
+                &["depends", "constrains", "track_features", "run_exports"],
+            )?;
             let unusable = |cause: &dyn std::fmt::Display| format!("`{field}`: {cause}");
             if field == "run_exports" {
                 Option::<RunExportsJson>::deserialize(value).map_err(|error| unusable(&error))?;
@@ -105,14 +122,12 @@ impl Patch {
             let lists = [old, new].map(|list| Option::<BTreeSet<String>>::deserialize(list).ok());
             if let [Some(old), Some(new)] = lists {
                 let [old, new] = [old, new].map(Option::unwrap_or_default);
-                changes.extend(
-                    old.difference(&new)
-                        .map(|spec| format!("{field} loses `{spec}`")),
-                );
-                changes.extend(
-                    new.difference(&old)
-                        .map(|spec| format!("{field} gains `{spec}`")),
-                );
+                for (verb, specs) in [("loses", &old - &new), ("gains", &new - &old)] {
+                    if !specs.is_empty() {
+                        let specs = Vec::from_iter(specs).join("`, `");
+                        changes.push(format!("{field} {verb} `{specs}`"));
+                    }
+                }
             } else if old != new {
                 changes.push(format!("{field} goes from {old} to {new}"));
             }

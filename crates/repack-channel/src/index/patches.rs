@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::patch::Patch;
+use super::patch::{Patch, refuse_slip};
 use super::record::{Fields, parse_fields};
 use crate::error::{Error, Result};
 use crate::names::PATCHES;
@@ -94,12 +94,18 @@ impl Patches {
 
     pub fn parse(key: &str, bytes: &[u8]) -> Result<Self> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let patches: Self = serde_json::from_slice(bytes).map_err(|error| {
+        let unusable = |cause: String| {
             Error::unusable(
-                format!("{key}: {error}"),
-                "correct the file; the index is unchanged",
+                format!("{key}: {cause}"),
+                "correct the file and run `repack index`; until then the index is unchanged",
             )
-        })?;
+        };
+        let patches: Self =
+            serde_json::from_slice(bytes).map_err(|error| unusable(error.to_string()))?;
+        for other in patches.other.keys() {
+            refuse_slip(other, &["packages", "packages.conda", "remove", "revoke"])
+                .map_err(unusable)?;
+        }
         if patches.patch_instructions_version > 2 {
             return Err(Error::unusable(
                 format!("{key}: `patch_instructions_version` is neither 1 nor 2"),
@@ -154,7 +160,7 @@ impl Patches {
                     "{}: the `{field}` of {file} cannot be corrected",
                     Self::key(subdir)
                 ),
-                "take that field out; the index is unchanged",
+                "take that field out and run `repack index`; until then the index is unchanged",
             )),
         }
     }
@@ -220,6 +226,21 @@ mod tests {
 
     fn parse(text: &str) -> Result<Patches> {
         Patches::parse("key", text.as_bytes())
+    }
+
+    #[test]
+    fn a_mistyped_key_is_refused_and_a_comment_is_not() {
+        for (text, meant) in [
+            (r#"{"packages_conda": {}}"#, "`packages.conda`"),
+            (r#"{"packages": {"a": {"depend": []}}}"#, "`depends`"),
+            (
+                r#"{"packages": {"a": {"constraints": []}}}"#,
+                "`constrains`",
+            ),
+        ] {
+            assert!(parse(text).unwrap_err().to_string().contains(meant));
+        }
+        assert!(parse(r#"{"comment": "", "packages": {"a": {"note": ""}}}"#).is_ok());
     }
 
     #[test]

@@ -117,7 +117,7 @@ fn verify_channel(channel: &Location, context: &Context) -> Result<()> {
         );
         bail!(Hinted::new(
             cause,
-            "take damaged packages, history and notes from a backup, or remove them; `repack index` mends the rest"
+            "take damaged packages, history and notes from a backup, or remove them; correct a bad patch_instructions.json; then `repack index` mends the rest"
         ));
     }
     output::message(format!(
