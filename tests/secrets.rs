@@ -25,6 +25,63 @@ test:
 }
 
 #[test]
+fn the_short_words_for_a_password_mark_a_secret_too() {
+    for name in ["GPG_PASSPHRASE", "MYSQL_PWD", "DB_PASS"] {
+        let sandbox = Sandbox::new().with(name, "hunter2");
+        let build = format!("build: {{script_env: [{name}], script: echo ${name} > $PREFIX/f}}");
+        sandbox.recipe("a", &build);
+        sandbox
+            .fails("repack build a")
+            .says("secret-in-file")
+            .omits("hunter2");
+    }
+}
+
+#[test]
+fn a_credential_that_a_script_spells_out_stays_out_of_the_rendered_recipe() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a/recipe.yaml",
+        "package: {name: a, version: '1'}
+build:
+  script: |
+    true -H 'Authorization: Bearer c0ffee42' -u reader:c0ffee43
+    touch $PREFIX/f",
+    );
+    sandbox.ok("repack build a");
+    let folder = sandbox.unpack("channel/*/a-*");
+    sandbox.fails(&format!("grep -r c0ffee {folder}"));
+}
+
+#[test]
+fn a_variant_key_in_a_url_is_stored_by_name_and_can_be_locked() {
+    let sandbox = Sandbox::new();
+    let archive = tar(&[("f", b"one\n")]);
+    sandbox.write("a.tar", &archive);
+    let url = mock(move |_, _| response("200 OK", "", &archive));
+    sandbox.write(
+        "a/conda_build_config.yaml",
+        "vendor_token: [c0ffee42c0ffee42c0ffee42]",
+    );
+    let sha256 = sandbox.sha256("a.tar");
+    sandbox.recipe(
+        "a",
+        &format!(
+            "source:
+  url: {url}/a.tar?token={{{{ vendor_token }}}}
+  sha256: {sha256}
+build: {{script: cp f $PREFIX}}"
+        ),
+    );
+    sandbox.ok("repack build a && repack build a --locked channel/*/a-* --output-dir again");
+    let folder = sandbox.unpack("channel/*/a-*");
+    sandbox.fails(&format!("grep -r c0ffee {folder}"));
+    let stored = sandbox.read(&format!("{folder}/info/recipe/conda_build_config.yaml"));
+    assert!(stored.contains("vendor_token: ${vendor_token}"), "{stored}");
+    sandbox.ok(&format!("repack render {folder}/info/recipe"));
+}
+
+#[test]
 fn a_secret_that_only_jinja_reads_reaches_the_tests_and_stays_out_of_info() {
     let sandbox = Sandbox::new().with("VENDOR_TOKEN", "hunter2");
     sandbox.recipe(

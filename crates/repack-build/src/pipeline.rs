@@ -315,7 +315,7 @@ impl Pipeline<'_> {
                 recipe_files: &locked.recipe_files,
                 dirs: self.dirs,
                 scanner,
-                secrets: &self.secrets.in_metadata,
+                secrets: self.secrets,
                 channels: &environments.solver.channel_urls(),
                 compression: options.compression_for(recorded),
                 gpus: self.gpus,

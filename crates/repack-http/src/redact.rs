@@ -27,6 +27,9 @@ fn compiled(pattern: &str) -> Regex {
 
 static USER_INFORMATION: LazyLock<Regex> =
     LazyLock::new(|| compiled(r"((?:https?|s3|ftp)://)[^/\s]+@"));
+/// With a password that has a slash, as base64 does. What follows the colon is then no port.
+static UNESCAPED_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"((?:https?|s3|ftp)://)[^/\s:\[]*:\d*[^\d/?#\s][^\s@]*@"));
 /// A password that is written out, and not a variable that a shell or Jinja fills in.
 static LITERAL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| compiled(r#"((?:https?|s3|ftp)://)[^/\s:"']*:[^/\s"'${%][^/\s"'${]*@"#));
@@ -67,6 +70,7 @@ pub fn redact(text: &str) -> String {
         return text.to_owned();
     }
     let text = USER_INFORMATION.replace_all(text, "${1}***@");
+    let text = UNESCAPED_PASSWORD.replace_all(&text, "${1}***@");
     let text = OWN_TOKEN.replace_all(&text, MASK);
     let text = TOKEN_PATH.replace_all(&text, |url: &Captures| {
         let segment = if is_token_path(&url[2], &url[3]) {
@@ -132,6 +136,7 @@ mod tests {
                 "GET https://me:p@ss@host/x (from git@host:x)",
                 "GET https://***@host/x (from git@host:x)",
             ),
+            ("https://me:1a/b+c@host/x", "https://***@host/x"),
             (
                 "https://host/t/abc/linux-64/x.conda",
                 "https://host/t/***/linux-64/x.conda",
@@ -154,6 +159,7 @@ mod tests {
         for url in [
             "https://forums.example.com/t/installation-of-cudnn-9-fails/1234",
             "https://example.com/t/tool/tool-1.0.tar.gz",
+            "https://example.com:8443/tool.git@v1",
             "https://docs.example.com/search?keywords=cudnn&author=me&design=1",
         ] {
             assert_eq!(redact(url), url);

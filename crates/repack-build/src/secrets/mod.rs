@@ -217,50 +217,60 @@ impl PlanSecrets {
         for value in values.chain(variant.iter().map(|(_, value)| *value)) {
             credentials.add_url(value);
         }
-        let long_credentials = credentials
-            .values()
-            .filter(|value| value.len() >= UNMISTAKABLE_BYTES);
-        let mut secrets = Self {
-            in_files: long_credentials
-                .map(|value| ScriptVariable::new(URL_CREDENTIAL, value, Secrecy::Named))
-                .collect(),
-            in_logs: credentials.clone(),
-            in_metadata: credentials,
-            ..Self::default()
-        };
+        let mut secrets = Self::default();
         passed
             .into_iter()
             .for_each(|variable| secrets.add(variable));
-        if plan.format.is_none() {
-            return secrets;
+        if plan.format.is_some() {
+            secrets.add_those_of_jinja(plan, &variant, environ);
         }
+        // Last, so that a credential that has a name is replaced by it.
+        secrets.add_credentials(&credentials);
+        secrets
+    }
 
-        // Jinja can write a value straight into a script, with no `script_env` entry.
+    fn add_credentials(&mut self, credentials: &Secrets) {
+        self.in_logs.extend(credentials);
+        self.in_metadata.extend(credentials);
+        for value in credentials.values() {
+            if value.len() >= UNMISTAKABLE_BYTES && !self.is_kept_from_files(value) {
+                let credential = ScriptVariable::new(URL_CREDENTIAL, value, Secrecy::Named);
+                self.in_files.push(credential);
+            }
+        }
+    }
+
+    fn is_kept_from_files(&self, value: &str) -> bool {
+        self.in_files.iter().any(|known| known.value == value)
+    }
+
+    /// Jinja can write a value straight into a script, with no `script_env` entry.
+    fn add_those_of_jinja(
+        &mut self,
+        plan: &Plan,
+        variant: &Variant,
+        environ: &BTreeMap<String, String>,
+    ) {
         let recipe = jinja_text(&plan.recipe);
-        secrets.in_recipe = written::written_in(&recipe);
-        secrets.in_logs.extend(&secrets.in_recipe);
+        self.in_recipe = written::written_in(&recipe);
+        self.in_logs.extend(&self.in_recipe);
         let spelt_out =
             written::assignments(&recipe).filter(|(_, value)| value.len() >= UNMISTAKABLE_BYTES);
         let spelt_out =
             spelt_out.map(|(name, value)| ScriptVariable::new(name, value, Secrecy::Named));
-        for variable in read_by_jinja(&recipe, &variant, environ)
+        for variable in read_by_jinja(&recipe, variant, environ)
             .into_iter()
-            .chain(of_variant(&variant))
+            .chain(of_variant(variant))
             .chain(spelt_out)
         {
-            if secrets
-                .in_files
-                .iter()
-                .any(|known| known.value == variable.value)
-            {
+            if self.is_kept_from_files(&variable.value) {
                 continue;
             }
             if variable.is_masked_in_metadata() && is_in_tests(plan, &variable.value) {
-                secrets.in_tests.push(variable.clone());
+                self.in_tests.push(variable.clone());
             }
-            secrets.add(variable);
+            self.add(variable);
         }
-        secrets
     }
 
     /// For the copy of a text file from the recipe's folder.

@@ -2,7 +2,16 @@
 
 const SECRET_WORDS: [&str; 5] = ["KEY", "AUTH", "CREDENTIAL", "PASSWD", "PAT"];
 /// These also count at the end of a longer word, as in `GHTOKEN`.
-const SECRET_ENDINGS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "APIKEY", "ACCESSKEY"];
+const SECRET_ENDINGS: [&str; 6] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSPHRASE",
+    "APIKEY",
+    "ACCESSKEY",
+];
+/// These count only as the last of several words, as in `MYSQL_PWD`.
+const SHORT_ENDINGS: [&str; 2] = ["_PASS", "_PWD"];
 const SECRET_KEYS: [&str; 5] = [
     "_API_KEY",
     "_ACCESS_KEY",
@@ -19,10 +28,16 @@ fn normalized(name: &str) -> String {
 
 /// Whether any of its words is one for a secret.
 pub(super) fn suggests_secret(name: &str) -> bool {
-    normalized(name).split('_').any(|word| {
-        let word = word.strip_suffix('S').unwrap_or(word);
-        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
-    })
+    let name = normalized(name);
+    let has_short_ending = SHORT_ENDINGS
+        .iter()
+        .any(|ending| name[1..].ends_with(ending));
+    has_short_ending
+        || name.split('_').any(|word| {
+            let word = word.strip_suffix('S').unwrap_or(word);
+            SECRET_WORDS.contains(&word)
+                || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+        })
 }
 
 /// Whether it can hardly name anything else, unlike `SORT_KEY` or `AUTH_BACKEND`.

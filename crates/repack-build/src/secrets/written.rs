@@ -27,6 +27,8 @@ static USER_INFORMATION: LazyLock<Regex> =
     LazyLock::new(|| compiled(r#"https?://(?:[^\s"'/:@]*:)?PART@"#));
 static TOKEN_PATH: LazyLock<Regex> = LazyLock::new(|| compiled(r#"/t/PART(?<rest>/[^\s"']*)?"#));
 static BEARER: LazyLock<Regex> = LazyLock::new(|| compiled(r"Authorization: *\w+ +PART"));
+static LOGIN_OPTION: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r#" (?:-u|--user)[ =]["']?[^\s"':]+:PART"#));
 
 /// The names and the values of the assignments whose names are those of secrets.
 pub(super) fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -41,14 +43,14 @@ fn all_assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// Those of [`assignments`], and whatever stands in a credential's place in a URL or a header.
+/// Those of [`assignments`], and whatever stands in a credential's place in a URL, a header or curl's `--user`.
 pub(super) fn written_in(text: &str) -> Secrets {
     let mut secrets = Secrets::new();
     let mut variables = BTreeSet::new();
     let parameters = PARAMETER
         .captures_iter(text)
         .filter(|found| is_signing_parameter(&found["name"]));
-    let others = [&USER_INFORMATION, &TOKEN_PATH, &BEARER]
+    let others = [&USER_INFORMATION, &TOKEN_PATH, &BEARER, &LOGIN_OPTION]
         .into_iter()
         .flat_map(|place| place.captures_iter(text));
     for found in parameters.chain(others) {

@@ -67,14 +67,22 @@ impl Recorded {
                     .clone(),
             )
         });
-        let mut build = build_string.text(&self.hash_input, step.build_number);
+        // A secret is recorded masked, so only the hash can tell whether it is the same.
+        let mut hash_input = self.hash_input.clone();
+        for (key, recorded) in &mut hash_input {
+            let is_masked = recorded.contains("${") || recorded.contains("***");
+            if let Some(value) = output.hashed_variant.get(key).filter(|_| is_masked) {
+                recorded.clone_from(value);
+            }
+        }
+        let mut build = build_string.text(&hash_input, step.build_number);
         if !self.gpus().is_empty() {
             build = slim_build_string(&build, &self.gpus());
         }
         let is_same_variant = output
             .hashed_variant
             .iter()
-            .all(|(key, value)| self.hash_input.get(key) == Some(value));
+            .all(|(key, value)| hash_input.get(key) == Some(value));
         is_same_variant
             && plan.alternative == self.provenance.lock.alternative
             && step.name == self.index.name.as_normalized()

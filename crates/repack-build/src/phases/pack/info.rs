@@ -8,17 +8,19 @@ use repack_http::{Secrets, without_passwords};
 use repack_package::{InfoFile, InfoFiles};
 use repack_recipe::{Finalized, Format, Language, Output, RENDERED_FROM, Test};
 use serde::Serialize;
+use serde_yaml::Value;
 
 use super::packed::Packer;
 use super::rendered_meta::RenderedMeta;
 use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;
 use crate::phases::lock::recipe_name;
+use crate::secrets::PlanSecrets;
 
 const VARIANT_FILE: &str = "conda_build_config.yaml";
 
 pub(super) fn info_files(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFiles> {
-    let secrets = packer.secrets;
+    let secrets = &packer.secrets.in_metadata;
     let output = &audited.locked.solved.output;
     let finalized = &audited.locked.solved.finalized;
     let description = |text: String| InfoFile::new(without_passwords(&secrets.mask(&text)));
@@ -82,7 +84,7 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
         plan, recipe_files, ..
     } = *packer;
     let output = &audited.locked.solved.output;
-    let description = |text: String| InfoFile::new(without_passwords(&packer.secrets.mask(&text)));
+    let secrets = packer.secrets;
     let mut info = InfoFiles::new();
     let is_v1 = plan.format == Some(Format::RattlerBuild);
     let recipe_name = recipe_name(plan);
@@ -98,7 +100,7 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
             info.insert(format!("recipe/{}", stored_name(path)), file.clone());
         }
     }
-    let variant = description(yaml(&output.used_variant)?);
+    let variant = InfoFile::new(masked_yaml(&output.used_variant, secrets)?);
     if is_v1 {
         // rattler-build records single values, and reads only lists.
         let lists = BTreeMap::from_iter(
@@ -107,10 +109,16 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
                 .iter()
                 .map(|(key, value)| (key, [value])),
         );
-        info.insert("recipe/variants.yaml".into(), description(yaml(&lists)?));
+        info.insert(
+            "recipe/variants.yaml".into(),
+            InfoFile::new(masked_yaml(&lists, secrets)?),
+        );
         info.insert("recipe/variant_config.yaml".into(), variant);
-        let rendered = yaml(&RenderedRecipe::new(audited, packer)?)?;
-        info.insert("recipe/rendered_recipe.yaml".into(), description(rendered));
+        let rendered = masked_yaml(&RenderedRecipe::new(audited, packer)?, secrets)?;
+        info.insert(
+            "recipe/rendered_recipe.yaml".into(),
+            InfoFile::new(rendered),
+        );
         info.insert(
             "used_build_tool.json".into(),
             InfoFile::json(&BuildTool::REPACK)?,
@@ -121,11 +129,11 @@ fn recipe_folder(audited: &AuditedOutput, packer: &Packer) -> io::Result<InfoFil
             variant.clone(),
         );
         info.insert(format!("recipe/{VARIANT_FILE}"), variant);
-        let rendered = yaml(&RenderedMeta::new(audited, plan))?;
+        let rendered = masked_yaml(&RenderedMeta::new(audited, plan), secrets)?;
         let original = stored_name(&recipe_name);
         info.insert(
             "recipe/meta.yaml".into(),
-            description(format!("{RENDERED_FROM}{original}\n{rendered}")),
+            InfoFile::new(format!("{RENDERED_FROM}{original}\n{rendered}")),
         );
     }
     Ok(info)
@@ -150,6 +158,23 @@ fn link_json(output: &Output) -> Option<LinkJson> {
 
 fn yaml(value: &impl Serialize) -> io::Result<String> {
     serde_yaml::to_string(value).map_err(io::Error::other)
+}
+
+/// Each string is masked before it is written, since a bare `***` would be an alias.
+fn masked_yaml(value: &impl Serialize, secrets: &PlanSecrets) -> io::Result<String> {
+    fn mask(value: &mut Value, secrets: &PlanSecrets) {
+        match value {
+            Value::String(text) => *text = secrets.mask_recipe_file(text),
+            Value::Sequence(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
+            Value::Mapping(items) => items.values_mut().for_each(|item| mask(item, secrets)),
+            Value::Tagged(tagged) => mask(&mut tagged.value, secrets),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    let mut value = serde_yaml::to_value(value).map_err(io::Error::other)?;
+    mask(&mut value, secrets);
+    // A short secret is known only beside its key.
+    Ok(without_passwords(&secrets.in_metadata.mask(&yaml(&value)?)))
 }
 
 /// By file name, as conda-build stores them.

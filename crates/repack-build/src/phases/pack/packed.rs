@@ -9,7 +9,6 @@ use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
 use repack_audit::Gpus;
-use repack_http::Secrets;
 use repack_package::{
     Compression, Description, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner,
 };
@@ -25,6 +24,7 @@ use crate::manifest::Manifest;
 use crate::parallel::joined;
 use crate::phases::audit::{AuditedOutput, Slimming, Verdicts, replacement};
 use crate::phases::lock::LockedOutput;
+use crate::secrets::PlanSecrets;
 use crate::task::Task;
 
 /// A smaller package is not worth one of the few places in the cache.
@@ -43,7 +43,7 @@ pub(crate) struct Packer<'a> {
     pub recipe_files: &'a InfoFiles,
     pub dirs: BuildDirs<'a>,
     pub scanner: &'a Scanner,
-    pub secrets: &'a Secrets,
+    pub secrets: &'a PlanSecrets,
     /// The URLs of the channels for dependencies, by rank.
     pub channels: &'a [String],
     pub compression: Compression,
