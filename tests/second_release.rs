@@ -36,7 +36,9 @@ fn a_package_that_holds_a_file_from_beside_its_recipe_is_unchanged() {
     sandbox.publish("upstream", "base", "1", "x");
     sandbox
         .ok("repack build recipes/tool --output-dir prod")
-        .says("unchanged");
+        .says("unchanged")
+        .says("holds more than its recipe needs")
+        .says("info/recipe/notes.txt");
     sandbox
         .ok("repack build recipes/tool --locked prod/linux-64/tool-1-0.conda --output-dir again");
     assert_eq!(sandbox.packed("again/linux-64/tool-*", "tool.txt"), "1\n");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use repack_channel::{Channel, Package};
-use repack_package::Info;
+use repack_package::{Info, InfoFile};
 
 use super::audit::{Slimming, Supplied};
 use super::lock::{LockedOutput, key_of};
@@ -86,6 +86,7 @@ impl Publisher<'_> {
                 new.push(Package::built(&candidate.file, packed.digests.wait()?)?);
             } else {
                 candidate.built.placed = self.keep_existing(&candidate)?;
+                warn_of_surplus(&candidate, task)?;
             }
             candidates.push(candidate);
         }
@@ -144,6 +145,27 @@ impl Publisher<'_> {
             Placed::Unchanged
         })
     }
+}
+
+/// 0.1 stored every file beside the recipe and every variant key. Lock files name the package, so it is not replaced.
+fn warn_of_surplus(candidate: &Candidate, task: &Task) -> Result<()> {
+    let info = |file: &Path| repack_package::info_files(file).map_err(Error::package(file));
+    let (kept, built) = (info(&candidate.built.file)?, info(&candidate.file)?);
+    let surplus = kept.iter().filter(|(path, file)| {
+        let is_needed = |new: &InfoFile| {
+            !path.ends_with("conda_build_config.yaml") || new.bytes.len() >= file.bytes.len()
+        };
+        path.starts_with("recipe/") && !built.get(*path).is_some_and(is_needed)
+    });
+    let paths = Vec::from_iter(surplus.map(|(path, _)| format!("info/{path}")));
+    if !paths.is_empty() {
+        task.notice(&format!(
+            "{} holds more than its recipe needs, in {}; look there for secrets, and replace it with --force",
+            candidate.key,
+            paths.join(", ")
+        ));
+    }
+    Ok(())
 }
 
 fn input_differences(existing: &Path, locked: &LockedOutput) -> Result<Vec<String>> {
