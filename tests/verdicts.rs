@@ -131,6 +131,90 @@ fn an_output_without_files_is_refused_unless_it_is_a_metapackage() {
     sandbox.raises("error[empty-package]", "a: has no files");
     single("echo only its licence is wanted");
     sandbox.raises("warning[empty-package]", "a: has no files");
+    single("test $target_platform = linux-64 || cp -a lib64 $PREFIX");
+    sandbox.raises("warning[empty-package]", "a: has no files");
+    single("cp /bin/sh built");
+    sandbox.raises("error[empty-package]", "left binaries in the work folder");
+    sandbox.recipe("a", "build: {script: cp /bin/sh built}");
+    sandbox.raises("error[empty-package]", "left binaries in the work folder");
+}
+
+#[test]
+fn only_the_system_or_a_link_script_can_supply_a_links_target() {
+    let sandbox = healthy();
+    sandbox.write("a/files/etc/conda/activate.d/a.sh", "export A=1");
+    for (target, finding) in [
+        ("libb.so.1.2", "error[dangling-link]"),
+        ("/opt/vendor/libb.so.1", "error[dangling-link]"),
+        ("/usr/lib64/libb.so.1", "warning[dangling-link]"),
+    ] {
+        let script = format!("cp -a . $PREFIX; ln -s {target} $PREFIX/lib/libb.so.1");
+        sandbox.recipe(
+            "a",
+            &format!(
+                "source: {{path: files}}\nbuild: {{script: {script}, binary_relocation: false}}"
+            ),
+        );
+        sandbox.raises(finding, target);
+    }
+}
+
+#[test]
+fn a_program_can_start_or_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a/main.c",
+        "int answer(void); int main(void) { return answer() != 42; }",
+    );
+    sandbox.write("a/a.c", ANSWER);
+    let build = |rest: &str| {
+        let start = r#"mkdir $PREFIX/{bin,lib}; cd $PREFIX
+cc -shared -fPIC $RECIPE_DIR/a.c -o lib/liba.so
+cc $RECIPE_DIR/main.c -Llib -la -Wl,-rpath,'$ORIGIN/../lib' -o bin/tool"#;
+        sandbox.write("a/build.sh", format!("{start}\n{rest}"));
+        sandbox.recipe(
+            "a",
+            "build: {binary_relocation: false}\ntest: {commands: test -x $PREFIX/bin/tool}",
+        );
+        sandbox.run("repack build a --force")
+    };
+    build("chmod -x bin/tool")
+        .exits(0)
+        .says("test scripts passed");
+    build("cc -shared -fPIC -Danswer=other $RECIPE_DIR/a.c -o lib/liba.so")
+        .exits(1)
+        .says("bin/tool: needs the symbol answer");
+    build("echo '#!/opt/vendor/bin/python' > bin/tool")
+        .exits(1)
+        .says("its interpreter is /opt/vendor/bin/python");
+}
+
+#[test]
+fn an_executable_stack_is_refused_where_no_bound_can_mend_it() {
+    let sandbox = healthy();
+    sandbox.library(LIBRARY, ANSWER, "-Wl,-z,execstack");
+    sandbox.vendor_recipe("a", "", "requirements: {run: __glibc >=2.41}", "");
+    sandbox.raises("error[executable-stack]", "allows no older one");
+}
+
+#[test]
+fn a_cross_compilers_library_need_not_find_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.library("x/libb.so", ANSWER, "");
+    sandbox.library(
+        "a/files/targets/x86_64-linux/lib/liba.so",
+        CALLS_ANSWER,
+        "x/libb.so",
+    );
+    sandbox.vendor_recipe("a", "noarch: generic", "", "");
+    sandbox.raises("warning[missing-library]", "libb.so");
+}
+
+#[test]
+fn a_selector_that_misspells_a_platform_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.recipe("a", "build:\n  number: 1  # [target_platform == 'linux64']");
+    sandbox.fails("repack render a").says("write `linux-64`");
 }
 
 #[test]
@@ -376,4 +460,16 @@ fn new_takes_no_name_of_other_software() {
             format!("recipes/{name}\n")
         );
     }
+}
+
+#[test]
+fn a_test_file_that_is_excluded_need_not_exist() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/wanted", "");
+    sandbox.write(
+        "a/recipe.yaml",
+        "package: {name: a, version: '1'}
+tests: [{script: test -f wanted, files: {recipe: [wanted, '!other']}}]",
+    );
+    sandbox.ok("repack build a").says("test scripts passed");
 }

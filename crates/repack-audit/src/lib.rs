@@ -23,7 +23,9 @@ pub use floors::{CUDA_TOOLKITS, declared_floor};
 pub use gpus::{Gpu, GpuCoverage, Gpus, Support, UnknownGpu};
 pub use lint::{Finding, Lint, Severity};
 pub use loader::linked_packages;
-pub use paths::{folder_of, has_library_name, is_only_for_linking, name_of, relative_path};
+pub use paths::{
+    folder_of, has_library_name, is_in_system_folder, is_only_for_linking, name_of, relative_path,
+};
 pub use relocate::{RelocateError, Relocated, Relocation, RelocationRequest, unexplained_change};
 pub use slim::{GpuCode, Saving, SlimError, Slimmed, unexplained_by_slimming};
 pub use subject::{Subject, Supplier};

@@ -24,6 +24,12 @@ pub(crate) fn is_on_search_path(path: &str) -> bool {
     matches!(folder_of(path), "bin" | "lib" | "Library/bin")
 }
 
+/// Whether an absolute path lies where distributions put their files, so that users may well have it.
+pub fn is_in_system_folder(path: &str) -> bool {
+    let top = path.split('/').nth(1).unwrap_or_default();
+    path.starts_with('/') && matches!(top, "bin" | "sbin" | "usr" | "lib" | "lib64" | "etc")
+}
+
 /// Whether `path` lies among files that are linked against and never loaded.
 pub fn is_only_for_linking(path: &str) -> bool {
     let mut folders = folder_of(path).split('/');

@@ -2,7 +2,7 @@
 
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::Loader;
-use crate::paths::{folder_of, has_library_name, is_only_for_linking};
+use crate::paths::{folder_of, has_library_name, is_in_system_folder, is_only_for_linking};
 use crate::subject::Subject;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
@@ -33,11 +33,15 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Whether it is a library or a program that neither the machine nor a script can be meant to supply.
+/// Whether it is a library or a program that neither the machine nor a link script can be meant to supply.
 fn is_broken(subject: &Subject, link: &str, target: &str) -> bool {
     let is_for_compilers = is_only_for_linking(link) || subject.platform_in_name().is_some();
     (has_library_name(link) || folder_of(link) == "bin")
-        && !target.starts_with('/')
+        && !is_in_system_folder(target)
         && !is_for_compilers
-        && !subject.has_scripts()
+        && !subject
+            .contents
+            .paths
+            .iter()
+            .any(|path| path.ends_with("-post-link.sh"))
 }

@@ -2,7 +2,7 @@
 
 use crate::facts::Stack;
 use crate::floors::allows;
-use crate::lint::{Finding, Lint};
+use crate::lint::{Finding, Lint, Severity};
 use crate::subject::Subject;
 
 const MACHINES_WITH_EXECUTABLE_DEFAULT: [&str; 3] = ["x86_64", "x86", "s390x"];
@@ -17,6 +17,8 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     {
         return findings;
     }
+    let allows_older =
+        (0..41).any(|minor| allows(subject.depends, "__glibc", &format!("2.{minor}")));
     for (path, binary) in subject.native_binaries() {
         // The kernel still gives a program the stack that it asks for.
         if !binary.is_library {
@@ -32,11 +34,13 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
             Stack::Unstated | Stack::NotExecutable => continue,
         };
         let message = format!("{cause}, so glibc {STRICT_GLIBC} and later refuse to dlopen it");
-        findings.push(
-            Lint::ExecutableStack
-                .at(path, message)
-                .mended_by(format!("__glibc <{STRICT_GLIBC}")),
-        );
+        let finding = |message| Lint::ExecutableStack.at(path, message);
+        findings.push(if allows_older {
+            finding(message).mended_by(format!("__glibc <{STRICT_GLIBC}"))
+        } else {
+            finding(format!("{message}, and the package allows no older one"))
+                .rated(Severity::Error)
+        });
     }
     findings
 }

@@ -1,5 +1,8 @@
 //! Does the package or a direct dependency supply each needed library, where the loader looks?
 
+use rattler_conda_types::Subdir;
+
+use super::noarch::is_data;
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::{Loader, Lookup, NeededLibrary, Owner};
 use crate::paths::{expand_origin, folder_of};
@@ -32,6 +35,14 @@ fn judge(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
     // The binary loads without it, and may never make the call that needs it.
     if library.is_delay_loaded && finding.severity != Severity::Skipped {
         finding = Lint::DelayLoad.at(&finding.path, finding.message);
+    }
+    // It is there to be copied or linked against, and what it needs is then another package's affair.
+    let binary = subject.contents.binaries.get(library.needed_by);
+    if subject.target == Subdir::NoArch
+        && binary.is_some_and(|binary| is_data(library.needed_by, binary))
+    {
+        let severity = finding.severity.max(Severity::Warning);
+        finding = finding.rated(severity);
     }
     Some(finding)
 }

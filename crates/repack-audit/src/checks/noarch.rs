@@ -40,7 +40,7 @@ fn is_indispensable(subject: &Subject, path: &str) -> bool {
 }
 
 /// Cross-compilers take their libraries from `targets` and sysroots, and pip copies its launchers.
-fn is_data(path: &str, binary: &Binary) -> bool {
+pub(super) fn is_data(path: &str, binary: &Binary) -> bool {
     let is_launcher =
         binary.format == Format::Pe && !binary.is_library && path.contains("site-packages/");
     is_launcher || path.starts_with("targets/") || is_only_for_linking(path)

@@ -58,7 +58,7 @@ pub struct Binary {
     /// Those of `needed` that Windows loads only on the first call into them.
     pub(crate) delay_loaded: BTreeSet<String>,
     /// The program that loads it: PT_INTERP.
-    pub(crate) interpreter: Option<String>,
+    pub interpreter: Option<String>,
     /// The filter and audit libraries, which the loader opens besides `needed`.
     pub(crate) side_libraries: Vec<String>,
     pub(crate) stack: Stack,

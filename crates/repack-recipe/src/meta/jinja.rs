@@ -194,7 +194,7 @@ impl<'a> Template<'a> {
         let environ = Value::from_pairs(environ);
         globals.insert(
             "os".into(),
-            context! { environ => environ.clone(), sep => "/" },
+            context! { environ => environ.clone(), sep => "/", pathsep => ":" },
         );
         globals.insert("environ".into(), environ);
         Value::from_pairs(globals)

@@ -29,6 +29,10 @@ pub(crate) fn filter(file: &TextFile, lines: &Lines, namespace: &Namespace) -> R
 }
 
 fn holds(file: &TextFile, line: usize, selector: &str, namespace: &Namespace) -> Result<bool> {
+    if let Some((word, meant)) = slips::mistyped_platform(selector) {
+        let cause = format!("no platform is called `{word}`");
+        return Err(file.problem(line, cause).remedy(format!("write `{meant}`")));
+    }
     let mut unknown = Vec::new();
     let value = parse::parse(selector).and_then(|expr| eval::eval(&expr, namespace, &mut unknown));
     if let Ok(value) = &value

@@ -1,5 +1,7 @@
 //! Names that were likely meant to be others. conda-build takes them for false, and so may drop a line.
 
+use rattler_conda_types::Subdir;
+
 use super::namespace::{Namespace, is_platform_name};
 use super::value::Value;
 
@@ -53,4 +55,20 @@ pub(super) fn meant_by(name: &str, namespace: &Namespace) -> Option<(String, Val
         .iter()
         .all(|part| namespace.get(part).is_some_and(|value| value.is_true()));
     Some((parts.join(" and "), Value::Bool(holds)))
+}
+
+/// A quoted word in a selector about platforms that is none, and the platform that it nearly spells.
+pub(super) fn mistyped_platform(selector: &str) -> Option<(&str, Subdir)> {
+    // A part of a name is fine for `in` and `startswith`.
+    if !selector.contains("_platform") || !(selector.contains("==") || selector.contains("!=")) {
+        return None;
+    }
+    let letters = |word: &str| plain(word).replace('-', "");
+    let quoted = selector.split(['"', '\'']).skip(1).step_by(2);
+    quoted
+        .filter(|word| Subdir::all().all(|subdir| subdir.as_str() != *word))
+        .find_map(|word| {
+            let meant = Subdir::all().find(|subdir| letters(subdir.as_str()) == letters(word))?;
+            Some((word, meant))
+        })
 }

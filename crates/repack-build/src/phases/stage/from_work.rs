@@ -82,7 +82,9 @@ fn test_files(plan: &Plan, files: &TestFiles, work: &Path) -> Result<Vec<Found>>
     ] {
         let matches = matching(root, globs)?;
         let names: Vec<_> = matches.iter().map(|found| &found.name).collect();
-        if let Some(pattern) = globs.unmatched(&names).first() {
+        // Feedstocks write `!name` for a file that they do not want.
+        let unmatched = globs.unmatched(&names);
+        if let Some(pattern) = unmatched.iter().find(|pattern| !pattern.starts_with('!')) {
             let cause = format!("the test file `{pattern}` does not exist");
             return Err(Error::at(&plan.recipe, pattern, cause).with_hint(
                 "`files` are sought in the recipe's folder, `source_files` in the sources",

@@ -7,9 +7,9 @@ mod from_work;
 mod install_rules;
 mod post_process;
 mod prefix;
+mod programs;
 mod python;
 mod select;
-mod shebangs;
 mod staged;
 mod wheel;
 

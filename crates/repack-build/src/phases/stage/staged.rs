@@ -5,14 +5,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use repack_audit::Finding;
+use repack_audit::{Finding, Severity};
 use repack_package::{InfoFiles, Scanner};
 use repack_recipe::{FileScope, Output};
 
 use super::prefix::{Prefix, Prepared, transfer_for};
 use super::select::{Earlier, Selection, check_paths, select};
 use super::wheel::WheelInstaller;
-use super::{emptiness, from_work, post_process, python, shebangs};
+use super::{emptiness, from_work, post_process, programs, python};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
@@ -146,11 +146,17 @@ pub(crate) fn stage(
     post_process::apply(output, &paths, &root, &prefix.plan.recipe)?;
     if paths.is_empty() {
         let stage = output.stage.map(|position| &prefix.plan.stages[position]);
-        findings.extend(emptiness::judge(output, stage));
+        findings.extend(emptiness::judge(output, stage, &locked.work.path));
     }
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
-    shebangs::leave_the_build(&paths, prefix)?;
+    for finding in programs::make_runnable(&paths, prefix)? {
+        // pip installs such a script too, and the wheel's modules work without it.
+        findings.push(match output.step.wheel {
+            Some(_) => finding.rated(Severity::Warning),
+            None => finding,
+        });
+    }
     let paths: Vec<_> = paths.into_iter().collect();
     let packaged: Vec<_> = paths
         .iter()

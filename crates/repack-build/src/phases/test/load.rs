@@ -6,7 +6,7 @@ use std::path::Path;
 use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
 use repack_audit::{
-    Contents, Finding, Format, Lint, Severity, has_library_name, is_driver_library,
+    Contents, Finding, Format, Lint, Severity, folder_of, has_library_name, is_driver_library,
     is_only_for_linking, may_define,
 };
 use repack_package::Provenance;
@@ -32,6 +32,12 @@ pub(super) fn candidates(listing: &PathsJson) -> Vec<String> {
     paths
         .filter(|path| has_library_name(path) && !is_only_for_linking(path))
         .collect()
+}
+
+pub(super) fn programs(listing: &PathsJson) -> Vec<String> {
+    let mut paths = paths_of(listing, PathType::HardLink);
+    paths.retain(|path| folder_of(path) == "bin" && !has_library_name(path));
+    paths
 }
 
 fn skipped(path: &str, reason: impl Into<String>) -> Finding {
@@ -101,6 +107,32 @@ impl LoadTest<'_> {
             findings,
             ..Tested::default()
         })
+    }
+
+    /// Finds the programs that would end with a symbol lookup error.
+    pub async fn trace_programs(&self, programs: &[String]) -> Result<Vec<Finding>> {
+        let mut paths = programs.to_vec();
+        paths.retain(|path| {
+            self.prefix.join(path).exists()
+                && reason_for(&self.provenance.allowed, Lint::Load, path).is_none()
+        });
+        let mut findings = Vec::new();
+        for (path, binary) in &Contents::read(self.prefix, &paths)?.binaries {
+            // Any other loader, or none, would run the program.
+            let is_traceable = binary.interpreter.as_deref().is_some_and(|loader| {
+                loader.starts_with("/lib")
+                    && loader.contains("/ld-linux")
+                    && Path::new(loader).exists()
+            });
+            let file = self.prefix.join(path);
+            if is_traceable
+                && let Ok(Some(symbol)) = self.loader.undefined_in(&file, self.runner).await
+            {
+                let message = format!("needs the symbol {symbol}, which none of its libraries has");
+                findings.push(Lint::Load.at(path, message));
+            }
+        }
+        Ok(findings)
     }
 
     /// A damaged file, or one that only poses as a library, is tried too: it must fail.

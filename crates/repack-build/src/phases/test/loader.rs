@@ -173,6 +173,40 @@ impl Loader<'_> {
             .collect())
     }
 
+    /// The first symbol that a program of glibc's loader needs and that its libraries lack. None of its code runs.
+    pub async fn undefined_in(
+        &self,
+        program: &Path,
+        runner: &Runner,
+    ) -> io::Result<Option<String>> {
+        if !matches!(self, Self::Native(_)) {
+            return Ok(None);
+        }
+        let process = Process::new(program, Inherit::Nothing);
+        let process = TRACING
+            .iter()
+            .fold(process, |process, name| process.variable(name, "1"));
+        let ran = runner.capture(&process).await?;
+        let own = format!("({})", program.display());
+        let mut undefined = None;
+        for failure in ran
+            .stdout
+            .lines()
+            .chain(ran.stderr.lines())
+            .filter_map(LoadFailure::traced)
+        {
+            match failure {
+                LoadFailure::Undefined { symbol, message } if message.ends_with(&own) => {
+                    undefined = undefined.or(Some(symbol));
+                }
+                LoadFailure::Undefined { .. } => {}
+                // What this machine lacks may define it.
+                _ => return Ok(None),
+            }
+        }
+        Ok(undefined)
+    }
+
     fn process(&self, file: &Path, search: Option<&Path>) -> io::Result<Process> {
         match self {
             Self::Native(command) => {

@@ -95,6 +95,7 @@ impl<'a> Tester<'a> {
         let info = Info::read(request.file).map_err(&of_package)?;
         let listing = info.json::<PathsJson>("paths.json").map_err(&of_package)?;
         let candidates = listing.as_ref().map(load::candidates).unwrap_or_default();
+        let programs = listing.as_ref().map(load::programs).unwrap_or_default();
         let links = listing.map(|listing| load::paths_of(&listing, PathType::SoftLink));
         repack_package::extract(request.file, false, request.folder).map_err(&of_package)?;
         restore_in_tests(&request.folder.join("info"), request.written_secrets)?;
@@ -153,6 +154,9 @@ impl<'a> Tester<'a> {
             shortfall: environment.shortfall.as_ref(),
         };
         let mut tested = task.wait(load_test.run(&candidates, self.budget.threads_per_job()))?;
+        tested
+            .findings
+            .extend(task.wait(load_test.trace_programs(&programs))?);
         tested.findings = findings::passing(name, tested.findings)?;
 
         if let Some(Shortfall::Driver(reason)) =
