@@ -38,8 +38,8 @@ source:
 {% endif %}
 
 build:
-  number: 0
-  number: 1  # [str(cuda_compiler_version).startswith("11")]
+  number: 1
+  number: 2  # [str(cuda_compiler_version).startswith("11")]
   skip: true  # [not (linux64 or aarch64 and linux or win64)]
   skip: true  # [not str(cuda_compiler_version).startswith(("11", "12", "13"))]
   skip: true  # [origin == "wheel" and aarch64 and str(cuda_compiler_version).startswith("11")]
@@ -132,7 +132,7 @@ about:
   home: https://developer.nvidia.com/cudnn
   license: LicenseRef-cuDNN-Software-License-Agreement
   license_file: LICENSE  # [origin == "redist"]
-  license_file: "*.dist-info/**/License.txt"  # [origin == "wheel"]
+  license_file: "*.dist-info/**/L*"  # [origin == "wheel"]
 
 extra:
   repack:
