@@ -44,8 +44,9 @@ fn what_must_make_way_for_the_index_is_kept() {
         .omits("repodata");
     let kept = sandbox.ok("grep -rhoa 'by hand .' copy/.repack/displaced | sort");
     assert_eq!(kept.out, "by hand 1\nby hand 2\nby hand 3\n");
+    // The shard index has the second in which it was written.
     sandbox
-        .ok("rm copy/.repack/state; repack index copy")
+        .ok("rm copy/.repack/state; sleep 1; repack index copy")
         .omits("warning");
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::Value;
 
@@ -299,4 +299,17 @@ pub(super) fn channeldata(
         packages,
         subdirs,
     })?)
+}
+
+/// Whether two shard indexes list the same, whenever they were written.
+pub(super) fn have_same_shards(one: &[u8], other: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Listing {
+        shards: BTreeMap<String, ByteBuf>,
+    }
+    let shards = |bytes: &[u8]| {
+        let index: Listing = rmp_serde::from_slice(&zstd::decode_all(bytes).ok()?).ok()?;
+        Some(index.shards)
+    };
+    shards(one).is_some_and(|one| Some(one) == shards(other))
 }

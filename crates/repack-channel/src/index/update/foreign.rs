@@ -4,7 +4,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Update;
 use crate::error::Result;
-use crate::index::pages;
+use crate::index::{forms, pages};
+use crate::names::SHARD_INDEX;
 use crate::store::Expect;
 
 const DISPLACED: &str = ".repack/displaced";
@@ -54,7 +55,9 @@ impl Update<'_> {
             .before
             .get(key)
             .is_some_and(|known| !known.digest.is_empty());
-        if successor == Some(&bytes) || (!has_digest && pages::is_ours(&bytes)) {
+        let is_only_older = key.ends_with(SHARD_INDEX)
+            && successor.is_some_and(|successor| forms::have_same_shards(&bytes, successor));
+        if successor == Some(&bytes) || is_only_older || (!has_digest && pages::is_ours(&bytes)) {
             return Ok(None);
         }
         let kept_as = format!("{DISPLACED}/{key}.{}", digest_of(&bytes));
