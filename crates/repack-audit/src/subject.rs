@@ -57,10 +57,13 @@ impl Subject<'_> {
 
     /// Whether a script of its own may complete it, when it is installed or activated.
     pub(crate) fn has_scripts(&self) -> bool {
-        let is_script = |path: &String| {
-            path.ends_with("-post-link.sh") || path.starts_with("etc/conda/activate.d/")
-        };
-        self.contents.paths.iter().any(is_script)
+        let mut paths = self.contents.paths.iter();
+        self.has_link_script() || paths.any(|path| path.starts_with("etc/conda/activate.d/"))
+    }
+
+    pub(crate) fn has_link_script(&self) -> bool {
+        let mut paths = self.contents.paths.iter();
+        paths.any(|path| path.ends_with("-post-link.sh"))
     }
 
     /// The platform in a name such as `cuda-cudart_linux-64`, whose files are for compiling for it from any other.

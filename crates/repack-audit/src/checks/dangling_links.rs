@@ -39,9 +39,5 @@ fn is_broken(subject: &Subject, link: &str, target: &str) -> bool {
     (has_library_name(link) || folder_of(link) == "bin")
         && !is_in_system_folder(target)
         && !is_for_compilers
-        && !subject
-            .contents
-            .paths
-            .iter()
-            .any(|path| path.ends_with("-post-link.sh"))
+        && !subject.has_link_script()
 }

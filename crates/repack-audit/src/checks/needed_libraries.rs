@@ -91,7 +91,7 @@ fn judge_lookup(subject: &Subject, library: &NeededLibrary) -> Option<Finding> {
         Lookup::Elsewhere(owner, place) => {
             let message = format!("needs {name}, but its search path does not reach {place}");
             let finding = Lint::UnreachableLibrary.at(path, message);
-            // No machine has the package's own library, and no load test tries a program.
+            // No machine has the package's own library, and the load test judges only a program's symbols.
             let cannot_start = matches!(owner, Owner::Itself)
                 && folder_of(path) == "bin"
                 && !subject.has_scripts();
