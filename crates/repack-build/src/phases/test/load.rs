@@ -124,12 +124,18 @@ impl LoadTest<'_> {
                     && loader.contains("/ld-linux")
                     && Path::new(loader).exists()
             });
+            if !is_traceable {
+                continue;
+            }
             let file = self.prefix.join(path);
-            if is_traceable
-                && let Ok(Some(symbol)) = self.loader.undefined_in(&file, self.runner).await
-            {
-                let message = format!("needs the symbol {symbol}, which none of its libraries has");
-                findings.push(Lint::Load.at(path, message));
+            match self.loader.undefined_in(&file, self.runner).await {
+                Ok(None) => {}
+                Ok(Some(symbol)) => {
+                    let message =
+                        format!("needs the symbol {symbol}, which none of its libraries has");
+                    findings.push(Lint::Load.at(path, message));
+                }
+                Err(error) => findings.push(skipped(path, format!("cannot be traced: {error}"))),
             }
         }
         Ok(findings)
