@@ -22,6 +22,7 @@ mod jinja_sources;
 mod kills;
 mod lifecycle;
 mod locked;
+mod logging;
 mod machines;
 mod meta_yaml;
 mod outputs;

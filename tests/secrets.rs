@@ -354,9 +354,9 @@ build:
 fn a_secret_reaches_no_file_and_no_output_by_any_route() {
     for format in ["meta.yaml", "recipe.yaml"] {
         let sandbox = plant_secrets(format);
-        let build = |finale: &str| format!("FINALE='{finale}' repack build a -m ci.yaml");
+        let build = |finale: &str| format!("FINALE='{finale}' repack -v build a -m ci.yaml");
         sandbox
-            .ok("FINALE=true repack render a -m ci.yaml --solve --json")
+            .ok("FINALE=true repack -v render a -m ci.yaml --solve --json")
             .omits(MARK);
         sandbox.fails(&build("exit 1")).says("***").omits(MARK);
         sandbox
@@ -367,7 +367,7 @@ fn a_secret_reaches_no_file_and_no_output_by_any_route() {
 
         let token = sandbox.add_token("ci --scope write");
         sandbox.ok("repack index served");
-        let (_server, host) = sandbox.serve("served");
+        let (_server, host) = sandbox.serve("served -v");
         for command in [
             "publish channel/linux-64/a-* --to",
             "history",
@@ -375,7 +375,7 @@ fn a_secret_reaches_no_file_and_no_output_by_any_route() {
             "verify",
         ] {
             sandbox
-                .ok(&format!("repack {command} http://{host}/t/{token}"))
+                .ok(&format!("repack -v {command} http://{host}/t/{token}"))
                 .omits(MARK)
                 .omits(&token);
         }

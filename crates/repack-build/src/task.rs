@@ -124,6 +124,7 @@ impl Task {
         Phase {
             task: self,
             phase,
+            subject: subject.to_owned(),
             start: Instant::now(),
             activity: self.reporter.begin(phase, subject),
         }
@@ -152,6 +153,7 @@ impl Task {
 pub struct Phase<'a> {
     task: &'a Task,
     phase: &'static str,
+    subject: String,
     start: Instant,
     activity: Box<dyn Activity>,
 }
@@ -169,6 +171,12 @@ impl Phase<'_> {
 impl Drop for Phase<'_> {
     fn drop(&mut self) {
         let spent = self.start.elapsed();
+        tracing::debug!(
+            "{} {} took {} ms",
+            self.phase,
+            self.subject,
+            spent.as_millis()
+        );
         let mut times = self
             .task
             .times

@@ -114,7 +114,10 @@ impl PackageInfo {
             .folder_of(record)
             .map(|folder| folder.join(F::package_path()));
         let text = match copy.as_ref().filter(|copy| copy.is_file()) {
-            Some(copy) => fs_err::read(copy)?,
+            Some(copy) => {
+                tracing::debug!("cache hit: {name} of {}", record.identifier);
+                fs_err::read(copy)?
+            }
             None => {
                 let fetch = fetch_file_from_remote_url(
                     self.client.clone(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
@@ -277,14 +278,26 @@ impl Solver {
             channel_priority,
             ..SolverTask::from_iter(available)
         };
-        let solution =
-            tokio::task::block_in_place(|| resolvo::Solver.solve(task)).map_err(|error| {
-                let explanation = repack_http::describe(&error).trim().to_owned();
-                Error::Unsolvable {
-                    platform,
-                    explanation,
-                }
-            })?;
+        let start = Instant::now();
+        let solution = tokio::task::block_in_place(|| resolvo::Solver.solve(task));
+        tracing::debug!(
+            "solve of [{}] for {platform}: {} after {} ms",
+            Vec::from_iter(specs.iter().map(ToString::to_string)).join(", "),
+            solution
+                .as_ref()
+                .map_or("no solution".into(), |found| format!(
+                    "{} packages",
+                    found.records.len()
+                )),
+            start.elapsed().as_millis(),
+        );
+        let solution = solution.map_err(|error| {
+            let explanation = repack_http::describe(&error).trim().to_owned();
+            Error::Unsolvable {
+                platform,
+                explanation,
+            }
+        })?;
         let mut records = solution.records;
         records.sort_by(|a, b| a.package_record.name.cmp(&b.package_record.name));
         Ok(records)

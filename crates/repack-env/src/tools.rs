@@ -84,7 +84,9 @@ impl Tools {
 
         let prefix = folder.join(tool.name);
         let complete = prefix.join(".complete");
-        if !complete.exists() {
+        if complete.exists() {
+            tracing::debug!("cache hit: the helper {}", tool.name);
+        } else {
             let outcome = self.install(tool, &prefix).await;
             outcome.map_err(|error| Error::Tool {
                 name: tool.name,

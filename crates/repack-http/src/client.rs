@@ -10,6 +10,7 @@ use reqwest_middleware::ClientBuilder;
 
 use crate::file_body::FileBodyMiddleware;
 use crate::index_access::{IndexAccess, TrustedHosts};
+use crate::request_log::RequestLog;
 use crate::retry::RetryMiddleware;
 
 /// Short, because a firewall that drops packets must not hold up the next alternative.
@@ -81,7 +82,9 @@ pub fn proxy_client(
         });
         Ok(builder.read_timeout(READ_TIMEOUT).redirect(policy))
     })?;
-    Ok(ClientBuilder::new(inner).with(AuthenticationMiddleware::from_env_and_defaults()?))
+    Ok(ClientBuilder::new(inner)
+        .with(RequestLog)
+        .with(AuthenticationMiddleware::from_env_and_defaults()?))
 }
 
 fn common_settings() -> reqwest::ClientBuilder {
@@ -100,7 +103,9 @@ fn common_settings() -> reqwest::ClientBuilder {
 fn retrying(
     adjust: impl Fn(reqwest::ClientBuilder) -> Result<reqwest::ClientBuilder, Error>,
 ) -> Result<ClientBuilder, Error> {
-    Ok(ClientBuilder::new(build(adjust)?).with(RetryMiddleware::default()))
+    Ok(ClientBuilder::new(build(adjust)?)
+        .with(RetryMiddleware::default())
+        .with(RequestLog))
 }
 
 fn build(

@@ -5,6 +5,7 @@ mod client;
 mod file_body;
 mod index_access;
 mod redact;
+mod request_log;
 mod retry;
 mod secrets;
 
@@ -16,5 +17,5 @@ pub use client::{
 pub use file_body::FileBody;
 pub use index_access::IndexAccess;
 pub use redact::{is_signing_parameter, is_token_path, public_url, redact, without_passwords};
-pub use retry::{Backoff, GaveUp, MAX_DROPS, is_temporary, listen_for_pauses, status_after};
+pub use retry::{Backoff, GaveUp, MAX_DROPS, announce_retry, is_temporary, status_after};
 pub use secrets::{MIN_DISTINCT_BYTES, Secrets, looks_random};

@@ -1,13 +1,15 @@
 //! The one retry policy. reqwest-retry reads no `Retry-After`, and cannot tell a busy server from a dead one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
-use reqwest::{Request, Response, StatusCode};
+use reqwest::{Request, Response, StatusCode, Url};
 use reqwest_middleware::{Error, Middleware, Next};
+
+use crate::redact::public_url;
 
 /// How long a server may keep answering with a temporary failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -16,15 +18,20 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// Connections that may end without an answer. Few, since some firewalls block in that way.
 pub const MAX_DROPS: u32 = 4;
 
-/// A shorter pause passes for a slow answer.
-const NOTICEABLE_PAUSE: Duration = Duration::from_secs(2);
-
-/// One for the process, as a logger is: pauses happen deep inside rattler's and opendal's requests.
-static PAUSE_LISTENER: OnceLock<fn(Duration)> = OnceLock::new();
-
-/// Has `listener` called before each noticeable pause, with the length of the patience.
-pub fn listen_for_pauses(listener: fn(Duration)) {
-    PAUSE_LISTENER.get_or_init(|| listener);
+/// Warns once for each server, since a hundred requests may be waiting for it. `place` may be a URL with credentials.
+pub fn announce_retry(place: &str, cause: impl fmt::Display) {
+    static ANNOUNCED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let place = public_url(place);
+    let server = match Url::parse(&place) {
+        Ok(url) if url.has_host() => url.authority().to_owned(),
+        _ => place.clone(),
+    };
+    let mut announced = ANNOUNCED.lock().unwrap_or_else(PoisonError::into_inner);
+    if announced.insert(server) {
+        tracing::warn!("{place}: {cause}");
+    } else {
+        tracing::debug!("{place}: {cause}");
+    }
 }
 
 /// Whether the same request may succeed later.
@@ -87,14 +94,31 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Waits before the next attempt, for at least the time that the server `asked` for. False if patience has ended.
-    pub async fn wait(&mut self, asked: Option<Duration>) -> bool {
+    /// Waits before the next attempt at `place`, for at least the time that it asked for. False if patience has ended.
+    pub async fn after_failure(&mut self, place: &str, failure: GaveUp) -> bool {
+        let cause = format!(
+            "HTTP {}; repack tries again for up to {} s",
+            failure.status,
+            PATIENCE.as_secs()
+        );
+        self.wait(place, &cause, failure.asked).await
+    }
+
+    /// Likewise, for a connection that ended without the whole answer.
+    pub async fn after_drop(&mut self, place: &str) -> bool {
+        self.wait(
+            place,
+            "the connection ended early; repack tries again",
+            None,
+        )
+        .await
+    }
+
+    async fn wait(&mut self, place: &str, cause: &str, asked: Option<Duration>) -> bool {
         let Some(pause) = self.next_pause(asked, Instant::now()) else {
             return false;
         };
-        if let Some(listener) = PAUSE_LISTENER.get().filter(|_| pause >= NOTICEABLE_PAUSE) {
-            listener(PATIENCE);
-        }
+        announce_retry(place, cause);
         // So that clients which failed together do not return together.
         let jitter = pause.min(LONGEST_PAUSE).mul_f64(fastrand::f64() / 4.0);
         tokio::time::sleep(pause + jitter).await;
@@ -169,7 +193,7 @@ impl Middleware for RetryMiddleware {
                 },
                 Err(error) if is_drop(&error) => {
                     drops += 1;
-                    if drops == MAX_DROPS || !backoff.wait(None).await {
+                    if drops == MAX_DROPS || !backoff.after_drop(request.url().as_str()).await {
                         return Err(error);
                     }
                     continue;
@@ -179,7 +203,7 @@ impl Middleware for RetryMiddleware {
             if self.has_just_given_up_on(&server) {
                 return Err(Error::middleware(failure));
             }
-            if !backoff.wait(failure.asked).await {
+            if !backoff.after_failure(request.url().as_str(), failure).await {
                 self.give_up_on(&server);
                 return Err(Error::middleware(failure));
             }

@@ -158,6 +158,8 @@ impl Runner {
         let child = command
             .spawn()
             .map_err(|error| cannot_start(process, &error))?;
+        // Its arguments and variables may be secret.
+        tracing::debug!("started {}", process.program.display());
         let leader = child.id().and_then(|id| Pid::from_raw(id as i32));
         Ok(Running {
             child,

@@ -1,5 +1,6 @@
 //! One line for each request.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -21,10 +22,13 @@ pub struct Log {
     pub write: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
+/// A line that is no request's.
 #[derive(Serialize)]
-struct Warning<'a> {
+struct Event<'a> {
     time: Timestamp,
-    warning: &'a str,
+    /// By the line's kind.
+    #[serde(flatten)]
+    text: BTreeMap<&'a str, &'a str>,
 }
 
 impl Log {
@@ -34,11 +38,21 @@ impl Log {
 
     /// For a fault that is no one request's.
     pub fn warn(&self, warning: &str) {
+        self.event("warning", warning);
+    }
+
+    /// For what `-v` shows.
+    pub fn debug(&self, text: &str) {
+        self.event("debug", text);
+    }
+
+    fn event(&self, kind: &str, text: &str) {
         let time = Timestamp::now();
         (self.write)(&match self.format {
-            LogFormat::Text => format!("{time:.3} warning: {warning}"),
+            LogFormat::Text => format!("{time:.3} {kind}: {text}"),
             LogFormat::Json => {
-                serde_json::to_string(&Warning { time, warning }).expect("no field can fail")
+                let text = BTreeMap::from([(kind, text)]);
+                serde_json::to_string(&Event { time, text }).expect("no field can fail")
             }
         });
     }

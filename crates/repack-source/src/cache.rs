@@ -48,6 +48,7 @@ impl Entry {
             }
             match tokio::task::block_in_place(|| Hasher::of_file(&path, expected))?.verify(&name) {
                 Ok(sha256) => {
+                    tracing::debug!("cache hit: the download {name}");
                     return Ok(Some(Fetched {
                         path,
                         name,

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use repack_http::{Backoff, GaveUp, MAX_DROPS};
+use repack_http::{Backoff, GaveUp, MAX_DROPS, announce_retry};
 use reqwest::{Response, StatusCode, header};
 use reqwest_middleware::ClientWithMiddleware;
 
@@ -71,7 +71,9 @@ impl<'a> Download<'a> {
                 )));
             }
             if stalls > 0 {
-                backoff.wait(None).await;
+                backoff.after_drop(self.url).await;
+            } else {
+                announce_retry(self.url, "the download was cut; repack resumes it");
             }
         }
     }

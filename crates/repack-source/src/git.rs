@@ -113,9 +113,12 @@ impl Remote<'_> {
             let Some(status) = status.filter(|status| is_temporary(*status)) else {
                 return Err(Error::unreachable(place, redact(ran.stderr.trim())));
             };
-            if !backoff.wait(None).await {
-                let asked = None;
-                return Err(Error::gave_up(place, GaveUp { status, asked }));
+            let failure = GaveUp {
+                status,
+                asked: None,
+            };
+            if !backoff.after_failure(&self.url, failure).await {
+                return Err(Error::gave_up(place, failure));
             }
         }
     }

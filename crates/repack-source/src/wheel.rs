@@ -246,9 +246,12 @@ impl Wheel<'_> {
             let Some(status) = status.filter(|status| is_temporary(*status)) else {
                 return Err(self.failure(&log, &ran.stderr));
             };
-            if !backoff.wait(None).await {
-                let asked = None;
-                return Err(Error::gave_up(self.place(), GaveUp { status, asked }));
+            let failure = GaveUp {
+                status,
+                asked: None,
+            };
+            if !backoff.after_failure(&self.place(), failure).await {
+                return Err(Error::gave_up(self.place(), failure));
             }
             // The index is there, and only pip's own retries see its `Retry-After`.
             pip = patient.clone();

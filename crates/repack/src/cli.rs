@@ -23,6 +23,9 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Log requests, retries, solves, cache hits and the time of each phase
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
     /// The settings file [default: ~/.config/repack/config.yaml]
     #[arg(long, global = true, env = "REPACK_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -7,6 +7,7 @@ mod context;
 mod findings;
 mod guard;
 mod interruption;
+mod logging;
 mod machine;
 mod network;
 mod output;

@@ -94,6 +94,14 @@ pub fn message(text: impl Display) {
     labelled("", text);
 }
 
+/// `job` tells whose it is, where several run at once.
+pub fn note(job: &str, text: impl Display) {
+    labelled(
+        format!("{job}{}", style("note: ").for_stderr().bold()),
+        text,
+    );
+}
+
 pub fn warning(text: impl Display) {
     labelled(style("warning: ").for_stderr().yellow().bold(), text);
 }

@@ -1,6 +1,5 @@
 //! A progress bar for each activity on a terminal, and plain lines elsewhere.
 
-use std::sync::Once;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -52,8 +51,7 @@ impl Reporter for Progress {
     }
 
     fn notice(&self, text: &str) {
-        let note = console::style("note: ").for_stderr().bold();
-        output::labelled(format!("{}{note}", self.label), text);
+        output::note(&self.label, text);
     }
 }
 
@@ -86,15 +84,4 @@ impl Activity for Lines {
             output::message(format!("{}{:>9} {line}", self.label, "|"));
         }
     }
-}
-
-/// Says why nothing moves. Once is enough, since a hundred requests may be waiting.
-pub fn explain_pause(patience: Duration) {
-    static SAID: Once = Once::new();
-    SAID.call_once(|| {
-        let seconds = patience.as_secs();
-        Progress::default().notice(&format!(
-            "a server is busy or failing; repack tries again for up to {seconds} s"
-        ));
-    });
 }

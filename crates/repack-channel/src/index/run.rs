@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -67,6 +67,7 @@ pub(crate) fn run(
     if lease.is_some() {
         state.reload(store)?;
     }
+    let start = Instant::now();
     let mut indexed = Indexed::default();
     let mut is_dirty = false;
     for round in 1..=MAX_ROUNDS {
@@ -126,6 +127,13 @@ pub(crate) fn run(
             indexed.rejected.push((key.clone(), cause.clone()));
         }
     }
+    tracing::debug!(
+        "index of {} packages: read {}, wrote {} files, took {} ms",
+        indexed.packages,
+        indexed.read,
+        indexed.written,
+        start.elapsed().as_millis()
+    );
     Ok(indexed)
 }
 

@@ -112,7 +112,10 @@ pub fn place_file_through(
 
     let tree = entry.join(TREE);
     let manifest = match intact_manifest(&entry) {
-        Some(manifest) => manifest,
+        Some(manifest) => {
+            tracing::debug!("cache hit: {}, unpacked", file.name);
+            manifest
+        }
         None => {
             discard(&entry)?;
             let into_cache = Placement {

@@ -43,10 +43,7 @@ pub fn run(cli: Cli) -> Result<()> {
     if let Command::LoadLibrary { library } = &cli.command {
         load::run(library);
     }
-    // A server's log has a format of its own.
-    if !matches!(cli.command, Command::Serve(_)) {
-        repack_http::listen_for_pauses(crate::progress::explain_pause);
-    }
+    crate::logging::start(cli.verbose);
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = {
         let _entered = runtime.enter();

@@ -165,7 +165,9 @@ fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result
         );
         package.write_reusing(file, &cached).is_ok()
     };
-    if !is_reused {
+    if is_reused {
+        tracing::debug!("cache hit: the payload of {subject}");
+    } else {
         let size = package.payload.size();
         let wanted = packer
             .wanted_threads

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use opendal::layers::{RetryLayer, TimeoutLayer};
+use opendal::layers::{RetryEvent, RetryLayer, TimeoutLayer};
 use opendal::{HttpTransporter, OperationContext, Operator};
 use reqsign_core::ProvideCredentialChain;
 
@@ -62,10 +62,17 @@ pub(super) async fn connect(place: &str, uploads: Uploads) -> Result<Operator> {
         .with_io_timeout(TIMEOUT);
     // For what the client cannot see: a body that is cut short, and S3's own codes under other statuses.
     let retries = RetryLayer::new()
+        .with_notify(announce)
         .with_jitter()
         .with_min_delay(Duration::from_millis(200));
     Ok(Operator::new(service)?
         .with_context(OperationContext::new().with_http_transport(transport))
         .layer(timeouts)
         .layer(retries))
+}
+
+/// The error's own text may quote a signed request.
+fn announce(event: RetryEvent) {
+    let cause = format!("its {} failed; repack tries again", event.op);
+    repack_http::announce_retry("the bucket", cause);
 }

@@ -131,6 +131,14 @@ fn given_or<T: Clone>(
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let log = Log {
+        format: match args.log_format.as_str() {
+            "json" => LogFormat::Json,
+            _ => LogFormat::Text,
+        },
+        write: Arc::new(|line| output::message(line)),
+    };
+    crate::logging::continue_in(log.clone());
     let tokens = args.tokens.open()?;
     let token_file = tokens.path.display().to_string();
     let places = args.places(context)?;
@@ -147,13 +155,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         tls: tls.map(|(chain, key)| TlsFiles { chain, key }),
         max_upload_bytes: args.max_upload.as_u64(),
         log_requests: !args.quiet,
-        log: Log {
-            format: match args.log_format.as_str() {
-                "json" => LogFormat::Json,
-                _ => LogFormat::Text,
-            },
-            write: Arc::new(|line| output::message(line)),
-        },
+        log: log.clone(),
         trusted_proxies: args.trusted_proxy,
         proxies: ProxyOptions {
             // Other servers need no home folder.
@@ -166,7 +168,6 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             cleartext: context.cleartext.clone(),
         },
     };
-    let log = options.log.clone();
     let stop = interruption::stop_signal()?;
     let server = context.runtime.block_on(Server::bind(&channels, options))?;
     check_stores(&channels, &log, context);
