@@ -39,19 +39,15 @@ fn is_upload(request: &str) -> bool {
     request.starts_with("PUT ") && !request.contains("check=")
 }
 
-/// The answers of the first release's server, which lists an upload if `stores`.
-fn first_release(stores: bool) -> Recorder {
-    Recorder::start(move |request, earlier| {
-        let is_listed = stores && earlier.iter().any(|request| is_upload(request));
+/// Accepts an upload, and never lists it.
+fn forgetful_server() -> Recorder {
+    Recorder::start(|request, _| {
         let (status, text) = match request {
-            "GET /health" => ("200 OK", "ok\n"),
             _ if request.starts_with("GET ") => ("404 Not Found", "not found\n"),
-            _ if request.ends_with(".yanked") => ("200 OK", "linux-64/a-1-0.conda"),
             _ if is_upload(request) => ("201 Created", "added"),
-            _ if is_listed => ("200 OK", "unchanged"),
             _ => ("200 OK", "wanted"),
         };
-        response(status, "", text.as_bytes())
+        response(status, "Repack-Version: 1\r\n", text.as_bytes())
     })
 }
 
@@ -134,7 +130,7 @@ fn another_kind_of_server_is_only_read_from() {
 fn a_change_that_is_not_confirmed_fails() {
     let sandbox = Sandbox::new();
     let package = sandbox.package("in", "a", "1", "x");
-    let forgetful = first_release(false).url;
+    let forgetful = forgetful_server().url;
     sandbox
         .fails(&format!("repack publish {package} --to {forgetful}"))
         .says("did not confirm the package's sha256")
@@ -148,19 +144,6 @@ fn a_change_that_is_not_confirmed_fails() {
     ] {
         sandbox.fails(&command).says("did not confirm");
     }
-}
-
-#[test]
-fn this_client_works_with_the_first_releases_server() {
-    let sandbox = Sandbox::new();
-    let package = sandbox.package("in", "a", "1", "x");
-    let url = first_release(true).url;
-    let publish = format!("repack publish {package} --to {url}");
-    sandbox.ok(&publish).says("added linux-64/a-1-0.conda");
-    sandbox.ok(&publish).says("unchanged");
-    sandbox
-        .ok(&format!("repack yank a-1-0.conda --from {url}"))
-        .says("yanked linux-64/a-1-0.conda");
 }
 
 #[test]

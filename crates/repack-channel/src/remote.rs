@@ -19,7 +19,7 @@ use crate::names::{
 use crate::package::{Outcome, Package};
 use crate::trash::Trashed;
 
-/// On every reply of `repack serve`, with its version. The first release does not send it.
+/// On every reply of `repack serve`, with its version.
 pub const SERVER_HEADER: &str = "repack-version";
 /// Of a request or a reply that lists packages.
 pub const MAX_JSON_BYTES: usize = 32 << 20;
@@ -235,13 +235,6 @@ impl Remote {
         }
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&absent.status) {
             return Err(self.refusal(&absent));
-        }
-        // The first release is known by the exact words of two answers.
-        if absent.status == StatusCode::NOT_FOUND
-            && absent.body == b"not found\n"
-            && self.get("health").await?.body == b"ok\n"
-        {
-            return Ok(());
         }
         let cause = format!("{} is not a repack server, so nothing was sent", self.url);
         Err(Error::unusable(cause, NOT_REPACK_HINT))

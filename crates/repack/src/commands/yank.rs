@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(required = true, value_name = "[SUBDIR/]FILE")]
     packages: Vec<String>,
     /// A folder, s3://BUCKET/PREFIX or the URL of a `repack serve` [default: the channel in FILE's path, or ./channel]
-    #[arg(long, visible_alias = "channel", value_name = "CHANNEL")]
+    #[arg(long, value_name = "CHANNEL")]
     from: Option<Location>,
 }
 

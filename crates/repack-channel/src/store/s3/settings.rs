@@ -8,13 +8,8 @@ use repack_process::Runner;
 use super::shared_file::{self, Section, Sections};
 use crate::error::{Error, Result};
 
-/// By rank. The last two are not AWS's, but the first release read them.
-const ENDPOINT_VARIABLES: [&str; 4] = [
-    "AWS_ENDPOINT_URL_S3",
-    "AWS_ENDPOINT_URL",
-    "AWS_ENDPOINT",
-    "AWS_S3_ENDPOINT",
-];
+/// By rank.
+const ENDPOINT_VARIABLES: [&str; 2] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
 const CREDENTIAL_VARIABLES: [&str; 5] = [
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -207,7 +202,7 @@ s3 =
             ("ENDPOINT_URL=all ENDPOINT_URL_S3=s3", Some("s3")),
             ("ENDPOINT_URL=all PROFILE=split", Some("all")),
             ("ENDPOINT_URL=all PROFILE=absent", Some("all")),
-            ("S3_ENDPOINT=older", Some("older")),
+            ("S3_ENDPOINT=a ENDPOINT=b", Some("default")),
             ("PROFILE=split", Some("service")),
             ("PROFILE=nested", Some("nested")),
             ("PROFILE=keys", Some("keys")),
