@@ -147,7 +147,7 @@ impl Error {
 
     /// An error about the first line of the recipe that holds `text`.
     pub(crate) fn at(file: &Path, text: &str, cause: impl ToString) -> Self {
-        let recipe = std::fs::read_to_string(file).unwrap_or_default();
+        let recipe = repack_text::read_text(file).unwrap_or_default();
         let place = match recipe.lines().position(|line| line.contains(text)) {
             Some(index) => format!("{}:{}", file.display(), index + 1),
             None => file.display().to_string(),

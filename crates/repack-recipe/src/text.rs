@@ -6,13 +6,15 @@ use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use repack_text::{NotText, decode_text};
+
 use crate::problem::{Problem, Result};
 
 const MAX_FILE_BYTES: u64 = 2 << 20;
 /// More than any file can have.
 const LINES_PER_FILE: usize = 2 * MAX_FILE_BYTES as usize;
 
-/// A text file without its byte-order mark and with Unix line ends.
+/// A text file with Unix line ends.
 pub(crate) struct TextFile {
     pub path: PathBuf,
     pub text: String,
@@ -31,22 +33,16 @@ impl TextFile {
             return Err(Problem::new(path, "the file is over the limit of 2 MiB")
                 .remedy("move data into a source"));
         }
-        let text = std::str::from_utf8(&bytes).map_err(|error| {
-            let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-            let line = before.matches('\n').count() + 1;
-            let excerpt = before.rsplit('\n').next().unwrap_or_default();
+        let text = decode_text(&bytes).map_err(|NotText { line, lossy }| {
             Problem::new(path, "the file is not UTF-8")
-                .at(line, excerpt)
+                .at(line, lossy.lines().nth(line - 1).unwrap_or_default())
                 .remedy("save it as UTF-8")
         })?;
-        Ok(Self::new(path, text))
+        Ok(Self::new(path, &text))
     }
 
     pub fn new(path: &Path, text: &str) -> Self {
-        let text = text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         Self {
             path: path.to_owned(),
             text,

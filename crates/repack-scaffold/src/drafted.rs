@@ -7,6 +7,7 @@ use std::io;
 use std::path::Path;
 
 use rattler_conda_types::Subdir;
+use repack_text::read_text;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
@@ -70,7 +71,7 @@ impl Drafted {
         }
         let unusable =
             |cause: String, remedy| Error::input(format!("{}: {cause}", path.display()), remedy);
-        match serde_json::from_slice::<Self>(&fs_err::read(&path)?) {
+        match serde_json::from_str::<Self>(&read_text(&path)?) {
             Ok(drafted) if drafted.format == FORMAT => Ok(Some(drafted)),
             Ok(_) => Err(unusable(
                 format!("its format is not {FORMAT}"),
@@ -141,7 +142,7 @@ impl Drafted {
         for name in ["meta.yaml", "conda_build_config.yaml"] {
             let path = folder.join(name);
             let edited = if path.exists() {
-                fs_err::read_to_string(&path)?
+                read_text(&path)?
             } else {
                 String::new()
             };
@@ -172,15 +173,17 @@ impl Drafted {
     }
 }
 
-/// Keeps the byte order mark and the line ends of `edited`.
+/// Keeps the line ends of `edited`.
 fn merge_text(before: &str, edited: &str, after: &str) -> Option<Merged> {
-    let text = edited.trim_start_matches('\u{feff}');
-    let mark = &edited[..edited.len() - text.len()];
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let whole_lines: String = text.lines().flat_map(|line| [line, "\n"]).collect();
+    let line_end = if edited.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    let whole_lines: String = edited.lines().flat_map(|line| [line, "\n"]).collect();
     let merged = merge(before, &whole_lines, after)?;
     Some(Merged {
-        text: format!("{mark}{}", merged.text.replace('\n', line_end)),
+        text: merged.text.replace('\n', line_end),
         ..merged
     })
 }

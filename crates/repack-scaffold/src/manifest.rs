@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use repack_text::decode_text;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -52,10 +53,10 @@ impl Manifest {
                 "give one of NVIDIA's redistrib_*.json files",
             )
         };
-        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let json = decode_text(bytes).map_err(|error| wrong(error.to_string()))?;
         // Components stand beside fields such as `release_date`, under names of their own.
         let top: BTreeMap<String, Value> =
-            serde_json::from_slice(json).map_err(|error| wrong(error.to_string()))?;
+            serde_json::from_str(&json).map_err(|error| wrong(error.to_string()))?;
         let mut components = BTreeMap::new();
         for (name, entry) in top.iter().filter(|(_, entry)| entry.is_object()) {
             let component =

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use repack_audit::Contents;
+use repack_text::decode_text;
 use repack_wheels::License;
 
 use crate::draft::package_name;
@@ -24,7 +25,7 @@ pub(crate) fn read(unpacked: &Path, contents: &Contents) -> io::Result<String> {
         return Ok(String::new());
     };
     let bytes = fs_err::read(unpacked.join(path))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(decode_text(&bytes).unwrap_or_else(|error| error.lossy))
 }
 
 /// Only a folder at the top describes the archive. Deeper ones belong to projects that it bundles.

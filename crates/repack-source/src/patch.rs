@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use repack_process::{Inherit, Process, Runner};
+use repack_text::decode_text;
 
 use crate::error::Error;
 
@@ -16,7 +17,8 @@ pub async fn apply_patch(
     folder: &Path,
 ) -> Result<(), Error> {
     let written = fs_err::read(patch)?;
-    let text = written.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&written);
+    // The lines of a file in another encoding must stay as they are.
+    let text = &decode_text(&written).map_or(written, String::into_bytes);
     let input = tempfile::NamedTempFile::new()?;
     fs_err::write(&input, text)?;
     let level = strip_level(&String::from_utf8_lossy(text), |path| {

@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek};
 use pep440_rs::Version;
 use pep508_rs::PackageName;
 use repack_package::sha256_of_bytes;
+use repack_text::decode_text;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
@@ -60,7 +61,7 @@ impl Listing {
                 .take(MAX_TEXT_BYTES)
                 .read_to_end(&mut bytes)?;
             let text = Text {
-                contents: String::from_utf8_lossy(&bytes).into_owned(),
+                contents: decode_text(&bytes).unwrap_or_else(|error| error.lossy),
                 sha256: sha256_of_bytes(&bytes),
             };
             texts.insert(name.to_owned(), text);
@@ -81,7 +82,7 @@ impl Listing {
     pub fn text(&self, name: &str) -> &str {
         self.texts
             .get(name)
-            .map_or("", |text| text.contents.trim_start_matches('\u{feff}'))
+            .map_or("", |text| text.contents.as_str())
     }
 
     /// The sha256 of each member that has been read.

@@ -8,6 +8,7 @@ use pep508_rs::Requirement;
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use repack_http::redact;
+use repack_text::decode_text;
 use url::Url;
 
 use crate::choice::PinnedHashes;
@@ -95,9 +96,8 @@ impl Requirements {
                 remedy,
             ));
         }
-        let bytes = fs_err::read(file.path)?;
-        // A byte-order mark overrules the encoding, as PowerShell's UTF-16 needs.
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        // Only a comment can hold other letters than ASCII's, so its encoding does not matter.
+        let text = decode_text(&fs_err::read(file.path)?).unwrap_or_else(|error| error.lossy);
         for (number, line) in logical_lines(&text) {
             let expand = |found: &Captures| {
                 environ

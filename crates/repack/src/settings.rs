@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use repack_error::Hinted;
 use repack_server::ChannelName;
+use repack_text::read_text;
 use serde::Deserialize;
 
 use crate::machine;
@@ -49,8 +50,8 @@ impl Settings {
         else {
             return Ok(Self::default());
         };
-        let text = fs_err::read_to_string(&path)?;
-        let parsed = serde_yaml::from_str::<Option<Self>>(text.trim_start_matches('\u{feff}'));
+        let text = read_text(&path)?;
+        let parsed = serde_yaml::from_str::<Option<Self>>(&text);
         let mut settings = parsed
             .map_err(|error| {
                 anyhow!(Hinted::new(

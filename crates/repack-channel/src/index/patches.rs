@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use repack_text::decode_text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -93,15 +94,15 @@ impl Patches {
     }
 
     pub fn parse(key: &str, bytes: &[u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let unusable = |cause: String| {
             Error::unusable(
                 format!("{key}: {cause}"),
                 "correct the file and run `repack index`; until then the index is unchanged",
             )
         };
+        let text = decode_text(bytes).map_err(|error| unusable(error.to_string()))?;
         let patches: Self =
-            serde_json::from_slice(bytes).map_err(|error| unusable(error.to_string()))?;
+            serde_json::from_str(&text).map_err(|error| unusable(error.to_string()))?;
         for other in patches.other.keys() {
             refuse_slip(other, &["packages", "packages.conda", "remove", "revoke"])
                 .map_err(unusable)?;

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use entry::Entry;
 pub use entry::Locked;
+use repack_text::read_text;
 
 use crate::error::{Error, Result};
 
@@ -21,11 +22,10 @@ pub fn read_lock_file(path: &Path) -> Result<(Vec<Locked>, Vec<String>)> {
             "split it",
         ));
     }
-    parse(path, &fs_err::read_to_string(path)?)
+    parse(path, &read_text(path)?)
 }
 
 fn parse(path: &Path, text: &str) -> Result<(Vec<Locked>, Vec<String>)> {
-    let text = text.trim_start_matches('\u{feff}');
     let entries = if explicit::is_list(text) {
         explicit::parse(path, text)?
     } else {
@@ -67,12 +67,12 @@ mod tests {
         let pixi = "version: 6\nenvironments: {}\npackages:\n- conda: ";
         let cases = [
             (format!("@EXPLICIT\n{URL}"), URL),
-            (format!("\u{feff}# a\r\n@EXPLICIT\r\n\r\n {URL} \r\n"), URL),
+            (format!("# a\r\n@EXPLICIT\r\n\r\n {URL} \r\n"), URL),
             (format!("# no tag\n{URL}\n"), URL),
             ("@EXPLICIT\nc/a-1-0.conda".into(), "project/c/a-1-0.conda"),
             ("@EXPLICIT\n/c/a-1-0.conda".into(), "/c/a-1-0.conda"),
             (format!("{pixi}{URL}"), URL),
-            (format!("\u{feff}{pixi}{URL}\n").replace('\n', "\r\n"), URL),
+            (format!("{pixi}{URL}\n").replace('\n', "\r\n"), URL),
             (
                 format!("{pixi}c/noarch/a-1-0.conda\n  subdir: noarch"),
                 "project/c/noarch/a-1-0.conda",

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use rattler_conda_types::Version;
 use repack_audit::name_of;
 use repack_recipe::{RenderRequest, Source, Survey, survey};
+use repack_text::read_text;
 
 use crate::error::Error;
 use crate::manifest::Manifest;
@@ -39,7 +40,7 @@ pub fn update(
     release: Release,
     look_up: LookUp,
 ) -> Result<Updated, Error> {
-    let original = fs_err::read_to_string(request.recipe)?;
+    let original = read_text(request.recipe)?;
     let mut index = WheelIndex::new(look_up);
     let mut before = survey(request, &original)?;
     before.retain(|_, source| source::sha256(source).is_some());

@@ -183,7 +183,7 @@ fn places_of_version(text: &str, version: &str, hashes: &BTreeSet<String>) -> Ve
         let is_meant = if has_rows {
             is_row(line)
         } else {
-            SETS_VERSION.is_match(line.trim_start_matches('\u{feff}'))
+            SETS_VERSION.is_match(line)
         };
         if is_meant {
             let code = line.split_once(" #").map_or(line, |(code, _)| code);
@@ -259,10 +259,7 @@ mod tests {
                 "{% set version = \"1.2\" %}\n",
                 "{% set version = \"3.4\" %}\n",
             ),
-            (
-                "\u{feff}{%- set v = '1.2' %}\r\n",
-                "\u{feff}{%- set v = '3.4' %}\r\n",
-            ),
+            ("{%- set v = '1.2' %}\r\n", "{%- set v = '3.4' %}\r\n"),
             ("  version: 1.2", "  version: 3.4"),
             (
                 "  wheel_version: 1.2  # 1.2 was first\n",

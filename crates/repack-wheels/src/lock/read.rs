@@ -7,6 +7,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::MarkerTree;
 use rattler_conda_types::Subdir;
 use regex::{Captures, Regex};
+use repack_text::read_text;
 use url::Url;
 
 use super::{File, Lock, Package, Recorded};
@@ -31,7 +32,7 @@ pub fn is_lock_file(path: &Path) -> bool {
 
 impl Lock {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&fs_err::read_to_string(path)?, path)
+        Self::parse(&read_text(path)?, path)
     }
 
     pub(crate) fn parse(text: &str, path: &Path) -> Result<Self> {

@@ -8,6 +8,7 @@ use repack_error::Hinted;
 use repack_recipe::RenderRequest;
 use repack_scaffold::{Drafted, Identity, Redrafted, Release};
 use repack_source::{RetryPolicy, Wheel};
+use repack_text::{encode_like, read_text};
 
 use super::drafting::{Input, draft_again};
 use crate::context::{Context, Session};
@@ -77,7 +78,7 @@ fn write_redrafted(redrafted: &Redrafted, folder: &Path) -> Result<()> {
     for (name, text) in &redrafted.files {
         let path = folder.join(name);
         let old = if path.exists() {
-            fs_err::read_to_string(&path)?
+            read_text(&path)?
         } else {
             String::new()
         };
@@ -134,7 +135,7 @@ fn edit_versions(
             }
         })?;
 
-    let old = fs_err::read_to_string(recipe)?;
+    let old = read_text(recipe)?;
     let shown = recipe.display();
     show_changes(recipe, &old, &updated.text)?;
     for note in updated.notes.iter().chain(&updated.stale) {
@@ -181,14 +182,14 @@ fn show_changes(path: &Path, old: &str, new: &str) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the file's mode, and a link that leads to it.
+/// Keeps the file's mode and byte-order mark, and a link that leads to it.
 fn replace(recipe: &Path, text: &str) -> Result<()> {
     if !recipe.exists() {
         return Ok(fs_err::write(recipe, text)?);
     }
     let real = fs_err::canonicalize(recipe)?;
     let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
-    fs_err::write(&partial, text)?;
+    fs_err::write(&partial, encode_like(&fs_err::read(&real)?, text))?;
     fs_err::set_permissions(&partial, fs_err::metadata(&real)?.permissions())?;
     partial.persist(real)?;
     Ok(())

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use repack_text::read_text;
+
 use crate::error::{Error, Result};
 
 /// A nested key is `OUTER.INNER`, as in `s3.endpoint_url`.
@@ -22,7 +24,7 @@ struct Outer {
 
 /// A file that exists must be understood: passing over it could send requests to the wrong store.
 pub(super) fn read(path: &Path) -> Result<Sections> {
-    let text = match fs_err::read_to_string(path) {
+    let text = match read_text(path) {
         Ok(text) => text,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Sections::new()),
         Err(error) => return Err(error.into()),
@@ -41,7 +43,7 @@ pub(super) fn parse(text: &str) -> Result<Sections, usize> {
     let mut sections = Sections::new();
     let mut heading = None;
     let mut outer: Option<Outer> = None;
-    for (number, whole) in (1usize..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    for (number, whole) in (1usize..).zip(text.lines()) {
         let line = whole.trim();
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;
@@ -89,7 +91,7 @@ mod tests {
     fn a_key_is_nested_only_if_it_is_indented_further_than_the_one_above() {
         let cases = [
             ("[a]\nk = v=1", Ok("a/k=v=1")),
-            ("\u{feff}# c\r\n[a] ; c\r\nK: v\r\n", Ok("a/k=v")),
+            ("# c\r\n[a] ; c\r\nK: v\r\n", Ok("a/k=v")),
             ("[ profile  \"a b\" ]\nk=v", Ok("profile a b/k=v")),
             ("[a]\n  j = 1\n  k = 2", Ok("a/j=1 a/k=2")),
             ("[a]\ns3 =\n  k = 1\nk = 2", Ok("a/k=2 a/s3= a/s3.k=1")),
