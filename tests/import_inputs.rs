@@ -194,7 +194,7 @@ fn private_index(sandbox: &Sandbox) -> String {
         let path = head.split(' ').nth(1).unwrap().trim_matches('/');
         let Ok(wheel) = std::fs::read(folder.join(path)) else {
             let file = format!("{}-1.0-py3-none-any.whl", path.replace('-', "_"));
-            let sha256 = repack_package::sha256_of(&folder.join(&file)).unwrap();
+            let sha256 = repack_digest::sha256_of(&folder.join(&file)).unwrap();
             let page = format!("<!DOCTYPE html><a href='/{file}#sha256={sha256}'>{file}</a>");
             return response("200 OK", "Content-Type: text/html\r\n", page.as_bytes());
         };

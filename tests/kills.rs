@@ -37,7 +37,7 @@ pub fn assert_sound(sandbox: &Sandbox, channel: &str) {
         for (file, record) in listed {
             assert_eq!(
                 record["sha256"],
-                repack_package::sha256_of_bytes(fetch(file).body),
+                repack_digest::sha256_of_bytes(fetch(file).body),
                 "{file}"
             );
         }

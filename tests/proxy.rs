@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use repack_package::sha256_of_bytes;
+use repack_digest::sha256_of_bytes;
 use serde_json::json;
 
 use crate::support::clients::{CLIENTS, install};

@@ -365,7 +365,7 @@ fn a_raised_version_with_the_old_hash_does_not_get_the_cached_file() {
             format!(
                 "{{% set version = '{version}' %}}\npackage: {{name: a, version: '{{{{ version }}}}'}}
 source: {{url: '{url}/{path}', sha256: {}}}\nbuild: {{script: cp f $PREFIX}}",
-                repack_package::sha256_of_bytes(release(0))
+                repack_digest::sha256_of_bytes(release(0))
             )
         };
         sandbox.write("a/meta.yaml", recipe("1"));
@@ -393,7 +393,7 @@ fn update_notices_a_hash_that_a_raised_version_left_behind() {
 fn an_archive_that_only_its_server_names_is_unpacked() {
     let sandbox = Sandbox::new();
     let archive = tar(&[("top/f", b"x")]);
-    let sha256 = repack_package::sha256_of_bytes(&archive);
+    let sha256 = repack_digest::sha256_of_bytes(&archive);
     let url = mock(move |_, _| {
         response(
             "200 OK",

@@ -73,7 +73,7 @@ impl Sandbox {
     }
 
     pub fn sha256(&self, path: &str) -> String {
-        repack_package::sha256_of(&self.path(path)).unwrap()
+        repack_digest::sha256_of(&self.path(path)).unwrap()
     }
 
     /// `line` is run by bash, with repack on its path.

@@ -6,7 +6,7 @@ use std::path::Path;
 use repack_env::{Tool, Tools};
 use repack_http::redact;
 use repack_process::Runner;
-use repack_source::{Checkout, Fetched, Fetcher, Offer, Wheel};
+use repack_source::{Checkout, Expected, Fetched, Fetcher, Offer, Wheel};
 
 use crate::error::Result;
 use crate::task::Task;
@@ -19,8 +19,8 @@ pub struct Downloads {
 }
 
 impl Downloads {
-    /// The first of `urls` that answers. `expected` pairs algorithms with digests.
-    pub fn file(&self, urls: &[String], expected: &[(&str, &str)], task: &Task) -> Result<Fetched> {
+    /// The first of `urls` that answers.
+    pub fn file(&self, urls: &[String], expected: Expected, task: &Task) -> Result<Fetched> {
         let phase = task.begin("fetch", &redact(urls.first().map_or("", String::as_str)));
         let file = task.wait(self.fetcher.file(urls, expected, &phase.progress()))?;
         task.warn_of(&file.warnings);

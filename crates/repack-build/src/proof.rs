@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rattler_digest::{Sha256, parse_digest_from_hex};
 use repack_audit::{Gpus, Part, name_of, unexplained_by_slimming, unexplained_change};
-use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord, sha256_of};
+use repack_digest::{Algorithm, sha256_of};
+use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord};
 use repack_source::{Fetched, Inventory, Placement, RetryPolicy, Wheel};
 
 use crate::downloads::Downloads;
@@ -227,7 +228,9 @@ fn fetch_again(
         None => record.urls.clone(),
     };
     if !urls.is_empty() {
-        return downloads.file(&urls, &[("sha256", sha256)], task).map(Some);
+        return downloads
+            .file(&urls, &[(Algorithm::Sha256, sha256)], task)
+            .map(Some);
     }
     let (Some(version), Some(platform), Some(python)) =
         (&record.version, &record.platform, &record.python)

@@ -79,7 +79,7 @@ pub fn fingerprint(entries: &[Entry]) -> String {
         )
     }));
     facts.sort();
-    repack_package::sha256_of_bytes(serde_json::json!(facts).to_string())
+    repack_digest::sha256_of_bytes(serde_json::json!(facts).to_string())
 }
 
 /// Leniently, and with the syntax of any index. A name may be a pattern, such as `libcu*`.

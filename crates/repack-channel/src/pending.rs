@@ -58,7 +58,7 @@ struct Version {
 /// A repeated change takes the place of its first attempt.
 pub(crate) fn key_of(package: &str, sha256: Option<&str>) -> String {
     let subject = format!("{package} {}", sha256.unwrap_or_default());
-    format!("{FOLDER}/{}.json", repack_package::sha256_of_bytes(subject))
+    format!("{FOLDER}/{}.json", repack_digest::sha256_of_bytes(subject))
 }
 
 impl Intent {

@@ -63,7 +63,7 @@ impl Trashed {
 
     /// Whether the trash still has the bytes that went into it.
     pub(crate) fn is_intact(&self, store: &dyn Store) -> Result<bool> {
-        Ok(repack_package::sha256_of(store.local(&self.key())?.path())? == self.sha256)
+        Ok(repack_digest::sha256_of(store.local(&self.key())?.path())? == self.sha256)
     }
 }
 

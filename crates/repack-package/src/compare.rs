@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::PathsJson;
-use rattler_digest::Sha256;
+use repack_digest::Algorithm;
 use serde_json::Value;
 
 use crate::changes::{change, changed_files, paired};
-use crate::digests::digest_of;
 use crate::error::Error;
 use crate::read::{Info, each_entry, open_conda, payload_member};
 
@@ -106,7 +105,7 @@ fn other_info(package: &Path) -> Result<BTreeMap<String, String>, Error> {
     let mut hashes = BTreeMap::new();
     each_entry(package, false, |name, entry| {
         if let Some(name) = name.strip_prefix("info/").filter(|name| !is_left_out(name)) {
-            hashes.insert(name.to_owned(), digest_of::<Sha256>(entry)?.hex);
+            hashes.insert(name.to_owned(), Algorithm::Sha256.of_stream(entry)?.hex);
         }
         Ok(())
     })?;

@@ -23,7 +23,7 @@ mod write;
 pub use binaries::summarize_binaries;
 pub use compare::differences;
 pub use compression::Compression;
-pub use digests::{Digests, sha256_of, sha256_of_bytes};
+pub use digests::Digests;
 pub use error::Error;
 pub use extract::extract;
 pub use json::parse_metadata;

@@ -5,10 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::{FileMode, PathType};
-use rattler_digest::Sha256;
+use repack_digest::{Algorithm, Hashed};
 use serde::{Deserialize, Serialize};
 
-use crate::digests::{Hashed, digest_of};
 use crate::scan::{Found, LEGACY_PLACEHOLDER, Scan};
 
 /// When the build prefix in a file is replaced on installation.
@@ -163,12 +162,12 @@ fn link_target(
 ) -> io::Result<Hashed> {
     let target = root.join(link).canonicalize().ok();
     let Some(target) = target.filter(|target| target.starts_with(root) && target.is_file()) else {
-        return digest_of::<Sha256>(io::empty());
+        return Algorithm::Sha256.of_stream(io::empty());
     };
     if !known.contains_key(&target) {
         known.insert(
             target.clone(),
-            digest_of::<Sha256>(fs_err::File::open(&target)?)?,
+            Algorithm::Sha256.of_stream(fs_err::File::open(&target)?)?,
         );
     }
     Ok(known[&target].clone())

@@ -3,10 +3,10 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use repack_digest::sha256_of_bytes;
 use tar::{EntryType, Header};
 
 use crate::compression::Compression;
-use crate::digests::sha256_of_bytes;
 use crate::paths::{Content, PayloadFile};
 use crate::scan::{Scan, Scanner};
 

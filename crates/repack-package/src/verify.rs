@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rattler_conda_types::package::{PathType, PathsEntry, PathsJson};
-use rattler_digest::Sha256;
+use repack_digest::{Algorithm, Hashed};
 use tar::EntryType;
 
-use crate::digests::{Hashed, digest_of};
 use crate::error::Error;
 use crate::read::Info;
 use crate::safety::{inside, walk_checked};
@@ -35,7 +34,7 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
                 let original = inside(&String::from_utf8_lossy(&original))?;
                 found.get(&original).cloned().unwrap_or(Found::Link)
             }
-            _ => Found::File(digest_of::<Sha256>(entry)?),
+            _ => Found::File(Algorithm::Sha256.of_stream(entry)?),
         };
         found.insert(name.to_owned(), contents);
         Ok(())
@@ -88,8 +87,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::digests::sha256_of_bytes;
     use crate::payload::header;
+    use repack_digest::sha256_of_bytes;
 
     /// `a` holds `one`. `b` is a link to it, or else empty, and is listed with the hash of `listed_text`.
     fn write_package(path: &Path, kind: EntryType, listed_type: &str, listed_text: &str) {

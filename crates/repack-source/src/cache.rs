@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use repack_digest::Algorithm;
+
 use crate::digest::{Expected, Hasher};
 use crate::error::Error;
 use crate::fetched::Fetched;
@@ -59,7 +61,7 @@ impl Entry {
                 }
                 // The key is the first digest. If only another is wrong, so is the recipe.
                 Err(Error::Mismatch { algorithm, .. })
-                    if algorithm == key_digest(expected).map_or("", |(name, _)| name) =>
+                    if key_digest(expected).is_some_and(|(key, _)| key == algorithm) =>
                 {
                     fs_err::remove_file(&path)?
                 }
@@ -92,9 +94,9 @@ pub(crate) fn stored_name(name: &str) -> &str {
 }
 
 /// The digest that names a file's entry: its sha256 if known.
-pub(crate) fn key_digest<'a>(expected: Expected<'a>) -> Option<(&'a str, &'a str)> {
+pub(crate) fn key_digest<'a>(expected: Expected<'a>) -> Option<(Algorithm, &'a str)> {
     crate::digest::sha256_in(expected)
-        .map(|hex| ("sha256", hex))
+        .map(|hex| (Algorithm::Sha256, hex))
         .or(expected.first().copied())
 }
 
@@ -116,7 +118,13 @@ mod tests {
 
     #[test]
     fn a_digest_cannot_be_a_path() {
-        assert!(check_digests(&[("sha256", "09af")], "a").is_ok());
-        assert!(check_digests(&[("md5", "09af"), ("sha256", "/../..")], "a").is_err());
+        assert!(check_digests(&[(Algorithm::Sha256, "09af")], "a").is_ok());
+        assert!(
+            check_digests(
+                &[(Algorithm::Md5, "09af"), (Algorithm::Sha256, "/../..")],
+                "a"
+            )
+            .is_err()
+        );
     }
 }

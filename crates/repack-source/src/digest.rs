@@ -3,47 +3,35 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use repack_digest::Algorithm;
 use sha2::digest::DynDigest;
 use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 
 /// Digests in lower-case hexadecimal, by algorithm.
-pub(crate) type Expected<'a> = &'a [(&'a str, &'a str)];
+pub type Expected<'a> = &'a [(Algorithm, &'a str)];
 
 pub(crate) fn sha256_in<'a>(expected: Expected<'a>) -> Option<&'a str> {
     expected
         .iter()
-        .find(|(algorithm, _)| *algorithm == "sha256")
+        .find(|(algorithm, _)| *algorithm == Algorithm::Sha256)
         .map(|(_, hex)| *hex)
-}
-
-pub(crate) fn sha256_of(text: &str) -> String {
-    hex::encode(rattler_digest::compute_bytes_digest::<Sha256>(text))
 }
 
 pub(crate) struct Hasher<'a> {
     expected: Expected<'a>,
     sha256: Sha256,
-    others: Vec<(&'a str, Box<dyn DynDigest + Send>)>,
+    others: Vec<(Algorithm, Box<dyn DynDigest + Send>)>,
     pub length: u64,
 }
 
 impl<'a> Hasher<'a> {
     pub fn new(expected: Expected<'a>) -> Self {
-        let start = |algorithm: &str| -> Option<Box<dyn DynDigest + Send>> {
-            Some(match algorithm {
-                "md5" => Box::new(md5::Md5::new()),
-                "sha1" => Box::new(sha1::Sha1::new()),
-                "sha224" => Box::new(sha2::Sha224::new()),
-                "sha384" => Box::new(sha2::Sha384::new()),
-                "sha512" => Box::new(sha2::Sha512::new()),
-                _ => return None,
-            })
-        };
         let others = expected
             .iter()
-            .filter_map(|(algorithm, _)| Some((*algorithm, start(algorithm)?)))
+            .filter(|(algorithm, _)| *algorithm != Algorithm::Sha256)
+            .map(|(algorithm, _)| (*algorithm, algorithm.hasher()))
             .collect();
         Self {
             expected,
@@ -74,7 +62,7 @@ impl<'a> Hasher<'a> {
             .into_iter()
             .map(|(name, digest)| (name, hex::encode(digest.finalize())))
             .collect();
-        actual.push(("sha256", sha256.clone()));
+        actual.push((Algorithm::Sha256, sha256.clone()));
         for (algorithm, expected) in self.expected {
             let actual = actual
                 .iter()
@@ -84,7 +72,7 @@ impl<'a> Hasher<'a> {
                 let place = repack_http::redact(place);
                 return Err(Error::Mismatch {
                     place,
-                    algorithm: algorithm.to_string(),
+                    algorithm: *algorithm,
                     expected: expected.to_string(),
                     actual: actual.to_owned(),
                 });

@@ -2,6 +2,7 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use repack_digest::Algorithm;
 use repack_error::Hint;
 use repack_process::Captured;
 
@@ -21,7 +22,7 @@ pub enum Error {
     #[error("{place} has the wrong {algorithm}\n  expected {expected}\n  actual   {actual}")]
     Mismatch {
         place: String,
-        algorithm: String,
+        algorithm: Algorithm,
         expected: String,
         actual: String,
     },

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use repack_digest::sha256_of_bytes;
 use repack_http::{CleartextGuard, redact};
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
 use crate::cache::{Entry, check_digests, key_digest, stored_name};
-use crate::digest::{Expected, Hasher, sha256_of};
+use crate::digest::{Expected, Hasher};
 use crate::download::{Download, Failure};
 use crate::error::Error;
 use crate::fetched::{Fetched, Progress};
@@ -46,7 +47,7 @@ impl Fetcher {
             .map_or(url.to_owned(), |(_, to, rest)| format!("{to}{rest}"))
     }
 
-    /// The first of `urls` that answers. Each may also be a path. `expected` pairs algorithms with digests.
+    /// The first of `urls` that answers. Each may also be a path.
     pub async fn file(
         &self,
         urls: &[String],
@@ -57,7 +58,7 @@ impl Fetcher {
         let name = file_name(first);
         check_digests(expected, first)?;
         let key = key_digest(expected).map_or_else(
-            || format!("url-{}", sha256_of(first)),
+            || format!("url-{}", sha256_of_bytes(first)),
             |(algorithm, hex)| format!("{algorithm}-{hex}"),
         );
         let warnings = Vec::from_iter(self.judge_lack_of_checksum(urls, expected)?);

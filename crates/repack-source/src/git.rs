@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use repack_digest::sha256_of_bytes;
 use repack_http::{Backoff, GaveUp, is_temporary, public_url, redact, status_after};
 use repack_process::{Captured, Inherit, Process, Runner};
 
 use crate::cache::Entry;
-use crate::digest::sha256_of;
 use crate::error::Error;
 use crate::fetch::{Fetcher, NOT_CACHED};
 
@@ -35,7 +35,7 @@ impl Checkout<'_> {
         } else {
             std::path::absolute(self.url)?.display().to_string()
         };
-        let mirror = Entry::lock(&fetcher.cache, &format!("git-{}", sha256_of(&url))).await?;
+        let mirror = Entry::lock(&fetcher.cache, &format!("git-{}", sha256_of_bytes(&url))).await?;
         let remote = Remote {
             runner,
             git: self.git,

@@ -15,6 +15,7 @@ mod ranges;
 mod unpack;
 mod wheel;
 
+pub use digest::Expected;
 pub use error::{Error, Unreached};
 pub use fetch::Fetcher;
 pub use fetched::{Fetched, Progress};

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use repack_digest::sha256_of_bytes;
 use serde::{Deserialize, Serialize};
-
-use crate::digest::sha256_of;
 
 const FILE: &str = ".origins.json";
 
@@ -21,7 +20,7 @@ pub(crate) struct Origins {
 
 /// Credentials change while the file stays the same.
 fn digest_of(url: &str) -> String {
-    sha256_of(&repack_http::redact(url))
+    sha256_of_bytes(repack_http::redact(url))
 }
 
 impl Origins {

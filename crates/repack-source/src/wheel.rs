@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pep440_rs::VersionSpecifier;
+use repack_digest::Algorithm;
 use repack_http::{Backoff, GaveUp, is_temporary, redact};
 use repack_process::{Inherit, Process, Runner};
 use reqwest::StatusCode;
@@ -91,7 +92,7 @@ impl Wheel<'_> {
         runner: &Runner,
         python: impl Future<Output = Result<PathBuf, E>>,
     ) -> Result<Fetched, E> {
-        let expected = [("sha256", self.sha256)];
+        let expected = [(Algorithm::Sha256, self.sha256)];
         check_digests(&expected, &self.place())?;
         let entry = Entry::lock(&fetcher.cache, &format!("sha256-{}", self.sha256))
             .await
@@ -188,7 +189,7 @@ impl Wheel<'_> {
             .pip(python, "download", scratch)
             .args(["--require-hashes", "--requirement"])
             .arg(&requirements);
-        let expected = [("sha256", self.sha256)];
+        let expected = [(Algorithm::Sha256, self.sha256)];
         let saved = self.save(runner, pip, scratch, &expected).await?;
         Ok(Fetched {
             warnings: saved.warnings,
@@ -269,7 +270,7 @@ impl Wheel<'_> {
         if let Some(actual) = log.wrong_sha256() {
             return Error::Mismatch {
                 place,
-                algorithm: "sha256".into(),
+                algorithm: Algorithm::Sha256,
                 expected: self.sha256.to_owned(),
                 actual: actual.to_owned(),
             };

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek};
 
 use pep440_rs::Version;
 use pep508_rs::PackageName;
-use repack_package::sha256_of_bytes;
+use repack_digest::sha256_of_bytes;
 use repack_text::decode_text;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use pep440_rs::VersionSpecifier;
 use pep508_rs::{Requirement, VersionOrUrl};
-use repack_package::sha256_of_bytes;
+use repack_digest::sha256_of_bytes;
 use url::Url;
 
 use crate::choice::{Choice, ChosenWheel, Place};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use repack_audit::{Lint, name_of};
 use repack_build::Member;
 use repack_channel::WHEEL_MARK;
+use repack_digest::Algorithm;
 use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Dependency, Globs, Language, Origin, Output,
     Plan, Python, Requirements, Source, Step,
@@ -136,7 +137,7 @@ impl Planner<'_> {
                 places: project.places.clone(),
             },
             checksums: vec![Checksum {
-                algorithm: "sha256",
+                algorithm: Algorithm::Sha256,
                 hex: project.sha256.clone(),
             }],
             file_name: Some(project.wheel.file_name.clone()),

@@ -7,6 +7,7 @@ use std::path::Path;
 use pep440_rs::Version;
 use pep508_rs::PackageName;
 use repack_build::{Part, Services, Task, parallel};
+use repack_digest::Algorithm;
 use repack_env::Python;
 use repack_recipe::WheelLayout;
 
@@ -19,7 +20,6 @@ use crate::modules::top_modules;
 use crate::target::Target;
 
 const READS_AT_ONCE: usize = 8;
-const ALGORITHMS: [&str; 6] = ["sha256", "sha512", "sha384", "sha224", "sha1", "md5"];
 
 pub(crate) type Projects = BTreeMap<PackageName, Project>;
 
@@ -101,9 +101,7 @@ impl Reader<'_> {
             Place::Url(url) => self.indexes.with_credentials(url.clone()).to_string(),
         }];
         let (sha256, listing) = match (wheel.hashes.get("sha256"), &wheel.place) {
-            (Some(sha256), _)
-                if sha256.len() != 64 || !sha256.chars().all(|c| c.is_ascii_hexdigit()) =>
-            {
+            (Some(sha256), _) if !Algorithm::Sha256.could_give(sha256) => {
                 return Err(unreadable(wheel, "its sha256 is not 64 hexadecimal digits"));
             }
             (Some(sha256), Place::Path(path)) => (sha256.clone(), list_file(path, wheel)?),
@@ -141,8 +139,8 @@ impl Reader<'_> {
         let mut downloads = self.services.downloads.clone();
         downloads.fetcher.allow_unverified = true;
         let known =
-            |algorithm: &'static str| Some((algorithm, wheel.hashes.get(algorithm)?.as_str()));
-        let expected: Vec<_> = ALGORITHMS.into_iter().filter_map(known).collect();
+            |algorithm: Algorithm| Some((algorithm, wheel.hashes.get(algorithm.name())?.as_str()));
+        let expected = Vec::from_iter(Algorithm::ALL.into_iter().rev().filter_map(known));
         let is_accepted = self.services.downloads.fetcher.allow_unverified;
         if expected.is_empty() && !wheel.hashes.is_empty() && !is_accepted {
             let unknown = Vec::from_iter(wheel.hashes.keys().map(String::as_str));

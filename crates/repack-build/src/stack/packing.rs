@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use repack_package::{Info, sha256_of_bytes};
+use repack_digest::sha256_of_bytes;
+use repack_package::Info;
 use repack_source::RetryPolicy;
 
 use super::labelling::label;

@@ -201,7 +201,7 @@ impl<'a> Change<'a> {
         if let Some(record) = self.state.record(key, &stamp) {
             return Ok(Some(record.sha256.clone()));
         }
-        Ok(Some(repack_package::sha256_of(
+        Ok(Some(repack_digest::sha256_of(
             self.store.local(key)?.path(),
         )?))
     }

@@ -127,7 +127,7 @@ impl Channel {
             return Ok(copied);
         }
         let file = source.store.local(key)?;
-        planned.confirm(&repack_package::sha256_of(file.path())?)?;
+        planned.confirm(&repack_digest::sha256_of(file.path())?)?;
         self.store.upload(key, file.path(), Transfer::Copy, expect)
     }
 }

@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use rattler_conda_types::{PackageArchiveHash, PackageRecord, RepoDataRecord};
+use repack_digest::Algorithm;
 
 use crate::index::Corrections;
 use crate::names::file_name;
@@ -12,7 +13,7 @@ pub struct Locked {
     /// A URL or a path.
     pub location: String,
     /// Algorithms, each with its digest in lower-case hexadecimal.
-    pub checksums: Vec<(&'static str, String)>,
+    pub checksums: Vec<(Algorithm, String)>,
     /// Its dependencies as the solver saw them. Channels patch these, so the package's own may differ.
     pub fields: Corrections,
 }
@@ -51,8 +52,8 @@ impl Locked {
 
     pub(super) fn add_checksum(&mut self, hash: PackageArchiveHash) {
         self.checksums.push(match hash {
-            PackageArchiveHash::Sha256(digest) => ("sha256", hex::encode(digest)),
-            PackageArchiveHash::Md5(digest) => ("md5", hex::encode(digest)),
+            PackageArchiveHash::Sha256(digest) => (Algorithm::Sha256, hex::encode(digest)),
+            PackageArchiveHash::Md5(digest) => (Algorithm::Md5, hex::encode(digest)),
         });
     }
 }

@@ -50,6 +50,8 @@ fn parse_line(line: &str) -> Option<Locked> {
 
 #[cfg(test)]
 mod tests {
+    use repack_digest::Algorithm;
+
     use super::*;
 
     const URL: &str = "https://example.com/linux-64/a-1-0.conda";
@@ -60,15 +62,18 @@ mod tests {
         let sha256 = "0f".repeat(32);
         let cases = [
             (String::new(), vec![]),
-            (format!("#{md5}"), vec![("md5", md5.clone())]),
-            (format!("#{sha256}"), vec![("sha256", sha256.clone())]),
+            (format!("#{md5}"), vec![(Algorithm::Md5, md5.clone())]),
+            (
+                format!("#{sha256}"),
+                vec![(Algorithm::Sha256, sha256.clone())],
+            ),
             (
                 format!("#sha256:{sha256}"),
-                vec![("sha256", sha256.clone())],
+                vec![(Algorithm::Sha256, sha256.clone())],
             ),
             (
                 format!("#{}", md5.to_uppercase()),
-                vec![("md5", md5.clone())],
+                vec![(Algorithm::Md5, md5.clone())],
             ),
         ];
         for (fragment, expected) in cases {

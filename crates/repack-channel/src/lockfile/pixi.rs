@@ -82,6 +82,8 @@ fn line_of_entry_with(error: &ParseCondaLockError, text: &str) -> Option<usize> 
 
 #[cfg(test)]
 mod tests {
+    use repack_digest::Algorithm;
+
     use super::*;
 
     const URL: &str = "https://example.com/linux-64/a-1-0.conda";
@@ -100,7 +102,7 @@ mod tests {
         let old = "kind: conda, name: a, version: '1', build: '0', subdir: linux-64, url";
         let expected = [Entry::Conda(Locked {
             location: URL.into(),
-            checksums: vec![("sha256", sha256), ("md5", md5)],
+            checksums: vec![(Algorithm::Sha256, sha256), (Algorithm::Md5, md5)],
             fields: Corrections {
                 depends: Some(vec!["b >=2".into()]),
                 constrains: Some(Vec::new()),

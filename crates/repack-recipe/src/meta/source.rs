@@ -2,20 +2,13 @@
 
 use std::path::Path;
 
+use repack_digest::Algorithm;
+
 use crate::extension::inner_path;
 use crate::plan::{Checksum, Origin, Patch, Source};
 use crate::problem::Result;
 use crate::section::Section;
 use crate::variant::Variant;
-
-const DIGITS: [(&str, usize); 6] = [
-    ("md5", 32),
-    ("sha1", 40),
-    ("sha224", 56),
-    ("sha256", 64),
-    ("sha384", 96),
-    ("sha512", 128),
-];
 
 pub(super) fn read(root: &Section, variant: &Variant) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
@@ -48,7 +41,7 @@ fn source(entry: &Section, variant: &Variant) -> Result<Option<Source>> {
     };
     let has_sha256 = checksums
         .iter()
-        .any(|checksum| checksum.algorithm == "sha256");
+        .any(|checksum| checksum.algorithm == Algorithm::Sha256);
     if matches!(origin, Origin::Wheel { .. }) && !has_sha256 {
         return Err(entry
             .problem("sha256", "is missing")
@@ -139,23 +132,26 @@ fn located(url: String, folder: &Path) -> String {
 
 fn checksums(entry: &Section) -> Result<Vec<Checksum>> {
     let mut checksums = Vec::new();
-    for (algorithm, digits) in DIGITS {
-        let Some(node) = entry.raw(algorithm) else {
+    for algorithm in Algorithm::ALL {
+        let Some(node) = entry.raw(algorithm.name()) else {
             continue;
         };
         let hex = if node.is_null() {
             String::new()
         } else {
-            entry.text_of(algorithm, node)?.trim().to_ascii_lowercase()
+            entry
+                .text_of(algorithm.name(), node)?
+                .trim()
+                .to_ascii_lowercase()
         };
-        if hex.len() != digits || !hex.chars().all(|c| c.is_ascii_hexdigit()) {
+        if !algorithm.could_give(&hex) {
             let cause = if hex.is_empty() {
                 "is empty".into()
             } else {
-                format!("is not {digits} hexadecimal digits")
+                format!("is not {} hexadecimal digits", algorithm.digits())
             };
             return Err(entry
-                .problem(algorithm, cause)
+                .problem(algorithm.name(), cause)
                 .remedy(format!("give what `{algorithm}sum FILE` prints")));
         }
         checksums.push(Checksum { algorithm, hex });

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use repack_digest::Algorithm;
 use serde::Serialize;
 
 use crate::glob::Globs;
@@ -84,7 +85,7 @@ impl Origin {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Checksum {
     /// `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.
-    pub algorithm: &'static str,
+    pub algorithm: Algorithm,
     /// In lower case.
     pub hex: String,
 }

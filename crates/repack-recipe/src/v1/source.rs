@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rattler_build_recipe::stage1;
 use rattler_build_recipe::stage1::source::{GitRev, GitSource, GitUrl};
+use repack_digest::Algorithm;
 
 use super::globs::selected_files;
 use super::unsupported::{problem_at, refuse_if, warn_unsupported};
@@ -131,13 +132,13 @@ fn checksums(entry: &stage1::Source) -> Vec<Checksum> {
     let mut checksums = Vec::new();
     if let Some(digest) = sha256 {
         checksums.push(Checksum {
-            algorithm: "sha256",
+            algorithm: Algorithm::Sha256,
             hex: hex::encode(digest),
         });
     }
     if let Some(digest) = md5 {
         checksums.push(Checksum {
-            algorithm: "md5",
+            algorithm: Algorithm::Md5,
             hex: hex::encode(digest),
         });
     }

@@ -138,7 +138,7 @@ fn copies<'a>(
         let mut originals = BTreeMap::new();
         for path in paths {
             let original = *originals
-                .entry(repack_package::sha256_of(&unpacked.join(path))?)
+                .entry(repack_digest::sha256_of(&unpacked.join(path))?)
                 .or_insert(path);
             copies.extend((original != path).then_some((path, original)));
         }

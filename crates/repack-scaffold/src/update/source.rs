@@ -1,6 +1,7 @@
 //! What a recipe's source says of the file that it names.
 
 use repack_audit::name_of;
+use repack_digest::Algorithm;
 use repack_recipe::{Origin, Source};
 
 use crate::draft::package_name;
@@ -11,7 +12,7 @@ pub(super) fn sha256(source: &Source) -> Option<&str> {
     let checksum = source
         .checksums
         .iter()
-        .find(|checksum| checksum.algorithm == "sha256")?;
+        .find(|checksum| checksum.algorithm == Algorithm::Sha256)?;
     Some(&checksum.hex)
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use futures::StreamExt;
 use repack_channel::names::{is_subdir, last_two_parts};
 use repack_channel::{IndexReader, Locked, Package};
+use repack_digest::Algorithm;
 use repack_source::Fetcher;
 
 use crate::context::{Context, Session};
@@ -13,7 +14,6 @@ use crate::network::Network;
 use crate::output;
 
 const DOWNLOADS_AT_ONCE: usize = 6;
-const MD5_DIGITS: usize = 32;
 
 async fn fetch(fetcher: &Fetcher, locked: &Locked) -> Result<Package> {
     let expected: Vec<_> = locked
@@ -67,10 +67,10 @@ impl NamedFile {
             .trim_start_matches("sha256:")
             .trim_start_matches("sha256=")
             .to_ascii_lowercase();
-        let algorithm = if digest.len() == MD5_DIGITS {
-            "md5"
+        let algorithm = if digest.len() == Algorithm::Md5.digits() {
+            Algorithm::Md5
         } else {
-            "sha256"
+            Algorithm::Sha256
         };
         let expected = Vec::from_iter((!digest.is_empty()).then_some((algorithm, digest.as_str())));
         let urls = [url.to_owned()];

@@ -5,6 +5,7 @@ use repack_channel::{
     Entry, IndexReader, Locked, Offer, Outcome, Package, Patch, Planned, Promotion, Terms, Unmet,
     Wanted,
 };
+use repack_digest::Algorithm;
 use repack_error::Hinted;
 
 use super::download::fetch_locked;
@@ -190,7 +191,7 @@ impl Transfer<'_> {
     fn download(&self, url: &str) -> Result<Vec<Package>> {
         let locked = self.planned.iter().map(|package| Locked {
             location: format!("{url}/{}", package.key),
-            checksums: vec![("sha256", package.sha256.clone())],
+            checksums: vec![(Algorithm::Sha256, package.sha256.clone())],
             ..Locked::default()
         });
         let session = self.args.from.session(self.context)?;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rattler_conda_types::{MatchSpec, PackageName, PackageUrl, RepoDataRecord, Subdir};
 use repack_audit::{Finding, Lint, has_library_name, name_of};
+use repack_digest::sha256_of_bytes;
 use repack_env::Solver;
-use repack_package::sha256_of_bytes;
 
 use super::suppliers::names_in;
 use crate::error::Result;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use rattler_digest::digest::Digest;
 use rattler_digest::{Sha256, compute_bytes_digest};
+use repack_digest::sha256_of_bytes;
 use repack_http::MIN_DISTINCT_BYTES;
-use repack_package::{InfoFiles, Lock, STAGE_LABEL, sha256_of_bytes};
+use repack_package::{InfoFiles, Lock, STAGE_LABEL};
 use repack_recipe::Plan;
 use repack_source::Lease;
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use repack_digest::{Algorithm, sha256_of, sha256_of_bytes};
 use repack_http::public_url;
-use repack_package::{SourceKind, SourceRecord, sha256_of, sha256_of_bytes};
+use repack_package::{SourceKind, SourceRecord};
 use repack_recipe::{Format, Globs, Origin, Output, Patch, Plan, Source, Step};
 use repack_source::{
     Fetched, Inventory, Lease, Placed, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
@@ -163,7 +164,7 @@ fn fetch(
             let sha256 = source
                 .checksums
                 .iter()
-                .find(|checksum| checksum.algorithm == "sha256");
+                .find(|checksum| checksum.algorithm == Algorithm::Sha256);
             let wheel = Wheel {
                 project,
                 version,

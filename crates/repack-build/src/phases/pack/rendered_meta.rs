@@ -59,7 +59,7 @@ impl<'a> RenderedMeta<'a> {
             source
                 .checksums
                 .iter()
-                .map(|checksum| (checksum.algorithm, checksum.hex.as_str()))
+                .map(|checksum| (checksum.algorithm.name(), checksum.hex.as_str()))
                 .collect()
         };
         let about = &output.about.fields;

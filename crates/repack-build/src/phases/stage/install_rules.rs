@@ -88,7 +88,7 @@ impl InstallRules<'_> {
     }
 
     fn are_same_bytes(&self, first: &str, second: &str) -> bool {
-        let sha256 = |path| repack_package::sha256_of(&self.work.join(path)).ok();
+        let sha256 = |path| repack_digest::sha256_of(&self.work.join(path)).ok();
         first == second || sha256(first).is_some_and(|known| Some(known) == sha256(second))
     }
 

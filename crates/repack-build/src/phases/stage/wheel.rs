@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use repack_audit::relative_path;
+use repack_digest::sha256_of_bytes;
 use repack_env::Python;
-use repack_package::sha256_of_bytes;
 use repack_recipe::{Output, Plan, WheelLayout};
 
 use crate::error::{Error, Result};

@@ -24,7 +24,7 @@ const SOURCES: [(&str, &str); 7] = [
 pub(crate) static DESIGN: LazyLock<String> = LazyLock::new(|| {
     let gpus = Vec::from_iter(Gpu::known().map(|gpu| (gpu, gpu.products())));
     let everything = format!("{} {SOURCES:?} {gpus:?}", env!("CARGO_PKG_VERSION"));
-    repack_package::sha256_of_bytes(everything)[..16].to_owned()
+    repack_digest::sha256_of_bytes(everything)[..16].to_owned()
 });
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {

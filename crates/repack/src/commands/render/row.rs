@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rattler_conda_types::Subdir;
 use rattler_conda_types::package::RunExportsJson;
+use repack_digest::Algorithm;
 use repack_http::redact;
 use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source, exported_specs};
 use serde::Serialize;
@@ -80,7 +81,7 @@ impl ShownSource {
         let sha256 = source
             .checksums
             .iter()
-            .find(|checksum| checksum.algorithm == "sha256");
+            .find(|checksum| checksum.algorithm == Algorithm::Sha256);
         let mut shown = Self {
             urls: Vec::new(),
             other: None,

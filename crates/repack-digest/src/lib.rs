@@ -1,0 +1,135 @@
+//! The digests that repack can check, and the sha256 by which it names things. All are in lower-case hexadecimal.
+
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::Serialize;
+use sha2::digest::DynDigest;
+use sha2::{Digest, Sha256};
+
+const CHUNK_BYTES: usize = 1 << 18;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Algorithm {
+    Md5,
+    Sha1,
+    Sha224,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+impl Algorithm {
+    /// From the weakest to the strongest.
+    pub const ALL: [Self; 6] = [
+        Self::Md5,
+        Self::Sha1,
+        Self::Sha224,
+        Self::Sha256,
+        Self::Sha384,
+        Self::Sha512,
+    ];
+
+    /// As recipes, lock files and indexes write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Md5 => "md5",
+            Self::Sha1 => "sha1",
+            Self::Sha224 => "sha224",
+            Self::Sha256 => "sha256",
+            Self::Sha384 => "sha384",
+            Self::Sha512 => "sha512",
+        }
+    }
+
+    pub fn hasher(self) -> Box<dyn DynDigest + Send> {
+        match self {
+            Self::Md5 => Box::new(md5::Md5::new()),
+            Self::Sha1 => Box::new(sha1::Sha1::new()),
+            Self::Sha224 => Box::new(sha2::Sha224::new()),
+            Self::Sha256 => Box::new(Sha256::new()),
+            Self::Sha384 => Box::new(sha2::Sha384::new()),
+            Self::Sha512 => Box::new(sha2::Sha512::new()),
+        }
+    }
+
+    /// The length of its digests.
+    pub fn digits(self) -> usize {
+        self.hasher().output_size() * 2
+    }
+
+    /// Whether `hex` has the form of one of its digests.
+    pub fn could_give(self, hex: &str) -> bool {
+        hex.len() == self.digits() && hex.chars().all(|c| c.is_ascii_hexdigit())
+    }
+
+    pub fn of_bytes(self, bytes: &[u8]) -> String {
+        let mut hasher = self.hasher();
+        hasher.update(bytes);
+        hex::encode(hasher.finalize())
+    }
+
+    pub fn of_stream(self, input: impl Read) -> io::Result<Hashed> {
+        let mut input = BufReader::with_capacity(CHUNK_BYTES, input);
+        let mut hasher = self.hasher();
+        let mut size = 0;
+        while let chunk @ [_, ..] = input.fill_buf()? {
+            let length = chunk.len();
+            hasher.update(chunk);
+            input.consume(length);
+            size += length as u64;
+        }
+        Ok(Hashed {
+            hex: hex::encode(hasher.finalize()),
+            size,
+        })
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hashed {
+    pub hex: String,
+    pub size: u64,
+}
+
+pub fn sha256_of(path: &Path) -> io::Result<String> {
+    Ok(Algorithm::Sha256.of_stream(fs_err::File::open(path)?)?.hex)
+}
+
+pub fn sha256_of_bytes(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The starts of the digests of `abc` in RFC 1321 and FIPS 180-4.
+    #[test]
+    fn each_name_stands_for_its_algorithm() {
+        let expected = [
+            ("md5", "90015098", 32),
+            ("sha1", "a9993e36", 40),
+            ("sha224", "23097d22", 56),
+            ("sha256", "ba7816bf", 64),
+            ("sha384", "cb00753f", 96),
+            ("sha512", "ddaf35a1", 128),
+        ];
+        for (algorithm, expected) in Algorithm::ALL.into_iter().zip(expected) {
+            let hashed = algorithm.of_stream(&b"abc"[..]).unwrap();
+            assert_eq!(
+                (algorithm.name(), &hashed.hex[..8], algorithm.digits()),
+                expected
+            );
+            assert!(hashed.size == 3 && algorithm.could_give(&hashed.hex));
+        }
+    }
+}
