@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pep508_rs::PackageName;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{change, changed_files, paired};
@@ -73,7 +74,7 @@ impl SourceRecord {
             SourceKind::Wheel => self.name.as_str(),
             _ => self.name.strip_suffix(".whl")?.split('-').next()?,
         };
-        Some(project.to_lowercase().replace(['_', '.'], "-"))
+        Some(project.parse::<PackageName>().ok()?.to_string())
     }
 }
 

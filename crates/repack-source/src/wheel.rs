@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pep440_rs::VersionSpecifier;
+use pep508_rs::PackageName;
 use repack_digest::Algorithm;
 use repack_http::{Backoff, GaveUp, is_temporary, redact};
 use repack_process::{Inherit, Process, Runner};
@@ -114,7 +115,7 @@ impl Wheel<'_> {
 
     /// Whether a wheel's `file_name` has this project and version, as pip compares them.
     fn is_release_of(&self, file_name: &str) -> bool {
-        let normalized = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
+        let normalized = |name: &str| name.parse::<PackageName>().ok();
         let mut parts = file_name.split('-');
         let (Some(project), Some(version)) = (parts.next(), parts.next()) else {
             return false;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pep440_rs::{Version, VersionSpecifier};
+use pep508_rs::PackageName;
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_build::{Environments, Task};
 use repack_channel::WHEEL_MARK;
@@ -173,9 +174,12 @@ impl Upstream<'_> {
     pub fn neighbours(&self, project: &Project) -> Result<Neighbours> {
         let mut names = BTreeSet::from_iter(likely_names(project.name().as_ref()));
         names.extend(likely_names(&without_flavours(project.name().as_ref())));
-        for module in &project.modules {
-            let base = module.to_lowercase().replace(['_', '.'], "-");
-            names.extend(likely_names(&base));
+        for module in project
+            .modules
+            .iter()
+            .flat_map(|module| module.parse::<PackageName>())
+        {
+            names.extend(likely_names(module.as_ref()));
         }
         names.retain(|name| repack_recipe::check_name(name).is_ok());
         let mut records = self.matching(&Vec::from_iter(names))?;

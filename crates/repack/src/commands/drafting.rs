@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use pep508_rs::PackageName;
 use rattler_conda_types::Subdir;
 use repack_build::Environments;
 use repack_error::Hinted;
@@ -63,14 +64,19 @@ impl Input {
     fn project(source: &str) -> Result<Self> {
         let (project, version) = source.split_once("==").unwrap_or((source, ""));
         // A project's name may have dots, but without a version it is likelier a mistyped file's.
-        if project.contains('/') || (project.contains('.') && version.is_empty()) {
+        let is_like_file = project.contains('.') && version.is_empty();
+        let Some(name) = project
+            .parse::<PackageName>()
+            .ok()
+            .filter(|_| !is_like_file)
+        else {
             bail!(Hinted::new(
                 format!("{source} does not exist"),
                 "give a file, a URL, or a wheel as PROJECT==VERSION"
             ));
-        }
+        };
         Ok(Self::Project(Identity {
-            name: project.to_lowercase().replace(['_', '.'], "-"),
+            name: name.to_string(),
             version: version.to_owned(),
         }))
     }
