@@ -10,6 +10,7 @@ mod prefix;
 mod programs;
 mod python;
 mod select;
+mod shebang;
 mod staged;
 mod wheel;
 

@@ -1,16 +1,16 @@
 //! Programs in `bin` that could not start on a user's machine.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use repack_audit::{Finding, Lint, folder_of, has_library_name, is_in_system_folder, name_of};
 
 use super::prefix::Prefix;
+use super::shebang::{self, Shebang};
 use crate::files;
 
-const MAX_LINE_BYTES: u64 = 1024;
 /// conda-build's old placeholder, which recipes still write.
 const PLACEHOLDER: &str = "/opt/anaconda1anaconda2anaconda3";
 
@@ -23,27 +23,25 @@ pub(super) fn make_runnable(paths: &BTreeSet<String>, prefix: &Prefix) -> io::Re
         if !path.starts_with("bin/") || file.is_symlink() {
             continue;
         }
-        let mut first_line = Vec::new();
-        io::BufReader::new(fs_err::File::open(&file)?.take(MAX_LINE_BYTES))
-            .read_until(b'\n', &mut first_line)?;
         let is_program = folder_of(path) == "bin" && !has_library_name(path);
         let is_executable = fs_err::metadata(&file)?.permissions().mode() & 0o100 != 0;
         // A zip archive may have lost the mode.
-        if is_program && !is_executable && first_line.starts_with(b"\x7fELF") {
+        if is_program && !is_executable && is_elf(&file)? {
             files::write_program(&root, path, fs_err::read(&file)?)?;
         }
 
-        let line = String::from_utf8_lossy(&first_line);
-        let command = line.strip_prefix("#!").unwrap_or_default().trim();
-        let (interpreter, options) =
-            command.split_at(command.find(char::is_whitespace).unwrap_or(command.len()));
+        let Some(Shebang {
+            interpreter,
+            options,
+        }) = &Shebang::of(&file)?
+        else {
+            continue;
+        };
         if Path::new(interpreter).starts_with(prefix.dirs.build_environment()) {
             // The kernel passes all the rest as one argument, which `-S` splits.
             let split = if options.is_empty() { "" } else { "-S " };
-            let mut bytes =
-                format!("#!/usr/bin/env {split}{}{options}\n", name_of(interpreter)).into_bytes();
-            bytes.extend(&fs_err::read(&file)?[first_line.len()..]);
-            files::rewrite(&root, path, bytes)?;
+            let command = format!("/usr/bin/env {split}{}{options}", name_of(interpreter));
+            files::rewrite(&root, path, shebang::with_command(&command, &file)?)?;
         } else if is_program && is_executable && is_foreign(interpreter, &root) {
             let message =
                 format!("its interpreter is {interpreter}, which users' machines may lack");
@@ -51,6 +49,12 @@ pub(super) fn make_runnable(paths: &BTreeSet<String>, prefix: &Prefix) -> io::Re
         }
     }
     Ok(findings)
+}
+
+fn is_elf(file: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    fs_err::File::open(file)?.take(4).read_to_end(&mut start)?;
+    Ok(start == b"\x7fELF")
 }
 
 fn is_foreign(interpreter: &str, prefix: &Path) -> bool {

@@ -1,7 +1,7 @@
 //! What becomes of the Python files that a script has installed.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Read};
+use std::io::{self};
 use std::path::Path;
 
 use repack_audit::{folder_of, name_of};
@@ -9,6 +9,7 @@ use repack_env::Python;
 use repack_recipe::{Dependency, Format, Output};
 
 use super::prefix::Prefix;
+use super::shebang::{self, Shebang};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::phases::lock::SolvedStep;
@@ -168,22 +169,10 @@ fn point_at_own_python(root: &Path, path: &str) -> io::Result<()> {
     if file.is_symlink() {
         return Ok(());
     }
-    let mut first_line = Vec::new();
-    io::BufReader::new(fs_err::File::open(&file)?.take(1024)).read_until(b'\n', &mut first_line)?;
-    let line = String::from_utf8_lossy(&first_line);
-    let mut words = line
-        .strip_prefix("#!")
-        .unwrap_or_default()
-        .split_whitespace();
-    if !words
-        .next()
-        .is_some_and(|program| program.ends_with("/python"))
-    {
-        return Ok(());
+    if Shebang::of(&file)?.is_some_and(|line| line.interpreter.ends_with("/python")) {
+        files::write_program(root, path, shebang::with_python_of(root, &file)?)?;
     }
-    let mut bytes = format!("#!{}/bin/python\n", root.display()).into_bytes();
-    bytes.extend(&fs_err::read(&file)?[first_line.len()..]);
-    files::write_program(root, path, bytes)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Installing an unpacked wheel, as the wheel specification asks of an installer.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io::{self};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -10,14 +10,15 @@ use repack_digest::sha256_of_bytes;
 use repack_env::Python;
 use repack_recipe::{Output, Plan, WheelLayout};
 
+use super::shebang::{self, Shebang};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::phases::lock::LockedSource;
 use crate::wheel_record::{self, in_base64};
 
 const INSTALLER: &str = "conda\n";
-/// What starts a script that wants the environment's Python. `#!pythonw` does too.
-const PYTHON_MARK: &[u8] = b"#!python";
+/// Starts the interpreter of a script that wants the environment's Python. `pythonw` does too.
+const ANY_PYTHON: &str = "python";
 
 /// The installed files, each with its sha256 unless that depends on the prefix.
 type Installed = BTreeMap<String, Option<String>>;
@@ -102,7 +103,8 @@ impl WheelInstaller<'_> {
     fn place(&self, member: &str, path: &str) -> io::Result<Option<String>> {
         let file = self.unpacked.folder.join(member);
         if WheelLayout::is_script(member) && !file.is_symlink() {
-            if let Some(script) = with_own_python(&file, self.prefix)? {
+            if Shebang::of(&file)?.is_some_and(|line| line.interpreter.starts_with(ANY_PYTHON)) {
+                let script = shebang::with_python_of(self.prefix, &file)?;
                 files::write_program(self.prefix, path, script)?;
                 return Ok(None);
             }
@@ -130,23 +132,4 @@ impl WheelInstaller<'_> {
         }
         writer.flush()
     }
-}
-
-/// `None` unless the script asks for the environment's Python.
-fn with_own_python(file: &Path, prefix: &Path) -> io::Result<Option<Vec<u8>>> {
-    let mut start = Vec::new();
-    fs_err::File::open(file)?
-        .take(PYTHON_MARK.len() as u64)
-        .read_to_end(&mut start)?;
-    if start != PYTHON_MARK {
-        return Ok(None);
-    }
-    let mut script = format!("#!{}/bin/python\n", prefix.display()).into_bytes();
-    let old = fs_err::read(file)?;
-    script.extend(
-        old.splitn(2, |byte| *byte == b'\n')
-            .nth(1)
-            .unwrap_or_default(),
-    );
-    Ok(Some(script))
 }
