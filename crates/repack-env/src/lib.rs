@@ -21,6 +21,6 @@ pub use package_info::PackageInfo;
 pub use python::Python;
 pub use rattler_solve::ChannelPriority;
 pub use script::{Finished, Shell};
-pub use solve::{Channels, Solve, Solver, parse_specs};
+pub use solve::{Channels, Fallback, Solution, Solve, Solver, parse_specs};
 pub use tools::{Tool, Tools};
 pub use trace::FailedLine;

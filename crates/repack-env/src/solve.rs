@@ -48,6 +48,21 @@ pub struct Solve<'a> {
     pub for_any_machine: bool,
 }
 
+/// The machine to solve for, if there is no solution for this one.
+#[derive(Debug, Clone, Copy)]
+pub enum Fallback {
+    /// One with whatever glibc it takes.
+    AnyGlibc,
+    /// One that has whatever the unpublished packages ask for, a GPU's driver included.
+    IdealMachine,
+}
+
+pub struct Solution {
+    pub records: Vec<RepoDataRecord>,
+    /// Whether it is for the fallback, so that it may not run here.
+    pub is_fallback: bool,
+}
+
 /// Which records a query gives.
 #[derive(PartialEq)]
 enum Reach {
@@ -159,6 +174,32 @@ impl Solver {
             .await
     }
 
+    /// If neither machine has a solution, the error is the fallback's: what even that cannot meet says more.
+    pub async fn solve_with_fallback(
+        &self,
+        request: Solve<'_>,
+        fallback: Fallback,
+    ) -> Result<Solution, Error> {
+        let here = self.solve(request).await;
+        let is_fallback = matches!(here, Err(Error::Unsolvable { .. }));
+        let elsewhere = Solve {
+            for_any_machine: true,
+            ..request
+        };
+        let records = match fallback {
+            _ if !is_fallback => here,
+            Fallback::AnyGlibc => self.solve(elsewhere).await,
+            Fallback::IdealMachine => {
+                self.solve_on_ideal_machine(elsewhere, ChannelPriority::Flexible)
+                    .await
+            }
+        }?;
+        Ok(Solution {
+            records,
+            is_fallback,
+        })
+    }
+
     /// An environment for just that package, on a machine that has whatever it asks for, a GPU's driver included.
     pub async fn solve_for_package(
         &self,
@@ -191,7 +232,7 @@ impl Solver {
     }
 
     /// On one that has whatever the unpublished packages ask for, a GPU's driver included.
-    pub async fn solve_on_ideal_machine(
+    async fn solve_on_ideal_machine(
         &self,
         request: Solve<'_>,
         priority: ChannelPriority,

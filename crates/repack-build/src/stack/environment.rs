@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_env::{Install, Solve, parse_specs};
+use repack_env::{Fallback, Install, Solve, parse_specs};
 use url::Url;
 
 use super::Stack;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pipeline::Builder;
 use crate::scratch::Scratch;
 use crate::task::Task;
@@ -38,22 +38,17 @@ impl Stack {
             own.push(linked_into(scratch.path(), &package.record)?);
         }
         let specs = parse_specs(&specs)?;
-        let solve = |for_any_machine| {
-            task.wait(builder.environments.solver.solve(Solve {
-                specs: &specs,
-                platform,
-                unpublished: &own,
-                for_any_machine,
-            }))
+        let request = Solve {
+            specs: &specs,
+            platform,
+            unpublished: &own,
+            for_any_machine: false,
         };
-        let here = solve(false);
-        let needs_newer_glibc = matches!(
-            here,
-            Err(Error::Environment(repack_env::Error::Unsolvable { .. }))
-        );
+        let solver = &builder.environments.solver;
+        let solution = task.wait(solver.solve_with_fallback(request, Fallback::AnyGlibc))?;
         Ok(StackEnvironment {
-            records: if needs_newer_glibc { solve(true) } else { here }?,
-            needs_newer_glibc,
+            records: solution.records,
+            needs_newer_glibc: solution.is_fallback,
             platform,
             scratch,
         })

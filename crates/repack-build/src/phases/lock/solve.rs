@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rattler_conda_types::package::{BuildString, IndexJson};
 use rattler_conda_types::{MatchSpec, NoArchType, PackageRecord, RepoDataRecord, Subdir};
-use repack_env::{Solve, parse_specs};
+use repack_env::{Fallback, Solve, parse_specs};
 use repack_recipe::{Finalized, Output, Plan, Siblings, Step, spec_name};
 
 use super::repeat::{EnvironmentPins, Pins};
@@ -268,18 +268,10 @@ impl PlanSolver<'_> {
             for_any_machine: false,
         };
         let solve = async {
-            let outcome = match solver.solve(request).await {
-                // Repackaging runs nothing from the host prefix, so it can target a newer glibc than this machine's.
-                Err(repack_env::Error::Unsolvable { .. }) => {
-                    solver
-                        .solve(Solve {
-                            for_any_machine: true,
-                            ..request
-                        })
-                        .await
-                }
-                other => other,
-            };
+            // Repackaging runs nothing from the host prefix, so it can target a newer glibc than this machine's.
+            let outcome = solver
+                .solve_with_fallback(request, Fallback::AnyGlibc)
+                .await;
             let place = format!(
                 "{}: the requirements of {}",
                 self.plan.recipe.display(),
@@ -287,7 +279,7 @@ impl PlanSolver<'_> {
             );
             outcome.map_err(|error| Error::Requirements { place, error })
         };
-        self.task.wait(solve)
+        Ok(self.task.wait(solve)?.records)
     }
 
     fn describe(

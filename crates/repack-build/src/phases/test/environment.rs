@@ -1,7 +1,7 @@
 //! Solving a test's environment, on a machine that may be too old for it.
 
 use rattler_conda_types::{MatchSpec, Matches, PackageRecord, RepoDataRecord, Subdir};
-use repack_env::{ChannelPriority, Solve, Solver, parse_specs};
+use repack_env::{Fallback, Solve, Solver, parse_specs};
 
 use crate::error::{Error, Result};
 use crate::phases::audit::names_in;
@@ -95,50 +95,35 @@ impl TestEnvironment {
             specs: &specs,
             ..request
         };
-        let error = match task.wait(solver.solve(request)) {
-            Err(Error::Environment(error @ repack_env::Error::Unsolvable { .. })) => error,
-            other => {
-                return Ok(Self {
-                    records: other?,
-                    shortfall: None,
-                });
-            }
-        };
         let unmet = unmet_virtual_packages(package, request.platform, solver)?;
-        let elsewhere = match unmet.iter().find(|unmet| unmet.is_driver()) {
-            Some(driver) => task
-                .wait(solver.solve_on_ideal_machine(request, ChannelPriority::Flexible))
-                .map(|records| (records, Shortfall::Driver(driver.reason.clone()))),
+        let (fallback, shortfall) = match unmet.iter().find(|unmet| unmet.is_driver()) {
+            Some(driver) => (
+                Fallback::IdealMachine,
+                Shortfall::Driver(driver.reason.clone()),
+            ),
             None => {
                 let of_others = "its dependencies need another glibc than this machine has";
                 let reason = unmet.first().map_or(of_others, |unmet| &unmet.reason);
-                task.wait(solver.solve(Solve {
-                    for_any_machine: true,
-                    ..request
-                }))
-                .map(|records| (records, Shortfall::Glibc(reason.to_owned())))
+                (Fallback::AnyGlibc, Shortfall::Glibc(reason.to_owned()))
             }
         };
-        match elsewhere {
-            Ok((records, shortfall)) => Ok(Self {
-                records,
-                shortfall: Some(shortfall),
+        match task.wait(solver.solve_with_fallback(request, fallback)) {
+            Ok(solution) => Ok(Self {
+                records: solution.records,
+                shortfall: solution.is_fallback.then_some(shortfall),
             }),
-            Err(Error::Cancelled) => Err(Error::Cancelled),
-            // Another platform's libraries may well load without dependencies that are not to be had.
-            Err(_) if request.platform != this_platform() => Ok(Self {
-                records: vec![record.clone()],
-                shortfall: Some(Shortfall::Dependencies(error.on_one_line())),
-            }),
-            // What even that machine cannot meet says more than this one's lack of a driver.
-            Err(Error::Environment(error)) if !unmet.is_empty() => Err(Error::Requirements {
-                place: format!("the test of {name}"),
-                error,
-            }),
-            Err(_) => Err(Error::Requirements {
-                place: format!("the test of {name}"),
-                error,
-            }),
+            Err(Error::Environment(error @ repack_env::Error::Unsolvable { .. })) => {
+                if request.platform == this_platform() {
+                    let place = format!("the test of {name}");
+                    return Err(Error::Requirements { place, error });
+                }
+                // Another platform's libraries may well load without dependencies that are not to be had.
+                Ok(Self {
+                    records: vec![record.clone()],
+                    shortfall: Some(Shortfall::Dependencies(error.on_one_line())),
+                })
+            }
+            Err(error) => Err(error),
         }
     }
 }
