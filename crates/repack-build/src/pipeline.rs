@@ -282,6 +282,7 @@ impl Pipeline<'_> {
         let auditor = Auditor {
             companions: &companions,
             target: self.plan.target,
+            conventions: self.plan.conventions,
             channel: &options.output,
             secrets: &self.secrets.in_files,
             relocator: Relocator {

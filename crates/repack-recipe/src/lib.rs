@@ -45,8 +45,8 @@ pub use mentions::jinja_text;
 pub use needed_files::NeededFiles;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
-    About, Allowance, Binaries, Checksum, FileScope, InstallRule, Interpreter, Job, Language,
-    Origin, Output, Patch, Placeholders, Plan, Python, PythonTest, Script, Source, Step,
+    About, Allowance, Binaries, Checksum, Conventions, FileScope, InstallRule, Interpreter, Job,
+    Language, Origin, Output, Patch, Placeholders, Plan, Python, PythonTest, Script, Source, Step,
     StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
 };
 pub use problem::Problem;
@@ -66,7 +66,8 @@ mod tests {
     use rattler_conda_types::Subdir;
 
     use crate::{
-        BuildString, Dependency, InstallRule, Output, PinCall, Plan, Requirements, Siblings, Step,
+        BuildString, Conventions, Dependency, InstallRule, Output, PinCall, Plan, Requirements,
+        Siblings, Step,
     };
 
     /// Uses only what the crate exports, as another front end would.
@@ -106,6 +107,7 @@ mod tests {
         let plan = Plan {
             recipe: "tiny.whl".into(),
             format: None,
+            conventions: Conventions::default(),
             name: "tiny".into(),
             target: Subdir::Linux64,
             selection: BTreeMap::new(),

@@ -148,6 +148,7 @@ fn plan_of_sources(context: &Context, sources: Vec<Source>) -> Plan {
     Plan {
         recipe: context.file.path.clone(),
         format: Some(context.format),
+        conventions: context.format.into(),
         name: "sources".into(),
         target: context.target,
         selection: Variant::new(),

@@ -7,8 +7,8 @@ use repack_build::Member;
 use repack_channel::WHEEL_MARK;
 use repack_digest::Algorithm;
 use repack_recipe::{
-    About, Allowance, Binaries, BuildString, Checksum, Dependency, Globs, Language, Origin, Output,
-    Plan, Python, Requirements, Source, Step,
+    About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, Globs, Language,
+    Origin, Output, Plan, Python, Requirements, Source, Step,
 };
 
 use crate::fates::{Converted, Fates};
@@ -102,6 +102,11 @@ impl Planner<'_> {
             plan: Plan {
                 recipe: project.wheel.file_name.clone().into(),
                 format: None,
+                conventions: Conventions {
+                    // pip installs such a script too, and the wheel's modules work without it.
+                    tolerates_foreign_interpreters: true,
+                    ..Conventions::default()
+                },
                 name: converted.name.clone(),
                 target: self.target.subdir(),
                 selection: BTreeMap::new(),

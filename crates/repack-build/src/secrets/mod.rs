@@ -325,6 +325,7 @@ mod tests {
         let plan = Plan {
             recipe: folder.path().join("meta.yaml"),
             format: Some(Format::CondaBuild),
+            conventions: Format::CondaBuild.into(),
             name: "a".into(),
             target: Subdir::Linux64,
             selection: BTreeMap::new(),

@@ -94,6 +94,7 @@ impl<'a> Recipe<'a> {
         let mut plan = Plan {
             recipe: self.context.file.path.clone(),
             format: Some(self.context.format),
+            conventions: self.context.format.into(),
             name: self.name.clone(),
             target: self.context.target,
             selection: Variant::new(),

@@ -1,6 +1,7 @@
 //! The build plan: what both recipe formats evaluate to.
 
 mod contents_test;
+mod conventions;
 mod python;
 mod script;
 mod source;
@@ -20,6 +21,7 @@ use crate::glob::Globs;
 use crate::hash::BuildString;
 use crate::pin::CondaBuildRules;
 pub use contents_test::ContentsTest;
+pub use conventions::Conventions;
 pub use python::Python;
 pub use script::{Interpreter, Language, Script, Template};
 pub use source::{Checksum, Origin, Patch, Source};
@@ -44,8 +46,9 @@ pub struct Job {
 pub struct Plan {
     /// The `meta.yaml` or `recipe.yaml`, or what messages cite in its place.
     pub recipe: PathBuf,
-    /// `None` if it comes from no recipe.
+    /// The syntax of that file, which decides how a package stores it. `None` if there is no such file.
     pub format: Option<Format>,
+    pub conventions: Conventions,
     /// The top-level name.
     pub name: String,
     /// The platform that the packages are for, even if some are noarch.

@@ -54,6 +54,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
     let plan = Plan {
         recipe: file.path.clone(),
         format: Some(context.format),
+        conventions: context.format.into(),
         name: first.package.name.as_normalized().to_owned(),
         target: context.target,
         selection: Variant::new(),

@@ -9,6 +9,7 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_audit::{Contents, Finding, Lint, Severity, Subject, name_of};
 use repack_env::{Python, Solver};
 use repack_package::{AllowedLint, InfoFiles};
+use repack_recipe::Conventions;
 
 use super::floors::{cuda_major, with_derived_floors};
 use super::relocate::Relocator;
@@ -57,6 +58,7 @@ pub(crate) struct AuditedOutput {
 pub(crate) struct Auditor<'a> {
     /// The platform that the run dependencies are solved for, even for a noarch output.
     pub target: Subdir,
+    pub conventions: Conventions,
     /// Where the builds before this one are.
     pub channel: &'a Path,
     pub secrets: &'a [ScriptVariable],
@@ -87,8 +89,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         ..manifest.contents()
     };
     let mut index = with_derived_floors(solved.index.clone(), &output.binaries, &contents);
-    // An import has weighed its names against the channels, and knows its purl.
-    if output.step.wheel.is_none() {
+    if auditor.conventions.consults_channels {
         index.purls = Some(names::purls(&locked, &manifest)).filter(|purls| !purls.is_empty());
         found.extend(names::hidden_package(
             solved.name(),

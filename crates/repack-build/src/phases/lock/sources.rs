@@ -7,7 +7,7 @@ use std::sync::Arc;
 use repack_digest::{Algorithm, sha256_of, sha256_of_bytes};
 use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord};
-use repack_recipe::{Format, Globs, Origin, Output, Patch, Plan, Source, Step};
+use repack_recipe::{Globs, Origin, Output, Patch, Plan, Source, Step};
 use repack_source::{
     Fetched, Inventory, Lease, Placed, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
 };
@@ -219,7 +219,7 @@ impl Placer<'_> {
 
     /// As in conda-build, a folder that happens to be a repository is no reason to install git.
     fn describes(&self, source: &Source) -> bool {
-        self.request.plan.format == Some(Format::CondaBuild)
+        self.request.plan.conventions.sets_git_variables
             && match source.origin {
                 Origin::Git { .. } => true,
                 Origin::Path(_) => self.downloads.runner.find("git").is_some(),
@@ -331,15 +331,14 @@ impl Placer<'_> {
             hoist: source.hoist,
             threads: allowance.threads(),
         };
-        // A whole wheel has no recipe that its user could change and build again.
-        let placed = if self.request.plan.steps().any(|step| step.wheel.is_some()) {
+        let placed = if self.request.plan.conventions.keeps_work {
+            let cache = self.request.unpacked_cache;
+            repack_source::place_file_through(cache, file, placement, &phase.progress())?
+        } else {
             Placed {
                 inventory: repack_source::place_file(file, placement, &phase.progress())?,
                 lease: None,
             }
-        } else {
-            let cache = self.request.unpacked_cache;
-            repack_source::place_file_through(cache, file, placement, &phase.progress())?
         };
         self.leases.extend(placed.lease);
         // Install rules take only what is in the archive.

@@ -8,7 +8,7 @@ use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_env::{Install, Installer};
 use repack_http::Secrets;
 use repack_process::Runner;
-use repack_recipe::{Finalized, Format, Language, Plan, Step};
+use repack_recipe::{Finalized, Language, Plan, Step};
 
 use super::install_rules::InstallRules;
 use crate::budget::Budget;
@@ -196,7 +196,7 @@ impl Prefix<'_> {
             u8::from(self.plan.target != this_platform()),
         );
         variables.set("PIP_CACHE_DIR", self.dirs.root.join("pip_cache").display());
-        if self.plan.format == Some(Format::RattlerBuild) {
+        if self.plan.conventions.sets_rattler_variables {
             variables.set("PYTHON", self.dirs.prefix().join("bin/python").display());
             variables.set("BUILD_DIR", self.dirs.root.display());
             variables.set(

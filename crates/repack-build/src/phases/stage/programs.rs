@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use repack_audit::{Finding, Lint, folder_of, has_library_name, is_in_system_folder, name_of};
+use repack_audit::{
+    Finding, Lint, Severity, folder_of, has_library_name, is_in_system_folder, name_of,
+};
 
 use super::prefix::Prefix;
 use super::shebang::{self, Shebang};
@@ -45,7 +47,13 @@ pub(super) fn make_runnable(paths: &BTreeSet<String>, prefix: &Prefix) -> io::Re
         } else if is_program && is_executable && is_foreign(interpreter, &root) {
             let message =
                 format!("its interpreter is {interpreter}, which users' machines may lack");
-            findings.push(Lint::AbsolutePath.at(path, message));
+            let finding = Lint::AbsolutePath.at(path, message);
+            findings.push(
+                match prefix.plan.conventions.tolerates_foreign_interpreters {
+                    true => finding.rated(Severity::Warning),
+                    false => finding,
+                },
+            );
         }
     }
     Ok(findings)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use repack_audit::{folder_of, name_of};
 use repack_env::Python;
-use repack_recipe::{Dependency, Format, Output};
+use repack_recipe::{Dependency, Output};
 
 use super::prefix::Prefix;
 use super::shebang::{self, Shebang};
@@ -24,7 +24,8 @@ pub(super) fn finish(
     mut paths: BTreeSet<String>,
     prefix: &Prefix,
 ) -> Result<BTreeSet<String>> {
-    if output.step.wheel.is_some() {
+    let conventions = prefix.plan.conventions;
+    if !conventions.tidies_files {
         if output.python.is_version_independent {
             paths.retain(|path| !is_entry_point(output, path));
         } else {
@@ -32,7 +33,7 @@ pub(super) fn finish(
         }
         return Ok(paths);
     }
-    if paths.is_empty() && prefix.plan.format == Some(Format::CondaBuild) {
+    if paths.is_empty() && conventions.insists_on_host_python {
         refuse_wrong_interpreter(output, prefix)?;
     }
     let root = prefix.dirs.prefix();
@@ -50,7 +51,7 @@ pub(super) fn finish(
         .run
         .iter()
         .any(|needed| needed.name() == "python");
-    if prefix.plan.format == Some(Format::CondaBuild) && needs_python {
+    if conventions.insists_on_host_python && needs_python {
         for path in paths.iter().filter(|path| path.starts_with("bin/")) {
             point_at_own_python(&root, path)?;
         }

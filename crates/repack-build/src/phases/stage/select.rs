@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use repack_audit::{Finding, Lint};
-use repack_recipe::{FileScope, Output};
+use repack_recipe::{Conventions, FileScope, Output};
 
 use crate::error::{Error, Result};
 
@@ -51,25 +51,27 @@ pub(super) struct Selection {
 }
 
 /// Neither conda-build nor rattler-build packages these.
-fn is_omitted(path: &str) -> bool {
-    path.starts_with("conda-meta/")
-        || [".la", ".pyo", ".opt-1.pyc", ".opt-2.pyc"]
-            .iter()
-            .any(|suffix| path.ends_with(suffix))
+fn is_clutter(path: &str) -> bool {
+    [".la", ".pyo", ".opt-1.pyc", ".opt-2.pyc"]
+        .iter()
+        .any(|suffix| path.ends_with(suffix))
         || ["CACHEDIR.TAG", "share/info/dir"].contains(&path)
         || path
             .split('/')
             .any(|part| [".git", ".DS_Store"].contains(&part))
 }
 
-pub(super) fn select(output: &Output, present: BTreeSet<String>, earlier: &Earlier) -> Selection {
+pub(super) fn select(
+    output: &Output,
+    conventions: Conventions,
+    present: BTreeSet<String>,
+    earlier: &Earlier,
+) -> Selection {
     let name = &output.step.name;
     let mut paths = Vec::new();
     let mut findings = Vec::new();
-    // A wheel's `RECORD` lists all its files.
-    let is_left_out = |path: &str| match output.step.wheel {
-        Some(_) => path.starts_with("conda-meta/"),
-        None => is_omitted(path),
+    let is_left_out = |path: &str| {
+        path.starts_with("conda-meta/") || (conventions.tidies_files && is_clutter(path))
     };
     for path in present
         .into_iter()

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use repack_audit::{Finding, Severity};
+use repack_audit::Finding;
 use repack_package::{InfoFiles, Scanner};
 use repack_recipe::{FileScope, Output};
 
@@ -142,7 +142,7 @@ pub(crate) fn stage(
     let Selection {
         mut paths,
         mut findings,
-    } = select(output, present, &earlier);
+    } = select(output, prefix.plan.conventions, present, &earlier);
     post_process::apply(output, &paths, &root, &prefix.plan.recipe)?;
     if paths.is_empty() {
         let stage = output.stage.map(|position| &prefix.plan.stages[position]);
@@ -150,13 +150,7 @@ pub(crate) fn stage(
     }
     paths.extend(write_link_scripts(output, &root)?);
     let paths = python::finish(output, &prepared.solved, paths, prefix)?;
-    for finding in programs::make_runnable(&paths, prefix)? {
-        // pip installs such a script too, and the wheel's modules work without it.
-        findings.push(match output.step.wheel {
-            Some(_) => finding.rated(Severity::Warning),
-            None => finding,
-        });
-    }
+    findings.extend(programs::make_runnable(&paths, prefix)?);
     let paths: Vec<_> = paths.into_iter().collect();
     let packaged: Vec<_> = paths
         .iter()
