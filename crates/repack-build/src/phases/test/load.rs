@@ -6,14 +6,15 @@ use std::path::Path;
 use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
 use repack_audit::{
-    Contents, Finding, Format, Lint, Severity, folder_of, has_library_name, is_driver_library,
-    is_only_for_linking, may_define,
+    Contents, Finding, Format, Lint, Severity, folder_of, has_library_name, is_only_for_linking,
+    may_define,
 };
 use repack_package::Provenance;
 use repack_process::Runner;
 
 use super::environment::Shortfall;
-use super::loader::{LoadFailure, Loader};
+use super::failure::{LoadFailure, skipped};
+use super::loader::Loader;
 use super::report::Tested;
 use crate::error::Result;
 use crate::findings::reason_for;
@@ -38,10 +39,6 @@ pub(super) fn programs(listing: &PathsJson) -> Vec<String> {
     let mut paths = paths_of(listing, PathType::HardLink);
     paths.retain(|path| folder_of(path) == "bin" && !has_library_name(path));
     paths
-}
-
-fn skipped(path: &str, reason: impl Into<String>) -> Finding {
-    Lint::Load.at(path, reason).rated(Severity::Skipped)
 }
 
 pub(super) fn skip_all(candidates: &[String], reason: &str) -> Tested {
@@ -231,12 +228,10 @@ impl LoadTest<'_> {
 
     /// The reason for a skip, if `failure` is due to what this machine lacks.
     fn excuse(&self, failure: &LoadFailure) -> Option<String> {
+        if let Some(reason) = failure.excuse(&self.provenance.left_to_machine) {
+            return Some(reason);
+        }
         match (failure, self.shortfall) {
-            (LoadFailure::Missing { name, .. }, _)
-                if is_driver_library(name) || self.provenance.left_to_machine.contains(name) =>
-            {
-                Some(format!("needs {name}, which this machine lacks"))
-            }
             (LoadFailure::Missing { .. }, Some(Shortfall::Dependencies(reason))) => {
                 Some(reason.clone())
             }

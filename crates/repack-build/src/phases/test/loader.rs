@@ -2,11 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use repack_process::{Captured, Inherit, Process, Runner};
+
+use super::failure::LoadFailure;
 
 const DEFAULT_SECONDS: u64 = 30;
 /// With these variables, the dynamic loader resolves everything, lists what fails, and ends.
@@ -24,74 +24,6 @@ pub struct LoadCommand {
 pub(super) enum Loader<'a> {
     Native(&'a LoadCommand),
     Aarch64 { qemu: PathBuf, sysroot: PathBuf },
-}
-
-/// Why a library does not load.
-#[derive(Debug, PartialEq)]
-pub(super) enum LoadFailure {
-    /// The dynamic loader cannot find the library `name`.
-    Missing {
-        name: String,
-        message: String,
-    },
-    /// It needs symbol versions that this machine's glibc lacks, or a stack that it denies.
-    Glibc(String),
-    Undefined {
-        symbol: String,
-        message: String,
-    },
-    Other(String),
-}
-
-impl LoadFailure {
-    /// The dynamic loader has no codes, so its words must give the kind.
-    fn of(message: &str) -> Self {
-        if let Some((before, _)) = message.split_once(": cannot open shared object file") {
-            let name = before.rsplit(' ').next().unwrap_or(before);
-            Self::Missing {
-                name: name.to_owned(),
-                message: message.to_owned(),
-            }
-        } else if blames_glibc(message) {
-            Self::Glibc(message.to_owned())
-        } else if let Some((_, rest)) = message.split_once("undefined symbol: ") {
-            let symbol = rest.split([',', '\t']).next().unwrap_or(rest);
-            Self::Undefined {
-                symbol: symbol.to_owned(),
-                message: message.to_owned(),
-            }
-        } else {
-            Self::Other(message.to_owned())
-        }
-    }
-
-    /// `None` for a line of the loader's trace that tells of no failure.
-    fn traced(line: &str) -> Option<Self> {
-        if let Some(name) = line.trim().strip_suffix(" => not found") {
-            return Some(Self::of(&format!("{name}: cannot open shared object file")));
-        }
-        let is_failure =
-            line.contains("undefined symbol: ") || line.contains("' not found (required by ");
-        (is_failure && !line.contains("weak version")).then(|| Self::of(line))
-    }
-
-    pub fn message(&self) -> &str {
-        match self {
-            Self::Missing { message, .. }
-            | Self::Undefined { message, .. }
-            | Self::Glibc(message)
-            | Self::Other(message) => message,
-        }
-    }
-}
-
-/// Whether `output` has the dynamic loader's complaint about a version of glibc.
-pub(super) fn blames_glibc(output: &str) -> bool {
-    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"version `GLIBC_[\w.]+' not found \(required by |undefined symbol: \w+, version GLIBC_|: cannot enable executable stack";
-        Regex::new(pattern).expect("a valid pattern")
-    });
-    COMPLAINT.is_match(output)
 }
 
 /// glibc's libc.so.6 is also a program, so the library can be preloaded into it with no compiler.
@@ -242,38 +174,6 @@ impl Loader<'_> {
                 "it crashed with {}",
                 ran.status
             ))),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_loaders_words_give_the_kind_of_failure() {
-        let missing = "error while loading shared libraries: libcuda.so.1: cannot open shared object file: No such file";
-        let old = "/lib/libc.so.6: version `GLIBC_2.38' not found (required by liba.so)";
-        let other = "liba.so: undefined symbol: answer";
-        for (message, expected) in [
-            (
-                missing,
-                LoadFailure::Missing {
-                    name: "libcuda.so.1".into(),
-                    message: missing.into(),
-                },
-            ),
-            (old, LoadFailure::Glibc(old.into())),
-            (
-                other,
-                LoadFailure::Undefined {
-                    symbol: "answer".into(),
-                    message: other.into(),
-                },
-            ),
-            ("GLIBC_2.28", LoadFailure::Other("GLIBC_2.28".into())),
-        ] {
-            assert_eq!(LoadFailure::of(message), expected);
         }
     }
 }

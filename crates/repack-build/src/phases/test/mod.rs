@@ -1,6 +1,7 @@
 //! `PackedOutput ► TestedOutput`: trying a package as its users get it, with its dependencies in a fresh prefix.
 
 mod environment;
+mod failure;
 mod load;
 mod loader;
 mod report;

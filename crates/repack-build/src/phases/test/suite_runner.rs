@@ -10,7 +10,7 @@ use repack_process::Runner;
 use repack_recipe::spec_name;
 
 use super::environment::{Shortfall, TestEnvironment};
-use super::loader::blames_glibc;
+use super::failure::blames_glibc;
 use super::report::Verdict;
 use super::request::TestRequest;
 use super::suites::{self, ScriptSuite, Suite};
