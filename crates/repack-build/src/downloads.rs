@@ -6,7 +6,8 @@ use std::path::Path;
 use repack_env::{Tool, Tools};
 use repack_http::redact;
 use repack_process::Runner;
-use repack_source::{Checkout, Expected, Fetched, Fetcher, Offer, Wheel};
+use repack_source::{Checkout, Expected, Fetched, Fetcher};
+use repack_wheels::{Offer, Wheel};
 
 use crate::error::Result;
 use crate::task::Task;

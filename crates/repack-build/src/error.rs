@@ -73,6 +73,8 @@ pub enum Error {
     #[error(transparent)]
     Channel(#[from] repack_channel::Error),
     #[error(transparent)]
+    Wheels(#[from] repack_wheels::Error),
+    #[error(transparent)]
     Http(#[from] repack_http::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
@@ -118,6 +120,7 @@ impl Hint for Error {
             Self::Package { error, .. } => error.hint(),
             Self::Requirements { error, .. } | Self::Environment(error) => error.hint(),
             Self::Channel(error) => error.hint(),
+            Self::Wheels(error) => error.hint(),
             Self::Io(error) => error.hint(),
             Self::Script { .. } | Self::Findings { .. } | Self::Cancelled | Self::Http(_) => None,
         }

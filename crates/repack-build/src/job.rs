@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use repack_audit::{Finding, Gpus};
 use repack_channel::Channel;
 use repack_recipe::{Finalized, Job, Language, Plan};
-use repack_source::RetryPolicy;
+use repack_wheels::RetryPolicy;
 
 use crate::cache::Part;
 use crate::dirs::BuildDirs;

@@ -8,7 +8,7 @@ use repack_audit::{Finding, Gpus};
 use repack_http::Secrets;
 use repack_package::Scanner;
 use repack_recipe::Plan;
-use repack_source::RetryPolicy;
+use repack_wheels::RetryPolicy;
 
 use crate::budget::Budget;
 use crate::cache::Part;

@@ -65,7 +65,7 @@ impl Error {
         }])
     }
 
-    pub(crate) fn wheel_unreachable(place: String, cause: impl Into<String>) -> Self {
+    pub fn wheel_unreachable(place: String, cause: impl Into<String>) -> Self {
         Self::Unreachable(vec![Unreached {
             place,
             cause: cause.into(),
@@ -74,7 +74,7 @@ impl Error {
     }
 
     /// For a server whose temporary failures outlasted the retry policy.
-    pub(crate) fn gave_up(place: String, cause: repack_http::GaveUp) -> Self {
+    pub fn gave_up(place: String, cause: repack_http::GaveUp) -> Self {
         if cause.is_busy() {
             Self::Busy { place, cause }
         } else {

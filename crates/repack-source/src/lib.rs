@@ -8,12 +8,11 @@ mod fetch;
 mod fetched;
 mod git;
 mod git_describe;
+mod helper;
 mod origins;
 mod patch;
-mod pip_log;
 mod ranges;
 mod unpack;
-mod wheel;
 
 pub use digest::Expected;
 pub use error::{Error, Unreached};
@@ -27,4 +26,3 @@ pub use unpack::{
     Inventory, Lease, Placed, Placement, XZ_BYTES_PER_THREAD, copy_folder, place_file,
     place_file_through,
 };
-pub use wheel::{Offer, RetryPolicy, Wheel};

@@ -11,29 +11,29 @@ use crate::tags::{Fit, WheelName};
 use crate::target::Target;
 
 /// The hashes that a requirements file allows for a project.
-pub(crate) type PinnedHashes = BTreeMap<PackageName, BTreeSet<String>>;
+pub type PinnedHashes = BTreeMap<PackageName, BTreeSet<String>>;
 
 #[derive(Debug)]
 pub struct Choice {
     pub target: Target,
-    pub(crate) wheels: Vec<ChosenWheel>,
+    pub wheels: Vec<ChosenWheel>,
     /// The projects of a lock file that have no wheel for the target.
-    pub(crate) without_wheel: Vec<PackageName>,
+    pub without_wheel: Vec<PackageName>,
     /// The command line's requirements.
-    pub(crate) asked: Vec<String>,
+    pub asked: Vec<String>,
     /// Empty for another tool's lock file, which does not say.
-    pub(crate) named: Named,
+    pub named: Named,
     /// What the user's constraints files ask of versions.
-    pub(crate) constraints: Needs,
-    pub(crate) pinned_sha256: PinnedHashes,
+    pub constraints: Needs,
+    pub pinned_sha256: PinnedHashes,
     /// What an earlier import converted, so that a repeat does too.
-    pub(crate) converted: BTreeSet<PackageName>,
+    pub converted: BTreeSet<PackageName>,
     /// Whether even the dependencies that the channels have are converted.
     pub is_self_contained: bool,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct ChosenWheel {
+pub struct ChosenWheel {
     pub file_name: String,
     pub name: WheelName,
     pub fit: Fit,
@@ -43,7 +43,7 @@ pub(crate) struct ChosenWheel {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Place {
+pub enum Place {
     /// Absolute.
     Path(PathBuf),
     Url(Url),

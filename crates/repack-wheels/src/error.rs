@@ -2,13 +2,11 @@ use std::fmt::Display;
 
 use repack_error::{Hint, Hinted};
 
-/// Why an import failed.
+/// Why wheels could not be chosen.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Hinted),
-    #[error(transparent)]
-    Build(#[from] repack_build::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -23,7 +21,6 @@ impl Hint for Error {
     fn hint(&self) -> Option<String> {
         match self {
             Self::Refused(error) => error.hint(),
-            Self::Build(error) => error.hint(),
             Self::Io(error) => error.hint(),
         }
     }

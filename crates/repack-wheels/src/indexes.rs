@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use repack_build::{Services, Task};
-use repack_env::Tool;
 use repack_http::IndexAccess;
-use repack_process::{Inherit, Process};
+use repack_process::{Inherit, Process, Runner};
 use url::Url;
 
 use crate::error::{Result, refused};
@@ -36,17 +34,16 @@ pub struct Indexes {
 
 impl Indexes {
     /// Asks pip, which knows where its files are on this system.
-    pub fn of_pip(services: &Services, task: &Task) -> Result<Self> {
-        let python = task.wait(services.tools.cached(Tool::PIP))?;
+    pub async fn of_pip(python: &Path, runner: &Runner) -> Result<Self> {
         let pip =
             Process::new(python, Inherit::Credentials).args(["-I", "-m", "pip", "config", "list"]);
-        let ran = task.wait(services.runner.capture(&pip))?;
+        let ran = runner.capture(&pip).await?;
         if !ran.status.success() {
             let cause = format!("pip cannot read its settings: {}{}", ran.stdout, ran.stderr);
             return Err(refused(cause.trim(), "correct pip.conf"));
         }
         let mut indexes = Self::from_settings(&settings_in(&ran.stdout));
-        let environ = services.runner.environ();
+        let environ = runner.environ();
         let bundle = environ
             .get("REQUESTS_CA_BUNDLE")
             .or(environ.get("CURL_CA_BUNDLE"));
@@ -117,7 +114,7 @@ impl Indexes {
     }
 
     /// Adds the credentials of an index at the same scheme, host and port, preferring one that the URL lies under.
-    pub(crate) fn with_credentials(&self, mut url: Url) -> Url {
+    pub fn with_credentials(&self, mut url: Url) -> Url {
         let known = self.urls().filter_map(|index| Url::parse(index).ok());
         let shared_length = |index: &Url| {
             let pairs = index.path().split('/').zip(url.path().split('/'));

@@ -1,14 +1,7 @@
-//! The front end that makes plans from wheels, and the test of their stack.
-//!
-//! ```text
-//! Requirements ► resolve ──┬► Choice ► Import ► repack_build::Stack ► test ► channel
-//! Lock ────────────────────┘
-//! ```
+//! Wheels' names, tags, versions and metadata, and the clients of an index: pip and uv. Nothing here builds a package.
 
 mod choice;
 mod error;
-mod fates;
-mod import;
 mod indexes;
 mod listing;
 mod local_wheels;
@@ -16,26 +9,27 @@ mod lock;
 mod metadata;
 mod modules;
 mod needs;
-mod plan;
-mod project;
-mod reach;
+mod pip;
+mod pip_log;
 mod required;
 mod requirements;
 mod resolve;
 mod tags;
 mod target;
-mod test;
-mod upstream;
 mod version;
 
-pub use choice::Choice;
+pub use choice::{Choice, ChosenWheel, Place};
 pub use error::Error;
-pub use import::{Fate, Import, ImportRequest, Row};
 pub use indexes::Indexes;
-pub use lock::{Lock, is_lock_file};
-pub use metadata::{Description, License};
+pub use listing::{Listing, distribution_of};
+pub use lock::{Lock, LockedWheel, is_lock_file};
+pub use metadata::{Description, License, Metadata};
+pub use modules::{is_named_like_library, top_modules};
+pub use needs::{Graph, Named, Needs};
+pub use pip::{Offer, RetryPolicy, Wheel};
 pub use required::{Required, required_by};
 pub use requirements::Requirements;
-pub use resolve::resolve;
-pub use target::{PythonRelease, Target};
-pub use test::{Tally, Tested, test};
+pub use resolve::{Resolved, Resolver};
+pub use tags::{Fit, Pythons, WheelName};
+pub use target::{PLATFORMS, Platform, PythonRelease, Target};
+pub use version::{conda_spec, conda_version};

@@ -14,7 +14,7 @@ const MAX_TEXT_BYTES: u64 = 16 << 20;
 const TEXTS: [&str; 3] = ["METADATA", "WHEEL", "entry_points.txt"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Listing {
+pub struct Listing {
     /// In bytes, as is `unpacked_size`.
     pub size: u64,
     pub unpacked_size: u64,
@@ -95,7 +95,7 @@ impl Listing {
 }
 
 /// The project and version that a `.dist-info` or `.egg-info` is named after.
-pub(crate) fn distribution_of(folder: &str) -> Option<(PackageName, Version)> {
+pub fn distribution_of(folder: &str) -> Option<(PackageName, Version)> {
     let stem = folder
         .strip_suffix(".dist-info")
         .or(folder.strip_suffix(".egg-info"))?;

@@ -19,7 +19,7 @@ static STRAY_WILDCARD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"([<>]=?\s*[\d.]*\d)\.\*").expect("a valid pattern"));
 
 #[derive(Debug, Clone)]
-pub(crate) struct Metadata {
+pub struct Metadata {
     pub requires: Vec<Requirement>,
     pub requires_python: VersionSpecifiers,
     pub extras: BTreeSet<ExtraName>,
@@ -48,7 +48,7 @@ pub enum License {
 }
 
 impl License {
-    pub(crate) fn as_str(&self) -> &str {
+    pub fn as_str(&self) -> &str {
         match self {
             Self::Expression(text) | Self::Title(text) => text,
         }

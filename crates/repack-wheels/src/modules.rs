@@ -26,7 +26,7 @@ const MAX_NAMESPACE_DEPTH: usize = 3;
 /// The outermost packages and modules among `files`, which are relative to `site-packages`.
 ///
 /// A namespace has no code to run, so its members stand for it.
-pub(crate) fn top_modules<'a>(files: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+pub fn top_modules<'a>(files: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
     let mut modules = BTreeSet::new();
     for file in files {
         let mut names: Vec<_> = file.split('/').collect();
@@ -68,9 +68,8 @@ fn is_identifier(name: &str) -> bool {
 }
 
 /// Whether the file is named like a shared library or an extension module.
-pub(crate) fn is_named_like_library(path: &str) -> bool {
-    let name =
-        repack_audit::name_of(path).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+pub fn is_named_like_library(path: &str) -> bool {
+    let name = path.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     [".so", ".pyd", ".dll", ".dylib"]
         .iter()
         .any(|suffix| name.ends_with(suffix))

@@ -9,9 +9,9 @@ use crate::metadata::Metadata;
 use crate::target::Target;
 
 /// The projects that the user names, each with its extras.
-pub(crate) type Named = BTreeMap<PackageName, BTreeSet<ExtraName>>;
+pub type Named = BTreeMap<PackageName, BTreeSet<ExtraName>>;
 /// What is asked of each needed project's version.
-pub(crate) type Needs = BTreeMap<PackageName, Vec<VersionSpecifier>>;
+pub type Needs = BTreeMap<PackageName, Vec<VersionSpecifier>>;
 
 pub(crate) fn named_by(requirements: &[Requirement], target: Target) -> Named {
     let markers = target.markers();
@@ -42,7 +42,7 @@ pub(crate) fn constrained_by(constraints: &[Requirement], target: Target) -> Nee
     needs
 }
 
-pub(crate) struct Graph<'a> {
+pub struct Graph<'a> {
     pub metadata: BTreeMap<&'a PackageName, &'a Metadata>,
 }
 

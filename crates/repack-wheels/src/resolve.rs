@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use repack_build::{Part, Services, Task};
-use repack_env::Tool;
-use repack_process::{Inherit, Process};
+use repack_process::{Inherit, Process, Runner};
 
 use crate::choice::Choice;
 use crate::error::{Result, refused};
@@ -22,82 +20,95 @@ const UV_GLIBC_MINORS: [u64; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 
 /// pip trusts the system's roots beside those of its `cert`, and uv only with this.
 const SYSTEM_ROOTS: &str = "/etc/ssl/certs";
 
-pub fn resolve(
-    requirements: &Requirements,
-    indexes: &Indexes,
-    target: Target,
-    services: &Services,
-    task: &Task,
-) -> Result<Choice> {
-    let named = named_by(&requirements.wanted, target);
-    if named.is_empty() {
-        return Err(refused(
-            format!("no requirement applies to {target}"),
-            "name a project",
-        ));
-    }
-    let program = task.wait(services.tools.cached(Tool::UV))?;
-    let python = task.wait(services.tools.cached(Tool::PIP))?;
-    let _phase = task.begin("resolve", &target.to_string());
-    let scratch = services.scratch.folder("resolve")?;
-    let folder = scratch.path();
-    let (local_wheels, find_links) = write_inputs(requirements, indexes, target, folder)?;
+pub struct Resolver<'a> {
+    pub uv: &'a Path,
+    /// Any interpreter: uv wants one, though it runs nothing.
+    pub python: &'a Path,
+    pub runner: &'a Runner,
+    /// An empty folder that only its owner can read.
+    pub scratch: &'a Path,
+    pub cache: &'a Path,
+    pub offline: bool,
+}
 
-    let mut uv = Process::new(program, Inherit::Credentials)
-        .args([
-            "pip",
-            "compile",
-            "--format=pylock.toml",
-            "--no-build",
-            "--no-config",
-        ])
-        .args([
-            "--no-header",
-            "--no-progress",
-            "--color=never",
-            "--no-python-downloads",
-        ])
-        .arg(format!("--python-version={}", target.python))
-        .arg(format!("--python-platform={}", uv_platform(target)))
-        .arg("--python")
-        .arg(python)
-        .arg("--cache-dir")
-        .arg(services.cache.folder(Part::METADATA).join("uv"))
-        .arg("--constraints")
-        .arg(folder.join(CONSTRAINTS))
-        .arg(folder.join(WANTED))
-        .variable("UV_FIND_LINKS", find_links.join(","));
-    uv = with_indexes(uv, indexes, services);
-    if services.downloads.fetcher.offline {
-        uv = uv.arg("--offline");
+pub struct Resolved {
+    pub choice: Choice,
+    pub warnings: Vec<String>,
+}
+
+impl Resolver<'_> {
+    pub async fn resolve(
+        &self,
+        requirements: &Requirements,
+        indexes: &Indexes,
+        target: Target,
+    ) -> Result<Resolved> {
+        let named = named_by(&requirements.wanted, target);
+        if named.is_empty() {
+            return Err(refused(
+                format!("no requirement applies to {target}"),
+                "name a project",
+            ));
+        }
+        let folder = self.scratch;
+        let (local_wheels, find_links) = write_inputs(requirements, indexes, target, folder)?;
+
+        let mut uv = Process::new(self.uv, Inherit::Credentials)
+            .args([
+                "pip",
+                "compile",
+                "--format=pylock.toml",
+                "--no-build",
+                "--no-config",
+            ])
+            .args([
+                "--no-header",
+                "--no-progress",
+                "--color=never",
+                "--no-python-downloads",
+            ])
+            .arg(format!("--python-version={}", target.python))
+            .arg(format!("--python-platform={}", uv_platform(target)))
+            .arg("--python")
+            .arg(self.python)
+            .arg("--cache-dir")
+            .arg(self.cache)
+            .arg("--constraints")
+            .arg(folder.join(CONSTRAINTS))
+            .arg(folder.join(WANTED))
+            .variable("UV_FIND_LINKS", find_links.join(","));
+        uv = with_indexes(uv, indexes, self.runner);
+        if self.offline {
+            uv = uv.arg("--offline");
+        }
+        let ran = self.runner.capture(&uv).await?;
+        if !ran.status.success() {
+            let after_warnings = ran.stderr.split_once("error: ");
+            let explanation = after_warnings
+                .map_or(&*ran.stderr, |(_, error)| error)
+                .trim();
+            return Err(refused(
+                format!(
+                    "cannot choose wheels for {target}; uv says:\n  {}",
+                    explanation.replace('\n', "\n  ")
+                ),
+                "check the names, the versions and pip's index; repack runs no setup.py, so for a project with no wheel, make one with `pip wheel` and pass --find-links",
+            ));
+        }
+        let yanked = ran.stderr.lines().filter(|line| line.contains("is yanked"));
+        let warnings = yanked
+            .map(|line| line.trim_start_matches("warning: ").to_owned())
+            .collect();
+        let mut choice = Choice {
+            asked: requirements.asked.clone(),
+            named,
+            constraints: constrained_by(&requirements.constraints, target),
+            pinned_sha256: requirements.pinned_sha256.clone(),
+            ..Lock::parse(&ran.stdout, Path::new("uv's answer"))?.choose(target)?
+        };
+        local_wheels.correct(&mut choice);
+        Ok(Resolved { choice, warnings })
     }
-    let ran = task.wait(services.runner.capture(&uv))?;
-    if !ran.status.success() {
-        let after_warnings = ran.stderr.split_once("error: ");
-        let explanation = after_warnings
-            .map_or(&*ran.stderr, |(_, error)| error)
-            .trim();
-        return Err(refused(
-            format!(
-                "cannot choose wheels for {target}; uv says:\n  {}",
-                explanation.replace('\n', "\n  ")
-            ),
-            "check the names, the versions and pip's index; repack runs no setup.py, so for a project with no wheel, make one with `pip wheel` and pass --find-links",
-        ));
-    }
-    let yanked = ran.stderr.lines().filter(|line| line.contains("is yanked"));
-    task.warn_of(&Vec::from_iter(
-        yanked.map(|line| line.trim_start_matches("warning: ").to_owned()),
-    ));
-    let mut choice = Choice {
-        asked: requirements.asked.clone(),
-        named,
-        constraints: constrained_by(&requirements.constraints, target),
-        pinned_sha256: requirements.pinned_sha256.clone(),
-        ..Lock::parse(&ran.stdout, Path::new("uv's answer"))?.choose(target)?
-    };
-    local_wheels.correct(&mut choice);
-    Ok(choice)
 }
 
 /// Files and not arguments, since URLs hold credentials. Also gives the places where uv is to find links.
@@ -145,7 +156,7 @@ fn uv_platform(target: Target) -> String {
 }
 
 /// As variables, since URLs hold credentials.
-fn with_indexes(mut uv: Process, indexes: &Indexes, services: &Services) -> Process {
+fn with_indexes(mut uv: Process, indexes: &Indexes, runner: &Runner) -> Process {
     let access = &indexes.access;
     let path =
         |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
@@ -174,7 +185,7 @@ fn with_indexes(mut uv: Process, indexes: &Indexes, services: &Services) -> Proc
     }
     // These make uv choose as pip would, unless the user has told it otherwise.
     for (name, value) in defaults {
-        if !services.runner.environ().contains_key(name) {
+        if !runner.environ().contains_key(name) {
             uv = uv.variable(name, value);
         }
     }

@@ -6,7 +6,7 @@ use pep508_rs::PackageName;
 use crate::target::Target;
 
 #[derive(Debug, Clone)]
-pub(crate) struct WheelName {
+pub struct WheelName {
     pub project: PackageName,
     pub version: Version,
     build_number: u64,
@@ -18,7 +18,7 @@ pub(crate) struct WheelName {
 
 /// The Pythons that a wheel serves, from the least particular to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Pythons {
+pub enum Pythons {
     /// Any from this minor release on.
     Any { oldest: u64 },
     /// abi3, likewise.
@@ -29,7 +29,7 @@ pub(crate) enum Pythons {
 
 /// A better fit is greater, as in pip.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Fit {
+pub struct Fit {
     pub is_for_one_platform: bool,
     pub pythons: Pythons,
     /// The oldest glibc 2 that it is promised to work with.

@@ -11,7 +11,7 @@ use crate::error::{Result, refused};
 /// A minor release of CPython 3.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PythonRelease {
-    pub(crate) minor: u64,
+    pub minor: u64,
 }
 
 impl FromStr for PythonRelease {
@@ -34,7 +34,7 @@ impl fmt::Display for PythonRelease {
 
 /// What Python calls a platform.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Platform {
+pub struct Platform {
     pub subdir: Subdir,
     pub sys_platform: &'static str,
     system: &'static str,
@@ -42,7 +42,7 @@ pub(crate) struct Platform {
 }
 
 /// Those on which a noarch package must have the same dependencies.
-pub(crate) const PLATFORMS: [Platform; 6] = [
+pub const PLATFORMS: [Platform; 6] = [
     Platform::new(Subdir::Linux64, "linux", "Linux", "x86_64"),
     Platform::new(Subdir::LinuxAarch64, "linux", "Linux", "aarch64"),
     Platform::new(Subdir::Win64, "win32", "Windows", "AMD64"),
@@ -94,9 +94,9 @@ impl Platform {
 #[derive(Debug, Clone, Copy)]
 pub struct Target {
     pub python: PythonRelease,
-    pub(crate) platform: Platform,
+    pub platform: Platform,
     /// No wheel may need a newer glibc than `2.glibc_minor`.
-    pub(crate) glibc_minor: u64,
+    pub glibc_minor: u64,
 }
 
 impl Target {
@@ -119,12 +119,12 @@ impl Target {
         self.platform.subdir
     }
 
-    pub(crate) fn markers(self) -> MarkerEnvironment {
+    pub fn markers(self) -> MarkerEnvironment {
         self.platform.markers(self.python)
     }
 
     /// The conda spec of its Python.
-    pub(crate) fn python_spec(self) -> String {
+    pub fn python_spec(self) -> String {
         format!("python {}.*", self.python)
     }
 }

@@ -7,7 +7,7 @@ use rattler_conda_types::{ParseStrictness, VersionSpec};
 const LAST_POST: u64 = 99999;
 
 /// conda would put `1.0.dev1` after `1.0a1`. It puts `1.0dev1`, which is the same to Python, before.
-pub(crate) fn conda_version(version: &Version) -> String {
+pub fn conda_version(version: &Version) -> String {
     let text = version.to_string();
     if version.is_dev() && !version.is_pre() && !version.is_post() {
         text.replacen(".dev", "dev", 1)
@@ -20,11 +20,7 @@ pub(crate) fn conda_version(version: &Version) -> String {
 ///
 /// conda puts `1.0+cu130` below `1.0`, and Python treats the two alike. So `chosen`, which meets the specifiers in
 /// Python's sense, is named too if conda would not take it.
-pub(crate) fn conda_spec(
-    name: &str,
-    specifiers: &[VersionSpecifier],
-    chosen: Option<&Version>,
-) -> String {
+pub fn conda_spec(name: &str, specifiers: &[VersionSpecifier], chosen: Option<&Version>) -> String {
     let mut bounds: Vec<String> = Vec::new();
     for bound in specifiers.iter().map(conda_bounds) {
         if !bounds.contains(&bound) {

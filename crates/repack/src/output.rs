@@ -127,6 +127,7 @@ fn hint_of(error: &(dyn Error + 'static)) -> Option<String> {
         of::<repack_build::Error>,
         of::<repack_channel::Error>,
         of::<repack_env::Error>,
+        of::<repack_import::Error>,
         of::<repack_package::Error>,
         of::<repack_recipe::Problem>,
         of::<repack_scaffold::Error>,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use repack_digest::sha256_of_bytes;
 use repack_package::Info;
-use repack_source::RetryPolicy;
+use repack_wheels::RetryPolicy;
 
 use super::labelling::label;
 use super::{Member, Stack, StackPackage, Waiting};

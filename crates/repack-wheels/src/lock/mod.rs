@@ -11,6 +11,7 @@ use rattler_conda_types::Subdir;
 use serde::{Deserialize, Serialize};
 
 pub use read::is_lock_file;
+pub use write::LockedWheel;
 
 const CREATOR: &str = "repack";
 

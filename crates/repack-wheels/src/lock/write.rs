@@ -7,19 +7,25 @@ use std::path::{Path, PathBuf};
 use repack_http::public_url;
 
 use super::{CREATOR, File, Lock, Package, Recorded, Tools};
-use crate::choice::Place;
+use crate::choice::{Choice, ChosenWheel, Place};
 use crate::error::Result;
-use crate::import::Import;
-use crate::project::Project;
+
+/// A chosen wheel, with what the import has learnt of it.
+pub struct LockedWheel<'a> {
+    pub wheel: &'a ChosenWheel,
+    pub sha256: &'a str,
+    pub size: u64,
+    pub is_converted: bool,
+}
 
 impl Lock {
-    /// Writes the lock file of `import` into `folder`, and gives its path.
+    /// Writes the lock file of an import into `folder`, and gives its path.
     ///
     /// It replaces only that of the same request, so it may need a name such as `pylock.torch.toml`.
-    pub fn write(import: &Import, folder: &Path) -> Result<PathBuf> {
+    pub fn write(choice: &Choice, wheels: &[LockedWheel], folder: &Path) -> Result<PathBuf> {
         let absolute = std::path::absolute(folder.join("."))?;
-        let lock = Self::of(import, &absolute);
-        let project = import.choice.named.keys().next().map_or("", AsRef::as_ref);
+        let lock = Self::of(choice, wheels, &absolute);
+        let project = choice.named.keys().next().map_or("", AsRef::as_ref);
         let numbered = (2..).map(|number| format!("pylock.{project}-{number}.toml"));
         let names = ["pylock.toml".to_owned(), format!("pylock.{project}.toml")];
         let mut paths = names
@@ -58,8 +64,7 @@ impl Lock {
         self.tool.repack.as_ref().map(request) == other.tool.repack.as_ref().map(request)
     }
 
-    fn of(import: &Import, folder: &Path) -> Self {
-        let choice = &import.choice;
+    fn of(choice: &Choice, wheels: &[LockedWheel], folder: &Path) -> Self {
         let target = choice.target;
         let mut named = Vec::new();
         for (project, extras) in &choice.named {
@@ -67,11 +72,12 @@ impl Lock {
             named.push(format!("{project}[{}]", extras.join(",")).replace("[]", ""));
         }
         let mut constraints = Vec::new();
-        for project in import.projects.keys() {
+        for project in wheels.iter().map(|locked| &locked.wheel.name.project) {
             let specifiers = choice.constraints.get(project).into_iter().flatten();
             constraints.extend(specifiers.map(|specifier| format!("{project}{specifier}")));
         }
         let platform = target.platform;
+        let converted = wheels.iter().filter(|locked| locked.is_converted);
         Self {
             path: PathBuf::new(),
             lock_version: "1.0".into(),
@@ -82,10 +88,9 @@ impl Lock {
                 platform.sys_platform, platform.machine
             )],
             default_groups: Vec::new(),
-            packages: import
-                .projects
-                .values()
-                .map(|project| package(project, folder))
+            packages: wheels
+                .iter()
+                .map(|locked| package(locked, folder))
                 .collect(),
             tool: Tools {
                 repack: Some(Recorded {
@@ -96,28 +101,31 @@ impl Lock {
                     self_contained: choice.is_self_contained,
                     named,
                     constraints,
-                    converted: import.fates.converted.keys().cloned().collect(),
+                    converted: converted
+                        .map(|locked| locked.wheel.name.project.clone())
+                        .collect(),
                 }),
             },
         }
     }
 }
 
-fn package(project: &Project, folder: &Path) -> Package {
+fn package(locked: &LockedWheel, folder: &Path) -> Package {
+    let wheel = locked.wheel;
     let mut file = File {
-        name: Some(project.wheel.file_name.clone()),
+        name: Some(wheel.file_name.clone()),
         url: None,
         path: None,
-        size: Some(project.listing.size),
-        hashes: BTreeMap::from([("sha256".to_owned(), project.sha256.clone())]),
+        size: Some(locked.size),
+        hashes: BTreeMap::from([("sha256".to_owned(), locked.sha256.to_owned())]),
     };
-    match &project.wheel.place {
+    match &wheel.place {
         Place::Path(path) => file.path = Some(path.strip_prefix(folder).unwrap_or(path).to_owned()),
         Place::Url(url) => file.url = Some(public_url(url.as_str())),
     }
     Package {
-        name: project.name().clone(),
-        version: Some(project.version().to_string()),
+        name: wheel.name.project.clone(),
+        version: Some(wheel.name.version.to_string()),
         marker: None,
         archive: None,
         wheels: vec![file],

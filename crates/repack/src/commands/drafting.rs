@@ -9,7 +9,8 @@ use rattler_conda_types::Subdir;
 use repack_build::Environments;
 use repack_error::Hinted;
 use repack_scaffold::{Archive, Download, Draft, Drafted, Identity, Manifest, Sibling, Suppliers};
-use repack_source::{Fetched, Offer, Placement, RetryPolicy, Wheel};
+use repack_source::{Fetched, Placement};
+use repack_wheels::{Offer, RetryPolicy, Wheel};
 
 use crate::catalog::KNOWN_LIBRARIES;
 use crate::context::Session;

@@ -7,8 +7,8 @@ use diffy::Line;
 use repack_error::Hinted;
 use repack_recipe::RenderRequest;
 use repack_scaffold::{Drafted, Identity, Redrafted, Release};
-use repack_source::{RetryPolicy, Wheel};
 use repack_text::{encode_like, read_text};
+use repack_wheels::{RetryPolicy, Wheel};
 
 use super::drafting::{Input, draft_again};
 use crate::context::{Context, Session};

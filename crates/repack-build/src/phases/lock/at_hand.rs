@@ -4,7 +4,7 @@ use std::path::Path;
 
 use repack_package::SourceKind;
 use repack_recipe::{Origin, Plan, Source, SourcesAtHand};
-use repack_source::RetryPolicy;
+use repack_wheels::RetryPolicy;
 
 use super::repeat::Pins;
 use super::sources::{SourceRequest, Sources, place_sources};

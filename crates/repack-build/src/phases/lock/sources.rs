@@ -8,9 +8,8 @@ use repack_digest::{Algorithm, sha256_of, sha256_of_bytes};
 use repack_http::public_url;
 use repack_package::{SourceKind, SourceRecord};
 use repack_recipe::{Globs, Origin, Output, Patch, Plan, Source, Step};
-use repack_source::{
-    Fetched, Inventory, Lease, Placed, Placement, RetryPolicy, Wheel, XZ_BYTES_PER_THREAD,
-};
+use repack_source::{Fetched, Inventory, Lease, Placed, Placement, XZ_BYTES_PER_THREAD};
+use repack_wheels::{RetryPolicy, Wheel};
 
 use super::repeat::Pins;
 use crate::budget::Budget;

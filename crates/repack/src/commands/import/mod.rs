@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use repack_audit::Lint;
 use repack_build::{Builder, Options, Stack, is_slim_build};
-use repack_wheels::{Import, ImportRequest, Lock};
+use repack_import::{Import, ImportRequest};
 
 use super::gpus;
 use super::packing::Packing;
@@ -94,7 +94,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let tested = if args.no_test {
         TestResult::Skipped("--no-test")
     } else if stack.packages.iter().any(|package| package.is_new()) {
-        TestResult::Ran(repack_wheels::test(
+        TestResult::Ran(repack_import::test(
             &import,
             &stack,
             &args.skip_import,
@@ -107,7 +107,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     stack.publish(&options, task)?;
     report::summarize(&import, &stack, &tested)?;
     if !is_from_lock {
-        let path = Lock::write(&import, Path::new(""))?;
+        let path = import.write_lock_file(Path::new(""))?;
         output::message(format!("  lock:  {}", path.display()));
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));

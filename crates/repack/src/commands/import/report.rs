@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use repack_audit::{Lint, Severity};
 use repack_build::{Options, Stack, is_slim_build, published_file};
-use repack_wheels::{Fate, Import, Tested};
+use repack_import::{Fate, Import, Tested};
 
 use crate::commands::gpus;
 use crate::findings;

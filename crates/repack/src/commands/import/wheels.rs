@@ -58,7 +58,7 @@ impl Wheels {
                 Requirements::read(&self.requirements, &self.files, &context.environ)?;
             let indexes = self.indexes(requirements.indexes.clone(), &session)?;
             return Ok(Chosen {
-                choice: repack_wheels::resolve(
+                choice: repack_import::resolve(
                     &requirements,
                     &indexes,
                     target,
@@ -122,7 +122,7 @@ impl Wheels {
 
     /// pip's settings, under what the requirements files say, under the options.
     fn indexes(&self, of_files: Indexes, session: &Session) -> Result<Indexes> {
-        let mut indexes = Indexes::of_pip(&session.services, &session.task)?;
+        let mut indexes = repack_import::indexes_of_pip(&session.services, &session.task)?;
         indexes.overlay(of_files);
         indexes.overlay(Indexes {
             index_url: self.index_url.clone(),

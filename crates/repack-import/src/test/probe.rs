@@ -11,12 +11,12 @@ use repack_audit::{
 };
 use repack_build::{Builder, Task, parallel};
 use repack_process::{Inherit, Process};
+use repack_wheels::is_named_like_library;
 use serde::Serialize;
 
 use super::Tested;
 use crate::error::{Error, Result, refused};
 use crate::import::Import;
-use crate::modules::is_named_like_library;
 use crate::project::Project;
 
 const SCRIPT: &str = include_str!("probe.py");

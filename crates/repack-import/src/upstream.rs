@@ -9,12 +9,10 @@ use repack_build::{Environments, Task};
 use repack_channel::WHEEL_MARK;
 use repack_env::{Solve, parse_specs};
 use repack_recipe::spec_name;
+use repack_wheels::{Target, conda_spec, distribution_of};
 
 use crate::error::Result;
-use crate::listing::distribution_of;
 use crate::project::Project;
-use crate::target::Target;
-use crate::version::conda_spec;
 
 /// Whatever brings CUDA from conda-forge depends on one of these.
 const CUDA_MARKS: [&str; 3] = ["cuda-version", "cudatoolkit", "__cuda"];

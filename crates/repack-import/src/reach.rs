@@ -7,13 +7,11 @@ use pep440_rs::{Version, VersionSpecifier};
 use pep508_rs::ExtraName;
 use rattler_conda_types::Subdir;
 use regex::Regex;
+use repack_wheels::{
+    Graph, PLATFORMS, PythonRelease, Pythons, Target, conda_spec, is_named_like_library,
+};
 
-use crate::modules::is_named_like_library;
-use crate::needs::Graph;
 use crate::project::Project;
-use crate::tags::Pythons;
-use crate::target::{PLATFORMS, PythonRelease, Target};
-use crate::version::conda_spec;
 
 /// No marker speaks of a later Python 3.
 const LAST_MINOR: u64 = 40;

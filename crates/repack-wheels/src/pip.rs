@@ -8,14 +8,10 @@ use pep508_rs::PackageName;
 use repack_digest::Algorithm;
 use repack_http::{Backoff, GaveUp, is_temporary, redact};
 use repack_process::{Inherit, Process, Runner};
+use repack_source::{Error, Expected, Fetched, Fetcher};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
-use crate::cache::{Entry, check_digests};
-use crate::digest::{Expected, Hasher};
-use crate::error::Error;
-use crate::fetch::{Fetcher, NOT_CACHED};
-use crate::fetched::Fetched;
 use crate::pip_log::{PipLog, Rejection};
 
 /// They guard the user's own installs, and would stop a download. As variables they also overrule `pip.conf`.
@@ -93,24 +89,12 @@ impl Wheel<'_> {
         runner: &Runner,
         python: impl Future<Output = Result<PathBuf, E>>,
     ) -> Result<Fetched, E> {
-        let expected = [(Algorithm::Sha256, self.sha256)];
-        check_digests(&expected, &self.place())?;
-        let entry = Entry::lock(&fetcher.cache, &format!("sha256-{}", self.sha256))
+        let download =
+            async |scratch: &Path| Ok(self.download(runner, &python.await?, scratch).await?);
+        let is_wanted = |cached: &str| self.is_release_of(cached);
+        fetcher
+            .file_by_helper(self.place(), self.sha256, is_wanted, download)
             .await
-            .map_err(Error::from)?;
-        if let Some(fetched) = entry.verified(&expected, |cached| self.is_release_of(cached))? {
-            return Ok(fetched);
-        }
-        if fetcher.offline {
-            return Err(Error::wheel_unreachable(self.place(), NOT_CACHED).into());
-        }
-        let python = python.await?;
-        // Under the entry's lock, a scratch folder can only be what a killed run left.
-        let scratch = entry.folder.join(".pip");
-        let _ = std::fs::remove_dir_all(&scratch);
-        let outcome = self.download(runner, &python, &scratch, &entry).await;
-        let _ = std::fs::remove_dir_all(&scratch);
-        Ok(outcome?)
     }
 
     /// Whether a wheel's `file_name` has this project and version, as pip compares them.
@@ -178,7 +162,6 @@ impl Wheel<'_> {
         runner: &Runner,
         python: &Path,
         scratch: &Path,
-        entry: &Entry,
     ) -> Result<Fetched, Error> {
         let requirements = scratch.join("wanted.txt");
         fs_err::create_dir_all(scratch)?;
@@ -191,11 +174,7 @@ impl Wheel<'_> {
             .args(["--require-hashes", "--requirement"])
             .arg(&requirements);
         let expected = [(Algorithm::Sha256, self.sha256)];
-        let saved = self.save(runner, pip, scratch, &expected).await?;
-        Ok(Fetched {
-            warnings: saved.warnings,
-            ..entry.commit(&saved.path, &saved.name, saved.sha256)?
-        })
+        self.save(runner, pip, scratch, &expected).await
     }
 
     /// Runs a `pip download`, which leaves its file under `scratch`.
@@ -213,13 +192,9 @@ impl Wheel<'_> {
         let Some(file) = fs_err::read_dir(destination)?.next().transpose()? else {
             return Err(self.pip_says(""));
         };
-        let hasher = tokio::task::block_in_place(|| Hasher::of_file(&file.path(), expected))?;
         Ok(Fetched {
-            path: file.path(),
-            name: file.file_name().to_string_lossy().into_owned(),
-            offered_name: None,
-            sha256: hasher.verify(&self.place())?,
             warnings: output.warnings,
+            ..Fetched::verified(&file.path(), expected, &self.place())?
         })
     }
 

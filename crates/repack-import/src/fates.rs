@@ -7,13 +7,11 @@ use rattler_conda_types::package::BuildString;
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_build::parallel;
 use repack_recipe::{check_name, check_version};
+use repack_wheels::{Choice, Graph, Needs, conda_spec, conda_version};
 
-use crate::choice::Choice;
 use crate::error::{Error, Result, refused};
-use crate::needs::{Graph, Needs};
 use crate::project::{Project, Projects};
 use crate::upstream::{Equivalent, Neighbours, Upstream};
-use crate::version::{conda_spec, conda_version};
 
 /// Ends the name of a dependency that the channels have a namesake of.
 const SUFFIX: &str = "-pypi";

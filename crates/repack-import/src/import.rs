@@ -1,17 +1,15 @@
 //! From a choice of wheels to the plans of their packages.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use pep508_rs::PackageName;
 use repack_audit::{Finding, Lint, name_of};
 use repack_build::{Environments, Member, Services, Task};
+use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel, is_named_like_library};
 
-use crate::choice::Choice;
 use crate::error::{Result, refused};
 use crate::fates::Fates;
-use crate::indexes::Indexes;
-use crate::modules::is_named_like_library;
-use crate::needs::Graph;
 use crate::plan::Planner;
 use crate::project::{self, Projects};
 use crate::reach::Reach;
@@ -127,6 +125,17 @@ impl Import {
             .keys()
             .map(|name| &self.fates.converted[name]);
         converted.map(|converted| converted.name.as_str()).collect()
+    }
+
+    /// Into `folder`. Gives the file's path.
+    pub fn write_lock_file(&self, folder: &Path) -> Result<PathBuf, repack_wheels::Error> {
+        let wheels = self.projects.values().map(|project| LockedWheel {
+            wheel: &project.wheel,
+            sha256: &project.sha256,
+            size: project.listing.size,
+            is_converted: self.fates.converted.contains_key(project.name()),
+        });
+        Lock::write(&self.choice, &Vec::from_iter(wheels), folder)
     }
 
     pub fn rows(&self) -> Vec<Row> {

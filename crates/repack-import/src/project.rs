@@ -10,14 +10,9 @@ use repack_build::{Part, Services, Task, parallel};
 use repack_digest::Algorithm;
 use repack_env::Python;
 use repack_recipe::WheelLayout;
+use repack_wheels::{Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, top_modules};
 
-use crate::choice::{Choice, ChosenWheel, Place};
 use crate::error::{Error, Result, refused};
-use crate::indexes::Indexes;
-use crate::listing::Listing;
-use crate::metadata::Metadata;
-use crate::modules::top_modules;
-use crate::target::Target;
 
 const READS_AT_ONCE: usize = 8;
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use repack_wheels::distribution_of;
+
 use crate::error::{Result, refused};
 use crate::import::Import;
-use crate::listing::distribution_of;
 use crate::project::site_packages;
 
 pub(super) fn check(import: &Import, prefix: &Path) -> Result<()> {

@@ -10,13 +10,11 @@ use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, Globs, Language,
     Origin, Output, Plan, Python, Requirements, Source, Step,
 };
+use repack_wheels::{License, Target, conda_spec, conda_version};
 
 use crate::fates::{Converted, Fates};
-use crate::metadata::License;
 use crate::project::{Project, Projects};
 use crate::reach::Reach;
-use crate::target::Target;
-use crate::version::{conda_spec, conda_version};
 
 /// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
 const CONVERSION: u32 = 1;
