@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use repack_audit::Finding;
-use repack_error::Hint;
+use repack_error::{Hint, Hinted};
 use repack_source::Unreached;
 
 const SHOWN_DIFFERENCES: usize = 12;
@@ -68,6 +68,9 @@ pub enum Error {
     /// The user asked to stop, or the work is no longer wanted because something else has failed.
     #[error("interrupted")]
     Cancelled,
+    /// A job's packages do not work together.
+    #[error(transparent)]
+    Together(#[from] Hinted),
     #[error(transparent)]
     Environment(#[from] repack_env::Error),
     #[error(transparent)]
@@ -121,6 +124,7 @@ impl Hint for Error {
             Self::Requirements { error, .. } | Self::Environment(error) => error.hint(),
             Self::Channel(error) => error.hint(),
             Self::Wheels(error) => error.hint(),
+            Self::Together(error) => error.hint(),
             Self::Io(error) => error.hint(),
             Self::Script { .. } | Self::Findings { .. } | Self::Cancelled | Self::Http(_) => None,
         }

@@ -48,12 +48,12 @@ pub use phases::audit::{
 pub use phases::label::{expected_slim_builds, is_slim_build, published_file, slim_spec};
 pub use phases::lock::{HeldSources, Recorded, bring_to_hand};
 pub use phases::publish::{BuiltPackage, Placed};
-pub use phases::test::{LOADED, LoadCommand, Tested, Tester, Verdict};
+pub use phases::test::{LOADED, LoadCommand, Tally, Tested, TestedTogether, Tester, Verdict};
 pub use pipeline::Builder;
 pub use proof::{Proof, ProofRequest, prove};
 pub use schedule::{Built, Observer, Outcome, build_all, in_dependency_order};
 pub use scratch::{Scratch, ScratchSpace};
 pub use secrets::PlanSecrets;
 pub use services::{Access, Environments, Services};
-pub use stack::{Member, Stack, StackEnvironment, StackPackage};
+pub use stack::{Member, Stack, StackPackage};
 pub use task::{Activity, Phase, PhaseTime, Reporter, Task};

@@ -20,6 +20,8 @@ pub struct ImportRequest<'a> {
     pub indexes: &'a Indexes,
     /// The lints that the user accepts.
     pub allowed: &'a [String],
+    /// The modules that the test is not to import.
+    pub skipped_modules: &'a [String],
 }
 
 /// Every decision of an import. No wheel need have been downloaded for it.
@@ -67,6 +69,7 @@ impl Import {
             mut choice,
             indexes,
             allowed,
+            skipped_modules,
         } = request;
         let target = choice.target;
         let projects = project::read_all(&choice, indexes, services, task)?;
@@ -100,6 +103,7 @@ impl Import {
             projects: &projects,
             fates: &fates,
             allowed,
+            skipped_modules,
         };
         let mut members = Vec::new();
         for name in fates.converted.keys() {

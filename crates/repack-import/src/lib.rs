@@ -12,10 +12,8 @@ mod import;
 mod plan;
 mod project;
 mod reach;
-mod test;
 mod upstream;
 
 pub use choosing::{indexes_of_pip, resolve};
 pub use error::Error;
 pub use import::{Fate, Import, ImportRequest, Row};
-pub use test::{Tally, Tested, test};

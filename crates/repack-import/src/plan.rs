@@ -8,9 +8,9 @@ use repack_channel::WHEEL_MARK;
 use repack_digest::Algorithm;
 use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, Globs, Language,
-    Origin, Output, Plan, Python, Requirements, Source, Step,
+    Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
 };
-use repack_wheels::{License, Target, conda_spec, conda_version};
+use repack_wheels::{License, Target, conda_spec, conda_version, is_named_like_library};
 
 use crate::fates::{Converted, Fates};
 use crate::project::{Project, Projects};
@@ -36,6 +36,7 @@ pub(crate) struct Planner<'a> {
     pub fates: &'a Fates,
     /// The lints that the user accepts.
     pub allowed: &'a [String],
+    pub skipped_modules: &'a [String],
 }
 
 impl Planner<'_> {
@@ -92,6 +93,7 @@ impl Planner<'_> {
             Globs::all_or_none(true).without(Globs::tree(&programs).expect("plain names"));
         let modules = project.modules.iter().cloned();
         output.test.imports = modules.map(|module| (Language::Python, module)).collect();
+        output.test.project = Some(self.test(project, converted));
         output
             .purls
             .extend(format!("pkg:pypi/{}", project.name()).parse().ok());
@@ -115,6 +117,23 @@ impl Planner<'_> {
             paths: project.paths.clone(),
             size: project.listing.unpacked_size,
             is_named,
+        }
+    }
+
+    fn test(&self, project: &Project, converted: &Converted) -> ProjectTest {
+        let libraries = project
+            .paths
+            .iter()
+            .filter(|path| is_named_like_library(path));
+        ProjectTest {
+            name: project.name().clone(),
+            version: project.version().clone(),
+            python_spec: self.target.python_spec(),
+            site_packages: project.layout.site_packages.clone(),
+            needs: converted.needs.clone(),
+            modules: project.modules.clone(),
+            skipped_modules: self.skipped_modules.to_vec(),
+            libraries: libraries.cloned().collect(),
         }
     }
 

@@ -202,7 +202,7 @@ impl Reader<'_> {
 }
 
 /// Relative to the prefix.
-pub(crate) fn site_packages(target: Target) -> String {
+fn site_packages(target: Target) -> String {
     let python = Python::of_release(&target.python.to_string(), target.subdir())
         .expect("a release has two places");
     python.site_packages().display().to_string()

@@ -46,8 +46,8 @@ pub use needed_files::NeededFiles;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Binaries, Checksum, Conventions, FileScope, InstallRule, Interpreter, Job,
-    Language, Origin, Output, Patch, Placeholders, Plan, Python, PythonTest, Script, Source, Step,
-    StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
+    Language, Origin, Output, Patch, Placeholders, Plan, ProjectTest, Python, PythonTest, Script,
+    Source, Step, StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
 };
 pub use problem::Problem;
 pub use render::{RENDERED_FROM, Rendered, find_recipe, render};

@@ -1,9 +1,9 @@
 //! Plans whose packages need each other, so that they are tested together and published all or none.
 
-mod environment;
 mod labelling;
 mod packing;
 mod publishing;
+mod testing;
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,6 @@ use repack_package::Digests;
 use repack_recipe::Plan;
 
 use crate::phases::audit::Slimming;
-pub use environment::StackEnvironment;
 
 /// A plan of one output, whose file name says all that it is made from.
 pub struct Member {

@@ -17,6 +17,7 @@ const NAME_PREFIXES: [(&str, Language); 3] = [
 
 pub(super) fn read(section: &Section, name: &str, dependencies: &DependencyReader) -> Result<Test> {
     let test = Test {
+        project: None,
         commands: section.texts("commands")?,
         imports: imports(section, name)?,
         scripts: script::named(section, "script")?.into_iter().collect(),

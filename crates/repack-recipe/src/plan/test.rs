@@ -1,12 +1,17 @@
 //! What must hold of a package.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use pep440_rs::{Version, VersionSpecifier};
+use pep508_rs::PackageName;
+
 use super::contents_test::ContentsTest;
 use super::script::{Language, Script};
 use super::stored_test::{StoredScript, StoredTest};
 use crate::dependency::Dependency;
 use crate::glob::Globs;
 
-/// An output's tests. All but `entries` and `contents` are conda-build's, which share one environment.
+/// An output's tests. All but `entries`, `contents` and `project` are conda-build's, which share one environment.
 #[derive(Debug, Clone, Default)]
 pub struct Test {
     /// Shell commands, in order.
@@ -21,6 +26,26 @@ pub struct Test {
     /// The tests that each get an environment of their own.
     pub entries: Vec<TestEntry>,
     pub contents: Vec<ContentsTest>,
+    /// If it is set, a build runs only this one, and just stores the others.
+    pub project: Option<ProjectTest>,
+}
+
+/// The test of a Python project, in one environment with all the packages of its job.
+#[derive(Debug, Clone)]
+pub struct ProjectTest {
+    pub name: PackageName,
+    pub version: Version,
+    /// The conda spec of its Python.
+    pub python_spec: String,
+    /// Relative to the prefix, as are `libraries`.
+    pub site_packages: String,
+    /// The projects that Python's own tools must find beside it.
+    pub needs: BTreeMap<PackageName, Vec<VersionSpecifier>>,
+    pub modules: BTreeSet<String>,
+    /// The modules that the user does not want imported.
+    pub skipped_modules: Vec<String>,
+    /// The files that are named like libraries or extension modules.
+    pub libraries: Vec<String>,
 }
 
 /// The files that a test needs.

@@ -34,11 +34,11 @@ pub(crate) struct TestedOutput {
 
 #[derive(Clone, Copy)]
 pub struct Tester<'a> {
-    environments: &'a Environments,
+    pub(super) environments: &'a Environments,
     tools: &'a Tools,
-    runner: &'a Runner,
+    pub(super) runner: &'a Runner,
     load_command: &'a LoadCommand,
-    budget: &'a Budget,
+    pub(super) budget: &'a Budget,
 }
 
 impl<'a> Tester<'a> {

@@ -79,6 +79,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         choice,
         indexes: &indexes,
         allowed: &args.allow,
+        skipped_modules: &args.skip_import,
     };
     let import = Import::plan(request, builder.services, builder.environments, task)?;
     if args.dry_run {
@@ -94,13 +95,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let tested = if args.no_test {
         TestResult::Skipped("--no-test")
     } else if stack.packages.iter().any(|package| package.is_new()) {
-        TestResult::Ran(repack_import::test(
-            &import,
-            &stack,
-            &args.skip_import,
-            builder,
-            task,
-        )?)
+        TestResult::Ran(stack.test(&import.members, builder, task)?)
     } else {
         TestResult::Skipped("nothing is new; --force tests again")
     };

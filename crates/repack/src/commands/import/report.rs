@@ -3,15 +3,15 @@
 use std::io::{self, IsTerminal};
 
 use repack_audit::{Lint, Severity};
-use repack_build::{Options, Stack, is_slim_build, published_file};
-use repack_import::{Fate, Import, Tested};
+use repack_build::{Options, Stack, TestedTogether, is_slim_build, published_file};
+use repack_import::{Fate, Import};
 
 use crate::commands::gpus;
 use crate::findings;
 use crate::output::{self, count, size};
 
 pub enum TestResult {
-    Ran(Tested),
+    Ran(TestedTogether),
     Skipped(&'static str),
 }
 
@@ -164,7 +164,7 @@ fn test_summary(result: &TestResult) -> String {
     if let Some(obstacle) = &tested.obstacle {
         return format!("every requirement is met; imports and loads skipped ({obstacle})");
     }
-    let Tested {
+    let TestedTogether {
         modules,
         libraries,
         findings,

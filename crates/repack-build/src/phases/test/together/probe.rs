@@ -3,35 +3,27 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
-use repack_audit::{
-    Binary, Finding, Format, Lint, Severity, is_driver_library, is_only_for_linking, name_of,
-};
-use repack_build::{Builder, Task, parallel};
-use repack_process::{Inherit, Process};
-use repack_wheels::is_named_like_library;
+use repack_audit::{Binary, Finding, Format, Lint, Severity, is_only_for_linking, name_of};
+use repack_error::Hinted;
+use repack_process::{Inherit, Process, Runner};
+use repack_recipe::ProjectTest;
 use serde::Serialize;
 
-use super::Tested;
-use crate::error::{Error, Result, refused};
-use crate::import::Import;
-use crate::project::Project;
+use super::report::TestedTogether;
+use crate::error::Result;
+use crate::parallel;
+use crate::phases::test::failure::{LoadFailure, skipped};
+use crate::task::Task;
 
 const SCRIPT: &str = include_str!("probe.py");
 const SHOWN_LINES: usize = 12;
-
-static MISSING_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"([^\s:]+): cannot open shared object file").expect("a valid pattern")
-});
 
 pub(super) struct Prober<'a> {
     pub prefix: &'a Path,
     /// For the script, its requests and its reports.
     pub folder: &'a Path,
-    pub skipped: &'a [String],
-    pub builder: Builder<'a>,
+    pub runner: &'a Runner,
     pub task: &'a Task,
 }
 
@@ -52,12 +44,11 @@ struct Library {
 type Outcome = Option<String>;
 
 impl Prober<'_> {
-    pub fn probe_all(&self, import: &Import) -> Result<Tested> {
+    pub fn probe_all(&self, tests: &[&ProjectTest], at_once: usize) -> Result<TestedTogether> {
         fs_err::write(self.folder.join("probe.py"), SCRIPT)?;
         let mut by_name = BTreeMap::new();
         let mut projects = Vec::new();
-        for name in import.fates.converted.keys() {
-            let project = &import.projects[name];
+        for &project in tests {
             let mut paths = Vec::new();
             for Library { path, soname } in self.libraries(project)? {
                 let file_name = name_of(&path.to_string_lossy()).to_owned();
@@ -67,8 +58,8 @@ impl Prober<'_> {
             projects.push((project, paths));
         }
         let probe = |(project, libraries)| self.probe(project, libraries, &by_name);
-        let mut tested = Tested::default();
-        for part in parallel::map(projects, self.builder.budget.threads(), probe)? {
+        let mut tested = TestedTogether::default();
+        for part in parallel::map(projects, at_once, probe)? {
             for (sum, tally) in [
                 (&mut tested.modules, part.modules),
                 (&mut tested.libraries, part.libraries),
@@ -82,12 +73,12 @@ impl Prober<'_> {
     }
 
     /// Stubs are only linked against, and another machine's libraries are data.
-    fn libraries(&self, project: &Project) -> io::Result<Vec<Library>> {
+    fn libraries(&self, project: &ProjectTest) -> io::Result<Vec<Library>> {
         let mut libraries = Vec::new();
         for path in project
-            .paths
+            .libraries
             .iter()
-            .filter(|path| is_named_like_library(path) && !is_only_for_linking(path))
+            .filter(|path| !is_only_for_linking(path))
         {
             let path = self.prefix.join(path);
             if let Some(binary) = Binary::read(&path)?
@@ -106,22 +97,22 @@ impl Prober<'_> {
 
     fn probe(
         &self,
-        project: &Project,
+        project: &ProjectTest,
         libraries: Vec<PathBuf>,
         by_name: &BTreeMap<String, PathBuf>,
-    ) -> Result<Tested> {
-        let mut tested = Tested::default();
+    ) -> Result<TestedTogether> {
+        let mut tested = TestedTogether::default();
         tested.modules.all = project.modules.len();
         tested.libraries.all = libraries.len();
-        let (skipped, modules): (Vec<_>, _) = project
+        let (unwanted, modules): (Vec<_>, _) = project
             .modules
             .iter()
             .cloned()
-            .partition(|module| self.skipped.contains(module));
-        for module in skipped {
+            .partition(|module| project.skipped_modules.contains(module));
+        for module in unwanted {
             tested
                 .findings
-                .push(skipped_for(&module, "--skip-import names it"));
+                .push(skipped(&module, "--skip-import names it"));
         }
         let request = Request {
             modules,
@@ -142,7 +133,7 @@ impl Prober<'_> {
         }
         for (library, outcome) in request.libraries.iter().zip(outcomes) {
             let path = library
-                .strip_prefix(self.prefix.join(&project.layout.site_packages))
+                .strip_prefix(self.prefix.join(&project.site_packages))
                 .unwrap_or(library);
             match outcome {
                 None => tested.libraries.passed += 1,
@@ -155,16 +146,15 @@ impl Prober<'_> {
     }
 
     /// The outcomes of the modules, then of the libraries. Where the process died, the rest have its last words.
-    fn run(&self, project: &Project, request: &Request) -> Result<Vec<Outcome>> {
-        let _phase = self.task.begin("test", project.name().as_ref());
-        let file = |suffix| self.folder.join(format!("{}.{suffix}", project.name()));
+    fn run(&self, project: &ProjectTest, request: &Request) -> Result<Vec<Outcome>> {
+        let _phase = self.task.begin("test", project.name.as_ref());
+        let file = |suffix| self.folder.join(format!("{}.{suffix}", project.name));
         fs_err::write(
             file("request"),
             serde_json::to_vec(request).map_err(io::Error::from)?,
         )?;
         fs_err::write(file("report"), "")?;
-        let runner = &self.builder.services.runner;
-        let callers_path = runner.environ().get("PATH").map_or("", String::as_str);
+        let callers_path = self.runner.environ().get("PATH").map_or("", String::as_str);
         let python = Process::new(self.prefix.join("bin/python"), Inherit::Basics)
             .args(["-I", "-B", "probe.py"])
             .args([file("request"), file("report")])
@@ -175,7 +165,7 @@ impl Prober<'_> {
                 "PATH",
                 format!("{}/bin:{callers_path}", self.prefix.display()),
             );
-        let ran = self.task.wait(runner.capture(&python))?;
+        let ran = self.task.wait(self.runner.capture(&python))?;
         let report = fs_err::read_to_string(file("report"))?
             .replace(&format!("{}/", self.prefix.display()), "");
         let mut outcomes: Vec<Outcome> = report
@@ -191,51 +181,39 @@ impl Prober<'_> {
     }
 }
 
-fn skipped_for(subject: &str, reason: impl Into<String>) -> Finding {
-    Lint::Load.at(subject, reason).rated(Severity::Skipped)
-}
-
-fn missing_library(failure: &str) -> Option<&str> {
-    Some(
-        MISSING_LIBRARY
-            .captures_iter(failure)
-            .last()?
-            .get(1)?
-            .as_str(),
-    )
-}
-
-fn lacks_driver(subject: &str, failure: &str) -> Option<Finding> {
-    let name = missing_library(failure).filter(|name| is_driver_library(name))?;
-    Some(skipped_for(
-        subject,
-        format!("needs {name}, which this machine lacks"),
+fn judge_import(project: &ProjectTest, module: &str, failure: &str) -> Result<Finding, Hinted> {
+    if let Some(reason) = LoadFailure::of(failure).excuse(&[]) {
+        return Ok(skipped(module, reason));
+    }
+    let lines: Vec<_> = failure.lines().collect();
+    let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n  | ");
+    Err(Hinted::new(
+        format!(
+            "the module {module} of {} {} does not import:\n  | {last}",
+            project.name, project.version
+        ),
+        format!(
+            "add the requirement or the extra that it lacks; `--skip-import {module}` lets it pass untested"
+        ),
     ))
 }
 
-fn judge_import(project: &Project, module: &str, failure: &str) -> Result<Finding, Error> {
-    lacks_driver(module, failure).ok_or_else(|| {
-        let lines: Vec<_> = failure.lines().collect();
-        let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n  | ");
-        refused(
-            format!("the module {module} of {} {} does not import:\n  | {last}", project.name(), project.version()),
-            format!("add the requirement or the extra that it lacks; `--skip-import {module}` lets it pass untested"),
-        )
-    })
-}
-
 /// Every module has been imported without it, so it is optional.
-fn judge_load(path: &str, failure: &str) -> Finding {
-    lacks_driver(path, failure).unwrap_or_else(|| {
-        let message = match missing_library(failure) {
-            Some(name) => format!("is a plug-in that needs {name}, which the stack lacks"),
-            None => {
-                let cause = failure
-                    .split_once(&format!("{path}: "))
-                    .map_or(failure, |(_, cause)| cause);
-                format!("does not load on its own, and no module's import needs it: {cause}")
-            }
-        };
-        Lint::Load.at(path, message).rated(Severity::Warning)
-    })
+fn judge_load(path: &str, message: &str) -> Finding {
+    let failure = LoadFailure::of(message);
+    if let Some(reason) = failure.excuse(&[]) {
+        return skipped(path, reason);
+    }
+    let message = match failure {
+        LoadFailure::Missing { name, .. } => {
+            format!("is a plug-in that needs {name}, which the stack lacks")
+        }
+        _ => {
+            let cause = message
+                .split_once(&format!("{path}: "))
+                .map_or(message, |(_, cause)| cause);
+            format!("does not load on its own, and no module's import needs it: {cause}")
+        }
+    };
+    Lint::Load.at(path, message).rated(Severity::Warning)
 }

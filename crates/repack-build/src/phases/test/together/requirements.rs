@@ -1,30 +1,32 @@
 //! Whether what is installed meets the wheels' requirements, as Python's own tools would see it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use repack_error::Hinted;
+use repack_recipe::ProjectTest;
 use repack_wheels::distribution_of;
 
-use crate::error::{Result, refused};
-use crate::import::Import;
-use crate::project::site_packages;
+use crate::error::Result;
 
-pub(super) fn check(import: &Import, prefix: &Path) -> Result<()> {
+pub(super) fn check(projects: &[&ProjectTest], prefix: &Path) -> Result<()> {
     let mut installed: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for entry in fs_err::read_dir(prefix.join(site_packages(import.choice.target)))? {
-        if let Some((name, version)) = distribution_of(&entry?.file_name().to_string_lossy()) {
-            installed.entry(name).or_default().push(version);
+    for folder in BTreeSet::from_iter(projects.iter().map(|project| &project.site_packages)) {
+        for entry in fs_err::read_dir(prefix.join(folder))? {
+            if let Some((name, version)) = distribution_of(&entry?.file_name().to_string_lossy()) {
+                installed.entry(name).or_default().push(version);
+            }
         }
     }
     let mut faults = Vec::new();
-    for (name, converted) in &import.fates.converted {
+    for ProjectTest { name, needs, .. } in projects {
         if installed
             .get(name)
             .is_some_and(|versions| versions.len() > 1)
         {
             faults.push(format!("a package of the channels brings a second {name}"));
         }
-        for (needed, specifiers) in &converted.needs {
+        for (needed, specifiers) in needs {
             let Some(version) = installed.get(needed).and_then(|versions| versions.first()) else {
                 faults.push(format!("{name} needs {needed}, which is not installed"));
                 continue;
@@ -42,11 +44,12 @@ pub(super) fn check(import: &Import, prefix: &Path) -> Result<()> {
     if faults.is_empty() {
         return Ok(());
     }
-    Err(refused(
+    Err(Hinted::new(
         format!(
             "the installed stack does not meet its requirements:\n  {}",
             faults.join("\n  ")
         ),
         "name those projects too, or pass --self-contained, so that they are converted",
-    ))
+    )
+    .into())
 }
