@@ -18,7 +18,7 @@ struct Amount {
 #[derive(Debug, Clone, Copy)]
 struct State {
     used: Amount,
-    running_jobs: usize,
+    claims: usize,
 }
 
 /// A part of the budget, returned when this is dropped. Nobody may wait for a second while holding one.
@@ -27,6 +27,9 @@ pub(crate) struct Allowance<'a> {
     amount: Amount,
 }
 
+/// An equal share of the threads, for as long as this lives.
+pub(crate) struct Claim<'a>(&'a Budget);
+
 impl Budget {
     pub fn new(threads: NonZeroUsize, memory_bytes: u64) -> Self {
         let state = State {
@@ -34,7 +37,7 @@ impl Budget {
                 threads: 0,
                 memory: 0,
             },
-            running_jobs: 0,
+            claims: 0,
         };
         Self {
             total: Amount {
@@ -55,9 +58,11 @@ impl Budget {
         self.state().threads_per_job(self.total)
     }
 
-    pub(crate) fn set_running_jobs(&self, count: usize) {
-        self.state().running_jobs = count;
+    /// Counts one more plan among those that share the threads.
+    pub(crate) fn claim(&self) -> Claim<'_> {
+        self.state().claims += 1;
         self.released.notify_all();
+        Claim(self)
     }
 
     /// Waits for a fair share, and takes up to `wanted` threads. `memory` tells what so many threads need.
@@ -86,7 +91,7 @@ impl Budget {
 
 impl State {
     fn threads_per_job(&self, total: Amount) -> usize {
-        (total.threads / self.running_jobs.max(1)).max(1)
+        (total.threads / self.claims.max(1)).max(1)
     }
 
     /// An encoder keeps the number of threads that it starts with, so it is better to wait than to start with too few.
@@ -115,6 +120,13 @@ impl Allowance<'_> {
     }
 }
 
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.state().claims -= 1;
+        self.0.released.notify_all();
+    }
+}
+
 impl Drop for Allowance<'_> {
     fn drop(&mut self) {
         let mut state = self.budget.state();
@@ -134,7 +146,7 @@ mod tests {
             threads: 16,
             memory: 1000,
         };
-        for (case, running_jobs, used_threads, used_memory, wanted, memory_per_thread, expected) in [
+        for (case, claims, used_threads, used_memory, wanted, memory_per_thread, expected) in [
             ("alone", 1, 0, 0, 64, 10, Some(16)),
             ("small work", 1, 0, 0, 3, 10, Some(3)),
             ("more than the share is free", 4, 6, 60, 16, 10, Some(10)),
@@ -158,7 +170,7 @@ mod tests {
                     threads: used_threads,
                     memory: used_memory,
                 },
-                running_jobs,
+                claims,
             };
             let granted = state.grant(total, wanted, |threads| threads as u64 * memory_per_thread);
             assert_eq!(granted.map(|amount| amount.threads), expected, "{case}");

@@ -1,4 +1,4 @@
-//! The layout of one job's scratch folder.
+//! The layout of the folder that one plan is built in.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use crate::cache::LOCK;
 use crate::files::remove;
 
-const PACKAGES: &str = "packages";
+pub(crate) const PACKAGES: &str = "packages";
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct BuildDirs<'a> {
     pub root: &'a Path,
+    /// The finished packages of its job, laid out as a channel.
+    pub packages: &'a Path,
 }
 
 impl BuildDirs<'_> {
@@ -46,13 +48,9 @@ impl BuildDirs<'_> {
         self.root.join("package_files.txt")
     }
 
-    /// The finished packages, laid out as a channel.
-    pub fn packages(&self) -> PathBuf {
-        self.root.join(PACKAGES)
-    }
-
-    pub fn test(&self, key: &str) -> PathBuf {
-        self.root.join("test").join(key)
+    /// Where a package is written. Only a whole one may lie among the finished ones.
+    pub fn partial(&self, key: &str) -> PathBuf {
+        self.root.join("partial").join(key)
     }
 
     /// Frees the disk while the packages wait for their turn to be published.

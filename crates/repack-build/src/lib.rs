@@ -4,9 +4,8 @@
 //! Plan ► LockedPlan ► StagedOutput ► AuditedOutput ► PackedOutput ► TestedOutput ► channel
 //! ```
 //!
-//! `phases` has a module for each arrow, `pipeline` takes one plan through them, `job` tries a
-//! recipe's alternatives, and `schedule` runs jobs side by side. `stack` takes plans whose packages
-//! are tested and published as one.
+//! `phases` has a module for each arrow, `pipeline` takes one plan as far as its packages, `job` labels and tests the
+//! packages of several together, and `schedule` runs jobs side by side and publishes them.
 
 mod budget;
 mod cache;
@@ -24,13 +23,13 @@ mod package_files;
 pub mod parallel;
 mod phases;
 mod pipeline;
+mod preview;
 mod proof;
 mod schedule;
 mod scratch;
 mod script;
 mod secrets;
 mod services;
-mod stack;
 mod task;
 mod variables;
 mod wheel_record;
@@ -40,20 +39,20 @@ pub use cache::{Cache, Part, Usage};
 pub use downloads::Downloads;
 pub use error::{Error, Failure};
 pub use failed_build::FailedBuild;
-pub use job::{finalize, refuse_batch_scripts};
+pub use job::Job;
 pub use options::Options;
 pub use phases::audit::{
     Slimming, Supplied, Verdicts, audit_package, channel_of_unrelated, hidden_package,
 };
 pub use phases::label::{expected_slim_builds, is_slim_build, published_file, slim_spec};
-pub use phases::lock::{HeldSources, Recorded, bring_to_hand};
+pub use phases::lock::{HeldSources, Recorded, bring_to_hand, only_recorded_variants};
 pub use phases::publish::{BuiltPackage, Placed};
 pub use phases::test::{LOADED, LoadCommand, Tally, Tested, TestedTogether, Tester, Verdict};
 pub use pipeline::Builder;
+pub use preview::{finalize, refuse_batch_scripts};
 pub use proof::{Proof, ProofRequest, prove};
 pub use schedule::{Built, Observer, Outcome, build_all, in_dependency_order};
 pub use scratch::{Scratch, ScratchSpace};
-pub use secrets::PlanSecrets;
+pub use secrets::JobSecrets;
 pub use services::{Access, Environments, Services};
-pub use stack::{Member, Stack, StackPackage};
 pub use task::{Activity, Phase, PhaseTime, Reporter, Task};

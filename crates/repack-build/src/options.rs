@@ -34,15 +34,20 @@ pub struct Options {
 }
 
 impl Options {
-    /// Those that the user named, or else those of the `--locked` package that `plan` builds.
-    pub(crate) fn gpus_for(&self, plan: &Plan) -> Gpus {
-        let pins = Pins {
+    pub(crate) fn pins(&self) -> Pins<'_> {
+        Pins {
             recorded: &self.locked,
-        };
-        let recorded = plan
-            .outputs
-            .iter()
-            .filter_map(|output| pins.package_of(plan, output));
+        }
+    }
+
+    /// Those that the user named, or else those of the `--locked` package that one of `plans` builds.
+    pub(crate) fn gpus_for(&self, plans: &[Plan]) -> Gpus {
+        let pins = self.pins();
+        let recorded = plans.iter().flat_map(|plan| {
+            plan.outputs
+                .iter()
+                .filter_map(move |output| pins.package_of(plan, output))
+        });
         let mut choices = [self.gpus.clone()]
             .into_iter()
             .chain(recorded.map(Recorded::gpus));

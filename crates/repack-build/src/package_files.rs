@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use rattler_conda_types::RepoDataRecord;
 use repack_env::PackageInfo;
@@ -14,7 +15,7 @@ pub(crate) struct PackageFiles<'a> {
     info: &'a PackageInfo,
     /// The folder for the job's own packages, whose files may not have been written yet.
     unpublished: Option<&'a Path>,
-    staged: BTreeMap<Url, Vec<String>>,
+    staged: BTreeMap<Url, Arc<[String]>>,
 }
 
 impl<'a> PackageFiles<'a> {
@@ -26,7 +27,7 @@ impl<'a> PackageFiles<'a> {
         }
     }
 
-    pub fn add_staged(&mut self, record: &RepoDataRecord, paths: Vec<String>) {
+    pub fn add_staged(&mut self, record: &RepoDataRecord, paths: Arc<[String]>) {
         self.staged.insert(record.url.clone(), paths);
     }
 
@@ -38,7 +39,7 @@ impl<'a> PackageFiles<'a> {
     ) -> Result<Vec<(&'r RepoDataRecord, Vec<String>)>> {
         let read = async |record: &'r RepoDataRecord| -> Result<_> {
             let paths = match self.staged.get(&record.url) {
-                Some(paths) => Some(paths.clone()),
+                Some(paths) => Some(paths.to_vec()),
                 None if self.is_unpublished(record) => None,
                 None => Some(self.info.files_of(record).await?),
             };

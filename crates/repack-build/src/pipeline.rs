@@ -1,7 +1,8 @@
-//! One plan's way through the phases: what runs side by side, and what each phase is handed.
+//! One plan's way from its sources to its packages: what runs side by side, and what each phase is handed.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use rattler_conda_types::RepoDataRecord;
 use repack_audit::{Finding, Gpus};
@@ -14,21 +15,22 @@ use crate::budget::Budget;
 use crate::cache::Part;
 use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
+use crate::manifest::Manifest;
 use crate::options::Options;
 use crate::package_files::PackageFiles;
 use crate::parallel;
 use crate::phases::audit::{
     Auditor, Relocator, Sibling, Slimmer, audit, shared_files, unclaimed_libraries,
 };
-use crate::phases::label::{Labeller, refuse_long_build_strings};
+use crate::phases::label::refuse_long_build_strings;
 use crate::phases::lock::{
     LockedPlan, Pins, RecipeFiles, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
     place_sources, solve,
 };
 use crate::phases::pack::{PackedOutput, Packer, pack};
 use crate::phases::stage::{Prefix, Prepared, StagedOutput, needs_host, run_stage, stage};
-use crate::phases::test::{LoadCommand, TestRequest, TestedOutput, Tester};
-use crate::secrets::PlanSecrets;
+use crate::phases::test::LoadCommand;
+use crate::secrets::JobSecrets;
 use crate::services::{Environments, Services};
 use crate::task::Task;
 
@@ -49,7 +51,7 @@ pub(crate) struct Pipeline<'a> {
     pub plan: &'a Plan,
     pub gpus: &'a Gpus,
     pub dirs: BuildDirs<'a>,
-    pub secrets: &'a PlanSecrets,
+    pub secrets: &'a JobSecrets,
     pub companions: &'a [&'a Companion],
     pub task: &'a Task,
 }
@@ -57,7 +59,18 @@ pub(crate) struct Pipeline<'a> {
 /// Another plan's package that will be published with this plan's, and may not exist yet.
 pub(crate) struct Companion {
     pub record: RepoDataRecord,
-    pub paths: Vec<String>,
+    /// `None` if they are not known beforehand.
+    pub paths: Option<Arc<[String]>>,
+}
+
+impl From<&SolvedOutput> for Companion {
+    fn from(solved: &SolvedOutput) -> Self {
+        let files = solved.output.expected_files.as_ref();
+        Self {
+            record: solved.record.clone(),
+            paths: files.map(|files| files.paths.clone()),
+        }
+    }
 }
 
 pub(crate) struct Locked {
@@ -66,15 +79,16 @@ pub(crate) struct Locked {
     first_prepared: Option<Prepared>,
 }
 
-pub(crate) struct Outputs {
-    pub outputs: Vec<TestedOutput>,
-    /// None of them is an error.
+pub(crate) struct PackedPlan {
+    /// In build order.
+    pub outputs: Vec<PackedOutput>,
+    /// Those that no single output can show. None of them is an error.
     pub findings: Vec<Finding>,
 }
 
 impl Pipeline<'_> {
-    /// Fetches and unpacks on one thread, while another solves and installs.
-    pub fn lock(&self, retry_policy: RetryPolicy) -> Result<Locked> {
+    /// Fetches and unpacks on one thread, while another solves and installs. A plan that is `solved` already is not solved again.
+    pub fn lock(&self, solved: Option<SolvedPlan>, retry_policy: RetryPolicy) -> Result<Locked> {
         let Builder {
             services,
             budget,
@@ -95,7 +109,7 @@ impl Pipeline<'_> {
         let solving = self.task.part();
         let (sources, solved) = std::thread::scope(|scope| {
             let solver = scope.spawn(|| {
-                let solved = self.solve_and_install(&solving);
+                let solved = self.solve_and_install(solved, &solving);
                 // With another alternative to come, it matters whether these sources can be reached at all.
                 if solved.is_err() && retry_policy == RetryPolicy::Retry {
                     fetching.cancel();
@@ -132,13 +146,17 @@ impl Pipeline<'_> {
         })
     }
 
-    fn solve_and_install(&self, task: &Task) -> Result<(SolvedPlan, Option<Prepared>)> {
+    fn solve_and_install(
+        &self,
+        solved: Option<SolvedPlan>,
+        task: &Task,
+    ) -> Result<(SolvedPlan, Option<Prepared>)> {
         let request = SolveRequest {
             plan: self.plan,
             pins: self.pins(),
-            packages: &self.dirs.packages(),
+            packages: self.dirs.packages,
         };
-        let solved = solve(request, self.builder.environments, task)?;
+        let solved = solved.map_or_else(|| solve(request, self.builder.environments, task), Ok)?;
         let first = solved
             .first_step()
             .filter(|first| first.step.script.is_some());
@@ -148,40 +166,12 @@ impl Pipeline<'_> {
         Ok((solved, prepared))
     }
 
-    /// Leaves only the packages in the job's folder.
-    pub fn build(&self, locked: Locked) -> Result<Outputs> {
-        let mut packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
-        let environments = self.builder.environments;
-        if let Some(labeller) = Labeller::new(self.plan, self.gpus, &environments.solver, self.task)
-        {
-            packed = labeller.label(packed, &self.secrets.in_metadata)?;
-        }
-        for output in &packed {
-            if let Some(recorded) = self.recorded(&output.locked.solved) {
-                let differences = repack_package::differences(&recorded.path, &output.file);
-                recorded.require_none(differences.map_err(Error::package(&recorded.path))?)?;
-            }
-        }
-        let mut findings = audit_together(&locked.plan, &packed);
-        let outputs = self.test(packed)?;
-        for output in &outputs {
-            findings.extend(output.packed.verdicts.findings.iter().cloned());
-            findings.extend(
-                output
-                    .tested
-                    .iter()
-                    .flat_map(|tested| tested.findings.clone()),
-            );
-        }
-        findings.sort();
-        findings.dedup();
-        self.dirs.remove_all_but_packages()?;
-        Ok(Outputs { outputs, findings })
-    }
-
-    /// For packages that can be tested only with their companions.
-    pub fn pack(&self, locked: Locked) -> Result<Vec<PackedOutput>> {
-        self.stage_audit_and_pack(&locked.plan, locked.first_prepared)
+    pub fn pack(&self, locked: Locked) -> Result<PackedPlan> {
+        let packed = self.stage_audit_and_pack(&locked.plan, locked.first_prepared)?;
+        Ok(PackedPlan {
+            findings: audit_together(&locked.plan, &packed),
+            outputs: packed.into_iter().map(|(output, _)| output).collect(),
+        })
     }
 
     /// Outputs are staged in turn, and wait to be packed together until a later step depends on that.
@@ -189,7 +179,7 @@ impl Pipeline<'_> {
         &self,
         locked: &LockedPlan,
         mut first_prepared: Option<Prepared>,
-    ) -> Result<Vec<PackedOutput>> {
+    ) -> Result<Vec<(PackedOutput, Manifest)>> {
         let prefix = self.prefix(self.task);
         let mut prepare = |solved, with_host| {
             first_prepared
@@ -201,11 +191,12 @@ impl Pipeline<'_> {
         for secret in &self.secrets.in_files {
             scanner.look_for_secret(&secret.name, &secret.value);
         }
-        let packages_folder = self.dirs.packages();
         let mut package_files =
-            PackageFiles::new(&self.builder.environments.info, Some(&packages_folder));
-        for companion in self.companions {
-            package_files.add_staged(&companion.record, companion.paths.clone());
+            PackageFiles::new(&self.builder.environments.info, Some(self.dirs.packages));
+        for Companion { record, paths } in self.companions {
+            if let Some(paths) = paths {
+                package_files.add_staged(record, paths.clone());
+            }
         }
         let mut waiting = Vec::new();
         let mut packed = Vec::new();
@@ -250,11 +241,11 @@ impl Pipeline<'_> {
             waiting.push(staged);
         }
         packed.extend(self.audit_and_pack(waiting, locked, &scanner, &package_files)?);
-        packed.sort_by_key(|packed| {
+        packed.sort_by_key(|(packed, _)| {
             locked
                 .outputs
                 .iter()
-                .position(|output| std::sync::Arc::ptr_eq(output, &packed.locked))
+                .position(|output| Arc::ptr_eq(&output.solved, &packed.solved))
         });
         Ok(packed)
     }
@@ -266,7 +257,7 @@ impl Pipeline<'_> {
         locked: &LockedPlan,
         scanner: &Scanner,
         package_files: &PackageFiles,
-    ) -> Result<Vec<PackedOutput>> {
+    ) -> Result<Vec<(PackedOutput, Manifest)>> {
         let Builder {
             services,
             environments,
@@ -330,53 +321,6 @@ impl Pipeline<'_> {
         })
     }
 
-    /// An output's test installs its siblings, so all must be packed.
-    fn test(&self, packed: Vec<PackedOutput>) -> Result<Vec<TestedOutput>> {
-        let Builder {
-            services,
-            environments,
-            budget,
-            load_command,
-            options,
-            ..
-        } = self.builder;
-        let tester = Tester::new(services, environments, load_command, budget);
-        // By the URL that the solves know it by, which a slim build no longer has.
-        let records: BTreeMap<_, _> = packed
-            .iter()
-            .map(|output| {
-                (
-                    output.locked.solved.record.url.clone(),
-                    output.record.clone(),
-                )
-            })
-            .collect();
-        parallel::map(packed, budget.threads_per_job(), |packed| {
-            let solved = &packed.locked.solved;
-            let siblings = solved
-                .siblings
-                .iter()
-                .filter_map(|sibling| records.get(&sibling.url));
-            let siblings: Vec<_> = siblings.cloned().collect();
-            let request = TestRequest {
-                file: &packed.file,
-                record: &packed.record,
-                siblings: &siblings,
-                platform: self.plan.target,
-                scratch: self.dirs.root,
-                folder: &self.dirs.test(&solved.key()),
-                step: Some(&solved.output.step),
-                written_secrets: &self.secrets.in_tests,
-                log_secrets: &self.secrets.in_logs,
-            };
-            let tested = options
-                .test
-                .then(|| tester.test(request, self.task))
-                .transpose()?;
-            Result::<_>::Ok(TestedOutput { packed, tested })
-        })
-    }
-
     fn prefix<'t>(&'t self, task: &'t Task) -> Prefix<'t> {
         let first_output = self.plan.outputs.first();
         let recorded = first_output.and_then(|output| self.pins().model_for(self.plan, output));
@@ -393,9 +337,7 @@ impl Pipeline<'_> {
     }
 
     fn pins(&self) -> Pins<'_> {
-        Pins {
-            recorded: &self.builder.options.locked,
-        }
+        self.builder.options.pins()
     }
 
     fn recorded(&self, solved: &SolvedOutput) -> Option<&Recorded> {
@@ -403,20 +345,19 @@ impl Pipeline<'_> {
     }
 }
 
-/// The lints that no single output can show.
-fn audit_together(plan: &LockedPlan, packed: &[PackedOutput]) -> Vec<Finding> {
+fn audit_together(plan: &LockedPlan, packed: &[(PackedOutput, Manifest)]) -> Vec<Finding> {
     let siblings: Vec<_> = packed
         .iter()
-        .map(|output| Sibling {
+        .map(|(output, manifest)| Sibling {
             record: &output.record.package_record,
-            manifest: &output.manifest,
-            settings: &output.locked.solved.output.binaries,
+            manifest,
+            settings: &output.solved.output.binaries,
         })
         .collect();
     let mut findings = shared_files(&siblings);
     findings.extend(unclaimed_libraries(
         plan,
-        packed.iter().map(|output| &output.manifest),
+        packed.iter().map(|(_, manifest)| manifest),
     ));
     findings
 }

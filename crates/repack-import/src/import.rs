@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use pep508_rs::PackageName;
 use repack_audit::{Finding, Lint, name_of};
-use repack_build::{Environments, Member, Services, Task};
+use repack_build::{Environments, Services, Task};
+use repack_recipe::Plan;
 use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel, is_named_like_library};
 
 use crate::error::{Result, refused};
@@ -27,7 +28,7 @@ pub struct ImportRequest<'a> {
 /// Every decision of an import. No wheel need have been downloaded for it.
 pub struct Import {
     /// One for each converted project, in the order of their names.
-    pub members: Vec<Member>,
+    pub plans: Vec<Plan>,
     /// About files that two wheels have.
     pub findings: Vec<Finding>,
     pub(crate) choice: Choice,
@@ -105,16 +106,16 @@ impl Import {
             allowed,
             skipped_modules,
         };
-        let mut members = Vec::new();
+        let mut plans = Vec::new();
         for name in fates.converted.keys() {
             let extras = choice.named.get(name).cloned().unwrap_or_default();
             let reach = Reach::of(&projects[name], &extras, &graph, target);
             let is_named = choice.named.contains_key(name);
-            members.push(planner.member(&projects[name], &reach, extras.len(), is_named));
+            plans.push(planner.plan(&projects[name], &reach, extras.len(), is_named));
         }
         Ok(Self {
-            findings: shared_files(&members, allowed)?,
-            members,
+            findings: shared_files(&plans, allowed)?,
+            plans,
             choice,
             projects,
             fates,
@@ -143,18 +144,18 @@ impl Import {
     }
 
     pub fn rows(&self) -> Vec<Row> {
-        let members: BTreeMap<_, _> = self.fates.converted.keys().zip(&self.members).collect();
-        let fate =
-            |name: &PackageName| match (members.get(name), self.fates.from_channels.get(name)) {
-                (Some(member), _) => Fate::Converted {
-                    key: member.plan.outputs[0].unsolved_file_name() + ".conda",
-                },
-                (None, Some(equivalent)) => Fate::FromChannels {
-                    name: equivalent.name.clone(),
-                    version: equivalent.version.to_string(),
-                },
-                (None, None) => Fate::LeftToChannels,
-            };
+        let plans: BTreeMap<_, _> = self.fates.converted.keys().zip(&self.plans).collect();
+        let fate = |name: &PackageName| match (plans.get(name), self.fates.from_channels.get(name))
+        {
+            (Some(plan), _) => Fate::Converted {
+                key: plan.outputs[0].unsolved_file_name() + ".conda",
+            },
+            (None, Some(equivalent)) => Fate::FromChannels {
+                name: equivalent.name.clone(),
+                version: equivalent.version.to_string(),
+            },
+            (None, None) => Fate::LeftToChannels,
+        };
         let row = |(name, project): (&PackageName, &project::Project)| Row {
             project: name.to_string(),
             version: project.version().to_string(),
@@ -254,16 +255,13 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
 }
 
 /// Two copies of a library under one name are an error, since which of them is installed would be chance.
-fn shared_files(members: &[Member], allowed: &[String]) -> Result<Vec<Finding>> {
+fn shared_files(plans: &[Plan], allowed: &[String]) -> Result<Vec<Finding>> {
     let mut owners: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for member in members {
+    for output in plans.iter().flat_map(|plan| &plan.outputs) {
+        let paths = output.expected_files.iter().flat_map(|files| &*files.paths);
         // Each wheel of a namespace may bring its `__init__.py`.
-        for path in member
-            .paths
-            .iter()
-            .filter(|path| name_of(path) != "__init__.py")
-        {
-            owners.entry(path).or_default().insert(&member.plan.name);
+        for path in paths.filter(|path| name_of(path) != "__init__.py") {
+            owners.entry(path).or_default().insert(&output.step.name);
         }
     }
     let is_allowed = allowed.iter().any(|lint| lint == Lint::SharedFile.name());

@@ -1,7 +1,7 @@
-//! The front end that makes plans from wheels, and the test of their stack.
+//! The front end that makes plans from wheels.
 //!
 //! ```text
-//! Requirements ► resolve ──┬► Choice ► Import ► repack_build::Stack ► test ► channel
+//! Requirements ► resolve ──┬► Choice ► Import ► a Plan for each converted wheel
 //! Lock ────────────────────┘
 //! ```
 

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use repack_audit::{Lint, name_of};
-use repack_build::Member;
 use repack_channel::WHEEL_MARK;
 use repack_digest::Algorithm;
 use repack_recipe::{
-    About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, Globs, Language,
-    Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
+    About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, ExpectedFiles,
+    Globs, Language, Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
 };
 use repack_wheels::{License, Target, conda_spec, conda_version, is_named_like_library};
 
@@ -41,13 +40,7 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     /// A package with more `extras` gets a higher build number, so that solvers prefer it.
-    pub fn member(
-        &self,
-        project: &Project,
-        reach: &Reach,
-        extras: usize,
-        is_named: bool,
-    ) -> Member {
+    pub fn plan(&self, project: &Project, reach: &Reach, extras: usize, is_named: bool) -> Plan {
         let converted = &self.fates.converted[project.name()];
         let depends = self.depends(converted, reach);
         let constraints = [&converted.constraints[..], &reach.constraints].concat();
@@ -98,25 +91,26 @@ impl Planner<'_> {
             .purls
             .extend(format!("pkg:pypi/{}", project.name()).parse().ok());
         output.about = about(project);
-        Member {
-            plan: Plan {
-                recipe: project.wheel.file_name.clone().into(),
-                format: None,
-                conventions: Conventions {
-                    // pip installs such a script too, and the wheel's modules work without it.
-                    tolerates_foreign_interpreters: true,
-                    ..Conventions::default()
-                },
-                name: converted.name.clone(),
-                target: self.target.subdir(),
-                selection: BTreeMap::new(),
-                alternative: BTreeMap::new(),
-                stages: Vec::new(),
-                outputs: vec![output],
-            },
+        output.expected_files = Some(ExpectedFiles {
             paths: project.paths.clone(),
-            size: project.listing.unpacked_size,
-            is_named,
+            bytes: project.listing.unpacked_size,
+        });
+        Plan {
+            recipe: project.wheel.file_name.clone().into(),
+            format: None,
+            conventions: Conventions {
+                // pip installs such a script too, and the wheel's modules work without it.
+                tolerates_foreign_interpreters: true,
+                name_covers_inputs: true,
+                ..Conventions::default()
+            },
+            name: converted.name.clone(),
+            main_package: is_named.then(|| converted.name.clone()),
+            target: self.target.subdir(),
+            selection: BTreeMap::new(),
+            alternative: BTreeMap::new(),
+            stages: Vec::new(),
+            outputs: vec![output],
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader};
 use std::path::Path;
+use std::sync::Arc;
 
 use pep440_rs::Version;
 use pep508_rs::PackageName;
@@ -28,7 +29,7 @@ pub(crate) struct Project {
     pub metadata: Metadata,
     pub layout: WheelLayout,
     /// Where its files go in a prefix.
-    pub paths: Vec<String>,
+    pub paths: Arc<[String]>,
     /// The outermost ones, by which it is imported.
     pub modules: BTreeSet<String>,
 }

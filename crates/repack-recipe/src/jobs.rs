@@ -1,11 +1,11 @@
 //! Folding the rendered rows of the matrix into jobs.
 
 use crate::context::Row;
-use crate::plan::{Job, Plan, Step};
+use crate::plan::{Alternatives, Plan, Step};
 use crate::variants::VariantConfig;
 
 /// Rows that can share their stages become one plan, and alternatives become a job's fallbacks.
-pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Vec<Job> {
+pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Vec<Alternatives> {
     let mut plans = Vec::new();
     for Row {
         mut plan,
@@ -18,7 +18,7 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Vec<Job> {
     }
     plans.sort_by_key(|plan| preference(plan, config));
 
-    let mut jobs: Vec<Job> = Vec::new();
+    let mut jobs: Vec<Alternatives> = Vec::new();
     for plan in plans {
         let mut is_fallback = false;
         for job in &mut jobs {
@@ -28,7 +28,7 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Vec<Job> {
             }
         }
         if !is_fallback {
-            jobs.push(Job {
+            jobs.push(Alternatives {
                 preferred: plan,
                 fallbacks: Vec::new(),
             });

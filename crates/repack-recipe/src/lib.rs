@@ -45,9 +45,10 @@ pub use mentions::jinja_text;
 pub use needed_files::NeededFiles;
 pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
-    About, Allowance, Binaries, Checksum, Conventions, FileScope, InstallRule, Interpreter, Job,
-    Language, Origin, Output, Patch, Placeholders, Plan, ProjectTest, Python, PythonTest, Script,
-    Source, Step, StoredScript, StoredTest, Template, Test, TestFiles, WheelLayout,
+    About, Allowance, Alternatives, Binaries, Checksum, Conventions, ExpectedFiles, FileScope,
+    InstallRule, Interpreter, Language, Origin, Output, Patch, Placeholders, Plan, ProjectTest,
+    Python, PythonTest, Script, Source, Step, StoredScript, StoredTest, Template, Test, TestFiles,
+    WheelLayout,
 };
 pub use problem::Problem;
 pub use render::{RENDERED_FROM, Rendered, find_recipe, render};
@@ -109,6 +110,7 @@ mod tests {
             format: None,
             conventions: Conventions::default(),
             name: "tiny".into(),
+            main_package: None,
             target: Subdir::Linux64,
             selection: BTreeMap::new(),
             alternative: BTreeMap::new(),

@@ -9,7 +9,7 @@ use crate::context::{Context, Evaluated, Row};
 use crate::folder::RecipeFolder;
 use crate::format::Format;
 use crate::mentions::Mentions;
-use crate::plan::{Job, Output, Plan, Source, Step};
+use crate::plan::{Alternatives, Output, Plan, Source, Step};
 use crate::problem::{Problem, Result};
 use crate::request::RenderRequest;
 use crate::text::TextFile;
@@ -25,7 +25,7 @@ pub const RENDERED_FROM: &str = "# Rendered from ";
 #[derive(Debug)]
 pub struct Rendered {
     /// Empty if the recipe skips every variant.
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<Alternatives>,
     /// Each once, whatever the number of variants.
     pub warnings: Vec<Problem>,
     /// The `skip` keys that left variants out.
@@ -150,6 +150,7 @@ fn plan_of_sources(context: &Context, sources: Vec<Source>) -> Plan {
         format: Some(context.format),
         conventions: context.format.into(),
         name: "sources".into(),
+        main_package: None,
         target: context.target,
         selection: Variant::new(),
         alternative: Variant::new(),

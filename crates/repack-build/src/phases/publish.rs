@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rattler_conda_types::PackageRecord;
 use repack_channel::{Channel, Package};
-use repack_package::{Info, InfoFile};
+use repack_package::{Info, InfoFile, Lock};
 
 use super::audit::{Slimming, Supplied};
-use super::lock::{LockedOutput, key_of};
+use super::lock::{SolvedOutput, key_of};
+use super::pack::Place;
 use super::test::{Tested, TestedOutput};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::task::Task;
 
 /// What became of a package.
@@ -26,11 +29,11 @@ pub enum Placed {
 /// One package of a finished job.
 #[derive(Debug)]
 pub struct BuiltPackage {
-    pub name: String,
+    pub record: PackageRecord,
     /// Its file in the channel.
     pub file: PathBuf,
     pub placed: Placed,
-    /// `None` if it was not tested.
+    /// `None` unless it had a test of its own.
     pub tested: Option<Tested>,
     pub supplied: Supplied,
     /// `None` unless it is a slim build. It is empty for one that was not built.
@@ -50,13 +53,16 @@ pub(crate) struct Publisher<'a> {
 /// A package that is on its way into the channel.
 struct Candidate {
     key: String,
-    locked: Arc<LockedOutput>,
+    solved: Arc<SolvedOutput>,
+    lock: Option<Lock>,
     file: PathBuf,
     built: BuiltPackage,
 }
 
 impl Publisher<'_> {
     /// Adds nothing if any of `outputs` conflicts with what the channel has.
+    ///
+    /// It indexes even if nothing is new, since a run that was killed may have left its packages unlisted.
     pub fn publish(
         &mut self,
         outputs: Vec<TestedOutput>,
@@ -65,28 +71,34 @@ impl Publisher<'_> {
         let _phase = task.begin("publish", &self.channel.display().to_string());
         let mut candidates = Vec::new();
         let mut new = Vec::new();
-        for TestedOutput { packed, tested } in outputs {
+        let mut waiting = Vec::new();
+        for output in outputs {
+            let (packed, tested) = output.into_parts();
             let key = key_of(&packed.record);
-            let built = BuiltPackage {
-                name: packed.locked.solved.name().to_owned(),
-                file: self.channel.join(&key),
-                placed: Placed::Published,
-                tested,
-                supplied: packed.verdicts.supplied,
-                slimming: packed.slimming,
-            };
-            let may_replace = self.force && !self.done.contains(&key);
             let mut candidate = Candidate {
+                built: BuiltPackage {
+                    record: packed.record.package_record,
+                    file: self.channel.join(&key),
+                    placed: Placed::Skipped,
+                    tested,
+                    supplied: packed.verdicts.supplied,
+                    slimming: packed.slimming,
+                },
                 key,
-                locked: packed.locked,
+                solved: packed.solved,
+                lock: packed.lock,
                 file: packed.file,
-                built,
             };
-            if may_replace || !candidate.built.file.exists() {
-                new.push(Package::built(&candidate.file, packed.digests.wait()?)?);
-            } else {
-                candidate.built.placed = self.keep_existing(&candidate)?;
-                warn_of_surplus(&candidate, task)?;
+            if let Place::Waiting(digests) = packed.place {
+                let may_replace = self.force && !self.done.contains(&candidate.key);
+                if may_replace || !candidate.built.file.exists() {
+                    new.push(Package::built(&candidate.file, digests.wait()?)?);
+                    candidate.built.placed = Placed::Published;
+                } else {
+                    candidate.built.placed = self.keep_existing(&candidate)?;
+                    warn_of_surplus(&candidate, task)?;
+                }
+                waiting.push(candidate.file.clone());
             }
             candidates.push(candidate);
         }
@@ -107,6 +119,7 @@ impl Publisher<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
+        waiting.iter().try_for_each(|file| files::remove(file))?;
         let keys = candidates.iter().map(|candidate| &candidate.key);
         for warning in indexed
             .warnings()
@@ -124,13 +137,17 @@ impl Publisher<'_> {
 
     /// Fails unless the channel's package can stand for this build's.
     fn keep_existing(&self, candidate: &Candidate) -> Result<Placed> {
+        let name_covers_inputs = candidate.solved.plan.conventions.name_covers_inputs;
+        let Some(lock) = candidate.lock.as_ref().filter(|_| !name_covers_inputs) else {
+            return Ok(Placed::Skipped);
+        };
         let key = candidate.key.clone();
         let existing = &candidate.built.file;
         let mut differences = Vec::new();
         // Variants may have an output in common, which each makes from inputs of its own.
         let is_shared = self.done.contains(&key);
         if !is_shared && !self.skip_existing {
-            differences = input_differences(existing, &candidate.locked)?;
+            differences = input_differences(existing, &candidate.solved, lock)?;
         }
         differences.extend(
             repack_package::differences(existing, &candidate.file)
@@ -168,18 +185,18 @@ fn warn_of_surplus(candidate: &Candidate, task: &Task) -> Result<()> {
     Ok(())
 }
 
-fn input_differences(existing: &Path, locked: &LockedOutput) -> Result<Vec<String>> {
+fn input_differences(existing: &Path, solved: &SolvedOutput, lock: &Lock) -> Result<Vec<String>> {
     let provenance = Info::read(existing)
         .and_then(|info| info.provenance())
         .map_err(Error::package(existing))?;
     let Some(provenance) = provenance else {
         return Ok(vec!["another tool built it".into()]);
     };
-    if locked.solved.stage.is_some() && !locked.solved.output.reads_stage() {
+    if solved.stage.is_some() && !solved.output.reads_stage() {
         return Ok(provenance
             .lock
             .without_stage()
-            .differences(&locked.lock.without_stage()));
+            .differences(&lock.without_stage()));
     }
-    Ok(provenance.lock.differences(&locked.lock))
+    Ok(provenance.lock.differences(lock))
 }

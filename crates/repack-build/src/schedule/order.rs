@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use repack_recipe::{Job, Plan};
+use repack_recipe::{Alternatives, Plan};
 
 use crate::error::{Error, Result};
 
@@ -17,24 +17,21 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub fn of(plan: &Plan) -> Self {
-        let provides: BTreeSet<_> = plan
-            .outputs
+    pub fn of(plans: &[Plan]) -> Self {
+        let outputs = || plans.iter().flat_map(|plan| &plan.outputs);
+        let provides = BTreeSet::from_iter(outputs().map(|output| output.step.name.clone()));
+        let for_steps = plans
             .iter()
-            .map(|output| output.step.name.clone())
-            .collect();
-        let for_steps = plan.steps().flat_map(|step| step.required_names());
-        let for_tests = plan
-            .outputs
-            .iter()
-            .flat_map(|output| output.test_requirement_names());
+            .flat_map(Plan::steps)
+            .flat_map(|step| step.required_names());
+        let for_tests = outputs().flat_map(|output| output.test_requirement_names());
         let requires = for_steps
             .chain(for_tests)
             .filter(|name| !provides.contains(*name))
             .map(str::to_owned)
             .collect();
         Self {
-            recipe: plan.recipe.clone(),
+            recipe: plans[0].recipe.clone(),
             provides,
             requires,
         }
@@ -47,10 +44,10 @@ impl Node {
 }
 
 /// Each job comes after those that it needs. The given order breaks ties.
-pub fn in_dependency_order(jobs: Vec<Job>) -> Result<Vec<Job>> {
+pub fn in_dependency_order(jobs: Vec<Alternatives>) -> Result<Vec<Alternatives>> {
     let sorted = sort(
         jobs.into_iter()
-            .map(|job| (Node::of(&job.preferred), job))
+            .map(|job| (Node::of(std::slice::from_ref(&job.preferred)), job))
             .collect(),
     )
     .map_err(|stuck| {

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use repack_audit::Finding;
 use repack_env::parse_specs;
-use repack_recipe::{Job, Plan};
+use repack_recipe::Plan;
 
-use super::order::{Node, in_dependency_order};
+use super::order::Node;
 use crate::error::{Failure, Result};
-use crate::job::{self, Finished, Packages};
+use crate::job::{Finished, Job};
 use crate::parallel::joined;
-use crate::phases::lock::only_recorded_variants;
 use crate::phases::publish::{BuiltPackage, Publisher};
+use crate::phases::test::TestedTogether;
 use crate::pipeline::Builder;
 use crate::services::this_platform;
 use crate::task::{PhaseTime, Reporter, Task};
@@ -24,11 +24,13 @@ use crate::task::{PhaseTime, Reporter, Task};
 /// A job whose packages are in the channel.
 #[derive(Debug)]
 pub struct Built {
-    /// In build order.
+    /// In the order of the plans, and then in build order.
     pub packages: Vec<BuiltPackage>,
+    /// `None` unless Python projects were tested.
+    pub together: Option<TestedTogether>,
     /// The chosen value of each key that lists alternatives.
     pub alternative: BTreeMap<String, String>,
-    /// None of them is an error.
+    /// Those of the audit and of each package's own test. None of them is an error.
     pub findings: Vec<Finding>,
     pub elapsed: Duration,
     pub phases: Vec<PhaseTime>,
@@ -45,8 +47,8 @@ pub enum Outcome {
 /// Told of each job.
 pub trait Observer {
     /// `number` counts from 1 to `count`, in the order in which the jobs will be concluded.
-    fn start(&mut self, plan: &Plan, number: usize, count: usize) -> Arc<dyn Reporter>;
-    fn conclude(&mut self, plan: &Plan, outcome: Outcome);
+    fn start(&mut self, job: &Job, number: usize, count: usize) -> Arc<dyn Reporter>;
+    fn conclude(&mut self, job: &Job, outcome: Outcome);
 }
 
 struct Entry {
@@ -59,7 +61,7 @@ struct Entry {
 enum State {
     Waiting,
     Running(Started),
-    Ended(Started, Result<Finished, Failure>),
+    Ended(Started, Result<Box<Finished>, Failure>),
     Concluded { has_failed: bool },
 }
 
@@ -68,18 +70,12 @@ struct Started {
     at: Instant,
 }
 
-/// Without `keep_going`, nothing after the first job that fails is published.
-pub fn build_all(
-    jobs: Vec<Job>,
-    builder: Builder,
-    observer: &mut dyn Observer,
-    task: &Task,
-) -> Result<()> {
-    let jobs = only_recorded_variants(jobs, &builder.options.locked)?;
+/// Each job must come after those that it needs. Without `keep_going`, nothing after the first job that fails is published.
+pub fn build_all(jobs: Vec<Job>, builder: Builder, observer: &mut dyn Observer, task: &Task) {
     let mut entries: Vec<Entry> = Vec::new();
-    for job in in_dependency_order(jobs)? {
-        let node = Node::of(&job.preferred);
-        let waits_for = waits_for(&node, &job.preferred, &entries, builder, task);
+    for job in jobs {
+        let node = Node::of(&job.plans);
+        let waits_for = waits_for(&node, job.first_plan(), &entries, builder, task);
         entries.push(Entry {
             job,
             node,
@@ -102,7 +98,6 @@ pub fn build_all(
         observer,
     };
     scheduler.run(task);
-    Ok(())
 }
 
 /// A solve can reach an earlier job's package through other packages, and must then find it in the channel.
@@ -154,15 +149,25 @@ impl Scheduler<'_> {
         let (sender, ended) = mpsc::channel();
         std::thread::scope(|scope| {
             while self.conclude_in_order() {
+                // All claim their shares before any starts, so that the first does not take every thread.
+                let mut starting = Vec::new();
                 while let Some(position) = self.next_to_start() {
+                    starting.push((
+                        position,
+                        self.record_start(position, task),
+                        self.builder.budget.claim(),
+                    ));
+                }
+                for (position, job_task, claim) in starting {
                     let job = &self.entries[position].job;
-                    let job_task = self.record_start(position, task);
                     let builder = self.builder;
                     let sender = sender.clone();
                     scope.spawn(move || {
                         // A panic is passed on too, or the scheduler would wait for ever.
-                        let work = AssertUnwindSafe(|| job::run(job, builder, &job_task));
-                        sender.send((position, catch_unwind(work))).is_ok()
+                        let outcome =
+                            catch_unwind(AssertUnwindSafe(|| job.run(builder, &job_task)));
+                        drop(claim);
+                        sender.send((position, outcome)).is_ok()
                     });
                 }
                 let Ok((position, outcome)) = ended.recv() else {
@@ -202,14 +207,13 @@ impl Scheduler<'_> {
 
     /// Gives the job a task of its own.
     fn record_start(&mut self, position: usize, task: &Task) -> Task {
-        let plan = &self.entries[position].job.preferred;
-        let reporter = self.observer.start(plan, position + 1, self.entries.len());
+        let job = &self.entries[position].job;
+        let reporter = self.observer.start(job, position + 1, self.entries.len());
         let job_task = task.job(reporter);
         self.states[position] = State::Running(Started {
             task: job_task.clone(),
             at: Instant::now(),
         });
-        self.builder.budget.set_running_jobs(self.running());
         job_task
     }
 
@@ -220,9 +224,8 @@ impl Scheduler<'_> {
         if let State::Running(started) =
             std::mem::replace(&mut self.states[position], State::Waiting)
         {
-            self.states[position] = State::Ended(started, outcome);
+            self.states[position] = State::Ended(started, outcome.map(Box::new));
         }
-        self.builder.budget.set_running_jobs(self.running());
     }
 
     fn cancel_from(&self, position: usize) {
@@ -249,7 +252,7 @@ impl Scheduler<'_> {
             variants.all(|(_, state)| matches!(state, State::Concluded { has_failed: true }))
         };
         let (failed, _) = needed.iter().find(|(entry, _)| has_failed(entry))?;
-        Some(&failed.job.preferred)
+        Some(failed.job.first_plan())
     }
 
     /// Concludes the jobs that are next and have ended. Says whether there is more to do.
@@ -262,7 +265,7 @@ impl Scheduler<'_> {
                 failed_need,
             ) {
                 (State::Ended(started, finished), _) => {
-                    match finished.and_then(|finished| self.publish(finished, &started)) {
+                    match finished.and_then(|finished| self.publish(*finished, &started)) {
                         Ok(built) => Outcome::Built(built),
                         Err(failure) => Outcome::Failed(failure),
                     }
@@ -276,8 +279,7 @@ impl Scheduler<'_> {
             let has_failed = !matches!(outcome, Outcome::Built(_));
             self.states[position] = State::Concluded { has_failed };
             self.concluded += 1;
-            self.observer
-                .conclude(&self.entries[position].job.preferred, outcome);
+            self.observer.conclude(&self.entries[position].job, outcome);
             if has_failed && !self.builder.options.keep_going {
                 break;
             }
@@ -286,16 +288,19 @@ impl Scheduler<'_> {
     }
 
     fn publish(&mut self, finished: Finished, started: &Started) -> Result<Built, Failure> {
-        let packages = match finished.packages {
-            Packages::Tested(outputs, _scratch) => {
-                self.publisher.publish(outputs, &started.task)?
-            }
-            Packages::Existing(packages) => packages,
-        };
+        let packages = self
+            .publisher
+            .publish(finished.tested.outputs, &started.task)?;
+        let mut findings = finished.findings;
+        let reports = packages.iter().flat_map(|package| &package.tested);
+        findings.extend(reports.flat_map(|tested| tested.findings.clone()));
+        findings.sort();
+        findings.dedup();
         Ok(Built {
             packages,
+            together: finished.tested.together,
             alternative: finished.alternative,
-            findings: finished.findings,
+            findings,
             elapsed: started.at.elapsed(),
             phases: started.task.times(),
         })

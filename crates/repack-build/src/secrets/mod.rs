@@ -180,9 +180,9 @@ pub(crate) fn restore_in_tests(info: &Path, secrets: &[ScriptVariable]) -> io::R
     Ok(())
 }
 
-/// The secrets of one plan.
+/// The secrets of one job's plans.
 #[derive(Clone, Default)]
-pub struct PlanSecrets {
+pub struct JobSecrets {
     /// For what scripts print.
     pub(crate) in_logs: Secrets,
     /// For a package's metadata, and for messages. A variable's value becomes `${NAME}`, so a test that uses it still runs.
@@ -195,11 +195,12 @@ pub struct PlanSecrets {
     in_recipe: Secrets,
 }
 
-impl PlanSecrets {
+impl JobSecrets {
     /// `known` are the credentials that the user gave repack itself.
-    pub fn new(plan: &Plan, environ: &BTreeMap<String, String>, known: &Secrets) -> Self {
+    pub fn new(plans: &[Plan], environ: &BTreeMap<String, String>, known: &Secrets) -> Self {
+        let steps = || plans.iter().flat_map(Plan::steps);
         let mut credentials = known.clone();
-        for source in plan.steps().flat_map(|step| &step.sources) {
+        for source in steps().flat_map(|step| &step.sources) {
             match &source.origin {
                 Origin::Urls(urls) | Origin::Wheel { places: urls, .. } => {
                     urls.iter().for_each(|url| credentials.add_url(url))
@@ -208,11 +209,8 @@ impl PlanSecrets {
                 Origin::Path(_) => {}
             }
         }
-        let variant = Variant::from_iter(plan.steps().flat_map(|step| &step.variant));
-        let passed = Vec::from_iter(
-            plan.steps()
-                .flat_map(|step| script_variables(step, environ)),
-        );
+        let variant = Variant::from_iter(steps().flat_map(|step| &step.variant));
+        let passed = Vec::from_iter(steps().flat_map(|step| script_variables(step, environ)));
         let values = passed.iter().map(|variable| &variable.value);
         for value in values.chain(variant.iter().map(|(_, value)| *value)) {
             credentials.add_url(value);
@@ -221,7 +219,7 @@ impl PlanSecrets {
         passed
             .into_iter()
             .for_each(|variable| secrets.add(variable));
-        if plan.format.is_some() {
+        for plan in plans.iter().filter(|plan| plan.format.is_some()) {
             secrets.add_those_of_jinja(plan, &variant, environ);
         }
         // Last, so that a credential that has a name is replaced by it.
@@ -252,7 +250,7 @@ impl PlanSecrets {
         environ: &BTreeMap<String, String>,
     ) {
         let recipe = jinja_text(&plan.recipe);
-        self.in_recipe = written::written_in(&recipe);
+        self.in_recipe.extend(&written::written_in(&recipe));
         self.in_logs.extend(&self.in_recipe);
         let spelt_out =
             written::assignments(&recipe).filter(|(_, value)| value.len() >= UNMISTAKABLE_BYTES);
@@ -327,6 +325,7 @@ mod tests {
             format: Some(Format::CondaBuild),
             conventions: Format::CondaBuild.into(),
             name: "a".into(),
+            main_package: None,
             target: Subdir::Linux64,
             selection: BTreeMap::new(),
             alternative: BTreeMap::new(),
@@ -345,7 +344,7 @@ mod tests {
             ("DB_PASSWORD", "hunter2", false),
         ] {
             let environ = BTreeMap::from([(name.to_owned(), "hunter2".to_owned())]);
-            let secrets = PlanSecrets::new(&plan, &environ, &Secrets::new());
+            let secrets = JobSecrets::new(std::slice::from_ref(&plan), &environ, &Secrets::new());
             assert_eq!(secrets.in_logs.mask_log("hunter2"), in_log, "{name}");
             let is_masked = secrets.in_metadata.mask("hunter2") != "hunter2";
             assert_eq!(is_masked, is_secret, "{name}");
@@ -377,7 +376,7 @@ mod tests {
             (Secrecy::Unknown, "NAME=${NAME} ${NAME}", text),
             (Secrecy::Public, text, text),
         ] {
-            let mut secrets = PlanSecrets::default();
+            let mut secrets = JobSecrets::default();
             secrets.add(ScriptVariable {
                 name: "NAME".into(),
                 value: "release".into(),

@@ -17,7 +17,6 @@ const NAME_PREFIXES: [(&str, Language); 3] = [
 
 pub(super) fn read(section: &Section, name: &str, dependencies: &DependencyReader) -> Result<Test> {
     let test = Test {
-        project: None,
         commands: section.texts("commands")?,
         imports: imports(section, name)?,
         scripts: script::named(section, "script")?.into_iter().collect(),
@@ -28,6 +27,7 @@ pub(super) fn read(section: &Section, name: &str, dependencies: &DependencyReade
         requires: dependencies.list(section, "requires")?,
         entries: downstreams(section)?,
         contents: Vec::new(),
+        project: None,
     };
     section.warn_unread()?;
     Ok(test)

@@ -19,6 +19,8 @@ pub struct Conventions {
     pub consults_channels: bool,
     /// Whether unpacked sources and a failure's folder are kept, for a user who will edit the plan and try again.
     pub keeps_work: bool,
+    /// Whether a package's file name says all that it is made from, so that an earlier package of that name will do.
+    pub name_covers_inputs: bool,
 }
 
 impl From<Format> for Conventions {
@@ -32,6 +34,7 @@ impl From<Format> for Conventions {
             tolerates_foreign_interpreters: false,
             consults_channels: true,
             keeps_work: true,
+            name_covers_inputs: false,
         }
     }
 }

@@ -11,6 +11,7 @@ mod wheel;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rattler_conda_types::{PackageUrl, Subdir};
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ pub use wheel::WheelLayout;
 
 /// One thing to build, and the plans that can produce it.
 #[derive(Debug, Clone)]
-pub struct Job {
+pub struct Alternatives {
     /// The first choice.
     pub preferred: Plan,
     /// Tried in order when the sources of the plans before cannot be reached.
@@ -51,6 +52,8 @@ pub struct Plan {
     pub conventions: Conventions,
     /// The top-level name.
     pub name: String,
+    /// The package that users ask for. `None` if only other plans' packages need it.
+    pub main_package: Option<String>,
     /// The platform that the packages are for, even if some are noarch.
     pub target: Subdir,
     /// The values that pick this plan out of the recipe's matrix.
@@ -69,9 +72,9 @@ impl Plan {
         self.recipe.parent().unwrap_or(Path::new("."))
     }
 
-    /// The package that users know the recipe by. A recipe with several outputs is often called `NAME-split`.
-    pub fn main_name(&self) -> &str {
-        self.name.trim_end_matches("-split")
+    /// A recipe with several outputs is often called `NAME-split`.
+    pub(crate) fn main_package_of(recipe_name: &str) -> Option<String> {
+        Some(recipe_name.trim_end_matches("-split").to_owned())
     }
 
     /// The stages, then each output's own step.
@@ -173,6 +176,8 @@ pub struct Output {
     pub inherits_stage_exports: bool,
     /// The outputs of the same variant, itself included, as indexes into [`Plan::outputs`].
     pub siblings: BTreeMap<String, usize>,
+    /// Its files, if they are known before it is built.
+    pub expected_files: Option<ExpectedFiles>,
     /// Which files in the prefix are candidates.
     pub scope: FileScope,
     /// Which candidates it takes.
@@ -219,6 +224,7 @@ impl Output {
             stage: None,
             inherits_stage_exports: false,
             siblings: BTreeMap::new(),
+            expected_files: None,
             scope: FileScope::Own,
             files: Globs::all_or_none(true),
             always_include: Globs::default(),
@@ -246,6 +252,14 @@ impl Output {
     pub fn reads_stage(&self) -> bool {
         self.stage.is_some() && (self.scope != FileScope::Own || self.step.makes_files())
     }
+}
+
+#[derive(Debug, Clone)]
+pub struct ExpectedFiles {
+    /// Relative to the prefix that they are installed into.
+    pub paths: Arc<[String]>,
+    /// About their size.
+    pub bytes: u64,
 }
 
 /// The files that an output may take.

@@ -56,6 +56,7 @@ pub(crate) fn evaluate(context: &Context, variant: &Variant) -> Result<Evaluated
         format: Some(context.format),
         conventions: context.format.into(),
         name: first.package.name.as_normalized().to_owned(),
+        main_package: Plan::main_package_of(first.package.name.as_normalized()),
         target: context.target,
         selection: Variant::new(),
         alternative,

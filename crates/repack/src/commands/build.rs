@@ -8,7 +8,8 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_build::{
-    Builder, Built, BuiltPackage, Observer, Options, Outcome, Placed, Recorded, Reporter, slim_spec,
+    Builder, Built, BuiltPackage, Job, Observer, Options, Outcome, Placed, Recorded, Reporter,
+    in_dependency_order, only_recorded_variants, slim_spec,
 };
 use repack_recipe::Plan;
 
@@ -86,7 +87,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         last: None,
         error: None,
     };
-    repack_build::build_all(jobs, builder, &mut report, &session.task)?;
+    let jobs = in_dependency_order(only_recorded_variants(jobs, &options.locked)?)?;
+    let jobs = jobs.into_iter().map(Job::from).collect();
+    repack_build::build_all(jobs, builder, &mut report, &session.task);
     if let Some(error) = report.error {
         return Err(error);
     }
@@ -140,17 +143,18 @@ struct Installable {
 }
 
 impl Observer for Report<'_> {
-    fn start(&mut self, plan: &Plan, number: usize, count: usize) -> Arc<dyn Reporter> {
+    fn start(&mut self, job: &Job, number: usize, count: usize) -> Arc<dyn Reporter> {
         let label = if count > 1 {
             format!("[{number}/{count}] ")
         } else {
             String::new()
         };
-        output::message(format!("{label}Building {}", title(plan)));
+        output::message(format!("{label}Building {}", title(job.first_plan())));
         Arc::new(Progress { label })
     }
 
-    fn conclude(&mut self, plan: &Plan, outcome: Outcome) {
+    fn conclude(&mut self, job: &Job, outcome: Outcome) {
+        let plan = job.first_plan();
         self.context.interruption.stop_if_begun();
         match outcome {
             Outcome::Built(built) => {
@@ -181,11 +185,14 @@ impl Installable {
     /// The package that is named like the recipe, or else the last. A slim one comes before any other.
     fn of(plan: &Plan, built: &Built) -> Option<Self> {
         let rank = |package: &&BuiltPackage| {
-            (package.slimming.is_some(), package.name == plan.main_name())
+            (
+                package.slimming.is_some(),
+                plan.main_package.as_deref() == Some(package.record.name.as_source()),
+            )
         };
         let package = built.packages.iter().max_by_key(rank)?;
         Some(Self {
-            name: package.name.clone(),
+            name: package.record.name.as_source().to_owned(),
             target: plan.target,
             is_slim: package.slimming.is_some(),
         })

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
 use repack_audit::Lint;
-use repack_build::PlanSecrets;
+use repack_build::JobSecrets;
 use repack_error::Hinted;
 use repack_http::Secrets;
-use repack_recipe::{Job, Plan, Problem, RenderRequest, Rendered, VariantFilter};
+use repack_recipe::{Alternatives, Plan, Problem, RenderRequest, Rendered, VariantFilter};
 
 use crate::context::{self, Context};
 use crate::guard::within_limits;
@@ -93,13 +93,17 @@ fn not_at_hand(error: repack_build::Error, plan: &Plan, network: &Network) -> an
 }
 
 fn mask_secrets(plan: &Plan, context: &Context) {
-    let secrets = PlanSecrets::new(plan, &context.environ, &Secrets::new());
+    let secrets = JobSecrets::new(
+        std::slice::from_ref(plan),
+        &context.environ,
+        &Secrets::new(),
+    );
     output::mask_from_now_on(&secrets.in_metadata);
 }
 
 impl Selection {
     /// In the order of the arguments. Their secrets are masked in every later message.
-    pub fn jobs(&self, context: &Context, network: &Network) -> Result<Vec<Job>> {
+    pub fn jobs(&self, context: &Context, network: &Network) -> Result<Vec<Alternatives>> {
         let mut recipes = Vec::new();
         for argument in &self.recipes {
             recipes.extend(context.catalog.find(argument)?);

@@ -76,7 +76,6 @@ pub(super) struct SlimDependencies {
 
 pub(super) struct Channels<'a> {
     pub gpus: &'a Gpus,
-    pub platform: Subdir,
     pub solver: &'a Solver,
     pub task: &'a Task,
 }
@@ -84,13 +83,14 @@ pub(super) struct Channels<'a> {
 impl Channels<'_> {
     pub fn slim_dependencies(&self, solved: &SolvedOutput) -> Result<SlimDependencies> {
         let is_sibling = |name: &str| solved.output.siblings.contains_key(name);
+        let platform = solved.plan.target;
         let mut found = SlimDependencies::default();
         let mut specs = solved.finalized.depends.clone();
         specs.retain(|spec| !spec.starts_with("__"));
         for spec in &mut specs {
             if let Some(pin) = ExactPin::parse(spec).filter(|pin| !is_sibling(&pin.name))
                 && !self
-                    .with_slim_builds(vec![pin.slim(spec, self.gpus)])?
+                    .with_slim_builds(vec![pin.slim(spec, self.gpus)], platform)?
                     .is_empty()
             {
                 *spec = pin.slim(spec, self.gpus);
@@ -110,7 +110,7 @@ impl Channels<'_> {
         let patterns = names
             .filter(|name| !is_sibling(name))
             .map(|name| self.pattern_for(name));
-        for name in self.with_slim_builds(patterns.collect())? {
+        for name in self.with_slim_builds(patterns.collect(), platform)? {
             specs.push(self.pattern_for(&name));
             if let Some(records) = self.solve(&specs, solved)? {
                 needed = records;
@@ -133,10 +133,10 @@ impl Channels<'_> {
     }
 
     /// The names of the slim builds that meet one of `specs`.
-    fn with_slim_builds(&self, specs: Vec<String>) -> Result<BTreeSet<String>> {
+    fn with_slim_builds(&self, specs: Vec<String>, platform: Subdir) -> Result<BTreeSet<String>> {
         let records = self
             .task
-            .wait(self.solver.matching(parse_specs(&specs)?, self.platform))?;
+            .wait(self.solver.matching(parse_specs(&specs)?, platform))?;
         let slim = records
             .iter()
             .map(|record| &record.package_record)
@@ -154,7 +154,7 @@ impl Channels<'_> {
     ) -> Result<Option<Vec<RepoDataRecord>>> {
         let request = Solve {
             specs: &parse_specs(specs)?,
-            platform: self.platform,
+            platform: solved.plan.target,
             unpublished: &solved.siblings,
             for_any_machine: true,
         };

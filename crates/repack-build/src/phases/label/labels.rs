@@ -17,7 +17,7 @@ pub(super) const FEATURE: &str = "repack_slim";
 
 /// A package under its ordinary name.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Candidate {
+pub(super) struct Candidate {
     pub name: String,
     pub build: String,
     pub depends: Vec<String>,
@@ -31,7 +31,7 @@ pub(crate) struct Candidate {
     pub slim_in_channels: BTreeSet<String>,
 }
 
-pub(crate) struct Labels<'a> {
+pub(super) struct Labels<'a> {
     gpus: &'a Gpus,
     candidates: Vec<Candidate>,
     /// Positions among the candidates.

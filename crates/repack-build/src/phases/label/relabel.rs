@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 use super::labels::Labels;
 use crate::error::{Error, Result};
 
-pub(crate) struct Relabelled {
+pub(super) struct Relabelled {
     pub file: PathBuf,
     pub index: IndexJson,
 }
 
 /// Writes the slim build of the candidate at `position` into `folder`. `repinned` replace the files of their names.
-pub(crate) fn relabel(
+pub(super) fn relabel(
     whole: &Path,
     labels: &Labels,
     position: usize,
@@ -45,7 +45,7 @@ pub(crate) fn relabel(
             provenance: &provenance,
             info: &info,
         };
-        // A stack takes any package of the right name in this folder for finished.
+        // A resumed job takes any package of the right name in this folder for finished.
         fs_err::create_dir_all(folder)?;
         let partial = tempfile::tempdir_in(folder)?;
         let written = partial.path().join(file.file_name().unwrap_or_default());

@@ -41,6 +41,7 @@ pub fn bring_to_hand(
             pins: Pins::default(),
             dirs: BuildDirs {
                 root: scratch.path(),
+                packages: scratch.path(),
             },
             retry_policy: RetryPolicy::Retry,
             unpacked_cache: &services.cache.folder(Part::UNPACKED),

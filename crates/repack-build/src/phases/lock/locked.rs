@@ -32,7 +32,7 @@ pub(crate) struct LockedStage {
 }
 
 pub(crate) struct LockedOutput {
-    pub solved: SolvedOutput,
+    pub solved: Arc<SolvedOutput>,
     /// With its stage's sources, and then its own.
     pub work: WorkFolder,
     /// Its choices, as the provenance stores them.
@@ -90,7 +90,11 @@ impl LockedPlan {
                     serde_json::to_vec(&variables).map_err(io::Error::from)?,
                 )),
             };
-            outputs.push(Arc::new(LockedOutput { solved, work, lock }));
+            outputs.push(Arc::new(LockedOutput {
+                solved: Arc::new(solved),
+                work,
+                lock,
+            }));
         }
         Ok(Self {
             stages,

@@ -9,7 +9,7 @@ use repack_package::{InfoFile, InfoFiles};
 use repack_recipe::{NeededFiles, Plan};
 
 use crate::error::Result;
-use crate::secrets::PlanSecrets;
+use crate::secrets::JobSecrets;
 
 /// Larger files beside a recipe are sources or packages, which have no place in `info/`.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -70,7 +70,7 @@ fn list(root: &Path, own_folders: &[&Path], obeys_gitignore: bool) -> BTreeSet<S
         .collect()
 }
 
-fn masked(path: &str, bytes: Vec<u8>, secrets: &PlanSecrets) -> Vec<u8> {
+fn masked(path: &str, bytes: Vec<u8>, secrets: &JobSecrets) -> Vec<u8> {
     match String::from_utf8(bytes) {
         // A patch quotes other people's text, and must still apply.
         Ok(text) if path.ends_with(".patch") || path.ends_with(".diff") => {
@@ -82,7 +82,7 @@ fn masked(path: &str, bytes: Vec<u8>, secrets: &PlanSecrets) -> Vec<u8> {
 }
 
 impl RecipeFiles {
-    pub fn read(plan: &Plan, own_folders: &[&Path], secrets: &PlanSecrets) -> Result<Self> {
+    pub fn read(plan: &Plan, own_folders: &[&Path], secrets: &JobSecrets) -> Result<Self> {
         let mut files = Self::default();
         if plan.format.is_none() {
             return Ok(files);

@@ -9,7 +9,7 @@ use rattler_digest::{Sha256, parse_digest_from_hex};
 use repack_audit::Gpus;
 use repack_env::parse_specs;
 use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKind};
-use repack_recipe::{Job, Output, Plan};
+use repack_recipe::{Alternatives, Output, Plan};
 
 use crate::error::{Error, Result};
 use crate::phases::label::slim_build_string;
@@ -121,7 +121,10 @@ impl Recorded {
 }
 
 /// Of the recipes that built `recorded`, keeps only those variants and those alternatives. Other recipes' jobs stay.
-pub(crate) fn only_recorded_variants(jobs: Vec<Job>, recorded: &[Recorded]) -> Result<Vec<Job>> {
+pub fn only_recorded_variants(
+    jobs: Vec<Alternatives>,
+    recorded: &[Recorded],
+) -> Result<Vec<Alternatives>> {
     let mut unmatched: Vec<_> = recorded.iter().collect();
 
     let mut kept = Vec::new();
@@ -133,7 +136,7 @@ pub(crate) fn only_recorded_variants(jobs: Vec<Job>, recorded: &[Recorded]) -> R
                 .any(|package| package.is_built_by_any(plan))
         }) {
             unmatched.retain(|package| !package.is_built_by_any(plan));
-            kept.push(Job {
+            kept.push(Alternatives {
                 preferred: plan.clone(),
                 fallbacks: Vec::new(),
             });

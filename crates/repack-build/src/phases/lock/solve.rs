@@ -34,7 +34,7 @@ pub(crate) fn solve(
     } = request;
     let _phase = task.begin("solve", &plan.name);
     let mut solver = PlanSolver {
-        plan,
+        plan: &Arc::new(plan.clone()),
         packages,
         environments,
         task,
@@ -52,7 +52,7 @@ pub(crate) fn solve(
 }
 
 struct PlanSolver<'a> {
-    plan: &'a Plan,
+    plan: &'a Arc<Plan>,
     packages: &'a Path,
     environments: &'a Environments,
     task: &'a Task,
@@ -142,6 +142,7 @@ impl PlanSolver<'_> {
         let (index, record) =
             self.describe(output, if is_pinned { &pinned } else { &finalized })?;
         Ok(SolvedOutput {
+            plan: self.plan.clone(),
             output: output.clone(),
             own: Arc::new(own),
             stage,

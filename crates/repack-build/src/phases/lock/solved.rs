@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_package::LockedPackage;
-use repack_recipe::{Finalized, Output, Step};
+use repack_recipe::{Finalized, Output, Plan, Step};
 
 use crate::error::{Error, Result};
 
@@ -27,6 +27,7 @@ pub(crate) struct SolvedStep {
 
 #[derive(Debug)]
 pub(crate) struct SolvedOutput {
+    pub plan: Arc<Plan>,
     pub output: Output,
     pub own: Arc<SolvedStep>,
     pub stage: Option<Arc<SolvedStep>>,

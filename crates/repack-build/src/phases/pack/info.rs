@@ -15,7 +15,7 @@ use super::rendered_meta::RenderedMeta;
 use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;
 use crate::phases::lock::recipe_name;
-use crate::secrets::PlanSecrets;
+use crate::secrets::JobSecrets;
 
 const VARIANT_FILE: &str = "conda_build_config.yaml";
 
@@ -161,8 +161,8 @@ fn yaml(value: &impl Serialize) -> io::Result<String> {
 }
 
 /// Each string is masked before it is written, since a bare `***` would be an alias.
-fn masked_yaml(value: &impl Serialize, secrets: &PlanSecrets) -> io::Result<String> {
-    fn mask(value: &mut Value, secrets: &PlanSecrets) {
+fn masked_yaml(value: &impl Serialize, secrets: &JobSecrets) -> io::Result<String> {
+    fn mask(value: &mut Value, secrets: &JobSecrets) {
         match value {
             Value::String(text) => *text = secrets.mask_recipe_file(text),
             Value::Sequence(items) => items.iter_mut().for_each(|item| mask(item, secrets)),

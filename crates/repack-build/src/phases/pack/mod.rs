@@ -1,10 +1,12 @@
 //! `AuditedOutput ► PackedOutput`: writing the package, outside the channel.
 
 mod info;
+mod output;
 mod packed;
 mod provenance;
 mod rendered_meta;
 mod rendered_recipe;
 
 pub(crate) use info::files_with_specs;
-pub(crate) use packed::{Dates, PackedOutput, Packer, PendingDigests, pack};
+pub(crate) use output::{PackedOutput, PendingDigests, Place};
+pub(crate) use packed::{Dates, Packer, pack};

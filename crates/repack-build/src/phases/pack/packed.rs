@@ -1,30 +1,24 @@
 //! Compressing an output, or taking its payload from an earlier build.
 
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::path::Path;
 
-use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
 use repack_audit::Gpus;
-use repack_package::{
-    Compression, Description, Digests, InfoFiles, Package, Payload, PayloadFile, Scanner,
-};
+use repack_package::{Compression, Description, InfoFiles, Package, Payload, PayloadFile, Scanner};
 use repack_recipe::Plan;
 
 use super::info::info_files;
+use super::output::{PackedOutput, PendingDigests, Place};
 use super::provenance::provenance;
 use crate::budget::Budget;
 use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
-use crate::parallel::joined;
-use crate::phases::audit::{AuditedOutput, Slimming, Verdicts, replacement};
-use crate::phases::lock::LockedOutput;
-use crate::secrets::PlanSecrets;
+use crate::phases::audit::{AuditedOutput, replacement};
+use crate::secrets::JobSecrets;
 use crate::task::Task;
 
 /// A smaller package is not worth one of the few places in the cache.
@@ -43,7 +37,7 @@ pub(crate) struct Packer<'a> {
     pub recipe_files: &'a InfoFiles,
     pub dirs: BuildDirs<'a>,
     pub scanner: &'a Scanner,
-    pub secrets: &'a PlanSecrets,
+    pub secrets: &'a JobSecrets,
     /// The URLs of the channels for dependencies, by rank.
     pub channels: &'a [String],
     pub compression: Compression,
@@ -56,47 +50,12 @@ pub(crate) struct Packer<'a> {
     pub wanted_threads: usize,
 }
 
-/// A package that is written and not yet tested.
-pub(crate) struct PackedOutput {
-    pub locked: Arc<LockedOutput>,
-    pub file: PathBuf,
-    /// With the final dependencies.
-    pub record: RepoDataRecord,
-    pub manifest: Manifest,
-    pub verdicts: Verdicts,
-    /// `None` for a package that is the same for any GPUs.
-    pub slimming: Option<Slimming>,
-    pub digests: PendingDigests,
-}
-
-/// A zip member's header holds its size and CRC, and precedes it, so a package can be hashed only once it is whole.
-/// That happens, as does the wait for the disk, while the job goes on.
-pub(crate) enum PendingDigests {
-    Started(JoinHandle<io::Result<Digests>>),
-    /// The file will most likely be written again.
-    PutOff(PathBuf),
-}
-
-impl PendingDigests {
-    pub fn start(file: PathBuf) -> Self {
-        Self::Started(std::thread::spawn(move || {
-            std::thread::scope(|scope| {
-                let syncing = scope.spawn(|| fs_err::File::open(&file)?.sync_all());
-                let digests = Digests::of(&file);
-                joined(syncing.join()).and(digests)
-            })
-        }))
-    }
-
-    pub fn wait(self) -> io::Result<Digests> {
-        match self {
-            Self::Started(thread) => joined(thread.join()),
-            Self::PutOff(file) => Self::start(file).wait(),
-        }
-    }
-}
-
-pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Result<PackedOutput> {
+/// Also gives the manifest, for the lints that compare outputs.
+pub(crate) fn pack(
+    audited: AuditedOutput,
+    packer: &Packer,
+    task: &Task,
+) -> Result<(PackedOutput, Manifest)> {
     let solved = &audited.locked.solved;
     let rules = &solved.output.placeholders;
     let entries = audited.manifest.entries.iter();
@@ -127,8 +86,11 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
             info: &info_files(&audited, packer)?,
         },
     };
-    let file = packer.dirs.packages().join(solved.key());
-    write(&package, &file, packer, task)?;
+    let partial = packer.dirs.partial(&solved.key());
+    write(&package, &partial, packer, task)?;
+    let file = packer.dirs.packages.join(solved.key());
+    fs_err::create_dir_all(file.with_file_name(""))?;
+    fs_err::rename(partial, &file)?;
     let digests = match audited.slimming {
         None => PendingDigests::start(file.clone()),
         Some(_) => PendingDigests::PutOff(file.clone()),
@@ -138,15 +100,17 @@ pub(crate) fn pack(audited: AuditedOutput, packer: &Packer, task: &Task) -> Resu
     let mut record = solved.record.clone();
     record.package_record.depends = audited.index.depends;
     record.package_record.constrains = audited.index.constrains;
-    Ok(PackedOutput {
-        locked: audited.locked,
+    let packed = PackedOutput {
+        solved: solved.clone(),
+        lock: Some(audited.locked.lock.clone()),
         file,
+        place: Place::Waiting(digests),
         record,
-        manifest: audited.manifest,
+        has_files: !audited.manifest.entries.is_empty(),
         verdicts: audited.verdicts,
         slimming: audited.slimming,
-        digests,
-    })
+    };
+    Ok((packed, audited.manifest))
 }
 
 fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result<()> {

@@ -97,7 +97,7 @@ pub(crate) fn stage(
 ) -> Result<StagedOutput> {
     let SolvedOutput {
         output, finalized, ..
-    } = &locked.solved;
+    } = &*locked.solved;
     let root = prefix.dirs.prefix();
     let mut inherited = &BTreeSet::new();
     if let Some(stage) = from_stage.filter(|_| output.reads_stage()) {

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::phases::lock::key_of;
 
-pub(crate) fn linked_into(scratch: &Path, record: &RepoDataRecord) -> io::Result<RepoDataRecord> {
+pub(super) fn linked_into(scratch: &Path, record: &RepoDataRecord) -> io::Result<RepoDataRecord> {
     let no_path = |()| io::Error::other(format!("{} is no path", record.url));
     let file = record.url.to_file_path().map_err(no_path)?;
     if file.starts_with(scratch) {

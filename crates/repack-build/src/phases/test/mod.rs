@@ -2,6 +2,7 @@
 
 mod environment;
 mod failure;
+mod job;
 mod links;
 mod load;
 mod loader;
@@ -12,11 +13,8 @@ mod suite_runner;
 mod suites;
 mod together;
 
-pub(crate) use links::linked_into;
+pub(crate) use job::{JobTester, TestedJob, TestedOutput};
 pub use loader::{LOADED, LoadCommand};
 pub use report::{Tested, Verdict};
-pub(crate) use request::TestRequest;
-pub(crate) use run::TestedOutput;
 pub use run::Tester;
-pub(crate) use together::Projects;
 pub use together::{Tally, TestedTogether};

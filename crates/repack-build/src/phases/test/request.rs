@@ -9,7 +9,7 @@ use repack_recipe::Step;
 use crate::secrets::ScriptVariable;
 
 #[derive(Clone, Copy)]
-pub(crate) struct TestRequest<'a> {
+pub(super) struct TestRequest<'a> {
     pub file: &'a Path,
     pub record: &'a RepoDataRecord,
     /// The packages that are in no channel, this one among them.

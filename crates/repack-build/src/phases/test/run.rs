@@ -20,17 +20,10 @@ use crate::budget::Budget;
 use crate::error::{Error, Failure, Result};
 use crate::findings;
 use crate::phases::lock::local_record;
-use crate::phases::pack::PackedOutput;
 use crate::scratch::ScratchSpace;
 use crate::secrets::restore_in_tests;
 use crate::services::{Environments, Services, platform_for, this_platform};
 use crate::task::Task;
-
-pub(crate) struct TestedOutput {
-    pub packed: PackedOutput,
-    /// `None` if the user asked for no tests.
-    pub tested: Option<Tested>,
-}
 
 #[derive(Clone, Copy)]
 pub struct Tester<'a> {
@@ -88,7 +81,7 @@ impl<'a> Tester<'a> {
         outcome.map_err(|error| scratch.fail(error, log_secrets))
     }
 
-    pub(crate) fn test(&self, request: TestRequest, task: &Task) -> Result<Tested> {
+    pub(super) fn test(&self, request: TestRequest, task: &Task) -> Result<Tested> {
         let name = request.record.package_record.name.as_normalized();
         let phase = task.begin("test", name);
         let of_package = Error::package(request.file);

@@ -4,20 +4,23 @@ mod report;
 mod wheels;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use repack_audit::Lint;
-use repack_build::{Builder, Options, Stack, is_slim_build};
+use repack_build::{
+    Builder, Built, Job, Observer, Options, Outcome, Reporter, Task, is_slim_build,
+};
 use repack_import::{Import, ImportRequest};
 
 use super::gpus;
 use super::packing::Packing;
 use crate::context::{self, Context};
 use crate::network::Network;
+use crate::progress::Progress;
 use crate::{findings, output};
-use report::TestResult;
 use wheels::{Chosen, Wheels};
 
 #[derive(clap::Args)]
@@ -52,6 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let start = Instant::now();
     let options = Options {
         force: args.force,
+        test: !args.no_test,
         ..args.packing.options(context)?
     };
     let budget = args.packing.budget()?;
@@ -87,37 +91,50 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
 
     gpus::warn_of_licence(&options.gpus);
-    let stack = Stack::pack(&import.members, builder, task).inspect_err(|error| {
-        if let repack_build::Error::Findings { findings, .. } = error {
-            findings::print_for_wheels(findings);
-        }
-    })?;
-    let tested = if args.no_test {
-        TestResult::Skipped("--no-test")
-    } else if stack.packages.iter().any(|package| package.is_new()) {
-        TestResult::Ran(stack.test(&import.members, builder, task)?)
-    } else {
-        TestResult::Skipped("nothing is new; --force tests again")
-    };
-    stack.publish(&options, task)?;
-    report::summarize(&import, &stack, &tested)?;
+    let built = build(import.plans.clone().into(), builder, task)?;
+    report::summarize(&import, &built, &options)?;
     if !is_from_lock {
         let path = import.write_lock_file(Path::new(""))?;
         output::message(format!("  lock:  {}", path.display()));
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));
 
-    let mut builds = stack
-        .packages
-        .iter()
-        .map(|package| &package.record.package_record.build);
+    let mut builds = built.packages.iter().map(|package| &package.record.build);
     if !options.gpus.is_empty() && !builds.any(|build| is_slim_build(build.as_str())) {
         gpus::warn_that_nothing_is_slim(&options.gpus);
     }
     let named = import.named_packages();
     let mut specs = vec![format!("python={}", target.python)];
-    specs.extend(report::specs_to_install(&named, &stack)?);
+    specs.extend(report::specs_to_install(&named, &built)?);
     let specs = Vec::from_iter(specs.iter().map(String::as_str));
     args.packing
         .say_how_to_install(named[0], target.subdir(), &specs)
+}
+
+/// Keeps the outcome of the only job.
+struct Sole(Option<Outcome>);
+
+impl Observer for Sole {
+    fn start(&mut self, _: &Job, _: usize, _: usize) -> Arc<dyn Reporter> {
+        Arc::new(Progress::default())
+    }
+
+    fn conclude(&mut self, _: &Job, outcome: Outcome) {
+        self.0 = Some(outcome);
+    }
+}
+
+fn build(job: Job, builder: Builder, task: &Task) -> Result<Built> {
+    let mut sole = Sole(None);
+    repack_build::build_all(vec![job], builder, &mut sole, task);
+    match sole.0 {
+        Some(Outcome::Built(built)) => Ok(built),
+        Some(Outcome::Failed(failure)) => {
+            if let repack_build::Error::Findings { findings, .. } = &*failure.error {
+                findings::print_for_wheels(findings);
+            }
+            Err((*failure.error).into())
+        }
+        Some(Outcome::NeedsFailed(_)) | None => unreachable!("a sole job needs no other"),
+    }
 }

@@ -3,17 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use repack_audit::{Lint, Severity};
-use repack_build::{Options, Stack, TestedTogether, is_slim_build, published_file};
+use repack_build::{
+    Built, BuiltPackage, Options, Placed, TestedTogether, is_slim_build, published_file,
+};
 use repack_import::{Fate, Import};
 
 use crate::commands::gpus;
 use crate::findings;
 use crate::output::{self, count, size};
-
-pub enum TestResult {
-    Ran(TestedTogether),
-    Skipped(&'static str),
-}
 
 pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
     let mut lines = vec!["PROJECT\tVERSION\tWHEEL\tUNPACKED\tBECOMES".to_owned()];
@@ -53,15 +50,10 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Result<()> {
+pub fn summarize(import: &Import, built: &Built, options: &Options) -> io::Result<()> {
     let mut all = import.findings.clone();
-    all.extend(
-        stack
-            .packages
-            .iter()
-            .flat_map(|package| package.findings.clone()),
-    );
-    if let TestResult::Ran(tested) = tested
+    all.extend_from_slice(&built.findings);
+    if let Some(tested) = &built.together
         && tested.obstacle.is_none()
     {
         // Loading has shown which libraries are really missing.
@@ -71,27 +63,27 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
     findings::print_for_wheels(&all);
 
     let mut total_bytes = 0;
-    for package in &stack.packages {
+    for package in &built.packages {
         let bytes = fs_err::metadata(&package.file)?.len();
         total_bytes += bytes;
-        let verb = if package.is_new() { "Built" } else { "Kept" };
+        let verb = if is_new(package) { "Built" } else { "Kept" };
         output::message(format!(
             "{verb} {} ({})",
             package.file.display(),
             size(bytes)
         ));
     }
-    let new = stack
+    let new = built
         .packages
         .iter()
-        .filter(|package| package.is_new())
+        .filter(|package| is_new(package))
         .count();
     output::message(format!(
         "Imported {}, {new} of them new ({})",
-        count(stack.packages.len(), "package"),
+        count(built.packages.len(), "package"),
         size(total_bytes)
     ));
-    gpus::say_what_was_saved(stack.packages.iter().filter_map(|package| package.slimming));
+    gpus::say_what_was_saved(built.packages.iter().filter_map(|package| package.slimming));
     let mut from_channels = Vec::new();
     for row in import.rows() {
         if let Fate::FromChannels { name, version } = row.fate {
@@ -101,10 +93,13 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
     if !from_channels.is_empty() {
         output::message(format!("  from the channels: {}", from_channels.join(", ")));
     }
-    output::message(format!("  tests: {}", test_summary(tested)));
+    output::message(format!(
+        "  tests: {}",
+        test_summary(built.together.as_ref(), options)
+    ));
     // For scripts. A terminal has just shown the same names.
     if !io::stdout().is_terminal() {
-        for package in &stack.packages {
+        for package in &built.packages {
             output::data(package.file.display())?;
         }
     }
@@ -112,10 +107,10 @@ pub fn summarize(import: &Import, stack: &Stack, tested: &TestResult) -> io::Res
 }
 
 /// Specs that select just these packages, whatever earlier imports left in the channel.
-pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>> {
+pub fn specs_to_install(named: &[&str], built: &Built) -> io::Result<Vec<String>> {
     let mut specs = Vec::new();
-    for package in &stack.packages {
-        let record = &package.record.package_record;
+    for package in &built.packages {
+        let record = &package.record;
         let (name, version, build) = (
             record.name.as_source(),
             &record.version,
@@ -127,7 +122,11 @@ pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>
         // A build for another Python is no choice for the solver, and a slim one is its last.
         let python_tag = build.split('_').next().unwrap_or_default();
         let start = format!("{name}-{version}-{python_tag}_");
-        let own = package.record.identifier.to_string();
+        let own = package
+            .file
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let mut has_other_build = false;
         for entry in fs_err::read_dir(package.file.with_file_name(""))? {
             let other = entry?.file_name().to_string_lossy().into_owned();
@@ -156,10 +155,15 @@ pub fn specs_to_install(named: &[&str], stack: &Stack) -> io::Result<Vec<String>
     Ok(specs)
 }
 
-fn test_summary(result: &TestResult) -> String {
-    let tested = match result {
-        TestResult::Ran(tested) => tested,
-        TestResult::Skipped(reason) => return format!("skipped ({reason})"),
+fn is_new(package: &BuiltPackage) -> bool {
+    package.placed == Placed::Published
+}
+
+fn test_summary(tested: Option<&TestedTogether>, options: &Options) -> String {
+    let tested = match tested {
+        Some(tested) => tested,
+        None if options.test => return "skipped (nothing is new; --force tests again)".into(),
+        None => return "skipped (--no-test)".into(),
     };
     if let Some(obstacle) = &tested.obstacle {
         return format!("every requirement is met; imports and loads skipped ({obstacle})");

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use repack_recipe::{Job, Origin, Plan, Source};
+use repack_recipe::{Alternatives, Origin, Plan, Source};
 
 use super::gpus::GpuOption;
 use super::recipes::Selection;
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 struct Rendered {
-    job: Job,
+    job: Alternatives,
     rows: Vec<Row>,
 }
 
@@ -119,7 +119,7 @@ fn has_run_exports_to_come(plan: &Plan) -> bool {
 }
 
 /// Rendering works, but the build would not.
-fn warn_of_batch_scripts(jobs: &[Job]) {
+fn warn_of_batch_scripts(jobs: &[Alternatives]) {
     let refusals = jobs
         .iter()
         .filter_map(|job| repack_build::refuse_batch_scripts(&job.preferred).err());
@@ -130,7 +130,7 @@ fn warn_of_batch_scripts(jobs: &[Job]) {
 
 impl Rendered {
     fn details(&self) -> Vec<String> {
-        let Job {
+        let Alternatives {
             preferred,
             fallbacks,
         } = &self.job;

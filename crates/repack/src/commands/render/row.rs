@@ -6,7 +6,7 @@ use rattler_conda_types::Subdir;
 use rattler_conda_types::package::RunExportsJson;
 use repack_digest::Algorithm;
 use repack_http::redact;
-use repack_recipe::{Finalized, Job, Origin, Output, Plan, Source, exported_specs};
+use repack_recipe::{Alternatives, Finalized, Origin, Output, Plan, Source, exported_specs};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -115,7 +115,7 @@ impl ShownSource {
 
 impl Row {
     pub fn new(
-        job: &Job,
+        job: &Alternatives,
         output: &Output,
         finalized: Option<Finalized>,
         context: &Context,

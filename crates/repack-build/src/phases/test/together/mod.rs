@@ -19,7 +19,7 @@ use crate::task::Task;
 pub use report::{Tally, TestedTogether};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Projects<'a> {
+pub(super) struct Projects<'a> {
     pub tests: &'a [&'a ProjectTest],
     /// All the packages of their job.
     pub records: &'a [RepoDataRecord],
@@ -31,7 +31,7 @@ pub(crate) struct Projects<'a> {
 }
 
 impl Tester<'_> {
-    pub(crate) fn test_together(&self, projects: Projects, task: &Task) -> Result<TestedTogether> {
+    pub(super) fn test_together(&self, projects: Projects, task: &Task) -> Result<TestedTogether> {
         // conda and mamba add pip. pixi does not, so the modules must import without it.
         self.solve_together(projects, &[INSTALLER], task)?;
         let solution = self.solve_together(projects, &[], task)?;

@@ -1,20 +1,20 @@
-//! The slim builds among one plan's outputs.
+//! The slim builds among a job's outputs.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use repack_audit::{Finding, Gpus};
 use repack_env::Solver;
 use repack_http::Secrets;
 use repack_recipe::{Finalized, Output, Plan};
 
-use super::dependencies::{Channels, pinned_slim_builds};
-use super::in_channel::published_file;
+use super::dependencies::{Channels, SlimDependencies, pinned_slim_builds};
 use super::labels::{Candidate, Labels};
 use super::relabel::relabel;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::parallel;
 use crate::phases::lock::{SolvedOutput, local_record};
-use crate::phases::pack::{PackedOutput, PendingDigests, files_with_specs};
+use crate::phases::pack::{PackedOutput, PendingDigests, Place, files_with_specs};
 use crate::task::Task;
 
 /// What is known or expected of an output's files.
@@ -31,6 +31,15 @@ impl Files {
         Self {
             has_any,
             has_gpu_code: has_any && !plan.target.is_windows(),
+        }
+    }
+}
+
+impl From<&PackedOutput> for Files {
+    fn from(packed: &PackedOutput) -> Self {
+        Self {
+            has_any: packed.has_files,
+            has_gpu_code: packed.slimming.is_some(),
         }
     }
 }
@@ -56,7 +65,7 @@ fn candidate(plan: &Plan, output: &Output, finalized: &Finalized, files: Files) 
             .map(|spec| spec.clone())
             .collect(),
         has_gpu_code: files.has_gpu_code,
-        is_top: name == plan.main_name() || is_free_metapackage,
+        is_top: plan.main_package.as_ref() == Some(name) || is_free_metapackage,
         slim_in_channels: BTreeSet::new(),
     }
 }
@@ -86,66 +95,56 @@ pub fn expected_slim_builds(plan: &Plan, gpus: &Gpus) -> Vec<String> {
 }
 
 pub(crate) struct Labeller<'a> {
-    plan: &'a Plan,
     channels: Channels<'a>,
 }
 
 impl<'a> Labeller<'a> {
     /// `None` for an ordinary build.
-    pub fn new(plan: &'a Plan, gpus: &'a Gpus, solver: &'a Solver, task: &'a Task) -> Option<Self> {
-        (!gpus.is_empty()).then_some(Self {
-            plan,
-            channels: Channels {
-                gpus,
-                platform: plan.target,
-                solver,
-                task,
-            },
+    pub fn new(gpus: &'a Gpus, solver: &'a Solver, task: &'a Task) -> Option<Self> {
+        let channels = Channels { gpus, solver, task };
+        (!gpus.is_empty()).then_some(Self { channels })
+    }
+
+    /// `packed` are all the job's outputs. The slim ones are written into `folder`, so many at once.
+    pub fn label(
+        &self,
+        packed: Vec<PackedOutput>,
+        folder: &Path,
+        secrets: &Secrets,
+        at_once: usize,
+    ) -> Result<Vec<PackedOutput>> {
+        let Decision { labels, findings } = self.decide_for(&packed)?;
+        let outputs = packed.into_iter().zip(findings).enumerate();
+        parallel::map(outputs, at_once, |(position, (mut output, findings))| {
+            let judged = crate::findings::judge(findings, &output.solved.output.binaries);
+            output.verdicts.findings.extend(judged);
+            if has_its_label(&output, &labels, position) {
+                return Ok(output);
+            }
+            let finalized = labels.finalized(position, output.solved.finalized.clone());
+            let subject = format!("{} as {}", output.solved.name(), finalized.build);
+            let _phase = self.channels.task.begin("label", &subject);
+            let repinned = files_with_specs(&finalized, secrets)?;
+            let subdir = folder.join(output.solved.output.subdir.as_str());
+            let slim = relabel(&output.file, &labels, position, repinned, &subdir)?;
+            if !output.is_in_channel() {
+                fs_err::remove_file(&output.file)?;
+            }
+            Ok(PackedOutput {
+                record: local_record(slim.index, &slim.file)?,
+                place: Place::Waiting(PendingDigests::start(slim.file.clone())),
+                file: slim.file,
+                slimming: Some(output.slimming.unwrap_or_default()),
+                ..output
+            })
         })
     }
 
-    /// `packed` are all the plan's outputs. A slim one's file of the ordinary name is removed.
-    pub fn label(
-        &self,
-        mut packed: Vec<PackedOutput>,
-        secrets: &Secrets,
-    ) -> Result<Vec<PackedOutput>> {
-        let Decision { labels, findings } = self.decide(packed.iter().map(|output| {
-            let files = Files {
-                has_any: !output.manifest.entries.is_empty(),
-                has_gpu_code: output.slimming.is_some(),
-            };
-            (&output.locked.solved, files)
-        }))?;
-        for (output, findings) in packed.iter_mut().zip(findings) {
-            let judged = crate::findings::judge(findings, &output.locked.solved.output.binaries);
-            output.verdicts.findings.extend(judged);
-        }
-        for (position, output) in packed
-            .iter_mut()
-            .enumerate()
-            .filter(|(position, _)| labels.is_slim(*position))
-        {
-            let finalized = labels.finalized(position, output.locked.solved.finalized.clone());
-            let _phase = self.channels.task.begin(
-                "label",
-                &format!("{} as {}", output.locked.solved.name(), finalized.build),
-            );
-            let repinned = files_with_specs(&finalized, secrets)?;
-            let slim = relabel(
-                &output.file,
-                &labels,
-                position,
-                repinned,
-                &output.file.with_file_name(""),
-            )?;
-            let whole = std::mem::replace(&mut output.file, slim.file);
-            output.record = local_record(slim.index, &output.file)?;
-            output.digests = PendingDigests::start(output.file.clone());
-            output.slimming.get_or_insert_default();
-            fs_err::remove_file(whole)?;
-        }
-        Ok(packed)
+    /// Whether [`Labeller::label`] would leave them all as they are.
+    pub fn are_labelled(&self, packed: &[PackedOutput]) -> Result<bool> {
+        let Decision { labels, .. } = self.decide_for(packed)?;
+        let mut outputs = packed.iter().enumerate();
+        Ok(outputs.all(|(position, output)| has_its_label(output, &labels, position)))
     }
 
     /// As far as it is known without the outputs' files.
@@ -153,7 +152,7 @@ impl<'a> Labeller<'a> {
         let Decision { labels, .. } = self.decide(
             outputs
                 .iter()
-                .map(|solved| (solved, Files::expected_of(self.plan, &solved.output))),
+                .map(|solved| (solved, Files::expected_of(&solved.plan, &solved.output))),
         )?;
         let finalized = outputs
             .iter()
@@ -164,33 +163,8 @@ impl<'a> Labeller<'a> {
             .collect())
     }
 
-    /// The files that the outputs would get, if `channel` has them all.
-    pub fn published(
-        &self,
-        outputs: &[SolvedOutput],
-        channel: &Path,
-    ) -> Result<Option<Vec<PathBuf>>> {
-        let (mut found, mut known) = (Vec::new(), Vec::new());
-        for solved in outputs {
-            let whole = channel.join(solved.key());
-            let Some(file) = published_file(&whole, self.channels.gpus)? else {
-                return Ok(None);
-            };
-            let provenance = repack_package::Info::read(&file).and_then(|info| info.provenance());
-            let files = Files {
-                has_any: provenance
-                    .map_err(Error::package(&file))?
-                    .is_none_or(|own| !own.files.is_empty()),
-                has_gpu_code: file != whole,
-            };
-            known.push((solved, files));
-            found.push(file);
-        }
-        let Decision { labels, .. } = self.decide(known.iter().copied())?;
-        let mut positions = known.iter().enumerate();
-        let is_complete =
-            positions.all(|(position, (_, files))| labels.is_slim(position) == files.has_gpu_code);
-        Ok(is_complete.then_some(found))
+    fn decide_for(&self, packed: &[PackedOutput]) -> Result<Decision<'_>> {
+        self.decide(packed.iter().map(|output| (&*output.solved, output.into())))
     }
 
     fn decide<'s>(
@@ -199,8 +173,11 @@ impl<'a> Labeller<'a> {
     ) -> Result<Decision<'_>> {
         let (mut candidates, mut pinned, mut findings) = (Vec::new(), Vec::new(), Vec::new());
         for (solved, files) in outputs {
-            let dependencies = self.channels.slim_dependencies(solved)?;
-            let mut candidate = candidate(self.plan, &solved.output, &solved.finalized, files);
+            let dependencies = match solved.plan.conventions.consults_channels {
+                true => self.channels.slim_dependencies(solved)?,
+                false => SlimDependencies::default(),
+            };
+            let mut candidate = candidate(&solved.plan, &solved.output, &solved.finalized, files);
             candidate.has_gpu_code |= !pinned_slim_builds(solved).is_empty();
             candidate.slim_in_channels = dependencies.names;
             candidates.push(candidate);
@@ -213,6 +190,10 @@ impl<'a> Labeller<'a> {
             findings,
         })
     }
+}
+
+fn has_its_label(output: &PackedOutput, labels: &Labels, position: usize) -> bool {
+    output.record.package_record.build.as_str() == labels.build(position)
 }
 
 struct Decision<'a> {

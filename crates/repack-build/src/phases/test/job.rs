@@ -1,0 +1,136 @@
+//! Testing all the packages of a job. Each test may install any of them, so all must be packed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use rattler_conda_types::RepoDataRecord;
+
+use super::links::linked_into;
+use super::report::Tested;
+use super::request::TestRequest;
+use super::run::Tester;
+use super::together::{Projects, TestedTogether};
+use crate::error::Result;
+use crate::parallel;
+use crate::phases::pack::PackedOutput;
+use crate::secrets::JobSecrets;
+use crate::task::Task;
+
+/// Only this module makes one, so nothing reaches the publisher by another way.
+pub(crate) struct TestedOutput {
+    packed: PackedOutput,
+    tested: Option<Tested>,
+}
+
+impl TestedOutput {
+    /// The report is `None` unless it had a test of its own.
+    pub fn into_parts(self) -> (PackedOutput, Option<Tested>) {
+        (self.packed, self.tested)
+    }
+}
+
+pub(crate) struct TestedJob {
+    pub outputs: Vec<TestedOutput>,
+    /// `None` unless Python projects were tested.
+    pub together: Option<TestedTogether>,
+}
+
+pub(crate) struct JobTester<'a> {
+    /// `None` if the user asked for no tests.
+    pub tester: Option<Tester<'a>>,
+    pub scratch: &'a Path,
+    pub secrets: &'a JobSecrets,
+}
+
+impl JobTester<'_> {
+    /// If the channel has all of `packed`, nothing is tested again.
+    pub fn test(&self, packed: Vec<PackedOutput>, task: &Task) -> Result<TestedJob> {
+        let has_new = !packed.iter().all(PackedOutput::is_in_channel);
+        let (reports, together) = match self.tester.filter(|_| has_new) {
+            Some(tester) => {
+                let records = packed
+                    .iter()
+                    .map(|output| linked_into(self.scratch, &output.record));
+                let records = records.collect::<Result<Vec<_>, _>>()?;
+                let at_once = tester.budget.threads_per_job();
+                let test_alone =
+                    |position| self.test_alone(tester, position, &packed, &records, task);
+                (
+                    parallel::map(0..packed.len(), at_once, test_alone)?,
+                    self.test_together(tester, &packed, &records, task)?,
+                )
+            }
+            None => (vec![None; packed.len()], None),
+        };
+        let outputs = packed.into_iter().zip(reports);
+        Ok(TestedJob {
+            outputs: outputs
+                .map(|(packed, tested)| TestedOutput { packed, tested })
+                .collect(),
+            together,
+        })
+    }
+
+    /// `records` are those of `packed`. `None` for a Python project.
+    fn test_alone(
+        &self,
+        tester: Tester,
+        position: usize,
+        packed: &[PackedOutput],
+        records: &[RepoDataRecord],
+        task: &Task,
+    ) -> Result<Option<Tested>> {
+        let PackedOutput { solved, file, .. } = &packed[position];
+        if solved.output.test.project.is_some() {
+            return Ok(None);
+        }
+        // By the URL that the solves know it by, which a slim build no longer has.
+        let siblings = BTreeSet::from_iter(solved.siblings.iter().map(|sibling| &sibling.url));
+        let is_offered = |other: &PackedOutput| {
+            !Arc::ptr_eq(&other.solved.plan, &solved.plan)
+                || siblings.contains(&other.solved.record.url)
+        };
+        let offered = packed
+            .iter()
+            .zip(records)
+            .filter(|(other, _)| is_offered(other));
+        let request = TestRequest {
+            file,
+            record: &records[position],
+            siblings: &Vec::from_iter(offered.map(|(_, record)| record.clone())),
+            platform: solved.plan.target,
+            scratch: self.scratch,
+            folder: &self.scratch.join("test").join(solved.key()),
+            step: Some(&solved.output.step),
+            written_secrets: &self.secrets.in_tests,
+            log_secrets: &self.secrets.in_logs,
+        };
+        tester.test(request, task).map(Some)
+    }
+
+    fn test_together(
+        &self,
+        tester: Tester,
+        packed: &[PackedOutput],
+        records: &[RepoDataRecord],
+        task: &Task,
+    ) -> Result<Option<TestedTogether>> {
+        let tests = Vec::from_iter(
+            packed
+                .iter()
+                .flat_map(|output| &output.solved.output.test.project),
+        );
+        if tests.is_empty() {
+            return Ok(None);
+        }
+        let projects = Projects {
+            tests: &tests,
+            records,
+            platform: packed[0].solved.plan.target,
+            scratch: self.scratch,
+            folder: &self.scratch.join("test/together"),
+        };
+        tester.test_together(projects, task).map(Some)
+    }
+}
