@@ -5,9 +5,10 @@ use std::io::{self, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use repack_elf::{Fingerprint, Leeway};
+
 use super::plan::Relocation;
 use crate::facts::{Binary, SearchPathSlot};
-use crate::fingerprint::{Fingerprint, Leeway};
 
 /// Why a file could not be relocated.
 #[derive(Debug, thiserror::Error)]

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use repack_elf::{Fingerprint, Leeway, Part};
+
 use crate::facts::Binary;
-use crate::fingerprint::{Fingerprint, Leeway, Part};
 use crate::paths::expand_origin;
 
 /// The first part of `relocated` that differs from `original` in a way that relocation cannot explain.

@@ -4,12 +4,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use repack_elf::bytes::{is_zero, reader};
+use repack_elf::{Fingerprint, Leeway, Part};
+
 use super::containers::{Plain, needed_entries};
 use super::headers::Headers;
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::survey::{GpuCode, Library};
-use crate::facts::gpu_code::{Container, Layout, is_zero, reader};
-use crate::fingerprint::{Fingerprint, Leeway, Part};
+use crate::facts::gpu_code::{Container, Layout};
 use crate::gpus::Gpus;
 use crate::relocate::unexplained_search_path;
 

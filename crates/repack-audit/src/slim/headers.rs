@@ -8,9 +8,8 @@ use std::os::unix::fs::FileExt;
 use object::pod::{bytes_of, bytes_of_slice};
 use object::read::ReadCache;
 use object::{LittleEndian as LE, elf};
-
-use crate::facts::gpu_code::is_zero;
-use crate::fingerprint::Image;
+use repack_elf::Image;
+use repack_elf::bytes::is_zero;
 
 type FileHeader = elf::FileHeader64<LE>;
 type Segment = elf::ProgramHeader64<LE>;

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use object::{LittleEndian as LE, elf};
+use repack_elf::bytes::{number, reader};
 
 use super::headers::{Headers, Section};
-use crate::facts::gpu_code::{number, reader};
 
 /// A relocation and a symbol have the same size.
 const ROW_BYTES: usize = 24;

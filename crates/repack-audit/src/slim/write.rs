@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use object::LittleEndian as LE;
+use repack_elf::bytes::reader;
+use repack_elf::without;
 
 use super::containers::{ContainerWriter, needed_entries};
 use super::headers::{Cut, shifted};
@@ -14,8 +16,6 @@ use super::layout::Packing;
 use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
 use crate::facts::Binary;
-use crate::facts::gpu_code::reader;
-use crate::fingerprint::without;
 use crate::gpus::Gpus;
 
 #[derive(Debug, thiserror::Error)]

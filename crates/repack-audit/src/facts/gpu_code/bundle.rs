@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::ops::Range;
 
-use super::bytes::{number, reader};
+use repack_elf::bytes::{number, reader};
+
 use super::container::{Container, Entry, Layout};
 use crate::facts::GpuTarget;
 

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
 
+use repack_elf::bytes::{first_bytes, number, reader};
+
 use super::bundle;
-use super::bytes::{first_bytes, number, reader};
 use super::container::{Container, Layout};
 
 const MAGIC: &[u8] = b"CCOB";

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::ops::Range;
 
-use super::bytes::skip_zeros;
+use repack_elf::bytes::skip_zeros;
+
 use super::compressed::Compression;
 use super::{bundle, compressed, fatbin};
 use crate::facts::GpuTarget;

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use object::read::elf::FileHeader;
 use object::{LittleEndian, elf};
+use repack_elf::bytes::{first_bytes, number, reader};
 
-use super::bytes::{first_bytes, number, reader};
 use super::container::{Container, Entry, Layout};
 use crate::facts::GpuTarget;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 #[derive(Debug, Default)]
-pub(crate) struct Leeway {
+pub struct Leeway {
     /// Whether the search path may differ, and the tables have moved to make room for it.
     pub search_path: bool,
     /// The addresses of GPU code, which is compared by other means. In ascending order.
@@ -23,7 +23,7 @@ impl Leeway {
 }
 
 /// The parts of `whole` that lie in none of `holes`, which are ordered by their starts.
-pub(crate) fn without(whole: Range<u64>, holes: &[Range<u64>]) -> Vec<Range<u64>> {
+pub fn without(whole: Range<u64>, holes: &[Range<u64>]) -> Vec<Range<u64>> {
     let mut parts = Vec::new();
     let mut at = whole.start;
     for hole in holes.iter().filter(|hole| hole.start < whole.end) {

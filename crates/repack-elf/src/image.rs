@@ -7,7 +7,7 @@ use object::elf;
 use object::read::ReadCache;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
 
-pub(crate) type Data<'a> = &'a ReadCache<&'a File>;
+pub type Data<'a> = &'a ReadCache<&'a File>;
 
 /// The tables that patchelf may move to make room. Only the headers and the dynamic section point to them.
 const MOVABLE: [elf::SectionType; 12] = [
@@ -25,7 +25,7 @@ const MOVABLE: [elf::SectionType; 12] = [
     elf::SHT_STRTAB,
 ];
 
-pub(crate) struct Image<'a, Elf: FileHeader> {
+pub struct Image<'a, Elf: FileHeader> {
     pub data: Data<'a>,
     pub endian: Elf::Endian,
     pub header: &'a Elf,
@@ -35,14 +35,14 @@ pub(crate) struct Image<'a, Elf: FileHeader> {
 
 /// An address, said in a way that stays the same when tables move.
 #[derive(Hash)]
-pub(crate) enum Place<'a> {
+pub enum Place<'a> {
     Fixed(u64),
     InTable { name: &'a [u8], offset: u64 },
 }
 
 /// How a segment maps a section.
 #[derive(Hash)]
-pub(crate) struct Mapping {
+pub struct Mapping {
     /// Whether the bytes that get mapped are those that the section's header points to.
     pub is_faithful: bool,
     /// `None` for a table, whose new segment may have other permissions than its old one.

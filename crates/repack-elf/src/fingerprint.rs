@@ -13,9 +13,9 @@ use object::{Endianness, FileKind, SectionIndex, elf};
 use rattler_digest::digest::Digest;
 use rattler_digest::{Sha256, Sha256Hash};
 
-use super::image::{Data, Image};
-use super::leeway::{Leeway, without};
-use crate::facts::gpu_code::{is_zero, reader};
+use crate::bytes::{is_zero, reader};
+use crate::image::{Data, Image};
+use crate::leeway::{Leeway, without};
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// Up to this many zeros after the image are a tool's padding, and no payload.
@@ -49,7 +49,7 @@ impl Part {
     }
 
     /// A file that cannot be parsed differs, which is no failure to compare it.
-    pub(crate) fn or_damaged(outcome: io::Result<Option<Self>>) -> io::Result<Option<Self>> {
+    pub fn or_damaged(outcome: io::Result<Option<Self>>) -> io::Result<Option<Self>> {
         use io::ErrorKind::{InvalidData, UnexpectedEof};
         match outcome {
             Err(error) if [InvalidData, UnexpectedEof].contains(&error.kind()) => {
@@ -60,7 +60,7 @@ impl Part {
     }
 }
 
-pub(crate) struct Fingerprint {
+pub struct Fingerprint {
     digests: BTreeMap<Part, Sha256Hash>,
     /// The offset after the last byte that a header accounts for.
     pub image_end: u64,

@@ -1,0 +1,10 @@
+//! Reading parts of a large ELF file, and telling whether two differ in more than one of repack's edits explains.
+
+pub mod bytes;
+mod fingerprint;
+mod image;
+mod leeway;
+
+pub use fingerprint::{Fingerprint, Part};
+pub use image::Image;
+pub use leeway::{Leeway, without};
