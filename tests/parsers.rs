@@ -46,13 +46,12 @@ pub fn gpu_code(bytes: &[u8]) -> bool {
             .collect();
         let slim = whole.with_file_name("slim.so");
         std::fs::hard_link(whole, &slim).unwrap();
-        let Ok(code) = repack_audit::GpuCode::read(&slim) else {
+        let Ok(code) = repack_gpu::GpuCode::read(&slim) else {
             return false;
         };
         black_box((code.weights(), code.leftovers("", &gpus)));
-        let is_slimmed = code
-            .slim(&gpus)
-            .is_ok_and(|slimmed| slimmed.is_some_and(|slimmed| slimmed.binary.is_some()));
+        let is_slimmed = repack_audit::slim(&code, &gpus)
+            .is_ok_and(|slimmed| slimmed.is_some_and(|slimmed| slimmed.checked.is_some()));
         if is_slimmed {
             let scratch = whole.parent().unwrap();
             let change = repack_audit::unexplained_by_slimming(whole, &slim, &gpus, false, scratch);

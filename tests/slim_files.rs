@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fastrand::Rng;
-use repack_audit::{GpuCode, Gpus, Part, unexplained_by_slimming};
+use repack_audit::{Part, unexplained_by_slimming};
+use repack_gpu::{GpuCode, Gpus};
 
 use crate::parsers;
 use crate::properties::survives_damage;
@@ -22,15 +23,9 @@ fn gpus(names: &str) -> Gpus {
 fn slim(sandbox: &Sandbox, names: &str) -> (String, u64) {
     sandbox.ok(&format!("ln -f {WHOLE} {SLIM}"));
     let code = GpuCode::read(&sandbox.path(SLIM)).unwrap();
-    code.slim(&gpus(names)).unwrap();
-    let notes = code
-        .leftovers("", &gpus(names))
-        .into_iter()
-        .map(|note| note.message);
-    (
-        notes.collect::<Vec<_>>().join("\n"),
-        sandbox.size(WHOLE) - sandbox.size(SLIM),
-    )
+    repack_audit::slim(&code, &gpus(names)).unwrap();
+    let notes = code.leftovers("", &gpus(names));
+    (notes.join("\n"), sandbox.size(WHOLE) - sandbox.size(SLIM))
 }
 
 fn change(sandbox: &Sandbox, file: &str, names: &str) -> Option<Part> {

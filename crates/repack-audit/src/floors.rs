@@ -7,9 +7,6 @@ use rattler_conda_types::{MatchSpec, ParseStrictness, VersionSpec};
 
 use crate::facts::Release;
 
-/// The dependencies that tell which CUDA a package was built for. `__cuda` is not one: it stands for the driver.
-pub const CUDA_TOOLKITS: [&str; 2] = ["cuda-version", "cudatoolkit"];
-
 /// Those of `depends` that are about any of `names`. The solver reports a spec that cannot be read.
 pub(crate) fn specs_named(depends: &[String], names: &[&str]) -> Vec<MatchSpec> {
     let mut specs = Vec::new();

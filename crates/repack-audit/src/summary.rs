@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use repack_gpu::{GpuCode, GpuCoverage};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Binary;
-use crate::gpus::GpuCoverage;
-use crate::slim::GpuCode;
 
 /// A stored format: a part of the provenance, and of a channel's index.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

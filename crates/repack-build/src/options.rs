@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use repack_audit::Gpus;
+use repack_gpu::Gpus;
 use repack_package::Compression;
 use repack_recipe::Plan;
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rattler_conda_types::RepoDataRecord;
-use repack_audit::{Finding, Gpus};
+use repack_audit::Finding;
+use repack_gpu::Gpus;
 use repack_http::Secrets;
 use repack_package::Scanner;
 use repack_recipe::Plan;

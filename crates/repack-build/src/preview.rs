@@ -1,6 +1,6 @@
 //! What can be known of a plan's packages without building them.
 
-use repack_audit::Gpus;
+use repack_gpu::Gpus;
 use repack_recipe::{Finalized, Language, Plan};
 
 use crate::cache::Part;

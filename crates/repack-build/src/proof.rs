@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rattler_digest::{Sha256, parse_digest_from_hex};
-use repack_audit::{Gpus, Part, name_of, unexplained_by_slimming, unexplained_change};
+use repack_audit::{Part, name_of, unexplained_by_slimming, unexplained_change};
 use repack_digest::{Algorithm, sha256_of};
+use repack_gpu::Gpus;
 use repack_package::{FileOrigin, FileStatus, Provenance, SourceKind, SourceRecord};
 use repack_source::{Fetched, Inventory, Placement};
 use repack_wheels::{RetryPolicy, Wheel};

@@ -2,11 +2,10 @@
 
 use rattler_conda_types::{GenericVirtualPackage, Matches, RepoDataRecord, Subdir, Version};
 use rattler_virtual_packages::{Cuda, VirtualPackageOverrides, VirtualPackages};
+use repack_gpu::cuda::{ARCH_PACKAGE, DRIVER_PACKAGE, needs_driver};
 
 use crate::error::{Error, failed};
 use crate::solve::{Solver, parse_specs};
-
-pub(crate) const GPU_PACKAGE: &str = "__cuda_arch";
 
 /// The last that opens a library with an executable stack. A package that has one is bound to it.
 const LAST_LENIENT_GLIBC: &str = "2.40";
@@ -30,14 +29,14 @@ pub fn has_other_gpu(
 ) -> Result<bool, Error> {
     let Some(gpu) = offered
         .iter()
-        .find(|package| package.name.as_normalized() == GPU_PACKAGE)
+        .find(|package| package.name.as_normalized() == ARCH_PACKAGE)
     else {
         return Ok(false);
     };
     let constraints = records
         .iter()
         .flat_map(|record| &record.package_record.constrains);
-    let on_gpu = parse_specs(constraints.filter(|spec| spec.starts_with(GPU_PACKAGE)))?;
+    let on_gpu = parse_specs(constraints.filter(|spec| spec.starts_with(ARCH_PACKAGE)))?;
     Ok(on_gpu.iter().any(|spec| !spec.matches(gpu)))
 }
 
@@ -77,7 +76,7 @@ impl Solver {
         platform: Subdir,
     ) -> Result<Vec<GenericVirtualPackage>, Error> {
         let mut offered = self.virtual_packages(platform, true)?;
-        offered.retain(|package| !package.name.as_normalized().starts_with("__cuda"));
+        offered.retain(|package| !needs_driver(package.name.as_normalized()));
         offered.push(
             Cuda {
                 version: Version::major(0),
@@ -85,7 +84,8 @@ impl Solver {
             .into(),
         );
         for package in &mut offered {
-            if ["__cuda", "__linux", "__osx", "__win"].contains(&package.name.as_normalized()) {
+            if [DRIVER_PACKAGE, "__linux", "__osx", "__win"].contains(&package.name.as_normalized())
+            {
                 package.version = Version::major(99);
             }
         }

@@ -13,11 +13,12 @@ use rattler_conda_types::{
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, RepoData, SourceConfig, SubdirSelection};
 use rattler_solve::{ChannelPriority, SolverImpl, SolverTask, resolvo};
+use repack_gpu::cuda::ARCH_PACKAGE;
 use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, failed};
-use crate::machine::{GPU_PACKAGE, has_other_gpu, with_lenient_glibc};
+use crate::machine::{has_other_gpu, with_lenient_glibc};
 
 /// Where packages come from, and where what is read of them is kept.
 #[derive(Debug, Clone)]
@@ -167,7 +168,7 @@ impl Solver {
         }
         let mut offered = self.virtual_packages(request.platform, request.for_any_machine)?;
         if request.for_any_machine || has_other_gpu(&offered, request.unpublished)? {
-            offered.retain(|package| package.name.as_normalized() != GPU_PACKAGE);
+            offered.retain(|package| package.name.as_normalized() != ARCH_PACKAGE);
         }
         // As in conda: an earlier channel is preferred, but does not hide other versions.
         self.solve_offering(request, offered, ChannelPriority::Flexible)

@@ -1,12 +1,11 @@
 //! The platforms and Pythons that one converted wheel can serve.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use pep440_rs::{Version, VersionSpecifier};
 use pep508_rs::ExtraName;
 use rattler_conda_types::Subdir;
-use regex::Regex;
+use repack_gpu::cuda;
 use repack_wheels::{
     Graph, PLATFORMS, PythonRelease, Pythons, Target, conda_spec, is_named_like_library,
 };
@@ -15,10 +14,6 @@ use crate::project::Project;
 
 /// No marker speaks of a later Python 3.
 const LAST_MINOR: u64 = 40;
-
-/// As in `nvidia-cudnn-cu13`, `cupy-cuda13x`, `2.11.0+cu130` and `nvidia/cu13/`.
-static CUDA_MAJOR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[-+/]cu(?:da)?(1\d)[x\d]?(?:$|[-/.])").expect("a valid pattern"));
 
 pub(crate) struct Reach {
     pub subdir: Subdir,
@@ -90,9 +85,9 @@ impl Reach {
             fit.glibc_minor
                 .map(|minor| format!("__glibc >=2.{minor},<3.0.a0")),
         );
-        reach.depends.extend(
-            cuda_major(project).map(|major| format!("cuda-version >={major},<{}", major + 1)),
-        );
+        reach
+            .depends
+            .extend(cuda_major(project).map(cuda::spec_for));
         reach
     }
 }
@@ -122,13 +117,14 @@ fn without_lower_floors(specifiers: Vec<VersionSpecifier>) -> Vec<VersionSpecifi
 /// The one that the wheel's names speak of. Without it, the audit asks the binaries.
 fn cuda_major(project: &Project) -> Option<u32> {
     let majors = |texts: &mut dyn Iterator<Item = &str>| {
-        let found = texts.filter_map(|text| CUDA_MAJOR.captures(text)?[1].parse().ok());
+        let found = texts.filter_map(cuda::major_in_name);
         let majors: BTreeSet<u32> = found.collect();
         majors.first().copied().filter(|_| majors.len() == 1)
     };
     let version = project.version().to_string();
-    let mut libraries = project
+    let mut folders = project
         .files_in_site_packages()
-        .filter(|path| is_named_like_library(path));
-    majors(&mut [project.name().as_ref(), &version].into_iter()).or_else(|| majors(&mut libraries))
+        .filter(|path| is_named_like_library(path))
+        .map(repack_audit::folder_of);
+    majors(&mut [project.name().as_ref(), &version].into_iter()).or_else(|| majors(&mut folders))
 }

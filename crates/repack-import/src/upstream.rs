@@ -8,14 +8,13 @@ use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_build::{Environments, Task};
 use repack_channel::WHEEL_MARK;
 use repack_env::{Solve, parse_specs};
+use repack_gpu::cuda;
 use repack_recipe::spec_name;
 use repack_wheels::{Target, conda_spec, distribution_of};
 
 use crate::error::Result;
 use crate::project::Project;
 
-/// Whatever brings CUDA from conda-forge depends on one of these.
-const CUDA_MARKS: [&str; 3] = ["cuda-version", "cudatoolkit", "__cuda"];
 /// How conda-forge renames projects.
 const AFFIXES: [(&str, &str); 7] = [
     ("", ""),
@@ -71,7 +70,7 @@ fn name_of(record: &RepoDataRecord) -> &str {
 
 fn brings_cuda(package: &PackageRecord) -> bool {
     let mut needed = package.depends.iter().filter_map(|spec| spec_name(spec));
-    needed.any(|name| CUDA_MARKS.contains(&name.as_normalized()))
+    needed.any(|name| cuda::marks().any(|mark| mark == name.as_normalized()))
 }
 
 impl Upstream<'_> {

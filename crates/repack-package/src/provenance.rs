@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use repack_audit::{BinarySummary, Gpus};
+use repack_audit::BinarySummary;
+use repack_gpu::Gpus;
 use serde::{Deserialize, Serialize};
 
 use crate::compression::Compression;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use repack_audit::{Binary, name_of};
+use repack_gpu::cuda::VERSION_PACKAGE;
 use repack_wheels::Required;
 
 use crate::archive::Archive;
@@ -87,7 +88,7 @@ impl Needs {
         needs.run.extend(
             archive
                 .cuda_major
-                .map(|major| format!("cuda-version {major}.*")),
+                .map(|major| format!("{VERSION_PACKAGE} {major}.*")),
         );
         needs
     }

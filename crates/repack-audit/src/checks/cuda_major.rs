@@ -1,19 +1,20 @@
 //! Do the binaries link to the CUDA major that the package is for?
 
-use crate::floors::{CUDA_TOOLKITS, declared_floor};
+use repack_gpu::cuda;
+
+use crate::floors::declared_floor;
 use crate::lint::{Finding, Lint, Severity};
 use crate::subject::Subject;
-use crate::system::cuda_major;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
-    let declared = declared_floor(subject.depends, &CUDA_TOOLKITS);
+    let declared = declared_floor(subject.depends, &cuda::TOOLKITS);
     let Some(major) = subject.cuda_major.or(declared.map(|floor| floor.major())) else {
         return Vec::new();
     };
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         for needed in &binary.needed {
-            if let Some(other) = cuda_major(needed)
+            if let Some(other) = cuda::major_of_library(needed)
                 && other != major
             {
                 let message = format!(

@@ -1,18 +1,12 @@
 //! Can the loader reach something of the package's in place of the GPU driver?
 
+use repack_gpu::driver::{STUB_NAMES, is_driver_library, is_only_the_drivers};
+
 use crate::lint::{Finding, Lint, Severity};
 use crate::loader::{LIB, Loader, Opened};
 use crate::paths::{folder_of, name_of, resolve};
 use crate::subject::Subject;
-use crate::system::{is_driver_library, is_set_aside};
-
-/// The names under which toolkits ship their stubs, and programs ask for the driver.
-const STUB_NAMES: [&str; 4] = [
-    "libcuda.so.1",
-    "libcuda.so",
-    "libnvidia-ml.so.1",
-    "libnvidia-ml.so",
-];
+use crate::system::is_set_aside;
 
 pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     let contents = subject.contents;
@@ -41,11 +35,6 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         }
     }
     findings
-}
-
-/// Packages of their own have names that start with `libnvidia-` too, such as libnvidia-container.
-fn is_only_the_drivers(name: &str) -> bool {
-    is_driver_library(name) && !name.starts_with("libnvidia-")
 }
 
 fn is_among_stubs(path: &str) -> bool {

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use rattler_conda_types::Arch;
+use repack_gpu::{Containers, Gpu, GpuTarget};
 
-use super::gpu_code::Containers;
-use super::gpu_target::GpuTarget;
 use super::release::Need;
 use super::versions::{Runtime, requirement};
-use crate::gpus::Gpu;
 use crate::paths::name_of;
 
 /// A binary's container.

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
+use repack_gpu::{Containers, Vendor};
 
 use super::binary::{Binary, Segment, Stack};
 use super::damaged::Damaged;
 use super::dynamic::{Data, Dynamic, Sections};
-use super::gpu_code::{Containers, Vendor};
 
 pub(super) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     data: Data<'a>,

@@ -4,8 +4,6 @@ mod binary;
 mod damaged;
 mod dynamic;
 mod elf;
-pub(crate) mod gpu_code;
-mod gpu_target;
 mod pe;
 mod read;
 mod release;
@@ -13,6 +11,5 @@ mod versions;
 
 pub use binary::{Binary, Format, gpu_targets};
 pub(crate) use binary::{SearchPathSlot, SegmentFault, Stack};
-pub use gpu_target::GpuTarget;
 pub use release::{Need, Release};
 pub(crate) use versions::Runtime;

@@ -6,10 +6,10 @@ use std::ops::Range;
 use object::read::ReadCache;
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
 use object::{FileKind, LittleEndian, Pod, ReadRef, pe};
+use repack_gpu::{Containers, Vendor};
 
 use super::binary::{Binary, Format};
 use super::damaged::Damaged;
-use super::gpu_code::{Containers, Vendor};
 
 type Image<'a, Pe> = PeFile<'a, Pe, &'a ReadCache<&'a File>>;
 

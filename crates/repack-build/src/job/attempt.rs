@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use repack_audit::{Finding, Gpus};
+use repack_audit::Finding;
+use repack_gpu::Gpus;
 use repack_recipe::Plan;
 use repack_wheels::RetryPolicy;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use repack_audit::Gpus;
 use repack_digest::sha256_of_bytes;
+use repack_gpu::Gpus;
 use repack_recipe::Plan;
 
 use crate::cache::{LOCK, Part};

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use repack_audit::{BinarySummary, Gpu, Gpus, Support};
+use repack_audit::BinarySummary;
+use repack_gpu::{Gpu, Gpus, Support};
 use repack_package::Provenance;
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
 use rayon::prelude::*;
-use repack_audit::{CUDA_TOOLKITS, declared_floor};
+use repack_audit::declared_floor;
+use repack_gpu::cuda;
 
 use super::narrowing::Unknown;
 use super::order::dependencies_first;
@@ -115,7 +116,7 @@ fn needed_by(roots: &[&Entry], platform: &Platform) -> BTreeSet<usize> {
 
 /// conda-forge's CUDA libraries have the same build string for every major, and a site may need each.
 fn cuda_major(entry: &Entry) -> Option<u32> {
-    let floor = declared_floor(&entry.record.depends, &CUDA_TOOLKITS);
+    let floor = declared_floor(&entry.record.depends, &cuda::TOOLKITS);
     floor.map(|release| release.major())
 }
 

@@ -3,9 +3,9 @@
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use repack_audit::{Gpu, Gpus, UnknownGpu};
 use repack_build::Slimming;
 use repack_error::Hinted;
+use repack_gpu::{Gpu, Gpus, UnknownGpu};
 use repack_process::{Inherit, Process, Runner};
 
 use crate::context::Context;

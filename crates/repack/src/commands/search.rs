@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use rattler_conda_types::MatchSpec;
-use repack_audit::{Gpu, Gpus, Support};
 use repack_channel::{Contents, Entry, IndexReader, parse_spec};
 use repack_error::Hinted;
+use repack_gpu::{Gpu, Gpus, Support};
 use serde::Serialize;
 
 use super::gpus::GpuOption;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rattler_conda_types::package::IndexJson;
 use repack_audit::{Binary, Contents};
+use repack_gpu::cuda::ARCH_PACKAGE;
 use repack_recipe::Binaries;
 
 use super::runtimes::with_runtimes;
@@ -38,13 +39,13 @@ pub(super) fn with_derived_floors(
     }
 
     if settings.derive_cuda_arch
-        && !names_in(&index.constrains).contains("__cuda_arch")
+        && !names_in(&index.constrains).contains(ARCH_PACKAGE)
         && let Some(oldest) = oldest_gpu_served(contents)
     {
         let floor = settings.gpu_floor.unwrap_or(oldest);
         index
             .constrains
-            .push(format!("__cuda_arch >={}.{}", floor / 10, floor % 10));
+            .push(format!("{ARCH_PACKAGE} >={}.{}", floor / 10, floor % 10));
         index.constrains.sort();
     }
     index

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use repack_audit::{Binary, Contents, Format, Need, cuda_major, declared_floor, name_of};
+use repack_audit::{Binary, Contents, Format, Need, declared_floor, name_of};
+use repack_gpu::cuda;
 
 use super::suppliers::names_in;
 
@@ -87,9 +88,9 @@ pub(super) fn with_runtimes(
     }
 
     if let Some(major) = only_cuda_major(contents, &needed)
-        && !names_in(depends).contains("cuda-version")
+        && !names_in(depends).contains(cuda::VERSION_PACKAGE)
     {
-        all.insert(format!("cuda-version >={major},<{}", major + 1));
+        all.insert(cuda::spec_for(major));
     }
     all.into_iter().collect()
 }
@@ -107,6 +108,9 @@ fn only_cuda_major(contents: &Contents, needed: &BTreeSet<String>) -> Option<u32
     } else {
         needed | &own
     };
-    let majors: BTreeSet<_> = names.iter().filter_map(|name| cuda_major(name)).collect();
+    let majors: BTreeSet<_> = names
+        .iter()
+        .filter_map(|name| cuda::major_of_library(name))
+        .collect();
     majors.first().copied().filter(|_| majors.len() == 1)
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use repack_audit::{Binary, Finding, Format, Gpu, GpuCode, Gpus, Lint, Severity, SlimError};
+use repack_audit::{Binary, Finding, Format, Lint, Severity, not_slimmed, unserved_gpus};
+use repack_gpu::{Gpu, GpuCode, Gpus, SlimError};
 use repack_package::{Content, FileOrigin, FileStatus, Scanner};
 
 use crate::budget::Budget;
@@ -137,7 +138,7 @@ impl Slimmer<'_> {
         let mut file = SlimFile {
             path: path.to_owned(),
             entry: None,
-            findings: code.leftovers(path, self.gpus),
+            findings: not_slimmed(&code, path, self.gpus),
             is_concerned,
             unserved: Vec::new(),
         };
@@ -146,8 +147,8 @@ impl Slimmer<'_> {
         }
         file.unserved
             .extend(self.gpus.iter().filter(|gpu| code.lacks(gpu)).cloned());
-        file.findings.extend(code.unserved(path, self.gpus));
-        let slimmed = match code.slim(self.gpus) {
+        file.findings.extend(unserved_gpus(&code, path, self.gpus));
+        let slimmed = match repack_audit::slim(&code, self.gpus) {
             Ok(Some(slimmed)) => slimmed,
             Ok(None) => return Ok(file),
             Err(SlimError::Io(error)) => return Err(error.into()),
@@ -164,7 +165,7 @@ impl Slimmer<'_> {
                 format!("{count} of its containers stay: they are damaged, or came out no smaller");
             file.findings.push(Lint::NotSlimmed.at(path, message));
         }
-        if let Some(binary) = slimmed.binary {
+        if let Some(binary) = slimmed.checked {
             file.entry = Some(Entry {
                 content: Content::File(self.scanner.scan(&root.join(path))?),
                 facts: Facts::Binary(Box::new(binary)),

@@ -1,6 +1,6 @@
 //! How a slim build's name says which GPUs it is for.
 
-use repack_audit::{Gpu, Gpus};
+use repack_gpu::{Gpu, Gpus};
 use repack_recipe::{Plan, check_build_string};
 
 use crate::error::{Error, Result};

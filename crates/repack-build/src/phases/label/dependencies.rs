@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
-use repack_audit::{Finding, Gpus, Lint};
+use repack_audit::{Finding, Lint};
 use repack_env::{Solve, Solver, parse_specs};
+use repack_gpu::Gpus;
 
 use super::build_string::{build_pattern, gpus_of_build};
 use super::exact_pin::ExactPin;

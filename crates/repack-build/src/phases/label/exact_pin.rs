@@ -1,8 +1,8 @@
 //! A spec that names one build string.
 
 use rattler_conda_types::StringMatcher;
-use repack_audit::Gpus;
 use repack_env::parse_specs;
+use repack_gpu::Gpus;
 
 use super::build_string::slim_build_string;
 

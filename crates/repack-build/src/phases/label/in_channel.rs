@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::CondaArchiveIdentifier;
-use repack_audit::{GpuTarget, Gpus};
+use repack_gpu::{GpuTarget, Gpus};
 use repack_package::Info;
 
 use super::build_string::slim_build_string;

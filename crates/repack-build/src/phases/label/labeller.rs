@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use repack_audit::{Finding, Gpus};
+use repack_audit::Finding;
 use repack_env::Solver;
+use repack_gpu::Gpus;
 use repack_http::Secrets;
 use repack_recipe::{Finalized, Output, Plan};
 

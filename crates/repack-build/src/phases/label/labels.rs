@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rattler_conda_types::package::{BuildString, IndexJson};
 use rattler_conda_types::{GenericVirtualPackage, Matches};
-use repack_audit::{Gpu, Gpus};
 use repack_env::parse_specs;
+use repack_gpu::cuda::ARCH_PACKAGE;
+use repack_gpu::{Gpu, Gpus};
 use repack_recipe::Finalized;
 
 use super::build_string::{build_pattern, slim_build_string};
@@ -133,7 +134,7 @@ impl<'a> Labels<'a> {
                     .iter()
                     .all(|capability| admits(spec, capability))
             });
-            constrains.push(format!("__cuda_arch =={}", capabilities.join("|==")));
+            constrains.push(format!("{ARCH_PACKAGE} =={}", capabilities.join("|==")));
         }
         for name in self.slim_dependencies(position) {
             constrains.push(format!("{name} * {}", build_pattern(self.gpus)));
@@ -164,7 +165,7 @@ impl<'a> Labels<'a> {
 fn admits(spec: &String, capability: &str) -> bool {
     let offer = || {
         Some(GenericVirtualPackage {
-            name: "__cuda_arch".parse().ok()?,
+            name: ARCH_PACKAGE.parse().ok()?,
             version: capability.parse().ok()?,
             build_string: BuildString::new_unchecked("0"),
         })

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::IndexJson;
-use repack_audit::Gpus;
+use repack_gpu::Gpus;
 use repack_package::{Description, Info, InfoFile, InfoFiles};
 use serde_json::{Map, Value};
 

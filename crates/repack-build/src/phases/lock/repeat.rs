@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use rattler_conda_types::MatchSpec;
 use rattler_conda_types::package::IndexJson;
 use rattler_digest::{Sha256, parse_digest_from_hex};
-use repack_audit::Gpus;
 use repack_env::parse_specs;
+use repack_gpu::Gpus;
 use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKind};
 use repack_recipe::{Alternatives, Output, Plan};
 

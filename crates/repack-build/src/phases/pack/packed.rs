@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
-use repack_audit::Gpus;
+use repack_gpu::Gpus;
 use repack_package::{Compression, Description, InfoFiles, Package, Payload, PayloadFile, Scanner};
 use repack_recipe::Plan;
 

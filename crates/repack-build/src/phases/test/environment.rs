@@ -34,7 +34,7 @@ pub(super) struct Unmet {
 
 impl Unmet {
     pub fn is_driver(&self) -> bool {
-        self.name.starts_with("__cuda")
+        repack_gpu::cuda::needs_driver(&self.name)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use repack_audit::{Finding, Lint, Severity, is_driver_library};
+use repack_audit::{Finding, Lint, Severity};
+use repack_gpu::driver::is_driver_library;
 
 static MISSING_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"([^\s:]+): cannot open shared object file").expect("a valid pattern")

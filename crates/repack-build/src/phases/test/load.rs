@@ -7,8 +7,8 @@ use futures::{StreamExt, TryStreamExt};
 use rattler_conda_types::package::{PathType, PathsJson};
 use repack_audit::{
     Contents, Finding, Format, Lint, Severity, folder_of, has_library_name, is_only_for_linking,
-    may_define,
 };
+use repack_gpu::driver::may_define;
 use repack_package::Provenance;
 use repack_process::Runner;
 

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use jiff::Timestamp;
-use repack_audit::{Gpu, Support};
+use repack_gpu::{Gpu, Support};
 use serde::Serialize;
 
 use super::facts::{Fields, Needs, is_web_address};

@@ -1,6 +1,7 @@
 //! What the pages say of one package, without regard to its dependencies.
 
-use repack_audit::{CUDA_TOOLKITS, Gpu, Release, Support, declared_floor};
+use repack_audit::{Release, declared_floor};
+use repack_gpu::{Gpu, Support, cuda};
 use serde::{Deserialize, Serialize};
 
 use crate::entry::name_in;
@@ -73,11 +74,7 @@ impl Needs {
         let with_code = contents.filter(|contents| !contents.binaries.gpu_code.is_empty());
         Self {
             glibc: declared_floor(&of_glibc, &["__glibc"]),
-            // The driver that it asks for tells less than the toolkit.
-            cuda: CUDA_TOOLKITS
-                .into_iter()
-                .chain(["__cuda"])
-                .find_map(range_of),
+            cuda: cuda::marks().find_map(range_of),
             gpus: with_code
                 .map(|contents| Gpu::known().map(|gpu| contents.support_for(gpu)).collect()),
         }

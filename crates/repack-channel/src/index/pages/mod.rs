@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use repack_audit::{Gpu, Support};
+use repack_gpu::{Gpu, Support};
 use serde::Serialize;
 
 use super::listed::Listed;

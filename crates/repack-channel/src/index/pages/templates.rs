@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use minijinja::Environment;
 use minijinja::value::Serde;
-use repack_audit::Gpu;
+use repack_gpu::Gpu;
 use serde::Serialize;
 
 pub const STYLE: &str = include_str!("style.css");

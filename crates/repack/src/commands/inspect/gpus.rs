@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use repack_audit::{Binary, Gpu, GpuCode, GpuCoverage, Gpus, Saving, Support};
+use repack_audit::{Binary, not_slimmed, unserved_gpus};
+use repack_gpu::{Gpu, GpuCode, GpuCoverage, Gpus, Saving, Support};
 use serde::Serialize;
 
 pub(super) struct GpuFile {
@@ -27,8 +28,8 @@ impl GpuFile {
 pub(super) fn explain_savings(files: &[GpuFile], asked: &Gpus) {
     let mut found = Vec::new();
     for GpuFile { path, code, .. } in files.iter().filter(|_| !asked.is_empty()) {
-        found.extend(code.unserved(path, asked));
-        found.extend(code.leftovers(path, asked));
+        found.extend(unserved_gpus(code, path, asked));
+        found.extend(not_slimmed(code, path, asked));
     }
     crate::findings::print(&found);
 }

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::package::PathsJson;
-use repack_audit::{Binary, Contents, Gpus, Severity};
+use repack_audit::{Binary, Contents, Severity};
 use repack_error::Hinted;
+use repack_gpu::Gpus;
 use repack_package::Info;
 
 use super::download::{NamedFile, is_package};

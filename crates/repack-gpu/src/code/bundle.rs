@@ -7,7 +7,7 @@ use std::ops::Range;
 use repack_elf::bytes::{number, reader};
 
 use super::container::{Container, Entry, Layout};
-use crate::facts::GpuTarget;
+use crate::target::GpuTarget;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const MAX_ENTRIES: u64 = 1024;

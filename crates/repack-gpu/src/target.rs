@@ -40,7 +40,7 @@ impl GpuTarget {
     }
 
     /// Machine code runs on later GPUs of its major, and PTX on all later ones.
-    pub(crate) fn runs_on(&self, gpu: u32) -> bool {
+    pub fn runs_on(&self, gpu: u32) -> bool {
         match *self {
             Self::Sass(capability, "a") | Self::Ptx(capability, "a") => capability == gpu,
             Self::Sass(capability, _) | Self::Ptx(capability, "f") => {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gpu::Gpu;
 use super::selection::Gpus;
-use crate::facts::GpuTarget;
+use crate::target::GpuTarget;
 
 /// From the worst to the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

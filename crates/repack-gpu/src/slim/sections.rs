@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::headers::Section;
 use super::references::{Kind, Pointer, Reference};
-use crate::facts::gpu_code::{Container, Layout, Vendor};
+use crate::code::{Container, Layout, Vendor};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {

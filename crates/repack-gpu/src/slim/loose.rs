@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use memchr::memmem;
 
-use crate::facts::gpu_code::{Container, Vendor, fatbin};
+use crate::code::{Container, Vendor, fatbin};
 
 const CHUNK_BYTES: usize = 1 << 20;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::facts::GpuTarget;
+use crate::target::GpuTarget;
 
 /// Tegra chips, for which NVIDIA promises no binary compatibility with any other.
 const INTEGRATED: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
@@ -40,7 +40,7 @@ impl Gpu {
     }
 
     /// Whether the driver could choose code for `target`. In doubt, it could.
-    pub(crate) fn may_run(&self, target: &GpuTarget) -> bool {
+    pub fn may_run(&self, target: &GpuTarget) -> bool {
         match (self, target) {
             (Self::Nvidia(gpu), _) => {
                 target.runs_on(*gpu) || (*gpu == THOR.1 && target.runs_on(THOR.0))

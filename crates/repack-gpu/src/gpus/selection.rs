@@ -5,7 +5,7 @@ use std::fmt;
 use std::mem::discriminant;
 
 use super::gpu::Gpu;
-use crate::facts::GpuTarget;
+use crate::target::GpuTarget;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Gpus(BTreeSet<Gpu>);

@@ -3,7 +3,7 @@
 use super::headers::Cut;
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::survey::Library;
-use crate::facts::gpu_code::Layout;
+use crate::code::Layout;
 
 const FATBIN_ALIGNMENT: u64 = 8;
 pub(super) const BUNDLE_ALIGNMENT: u64 = 4096;

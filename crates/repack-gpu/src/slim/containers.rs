@@ -8,8 +8,8 @@ use rattler_digest::{HashingWriter, Md5};
 use repack_elf::bytes::reader;
 
 use super::layout::{BUNDLE_ALIGNMENT, aligned_like};
-use crate::facts::gpu_code::compressed::{Compression, Method};
-use crate::facts::gpu_code::{Container, Entry, Layout, bundle, fatbin};
+use crate::code::compression::{Compression, Method};
+use crate::code::{Container, Entry, Layout, bundle, fatbin};
 use crate::gpus::Gpus;
 
 /// Near what the vendors' higher levels give, at many times their speed.

@@ -9,7 +9,7 @@ use object::{LittleEndian, elf};
 use repack_elf::bytes::{first_bytes, number, reader};
 
 use super::container::{Container, Entry, Layout};
-use crate::facts::GpuTarget;
+use crate::target::GpuTarget;
 
 pub(crate) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 pub(crate) const HEADER_BYTES: u64 = 16;

@@ -15,7 +15,6 @@ use super::headers::{Cut, shifted};
 use super::layout::Packing;
 use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
-use crate::facts::Binary;
 use crate::gpus::Gpus;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,24 +27,31 @@ pub enum SlimError {
 
 /// What became of a file that had code to lose.
 #[derive(Debug)]
-pub struct Slimmed {
-    /// `None` if it stays as it was after all.
-    pub binary: Option<Binary>,
+pub struct Slimmed<T> {
+    /// What the check made of the new file. `None` if it stays as it was after all.
+    pub checked: Option<T>,
     /// The containers that could not be decompressed, or came out no smaller.
     pub unchanged_containers: usize,
 }
 
 impl GpuCode {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Replaces the file, and leaves its other hard links alone. `None` if it has nothing to lose.
-    pub fn slim(&self, gpus: &Gpus) -> Result<Option<Slimmed>, SlimError> {
+    ///
+    /// The new file must pass `check` before it takes the old one's place.
+    pub fn slim<T>(
+        &self,
+        gpus: &Gpus,
+        check: impl FnOnce(&Path) -> Result<T, SlimError>,
+    ) -> Result<Option<Slimmed<T>>, SlimError> {
         let Some(library) = self
             .library
             .as_ref()
             .filter(|_| self.saving(gpus).code_bytes > 0)
         else {
-            return Ok(None);
-        };
-        let Some(before) = Binary::read(&self.path)?.filter(Binary::is_sound) else {
             return Ok(None);
         };
         let folder = self.path.parent().unwrap_or(Path::new("."));
@@ -65,42 +71,20 @@ impl GpuCode {
         };
         writer.write()?;
         let mut slimmed = Slimmed {
-            binary: None,
+            checked: None,
             unchanged_containers: writer.unchanged_containers,
         };
         if writer.slimmed_containers > 0 {
-            slimmed.binary = Some(self.read_back(output.path(), &before, gpus, folder)?);
+            if let Some(part) = self.difference(output.path(), gpus, false, folder)? {
+                return Err(SlimError::Unsound(format!("its {} changed", part.name())));
+            }
+            slimmed.checked = Some(check(output.path())?);
             output
                 .as_file()
                 .set_permissions(source.metadata()?.permissions())?;
             output.persist(&self.path).map_err(io::Error::from)?;
         }
         Ok(Some(slimmed))
-    }
-
-    fn read_back(
-        &self,
-        slim: &Path,
-        before: &Binary,
-        gpus: &Gpus,
-        scratch: &Path,
-    ) -> Result<Binary, SlimError> {
-        if let Some(part) = self.difference(slim, gpus, false, scratch)? {
-            return Err(SlimError::Unsound(format!("its {} changed", part.name())));
-        }
-        let Some(after) = Binary::read(slim)? else {
-            return Err(SlimError::Unsound("it is no longer a binary".into()));
-        };
-        if let Some(fault) = after.segment_faults().first() {
-            return Err(SlimError::Unsound(fault.to_string()));
-        }
-        match gpus
-            .iter()
-            .find(|gpu| before.serves(gpu) && !after.serves(gpu))
-        {
-            Some(gpu) => Err(SlimError::Unsound(format!("it has no code left for {gpu}"))),
-            None => Ok(after),
-        }
     }
 }
 

@@ -9,8 +9,8 @@ use super::headers::{Headers, Section};
 use super::references::{self, Kind, Reference, Tables};
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::{instructions, loose};
-use crate::facts::GpuTarget;
-use crate::facts::gpu_code::{Container, Containers, Vendor, fatbin};
+use crate::code::{Container, Containers, Vendor, fatbin};
+use crate::target::GpuTarget;
 
 const NOT_ELF: &str = "only 64-bit ELF libraries and programs are slimmed";
 const READ_BY_LIBRARY: &str = "the library reads it by itself, in a way that repack cannot follow";
@@ -55,7 +55,7 @@ impl GpuCode {
     }
 
     /// Only [`GpuCode::served`], which needs no instruction to be decoded.
-    pub(crate) fn read_served(path: &Path) -> io::Result<BTreeSet<GpuTarget>> {
+    pub fn read_served(path: &Path) -> io::Result<BTreeSet<GpuTarget>> {
         let file = fs_err::File::open(path)?;
         Self::read_containers(path, file.file())?.find_served(file.file())
     }

@@ -6,10 +6,9 @@ use super::containers::{needed_entries, size_with};
 use super::layout::Packing;
 use super::sections::{CodeSection, Contents};
 use super::survey::{GpuCode, Library};
-use crate::facts::GpuTarget;
-use crate::facts::gpu_code::Container;
+use crate::code::Container;
 use crate::gpus::{Gpu, Gpus, Support};
-use crate::lint::{Finding, Lint};
+use crate::target::GpuTarget;
 
 /// Zeros that come to fewer pages than this are what rounding leaves.
 const NOTABLE_PAGES: u64 = 4;
@@ -86,14 +85,6 @@ impl GpuCode {
         saving
     }
 
-    /// The GPUs that the file at `path` cannot serve even before it is slimmed.
-    pub fn unserved(&self, path: &str, gpus: &Gpus) -> Vec<Finding> {
-        let unserved = gpus.iter().filter(|gpu| self.lacks(gpu));
-        unserved
-            .map(|gpu| Lint::GpuUnserved.at(path, format!("has no code for {gpu}")))
-            .collect()
-    }
-
     /// Whether it has code by the vendor of `gpu`, and certainly none for that.
     pub fn lacks(&self, gpu: &Gpu) -> bool {
         let is_known = self.left.iter().all(|left| !left.is_damaged);
@@ -101,7 +92,7 @@ impl GpuCode {
     }
 
     /// Notes on the code for other GPUs that stays in the file at `path`, and on the room that stays.
-    pub fn leftovers(&self, path: &str, gpus: &Gpus) -> Vec<Finding> {
+    pub fn leftovers(&self, path: &str, gpus: &Gpus) -> Vec<String> {
         let mut messages = Vec::new();
         let stays = |bytes, section: Option<&str>, cause| {
             let place = section.map_or(String::new(), |section| format!(" in {section}"));
@@ -147,9 +138,6 @@ impl GpuCode {
             );
         }
         messages
-            .into_iter()
-            .map(|message| Lint::NotSlimmed.at(path, message))
-            .collect()
     }
 }
 

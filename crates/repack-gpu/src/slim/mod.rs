@@ -15,7 +15,6 @@ mod sections;
 mod survey;
 mod write;
 
-pub use compare::unexplained_by_slimming;
 pub use report::Saving;
 pub use survey::GpuCode;
 pub use write::{SlimError, Slimmed};

@@ -11,28 +11,14 @@ use super::containers::{Plain, needed_entries};
 use super::headers::Headers;
 use super::sections::{CodeSection, Contents, Freedom, Placed};
 use super::survey::{GpuCode, Library};
-use crate::facts::gpu_code::{Container, Layout};
+use crate::code::{Container, Layout};
 use crate::gpus::Gpus;
-use crate::relocate::unexplained_search_path;
 
 const CHUNK_BYTES: u64 = 1 << 16;
 
-/// The first part of `slim` that differs from `original` in a way that slimming for `gpus` cannot explain.
-pub fn unexplained_by_slimming(
-    original: &Path,
-    slim: &Path,
-    gpus: &Gpus,
-    is_relocated: bool,
-    scratch: &Path,
-) -> io::Result<Option<Part>> {
-    match GpuCode::read(original)?.difference(slim, gpus, is_relocated, scratch)? {
-        None if is_relocated => Part::or_damaged(unexplained_search_path(original, slim)),
-        part => Ok(part),
-    }
-}
-
 impl GpuCode {
-    pub(super) fn difference(
+    /// The first part of `slim` that differs from this file in a way that slimming for `gpus` cannot explain.
+    pub fn difference(
         &self,
         slim: &Path,
         gpus: &Gpus,
