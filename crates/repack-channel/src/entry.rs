@@ -4,9 +4,10 @@ use rattler_conda_types::{
     MatchSpec, Matches, PackageRecord, ParseMatchSpecOptions, RepodataRevision, Version,
 };
 
-use crate::index::REVOKED_DEPENDENCY;
 use crate::names::file_name;
 
+/// No package has this name, so nothing that depends on it can be installed.
+pub const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
 pub const INTERPRETER: &str = "python";
 /// conda and mamba add it to every environment that has the interpreter. pixi does not.
 pub const INSTALLER: &str = "pip";

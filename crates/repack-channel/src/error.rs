@@ -31,7 +31,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn unusable(cause: impl ToString, remedy: &'static str) -> Self {
+    pub fn unusable(cause: impl ToString, remedy: &'static str) -> Self {
         Self::Unusable {
             cause: repack_http::redact(&cause.to_string()),
             remedy,
@@ -69,7 +69,7 @@ impl Error {
     }
 }
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl repack_error::Hint for Error {
     fn hint(&self) -> Option<String> {

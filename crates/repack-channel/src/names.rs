@@ -55,7 +55,7 @@ pub fn last_two_parts(path: &str) -> &str {
 }
 
 /// Whether `[SUBDIR/]FILE` can mean the package at `key`.
-pub(crate) fn is_named(key: &str, name: &str) -> bool {
+pub fn is_named(key: &str, name: &str) -> bool {
     key == name || file_name(key) == name
 }
 
@@ -75,7 +75,7 @@ fn is_plain(name: &str) -> bool {
     !name.starts_with('.') && name.chars().all(is_allowed)
 }
 
-pub(crate) fn has_package_suffix(name: &str) -> bool {
+pub fn has_package_suffix(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".conda") || name.ends_with(".tar.bz2"))
 }
 

@@ -28,7 +28,7 @@ pub(crate) use own_entry::{OwnEntry, check_subdir};
 pub use pages::STYLE as PAGE_STYLE;
 pub(crate) use pages::are_outdated as has_outdated_pages;
 pub use patch::{Corrections, Patch};
-pub(crate) use patches::{Patches, REVOKED_DEPENDENCY};
+pub(crate) use patches::Patches;
 pub(crate) use record::{Fields, Record, parse_fields};
 pub use run::Indexed;
 pub(crate) use run::run;

@@ -9,12 +9,10 @@ use serde_json::Value;
 
 use super::patch::{Patch, refuse_slip};
 use super::record::{Fields, parse_fields};
+use crate::entry::REVOKED_DEPENDENCY;
 use crate::error::{Error, Result};
 use crate::names::PATCHES;
 use crate::store::{Expect, Store};
-
-/// No package has this name, so nothing that depends on it can be installed.
-pub(crate) const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
 
 /// Checked while it is parsed, so that an error has a line.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use futures::StreamExt;
 use repack_channel::names::{is_subdir, last_two_parts};
-use repack_channel::{IndexReader, Locked, Package};
+use repack_channel::{IndexReader, Package};
 use repack_digest::Algorithm;
+use repack_select::Locked;
 use repack_source::Fetcher;
 
 use crate::context::{Context, Session};

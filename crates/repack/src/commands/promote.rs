@@ -1,12 +1,10 @@
 //! `repack promote`.
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{
-    Entry, IndexReader, Locked, Offer, Outcome, Package, Patch, Planned, Promotion, Terms, Unmet,
-    Wanted,
-};
+use repack_channel::{Entry, IndexReader, Offer, Outcome, Package, Patch, Planned, Terms};
 use repack_digest::Algorithm;
 use repack_error::Hinted;
+use repack_select::{Locked, Promotion, Unmet, Wanted};
 
 use super::download::fetch_locked;
 use super::location::{Location, open_destination, open_existing, remote};

@@ -1,8 +1,8 @@
 //! `repack remove`.
 
 use anyhow::{Context as _, Result};
-use repack_channel::Unmet;
 use repack_channel::names::last_two_parts;
+use repack_select::Unmet;
 
 use super::location::{Location, open_existing, remote};
 use crate::context::Context;
@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     for key in &keys {
         output::message(format!("removed {key}"));
     }
-    for Unmet { package, spec } in repack_channel::unmet_without(&entries, &keys) {
+    for Unmet { package, spec } in repack_select::unmet_without(&entries, &keys) {
         output::warning(format!(
             "{} needs `{spec}`, which the channel no longer has",
             package.key

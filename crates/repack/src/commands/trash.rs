@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use repack_channel::names::last_two_parts;
-use repack_channel::{Outcome, Restored, Trashed, Unmet};
+use repack_channel::{Outcome, Restored, Trashed};
 use repack_error::Hinted;
+use repack_select::Unmet;
 
 use super::location::{Location, open_existing, remote};
 use crate::context::Context;
@@ -135,7 +136,7 @@ pub fn restore(args: RestoreArgs, context: &Context) -> Result<()> {
     let keys = Vec::from_iter(restored.into_iter().map(|restored| restored.package));
     // Another package's damaged note is no reason to fail now.
     let trash = reader.trash().unwrap_or_default();
-    for Unmet { package, spec } in repack_channel::unmet_by_trash(&entries, &keys, &trash) {
+    for Unmet { package, spec } in repack_select::unmet_by_trash(&entries, &keys, &trash) {
         output::warning(format!(
             "{} needs `{spec}`, which the channel lacks; the trash has packages of that name",
             package.key

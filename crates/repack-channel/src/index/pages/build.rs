@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::facts::{Fields, Needs, is_web_address};
 use super::graph::{Graph, Total};
-use crate::entry::name_in;
-use crate::index::REVOKED_DEPENDENCY;
+use crate::entry::{REVOKED_DEPENDENCY, name_in};
 use crate::index::listed::Listed;
 use crate::index::origin::Origin;
 

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
-use repack_channel::{Corrections, IndexReader, Locked};
+use repack_channel::{Corrections, IndexReader};
 use repack_env::{Channels, Solver};
 use repack_http::public_url;
+use repack_select::Locked;
 
 use crate::context::{Context, Session};
 use crate::output;

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_channel::{INSTALLER, INTERPRETER, Locked};
+use repack_channel::{INSTALLER, INTERPRETER};
 use repack_env::{Solve, parse_specs};
+use repack_select::Locked;
 
 use super::download::fetch_locked;
 use super::publish::Destination;
@@ -41,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         args.wanted.into_iter().partition(|text| is_lock_file(text));
     let mut wanted = Vec::new();
     for path in lock_files {
-        let (locked, foreign) = repack_channel::read_lock_file(path.as_ref())?;
+        let (locked, foreign) = repack_select::read_lock_file(path.as_ref())?;
         wanted.extend(locked);
         for location in foreign {
             output::warning(format!(

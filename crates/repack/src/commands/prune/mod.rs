@@ -7,8 +7,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Entry, IndexReader, Locked, Retention};
+use repack_channel::{Entry, IndexReader};
 use repack_error::Hinted;
+use repack_select::{Locked, Retention};
 
 use super::location::{Location, open_existing};
 use super::remove::remove_from;
@@ -44,7 +45,7 @@ struct Protected<'a> {
 
 impl<'a> Protected<'a> {
     fn read(lock_file: &'a PathBuf) -> Result<Self> {
-        let (locked, _) = repack_channel::read_lock_file(lock_file)?;
+        let (locked, _) = repack_select::read_lock_file(lock_file)?;
         if locked.is_empty() {
             bail!(Hinted::new(
                 format!(

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::entry::{Entry, name_in, parse_spec};
-use crate::names::file_name;
-use crate::trash::Trashed;
+use repack_channel::names::file_name;
+use repack_channel::{Entry, Trashed, name_in, parse_spec};
 
 /// A dependency that no package meets.
 pub struct Unmet<'a> {
@@ -13,7 +12,7 @@ pub struct Unmet<'a> {
 }
 
 /// The dependencies of `packages` on one of `names` that none of `offered` meets.
-pub(super) fn unmet<'a>(
+pub(crate) fn unmet<'a>(
     packages: &[&'a Entry],
     offered: &[&Entry],
     names: &BTreeSet<&str>,
@@ -75,8 +74,8 @@ pub fn unmet_by_trash<'a>(
 
 #[cfg(test)]
 mod tests {
-    use super::super::examples::{entries, stems};
     use super::*;
+    use crate::examples::{entries, stems};
 
     #[test]
     fn a_removal_breaks_only_what_it_alone_met() {

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::entry::{Entry, name_in};
+use repack_channel::{Entry, name_in};
 
 /// By names alone. A cycle is cut anywhere.
-pub(super) fn dependencies_first<'a>(
+pub(crate) fn dependencies_first<'a>(
     entries: impl IntoIterator<Item = &'a Entry>,
 ) -> Vec<&'a Entry> {
     let mut by_name = BTreeMap::<&str, Vec<&Entry>>::new();

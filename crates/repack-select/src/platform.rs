@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rattler_conda_types::{MatchSpec, Matches, PackageRecord, RepoDataRecord};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
-use reqwest::Url;
+use repack_channel::{Entry, INSTALLER, INTERPRETER, name_in, parse_spec, variant_of};
+use url::Url;
 
-use super::narrowing::{Narrower, Unknown};
-use super::variant::variant_of;
-use crate::entry::{Entry, INSTALLER, INTERPRETER, name_in, parse_spec};
+use crate::narrowing::{Narrower, Unknown};
 
 #[derive(Clone)]
-pub(super) struct Candidate<'a> {
+pub(crate) struct Candidate<'a> {
     /// `None` for another channel's package, or a stand-in for some.
     pub entry: Option<&'a Entry>,
     /// With only the dependencies that can be judged here.
@@ -19,7 +18,7 @@ pub(super) struct Candidate<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Platform<'a> {
+pub(crate) struct Platform<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// Positions among them, the oldest first.
     by_name: HashMap<String, Vec<usize>>,
@@ -28,7 +27,7 @@ pub(super) struct Platform<'a> {
 }
 
 /// The platforms that a channel is for, or `noarch` if it has nothing else.
-pub(super) fn platforms_of(entries: &[Entry]) -> BTreeSet<&str> {
+pub(crate) fn platforms_of(entries: &[Entry]) -> BTreeSet<&str> {
     let mut subdirs = BTreeSet::from_iter(entries.iter().map(Entry::subdir));
     if subdirs.len() > 1 {
         subdirs.remove("noarch");

@@ -2,10 +2,9 @@
 
 use percent_encoding::percent_decode_str;
 use rattler_conda_types::{PackageArchiveHash, PackageRecord, RepoDataRecord};
+use repack_channel::Corrections;
+use repack_channel::names::file_name;
 use repack_digest::Algorithm;
-
-use crate::index::Corrections;
-use crate::names::file_name;
 
 /// One locked package.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

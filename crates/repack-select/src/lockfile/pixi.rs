@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use rattler_lock::{FileFormatVersion, LockFile, LockedPackage, ParseCondaLockError};
+use repack_channel::names::{file_name, has_package_suffix};
+use repack_channel::{Corrections, Error, Result};
 
 use super::entry::{Entry, Locked};
-use crate::error::{Error, Result};
-use crate::index::Corrections;
-use crate::names::{file_name, has_package_suffix};
 
 pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Entry>> {
     // PyPI requirements may hold paths, which cannot be parsed without a folder.

@@ -7,12 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fixedbitset::FixedBitSet;
+use repack_channel::{Entry, INTERPRETER, name_in};
 
-use super::platform::Platform;
-use crate::entry::{Entry, INTERPRETER, name_in};
+use crate::platform::Platform;
 
 /// The positions of the candidates that meet each spec of a platform, the oldest first.
-pub(super) struct Matches<'a>(HashMap<&'a str, Vec<usize>>);
+pub(crate) struct Matches<'a>(HashMap<&'a str, Vec<usize>>);
 
 impl<'a> Matches<'a> {
     pub fn new(platform: &'a Platform) -> Self {
@@ -199,7 +199,7 @@ fn reach(platform: &Platform, matches: &Matches, start: BTreeSet<usize>) -> Vec<
 }
 
 /// What else must stay, as far as the present demands tell.
-pub(super) fn irreplaceable(
+pub(crate) fn irreplaceable(
     platform: &Platform,
     matches: &Matches,
     kept: &BTreeSet<usize>,

@@ -10,7 +10,7 @@ use entry::Entry;
 pub use entry::Locked;
 use repack_text::read_text;
 
-use crate::error::{Error, Result};
+use repack_channel::{Error, Result};
 
 const MAX_BYTES: u64 = 64 << 20;
 

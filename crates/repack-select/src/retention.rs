@@ -5,14 +5,13 @@ use std::num::NonZeroUsize;
 
 use rayon::prelude::*;
 use repack_audit::declared_floor;
+use repack_channel::{Entry, lineage_of};
 use repack_gpu::cuda;
 
-use super::narrowing::Unknown;
-use super::order::dependencies_first;
-use super::platform::{Platform, platforms_of};
-use super::substitutes::{Matches, irreplaceable};
-use super::variant::lineage_of;
-use crate::entry::Entry;
+use crate::narrowing::Unknown;
+use crate::order::dependencies_first;
+use crate::platform::{Platform, platforms_of};
+use crate::substitutes::{Matches, irreplaceable};
 
 /// What a channel keeps for its own sake.
 pub struct Retention<'a> {
@@ -124,8 +123,8 @@ fn cuda_major(entry: &Entry) -> Option<u32> {
 mod tests {
     use std::sync::LazyLock;
 
-    use super::super::examples::{entries, stems};
     use super::*;
+    use crate::examples::{entries, stems};
 
     #[test]
     fn old_versions_go_unless_they_are_needed() {

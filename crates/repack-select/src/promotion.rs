@@ -5,14 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use rattler_conda_types::{MatchSpec, ParseMatchSpecError, StringMatcher};
+use repack_channel::names::{file_name, has_package_suffix, is_named, last_two_parts};
+use repack_channel::{Entry, Error, Result, parse_spec, variant_of};
 
-use super::closure::Closures;
-use super::order::dependencies_first;
-use super::unmet::{Unmet, unmet};
-use super::variant::variant_of;
-use crate::entry::{Entry, parse_spec};
-use crate::error::{Error, Result};
-use crate::names::{file_name, has_package_suffix, is_named, last_two_parts};
+use crate::closure::Closures;
+use crate::order::dependencies_first;
+use crate::unmet::{Unmet, unmet};
 
 /// What a user asks to have promoted.
 #[derive(Debug, Clone)]
@@ -153,8 +151,8 @@ impl<'a> Promotion<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::examples::{entries, stems};
     use super::*;
+    use crate::examples::{entries, stems};
 
     #[test]
     fn a_package_brings_what_it_needs_and_no_more() {

@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use rattler_conda_types::{MatchSpec, Matches, PackageRecord, VersionSpec};
+use repack_channel::{Entry, REVOKED_DEPENDENCY, name_in, parse_spec};
 
-use super::outside::StandIns;
-use crate::entry::{Entry, name_in, parse_spec};
-use crate::index::REVOKED_DEPENDENCY;
+use crate::stand_ins::StandIns;
 
 /// What becomes of a dependency that no known package meets.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unknown {
+pub(crate) enum Unknown {
     /// Some further channel has it.
     IsMet,
     IsUnmet,
@@ -25,7 +24,7 @@ struct Narrowed {
     is_met: bool,
 }
 
-pub(super) struct Narrower<'a> {
+pub(crate) struct Narrower<'a> {
     /// The names whose real packages take part. Ours hide the other channels', as under strict priority.
     solved: ByName<'a>,
     /// The other channels' remaining names, for which stand-ins do. `None` if no other channel was read.

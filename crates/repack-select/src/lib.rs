@@ -1,27 +1,26 @@
-//! Choosing packages from an index: those to promote, and those to prune. Nothing here reads or writes.
+//! Choosing packages: those to promote, prune or mirror, and those that cannot be installed. Nothing here changes a channel.
 
 mod closure;
+mod lockfile;
 mod narrowing;
 mod order;
-mod outside;
 mod platform;
 mod promotion;
 mod retention;
+mod stand_ins;
 mod substitutes;
 mod unmet;
-mod variant;
 
+pub use lockfile::{Locked, read_lock_file};
 pub use promotion::{Promotion, Wanted};
 pub use retention::Retention;
 pub use unmet::{Unmet, unmet_by_trash, unmet_without};
-pub use variant::WHEEL_MARK;
-pub(crate) use variant::variant_of;
 
 #[cfg(test)]
 mod examples {
     use serde_json::json;
 
-    use crate::entry::Entry;
+    use repack_channel::Entry;
 
     /// Each line is `[SUBDIR/]NAME-VERSION-BUILD[!][: SPEC; SPEC…]`, where `!` marks a yanked package, or starts a constraint.
     pub fn entries(lines: &str) -> Vec<Entry> {

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::narrowing::Unknown;
-use super::platform::{Platform, platforms_of};
-use crate::entry::Entry;
+use repack_channel::Entry;
+
+use crate::narrowing::Unknown;
+use crate::platform::{Platform, platforms_of};
 
 /// For each platform that the channel has.
-pub(super) struct Closures<'a>(Vec<Platform<'a>>);
+pub(crate) struct Closures<'a>(Vec<Platform<'a>>);
 
 impl<'a> Closures<'a> {
     pub fn new(entries: &'a [Entry]) -> Self {

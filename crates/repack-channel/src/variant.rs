@@ -4,7 +4,7 @@
 pub const WHEEL_MARK: &str = "_whl_";
 
 /// What the builds of one variant share from version to version. An imported wheel's hash is new with each.
-pub(crate) fn lineage_of(build: &str, build_number: u64) -> (&str, &str) {
+pub fn lineage_of(build: &str, build_number: u64) -> (&str, &str) {
     let variant = variant_of(build, build_number);
     match variant.split_once(WHEEL_MARK) {
         Some((python, rest)) => (
@@ -16,7 +16,7 @@ pub(crate) fn lineage_of(build: &str, build_number: u64) -> (&str, &str) {
 }
 
 /// The build string without the build number at its end. It keeps the hash, which may be all that tells two apart.
-pub(crate) fn variant_of(build: &str, build_number: u64) -> &str {
+pub fn variant_of(build: &str, build_number: u64) -> &str {
     match build.strip_suffix(&build_number.to_string()) {
         Some(rest) if rest.is_empty() || rest.ends_with('_') => rest,
         _ => build,

@@ -9,7 +9,7 @@ use rattler_conda_types::{Version, VersionSpec};
 
 /// By name.
 #[derive(Default)]
-pub(super) struct StandIns(BTreeMap<String, BTreeSet<Version>>);
+pub(crate) struct StandIns(BTreeMap<String, BTreeSet<Version>>);
 
 impl StandIns {
     /// Says whether one of them now lies in `range`.

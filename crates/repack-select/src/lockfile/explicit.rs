@@ -4,9 +4,10 @@
 
 use std::path::Path;
 
+use repack_channel::names::{file_name, has_package_suffix};
+use repack_channel::{Error, Result};
+
 use super::entry::{Entry, Locked};
-use crate::error::{Error, Result};
-use crate::names::{file_name, has_package_suffix};
 
 const TAG: &str = "@EXPLICIT";
 
