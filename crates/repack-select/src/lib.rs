@@ -1,20 +1,27 @@
 //! Choosing packages: those to promote, prune or mirror, and those that cannot be installed. Nothing here changes a channel.
 
 mod closure;
+mod corrections;
+mod environment;
 mod lockfile;
 mod narrowing;
 mod order;
+pub mod outside;
 mod platform;
 mod promotion;
 mod retention;
 mod stand_ins;
 mod substitutes;
 mod unmet;
+mod unsolvable;
 
+pub use corrections::Uncorrected;
+pub use environment::environment_for;
 pub use lockfile::{Locked, read_lock_file};
 pub use promotion::{Promotion, Wanted};
 pub use retention::Retention;
 pub use unmet::{Unmet, unmet_by_trash, unmet_without};
+pub use unsolvable::Unsolvable;
 
 #[cfg(test)]
 mod examples {

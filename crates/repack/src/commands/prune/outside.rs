@@ -1,12 +1,11 @@
-//! What a channel's packages can reach in the channels that clients use beside it.
+//! Reading the channels that clients use beside the one that is pruned.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, anyhow};
-use rattler_conda_types::Subdir;
-use repack_channel::{Entry, INSTALLER, INTERPRETER, IndexReader, name_in, parse_spec};
-use repack_env::Solver;
+use repack_channel::{Entry, IndexReader};
 use repack_error::Hinted;
+use repack_select::outside;
 use url::Url;
 
 use crate::commands::location::Location;
@@ -22,14 +21,10 @@ pub(super) fn read(
     network: &Network,
     context: &Context,
 ) -> Result<Option<BTreeMap<String, Vec<Entry>>>> {
-    let mut platforms =
-        BTreeSet::from_iter(entries.iter().flat_map(|entry| entry.subdir().parse()));
-    if platforms.remove(&Subdir::NoArch) {
-        platforms.insert(machine::platform()?);
-    }
-    if platforms
+    let platforms = outside::platforms_of(entries, machine::platform()?);
+    if !platforms
         .iter()
-        .all(|platform| Walk::new(entries, *platform).waiting.is_empty())
+        .any(|platform| outside::is_needed(entries, *platform))
     {
         return Ok(None);
     }
@@ -44,7 +39,7 @@ pub(super) fn read(
         let _phase = session.task.begin("compare", platform.as_str());
         let found = context
             .runtime
-            .block_on(Walk::new(entries, platform).finish(&solver));
+            .block_on(outside::reachable(entries, platform, &solver));
         let found = found.map_err(|error| {
             anyhow!(Hinted::new(
                 format!("cannot tell what is needed through the other channels: {error}"),
@@ -74,70 +69,4 @@ fn resolve(channel: &Location, relation: &str) -> Result<String> {
     Ok(url
         .with_context(|| format!("{channel} names the channel {relation}"))?
         .into())
-}
-
-/// Follows dependencies outwards. The channel's own names hide the others', so it ends at those.
-struct Walk<'a> {
-    platform: Subdir,
-    own_names: BTreeSet<&'a str>,
-    seen: BTreeSet<String>,
-    waiting: Vec<String>,
-    has_interpreter: bool,
-}
-
-impl<'a> Walk<'a> {
-    fn new(entries: &'a [Entry], platform: Subdir) -> Self {
-        let here = entries
-            .iter()
-            .filter(|entry| [platform.as_str(), "noarch"].contains(&entry.subdir()));
-        let live = here.filter(|entry| entry.is_live());
-        let mut walk = Self {
-            platform,
-            own_names: live.clone().map(Entry::name).collect(),
-            seen: BTreeSet::new(),
-            waiting: Vec::new(),
-            has_interpreter: false,
-        };
-        live.for_each(|entry| walk.follow(entry));
-        walk
-    }
-
-    fn follow(&mut self, entry: &Entry) {
-        entry.record.depends.iter().for_each(|spec| self.want(spec));
-        self.has_interpreter |= entry.name() == INTERPRETER;
-    }
-
-    fn want(&mut self, spec: &str) {
-        let name = name_in(spec);
-        if !name.starts_with("__")
-            && !self.own_names.contains(name)
-            && self.seen.insert(spec.into())
-        {
-            self.waiting.push(spec.into());
-        }
-    }
-
-    async fn finish(mut self, solver: &Solver) -> Result<Vec<Entry>, repack_env::Error> {
-        let mut found = BTreeMap::new();
-        while !self.waiting.is_empty() {
-            let specs = self
-                .waiting
-                .drain(..)
-                .filter_map(|spec| parse_spec(&spec).ok());
-            for record in solver.matching(specs.collect(), self.platform).await? {
-                let key = format!("{}/{}", self.platform, record.identifier);
-                let entry = Entry {
-                    key: key.clone(),
-                    record: record.package_record,
-                    is_yanked: false,
-                };
-                self.follow(&entry);
-                found.entry(key).or_insert(entry);
-            }
-            if self.has_interpreter {
-                self.want(INSTALLER);
-            }
-        }
-        Ok(found.into_values().collect())
-    }
 }

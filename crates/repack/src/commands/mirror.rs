@@ -1,14 +1,10 @@
 //! `repack mirror`.
 
-mod corrections;
-
 use std::path::Path;
 
-use anyhow::Result;
-use rattler_conda_types::{RepoDataRecord, Subdir};
-use repack_channel::{INSTALLER, INTERPRETER};
-use repack_env::{Solve, parse_specs};
-use repack_select::Locked;
+use anyhow::{Context as _, Result};
+use rattler_conda_types::Subdir;
+use repack_select::{Locked, Uncorrected, environment_for};
 
 use super::download::fetch_locked;
 use super::publish::Destination;
@@ -51,7 +47,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
     }
     let session = context.session(&args.network, None)?;
-    corrections::look_up(&mut wanted, &session, context)?;
+    look_up_corrections(&mut wanted, &session, context)?;
     if specs.is_empty() && !args.target_platform.is_empty() {
         output::warning("--target-platform applies only to specs; a lock file is copied whole");
     }
@@ -60,11 +56,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         if platforms.is_empty() {
             platforms.push(machine::platform()?);
         }
+        let solver = session.services.environments()?.solver;
         for platform in platforms {
+            let _phase = session.task.begin("solve", platform.as_str());
             wanted.extend(
-                solve(&specs, platform, &session, context)?
-                    .iter()
-                    .map(Locked::from),
+                context
+                    .runtime
+                    .block_on(environment_for(&specs, platform, &solver))?,
             );
         }
     }
@@ -74,29 +72,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     args.destination.publish(packages.into_iter(), context)
 }
 
-fn solve(
-    specs: &[String],
-    platform: Subdir,
-    session: &Session,
-    context: &Context,
-) -> Result<Vec<RepoDataRecord>> {
-    let solver = session.services.environments()?.solver;
-    let _phase = session.task.begin("solve", platform.as_str());
-    let solve = |specs: &[String]| {
-        let specs = parse_specs(specs)?;
-        context.runtime.block_on(solver.solve(Solve {
-            specs: &specs,
-            platform,
-            unpublished: &[],
-            for_any_machine: false,
-        }))
-    };
-    let records = solve(specs)?;
-    if !records
-        .iter()
-        .any(|record| record.package_record.name.as_normalized() == INTERPRETER)
-    {
-        return Ok(records);
+fn look_up_corrections(wanted: &mut [Locked], session: &Session, context: &Context) -> Result<()> {
+    let services = &session.services;
+    for packages in Uncorrected::among(wanted) {
+        let place = packages.place();
+        let _phase = session.task.begin("compare", &place);
+        let correcting = packages.correct(&services.downloads.fetcher, &services.cache.root);
+        let warnings = context
+            .runtime
+            .block_on(correcting)
+            .with_context(|| format!("cannot look up the corrections in {place}"))?;
+        warnings.iter().for_each(output::warning);
     }
-    Ok(solve(&[specs, &[INSTALLER.into()]].concat()).unwrap_or(records))
+    Ok(())
 }
