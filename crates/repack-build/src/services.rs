@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rattler_conda_types::Subdir;
-use repack_channel::TokenMiddleware;
 use repack_env::{Channels, Installer, PackageInfo, Solver, Tools};
 use repack_http::{CleartextGuard, IndexAccess};
 use repack_process::Runner;
+use repack_remote::TokenMiddleware;
 use repack_source::Fetcher;
 
 use crate::cache::{Cache, Part};

@@ -1,4 +1,4 @@
-pub(crate) const TAKEN_HINT: &str =
+pub const TAKEN_HINT: &str =
     "raise the build number; --force replaces it, and breaks lock files that name it";
 
 /// Why a channel could not be read or changed.
@@ -39,7 +39,7 @@ impl Error {
     }
 
     /// A request to a channel's server failed, or its reply broke off.
-    pub(crate) fn no_reply(error: impl std::error::Error) -> Self {
+    pub fn no_reply(error: impl std::error::Error) -> Self {
         Self::unusable(
             repack_http::describe(&error),
             "check the URL, and that the server is running",

@@ -16,7 +16,7 @@ use crate::store::Transfer;
 pub struct Package {
     /// `SUBDIR/FILE`.
     pub key: String,
-    pub(crate) path: PathBuf,
+    pub path: PathBuf,
     pub(crate) record: Record,
     pub(crate) transfer: Transfer,
     /// What the channel is to correct in its entry.

@@ -3,7 +3,7 @@
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
 use http::{Request, StatusCode, header};
-use repack_channel::MAX_JSON_BYTES;
+use repack_remote::MAX_JSON_BYTES;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;

@@ -11,7 +11,7 @@ use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
-use repack_channel::SERVER_HEADER;
+use repack_remote::SERVER_HEADER;
 
 use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};

@@ -2,8 +2,9 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use http::{Request, StatusCode};
+use repack_channel::Terms;
 use repack_channel::names::FRONT_PAGE;
-use repack_channel::{EmptyTrashRequest, PromoteRequest, RestoreRequest, Terms};
+use repack_remote::{EmptyTrashRequest, PromoteRequest, RestoreRequest};
 use tokio::task::block_in_place;
 
 use crate::access::Caller;

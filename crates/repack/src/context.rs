@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use repack_build::{Access, Budget, Cache, LoadCommand, Services, Task};
-use repack_channel::{IndexReader, TokenMiddleware};
+use repack_channel::IndexReader;
 use repack_error::Hinted;
 use repack_http::{CleartextGuard, Secrets};
+use repack_remote::TokenMiddleware;
 use tokio::runtime::Handle;
 use url::Url;
 

@@ -60,7 +60,7 @@ fn differ(specs: &[String], own: Option<Vec<String>>) -> bool {
 pub struct Patch(pub(super) Fields);
 
 impl Patch {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

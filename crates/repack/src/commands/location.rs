@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Channel, Entry, IndexReader, Remote, names};
+use repack_channel::{Channel, Entry, IndexReader, names};
 use repack_error::Hinted;
+use repack_remote::Remote;
 
 use crate::context::{Context, Session};
 use crate::network::Network;

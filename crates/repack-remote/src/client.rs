@@ -4,32 +4,25 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use repack_channel::names::{
+    CORRECTIONS, EMPTY_TRASH, PROMOTE, REMOVE, RESTORE, YANKED, file_name, is_package_key,
+};
+use repack_channel::{Error, Outcome, Package, Planned, Restored, Result, TAKEN_HINT, Trashed};
 use repack_http::FileBody;
 use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use crate::channel::{Planned, Restored};
-use crate::error::{Error, Result, TAKEN_HINT};
-use crate::names::{
-    CORRECTIONS, EMPTY_TRASH, PROMOTE, REMOVE, RESTORE, YANKED, file_name, is_package_key,
+use crate::protocol::{
+    EmptyTrashRequest, MAX_JSON_BYTES, PROBE_PATH, PromoteRequest, RestoreRequest, SERVER_HEADER,
 };
-use crate::package::{Outcome, Package};
-use crate::trash::Trashed;
-
-/// On every reply of `repack serve`, with its version.
-pub const SERVER_HEADER: &str = "repack-version";
-/// Of a request or a reply that lists packages.
-pub const MAX_JSON_BYTES: usize = 32 << 20;
 
 /// For requests without a body.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_REPLY_BYTES: usize = 4096;
 const MAX_REPLY_CHARS: usize = 1000;
-/// No channel has this file.
-pub(crate) const PROBE_PATH: &str = "noarch/repack-probe";
 const NOT_REPACK_HINT: &str = "give the URL of a `repack serve`; for another web server, use the folder or the bucket that it reads";
 
 /// A running `repack serve`.
@@ -38,31 +31,6 @@ pub struct Remote {
     url: String,
     token: Option<String>,
     identified: OnceCell<()>,
-}
-
-/// The body of `POST /NAME/promote`.
-#[derive(Serialize, Deserialize)]
-pub struct PromoteRequest {
-    /// The name of another of the server's channels.
-    pub from: String,
-    pub packages: Vec<Planned>,
-    #[serde(default)]
-    pub force: bool,
-}
-
-/// The body of `POST /restore`.
-#[derive(Serialize, Deserialize)]
-pub struct RestoreRequest {
-    pub packages: Vec<String>,
-    #[serde(default)]
-    pub force: bool,
-}
-
-/// The body of `POST /empty-trash`.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct EmptyTrashRequest {
-    pub before: Option<Timestamp>,
 }
 
 struct Reply {
@@ -140,7 +108,7 @@ impl Remote {
         Ok(key)
     }
 
-    /// Like [`crate::Channel::remove`].
+    /// Like [`repack_channel::Channel::remove`].
     pub async fn remove(
         &self,
         packages: &[String],
@@ -159,7 +127,7 @@ impl Remote {
         Ok(keys)
     }
 
-    /// Like [`crate::Channel::restore`].
+    /// Like [`repack_channel::Channel::restore`].
     pub async fn restore(&self, packages: &[String], force: bool) -> Result<Vec<Restored>> {
         let request = RestoreRequest {
             packages: packages.to_vec(),
@@ -168,7 +136,7 @@ impl Remote {
         self.exchange(Method::POST, RESTORE, &request).await
     }
 
-    /// Like [`crate::Channel::empty_trash`].
+    /// Like [`repack_channel::Channel::empty_trash`].
     pub async fn empty_trash(&self, before: Option<Timestamp>) -> Result<Vec<Trashed>> {
         self.exchange(Method::POST, EMPTY_TRASH, &EmptyTrashRequest { before })
             .await

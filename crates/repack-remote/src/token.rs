@@ -8,7 +8,7 @@ use reqwest::{Method, Request, Response, StatusCode, Url};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 use tokio::sync::OnceCell;
 
-use crate::remote::{PROBE_PATH, SERVER_HEADER};
+use crate::protocol::{PROBE_PATH, SERVER_HEADER};
 
 #[derive(Debug, thiserror::Error)]
 #[error(

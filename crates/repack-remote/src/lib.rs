@@ -1,0 +1,11 @@
+//! Talking to a running `repack serve`.
+
+mod client;
+mod protocol;
+mod token;
+
+pub use client::Remote;
+pub use protocol::{
+    EmptyTrashRequest, MAX_JSON_BYTES, PromoteRequest, RestoreRequest, SERVER_HEADER,
+};
+pub use token::TokenMiddleware;
