@@ -6,9 +6,8 @@ use std::sync::Arc;
 use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
 use rattler_package_streaming::reqwest::fetch::fetch_file_from_remote_url;
-use repack_package::{Info, parse_metadata};
+use repack_package::{Info, ListedFile, parse_metadata};
 use reqwest_middleware::ClientWithMiddleware;
-use serde::de::DeserializeOwned;
 
 use crate::channel_exports::ChannelExports;
 use crate::error::{Error, failed};
@@ -36,7 +35,7 @@ impl PackageInfo {
         if record.package_record.run_exports.is_none() {
             let exports = match self.exports_by_channel(record).await? {
                 Some(exports) => Some(exports),
-                None => self.read::<RunExportsJson>(record).await?,
+                None => self.own_run_exports(record).await?,
             };
             record.package_record.run_exports = Some(exports.unwrap_or_default());
         }
@@ -91,39 +90,50 @@ impl PackageInfo {
 
     /// The paths of a package's files.
     pub async fn files_of(&self, record: &RepoDataRecord) -> Result<Vec<String>, Error> {
-        let listing = self.read::<PathsJson>(record).await?;
-        let entries = listing.iter().flat_map(|listing| &listing.paths);
-        Ok(entries
-            .map(|entry| entry.relative_path.to_string_lossy().into_owned())
-            .collect())
+        let listed = match record.url.to_file_path() {
+            Ok(path) => Info::read(&path).and_then(|info| info.paths()),
+            Err(()) => self
+                .fetch(record, PathsJson::package_path())
+                .await?
+                .map(|text| ListedFile::parse_all(&text))
+                .transpose(),
+        };
+        let listed = listed.map_err(failed(&format!("cannot read {}", record.url)))?;
+        Ok(listed.into_iter().flatten().map(|file| file.path).collect())
+    }
+
+    async fn own_run_exports(
+        &self,
+        record: &RepoDataRecord,
+    ) -> Result<Option<RunExportsJson>, Error> {
+        const NAME: &str = "run_exports.json";
+        let exports = match record.url.to_file_path() {
+            Ok(path) => Info::read(&path).and_then(|info| info.json(NAME)),
+            Err(()) => self
+                .fetch(record, RunExportsJson::package_path())
+                .await?
+                .map(|text| parse_metadata(NAME, &text))
+                .transpose(),
+        };
+        exports.map_err(failed(&format!("cannot read {}", record.url)))
     }
 
     /// A remote file is read by range requests, and kept. An empty copy says that the package lacks it.
-    async fn read<F: PackageFile + DeserializeOwned>(
+    async fn fetch(
         &self,
         record: &RepoDataRecord,
-    ) -> Result<Option<F>, Error> {
+        member: &Path,
+    ) -> Result<Option<Vec<u8>>, Error> {
         let action = format!("cannot read {}", record.url);
-        let name = F::package_path().file_name().unwrap_or_default();
-        let name = name.to_string_lossy();
-        if let Ok(path) = record.url.to_file_path() {
-            let info = Info::read(&path).map_err(failed(&action))?;
-            return info.json(&name).map_err(failed(&action));
-        }
-        let copy = self
-            .folder_of(record)
-            .map(|folder| folder.join(F::package_path()));
+        let copy = self.folder_of(record).map(|folder| folder.join(member));
         let text = match copy.as_ref().filter(|copy| copy.is_file()) {
             Some(copy) => {
-                tracing::debug!("cache hit: {name} of {}", record.identifier);
+                tracing::debug!("cache hit: {} of {}", member.display(), record.identifier);
                 fs_err::read(copy)?
             }
             None => {
-                let fetch = fetch_file_from_remote_url(
-                    self.client.clone(),
-                    record.url.clone(),
-                    F::package_path(),
-                );
+                let fetch =
+                    fetch_file_from_remote_url(self.client.clone(), record.url.clone(), member);
                 let bytes = fetch.await.map_err(failed(&action))?.unwrap_or_default();
                 if let Some(copy) = &copy {
                     self.keep(copy, &bytes)?;
@@ -131,12 +141,7 @@ impl PackageInfo {
                 bytes
             }
         };
-        if text.is_empty() {
-            return Ok(None);
-        }
-        parse_metadata(&name, &text)
-            .map(Some)
-            .map_err(failed(&action))
+        Ok(Some(text).filter(|text| !text.is_empty()))
     }
 
     fn keep(&self, path: &Path, bytes: &[u8]) -> std::io::Result<()> {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rattler_conda_types::package::PathsJson;
 use repack_digest::Algorithm;
 use serde_json::Value;
 
 use crate::changes::{change, changed_files, paired};
 use crate::error::Error;
+use crate::paths::ListedFile;
 use crate::read::{Info, each_entry, open_conda, payload_member};
 
 /// Compared field by field, so that the message can name the field.
@@ -85,14 +85,9 @@ fn fields(info: &Info, name: &str) -> Result<BTreeMap<String, Value>, Error> {
     Ok(fields)
 }
 
-fn listed_files(info: &Info) -> Result<BTreeMap<String, impl PartialEq>, Error> {
-    let entries = info
-        .json::<PathsJson>("paths.json")?
-        .into_iter()
-        .flat_map(|listing| listing.paths);
-    Ok(entries
-        .map(|entry| (entry.relative_path.display().to_string(), entry))
-        .collect())
+fn listed_files(info: &Info) -> Result<BTreeMap<String, ListedFile>, Error> {
+    let entries = info.paths()?.into_iter().flatten();
+    Ok(entries.map(|entry| (entry.path.clone(), entry)).collect())
 }
 
 /// The hashes of the tests, the licences and the like.

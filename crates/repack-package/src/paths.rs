@@ -8,7 +8,12 @@ use rattler_conda_types::package::{FileMode, PathType};
 use repack_digest::{Algorithm, Hashed};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
+use crate::json::parse_metadata;
 use crate::scan::{Found, LEGACY_PLACEHOLDER, Scan};
+
+/// Under `info/`.
+pub(crate) const NAME: &str = "paths.json";
 
 /// When the build prefix in a file is replaced on installation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,26 +58,44 @@ pub struct PayloadFile<'a> {
     pub no_link: bool,
 }
 
-/// `info/paths.json` as repack writes it: unlike in rattler's type, every file has a hash and a size.
+/// `info/paths.json`.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Listing {
-    pub paths: Vec<Listed>,
+    #[serde(default)]
+    pub paths: Vec<ListedFile>,
+    #[serde(default)]
     paths_version: u32,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Listed {
+/// An entry of anyone's `info/paths.json`. It parses several times faster than rattler's type, and asks for less.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListedFile {
     #[serde(rename = "_path")]
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    file_mode: Option<FileMode>,
+    pub file_mode: Option<FileMode>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    no_link: bool,
-    path_type: PathType,
+    pub no_link: bool,
+    pub path_type: Option<PathType>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    prefix_placeholder: Option<String>,
-    pub sha256: String,
-    size_in_bytes: u64,
+    pub prefix_placeholder: Option<String>,
+    pub sha256: Option<String>,
+    pub size_in_bytes: Option<u64>,
+}
+
+impl ListedFile {
+    /// The entries in the text of an `info/paths.json`.
+    pub fn parse_all(text: &[u8]) -> Result<Vec<Self>, Error> {
+        Ok(parse_metadata::<Listing>(NAME, text)?.paths)
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.path_type, None | Some(PathType::HardLink))
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.path_type == Some(PathType::SoftLink)
+    }
 }
 
 impl Listing {
@@ -111,14 +134,14 @@ impl Listing {
             } else {
                 LEGACY_PLACEHOLDER
             };
-            paths.push(Listed {
+            paths.push(ListedFile {
                 path: file.path.to_owned(),
                 file_mode,
                 no_link: file.no_link,
-                path_type,
+                path_type: Some(path_type),
                 prefix_placeholder: file_mode.map(|_| placeholder.to_owned()),
-                sha256: hashed.hex,
-                size_in_bytes: hashed.size,
+                sha256: Some(hashed.hex),
+                size_in_bytes: Some(hashed.size),
             });
         }
         Ok(Self {

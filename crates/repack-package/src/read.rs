@@ -8,10 +8,11 @@ use rattler_conda_types::package::IndexJson;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
+use crate::info_file::{InfoFile, InfoFiles};
 use crate::json::{MAX_METADATA_BYTES, parse_metadata, too_much_metadata};
+use crate::paths::{self, ListedFile};
 use crate::provenance::{self, Provenance};
 use crate::sbom;
-use crate::write::{InfoFile, InfoFiles};
 
 /// Far more than any vendor ships; it bounds the work that a hostile upload can cause.
 pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
@@ -210,6 +211,12 @@ impl Info {
     pub fn index(&self) -> Result<IndexJson, Error> {
         self.json("index.json")?
             .ok_or_else(|| Error::Invalid("it has no info/index.json".into()))
+    }
+
+    /// `None` for the oldest packages, which have only `info/files`.
+    pub fn paths(&self) -> Result<Option<Vec<ListedFile>>, Error> {
+        let text = self.files.get(paths::NAME);
+        text.map(|text| ListedFile::parse_all(text)).transpose()
     }
 
     /// `None` for a package that another tool built.

@@ -4,7 +4,7 @@ use rattler_conda_types::package::IndexJson;
 use serde::Serialize;
 
 use crate::lock::{SourceKind, SourceRecord};
-use crate::paths::{Listed, Listing};
+use crate::paths::{ListedFile, Listing};
 use crate::provenance::Provenance;
 
 pub(crate) const PATH: &str = "repack/sbom.cdx.json";
@@ -176,13 +176,13 @@ fn source(position: usize, source: &SourceRecord) -> Component {
 }
 
 /// `None` for a link, which has no origin.
-fn file(listed: &Listed, provenance: &Provenance) -> Option<Component> {
+fn file(listed: &ListedFile, provenance: &Provenance) -> Option<Component> {
     let status = provenance.files.get(&listed.path)?.status;
     Some(Component {
         r#type: "file",
         reference: Some(format!("file:{}", listed.path)),
         name: listed.path.clone(),
-        hashes: Some(vec![sha256(&listed.sha256)]),
+        hashes: listed.sha256.as_ref().map(|hex| vec![sha256(hex)]),
         properties: Some(vec![Property {
             name: "repack:status",
             value: status.name().into(),

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rattler_conda_types::package::{PathType, PathsEntry, PathsJson};
+use rattler_conda_types::package::PathType;
 use repack_digest::{Algorithm, Hashed};
 use tar::EntryType;
 
 use crate::error::Error;
+use crate::paths::ListedFile;
 use crate::read::Info;
 use crate::safety::{inside, walk_checked};
 
@@ -40,20 +41,19 @@ pub fn verify(package: &Path) -> Result<Info, Error> {
         Ok(())
     })?;
     // The oldest packages list no hashes.
-    if let Some(listing) = info.json::<PathsJson>("paths.json")? {
+    if let Some(listing) = info.paths()? {
         compare(&listing, found).map_err(Error::Invalid)?;
     }
     Ok(info)
 }
 
-fn compare(listing: &PathsJson, mut found: BTreeMap<String, Found>) -> Result<(), String> {
+fn compare(listing: &[ListedFile], mut found: BTreeMap<String, Found>) -> Result<(), String> {
     for listed in listing
-        .paths
         .iter()
-        .filter(|listed| listed.path_type != PathType::Directory)
+        .filter(|listed| listed.path_type != Some(PathType::Directory))
     {
-        let path = listed.relative_path.to_string_lossy();
-        match found.remove(&*path) {
+        let path = &listed.path;
+        match found.remove(path) {
             None if !path.starts_with("info/") => {
                 return Err(format!("it lists {path}, but does not contain it"));
             }
@@ -69,16 +69,17 @@ fn compare(listing: &PathsJson, mut found: BTreeMap<String, Found>) -> Result<()
     }
 }
 
-fn describes(listed: &PathsEntry, actual: &Found) -> bool {
+fn describes(listed: &ListedFile, actual: &Found) -> bool {
     match actual {
         Found::File(file) => {
             let has_hash = listed
                 .sha256
-                .is_none_or(|sha256| hex::encode(sha256) == file.hex);
+                .as_ref()
+                .is_none_or(|sha256| sha256.eq_ignore_ascii_case(&file.hex));
             has_hash && listed.size_in_bytes.is_none_or(|size| size == file.size)
         }
         // A link cannot stand in for a file that is listed with a hash.
-        Found::Link => listed.path_type == PathType::SoftLink || listed.sha256.is_none(),
+        Found::Link => listed.is_link() || listed.sha256.is_none(),
     }
 }
 

@@ -10,39 +10,15 @@ use zip::write::SimpleFileOptions;
 
 use crate::compression::Compression;
 use crate::error::Error;
+use crate::info_file::{InfoFile, InfoFiles};
 use crate::output::Output;
-use crate::paths::Listing;
+use crate::paths::{self, Listing};
 use crate::payload::{self, ENTRY_OVERHEAD, Payload};
 use crate::provenance::{self, Provenance};
 use crate::read::{Info, open_conda, payload_member};
 use crate::sbom::{self, Sbom};
 
 const BUFFER_BYTES: usize = 1 << 20;
-
-/// A file under `info/`.
-#[derive(Debug, Clone)]
-pub struct InfoFile {
-    pub bytes: Vec<u8>,
-    pub executable: bool,
-}
-
-/// By path under `info/`.
-pub type InfoFiles = BTreeMap<String, InfoFile>;
-
-impl InfoFile {
-    /// A file that cannot be run.
-    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        Self {
-            bytes: bytes.into(),
-            executable: false,
-        }
-    }
-
-    /// Indented JSON.
-    pub fn json(value: &impl serde::Serialize) -> io::Result<Self> {
-        Ok(Self::new(serde_json::to_vec_pretty(value)?))
-    }
-}
 
 /// Everything that goes into a package.
 #[derive(Clone, Copy)]
@@ -108,7 +84,7 @@ impl Package<'_> {
     /// Fails if that has been damaged or overwritten since.
     pub fn write_reusing(&self, path: &Path, earlier: &Path) -> Result<(), Error> {
         let listing = self.listing()?;
-        if Info::read(earlier)?.json::<Listing>("paths.json")?.as_ref() != Some(&listing) {
+        if Info::read(earlier)?.paths()?.as_ref() != Some(&listing.paths) {
             return Err(Error::Invalid("its files differ".into()));
         }
         let zip = start(path, self.payload.size())?;
@@ -157,7 +133,7 @@ fn with_payload_of(earlier: &Path, mut zip: Zip) -> Result<Zip, Error> {
 impl Description<'_> {
     /// Writes a package that has the files of `earlier`, which repack made, without compressing them again.
     pub fn write_with_files_of(&self, earlier: &Path, path: &Path) -> Result<(), Error> {
-        let listing = Info::read(earlier)?.json::<Listing>("paths.json")?;
+        let listing = Info::read(earlier)?.json::<Listing>(paths::NAME)?;
         let listing = listing.ok_or_else(|| Error::Invalid("it has no info/paths.json".into()))?;
         let zip = start(path, fs_err::metadata(earlier)?.len())?;
         self.finish(with_payload_of(earlier, zip)?, path, &listing)
@@ -198,7 +174,7 @@ impl Description<'_> {
         info.insert("index.json".into(), index_json(self.index)?);
         info.insert(provenance::PATH.into(), InfoFile::json(self.provenance)?);
         info.insert(sbom::PATH.into(), InfoFile::json(&sbom)?);
-        info.insert("paths.json".into(), InfoFile::json(listing)?);
+        info.insert(paths::NAME.into(), InfoFile::json(listing)?);
         info.insert("files".into(), InfoFile::new(listing.names()));
         let placeholders = listing.placeholders();
         if !placeholders.is_empty() {

@@ -6,12 +6,11 @@ use std::path::Path;
 
 use repack_audit::BinarySummary;
 use repack_gpu::{Gpu, Gpus, Support};
-use repack_package::Provenance;
+use repack_package::{ListedFile, Provenance};
 use serde::{Deserialize, Serialize};
 
 use super::forms::compress;
 use super::listed::Listed;
-use super::paths::ListedPath;
 use crate::error::{Error, Result};
 use crate::names::file_name;
 
@@ -39,7 +38,7 @@ impl Contents {
         package: &Path,
         subdir: Option<&str>,
         provenance: &Provenance,
-        paths: &[ListedPath],
+        paths: &[ListedFile],
     ) -> io::Result<String> {
         let binaries = match &provenance.binaries {
             Some(recorded) => Some(recorded.clone()),
@@ -65,7 +64,7 @@ impl Contents {
     }
 }
 
-fn library_names(paths: &[ListedPath]) -> BTreeSet<String> {
+fn library_names(paths: &[ListedFile]) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for listed in paths {
         let name = file_name(&listed.path);

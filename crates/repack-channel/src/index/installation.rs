@@ -1,8 +1,8 @@
 //! What installing a package involves beside linking its files, as `channeldata.json` tells it (CEP 38).
 
+use rattler_conda_types::package::FileMode;
+use repack_package::ListedFile;
 use serde::{Deserialize, Serialize};
-
-use super::paths::ListedPath;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Installation {
@@ -18,18 +18,18 @@ pub(crate) struct Installation {
 }
 
 impl Installation {
-    pub(super) fn of(paths: &[ListedPath]) -> Self {
+    pub(super) fn of(paths: &[ListedFile]) -> Self {
         let each = paths.iter().map(Self::of_file);
         each.fold(Self::default(), Self::or)
     }
 
-    fn of_file(file: &ListedPath) -> Self {
+    fn of_file(file: &ListedFile) -> Self {
         let is_script = |action: &str| {
             file.path
                 .split_once("/.")
                 .is_some_and(|(_, name)| name.contains(action))
         };
-        let is_binary = file.file_mode.as_deref() == Some("binary");
+        let is_binary = file.file_mode == Some(FileMode::Binary);
         Self {
             activates: file.path.starts_with("etc/conda/activate.d/"),
             deactivates: file.path.starts_with("etc/conda/deactivate.d/"),

@@ -12,7 +12,6 @@ mod own_entry;
 mod pages;
 mod patch;
 mod patches;
-mod paths;
 mod record;
 mod run;
 mod snapshot;

@@ -11,7 +11,6 @@ use super::contents::Contents;
 use super::installation::Installation;
 use super::origin::Origin;
 use super::own_entry::{OwnEntry, check_subdir};
-use super::paths::listed_paths;
 use crate::error::{Error, Result};
 
 /// The fields of `about.json` that `channeldata.json` repeats.
@@ -79,7 +78,7 @@ impl Record {
         if let Some(url) = sources.find_map(|source| source.urls.first()) {
             about.insert("source_url".into(), url.as_str().into());
         }
-        let paths = listed_paths(info);
+        let paths = info.paths().ok().flatten().unwrap_or_default();
         Ok(Self {
             name: index.name.as_normalized().to_owned(),
             version: index.version.to_string(),

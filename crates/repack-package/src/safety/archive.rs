@@ -7,10 +7,11 @@ use std::path::Path;
 use tar::EntryType;
 
 use super::layout::{self, Entry, Kind};
-use super::metadata::{self, Listed};
+use super::metadata;
 use super::names::{MAX_PATH_BYTES, inside, refuse};
 use crate::error::Error;
 use crate::json::MAX_METADATA_BYTES;
+use crate::paths::ListedFile;
 use crate::read::{self, Info, MAX_PAYLOAD_BYTES, each_entry};
 
 const MAX_ENTRIES: usize = 1_000_000;
@@ -31,7 +32,7 @@ pub fn check_for_listing(package: &Path) -> Result<Info, Error> {
         return check(package);
     }
     let contents = Contents::read(package, false, |_, _| Ok(()))?;
-    let listed = metadata::listed(&contents.info)?;
+    let listed = contents.info.paths()?;
     if !read::is_tar_bz2(package) && listed.as_deref().is_none_or(passes_through_links) {
         return check(package);
     }
@@ -47,11 +48,11 @@ pub(crate) fn walk_checked(
     visit: impl FnMut(&str, &mut read::Entry) -> Result<(), Error>,
 ) -> Result<Info, Error> {
     let contents = Contents::read(package, payload, visit)?;
-    let listed = metadata::listed(&contents.info)?;
+    let listed = contents.info.paths()?;
     contents.check(listed)
 }
 
-fn passes_through_links(listed: &[Listed]) -> bool {
+fn passes_through_links(listed: &[ListedFile]) -> bool {
     let links = listed.iter().filter(|file| file.is_link());
     let links: HashSet<_> = links.map(|link| Path::new(&link.path)).collect();
     !links.is_empty()
@@ -137,7 +138,7 @@ impl Contents {
         }
     }
 
-    fn check(mut self, listed: Option<Vec<Listed>>) -> Result<Info, Error> {
+    fn check(mut self, listed: Option<Vec<ListedFile>>) -> Result<Info, Error> {
         metadata::check_fields(&self.info)?;
         match listed {
             Some(listed) => self.entries.extend(metadata::entries(&listed)?),

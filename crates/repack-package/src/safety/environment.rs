@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use rattler_conda_types::package::PathsJson;
 
 use super::layout::{self, Entry, Kind};
-use super::metadata::{self, INSTALLERS_READ, Listed};
+use super::metadata::{self, INSTALLERS_READ};
 use super::names::{inside, refuse};
 use crate::error::Error;
 use crate::json::{MAX_METADATA_BYTES, too_much_metadata};
+use crate::paths::ListedFile;
 use crate::read::Info;
 
 /// A line of these old lists can be two bytes long, and takes a few hundred once parsed.
@@ -56,7 +57,7 @@ impl Environment {
         let has_links = !own.is_empty();
         let info = read_info(folder)?;
         metadata::check_fields(&info)?;
-        let listed = match metadata::listed(&info)? {
+        let listed = match info.paths()? {
             Some(listed) => listed,
             None => old_listing(folder)?,
         };
@@ -165,7 +166,7 @@ fn read_info(folder: &Path) -> Result<Info, Error> {
 }
 
 /// What rattler makes of `info/files` and its kin.
-fn old_listing(folder: &Path) -> Result<Vec<Listed>, Error> {
+fn old_listing(folder: &Path) -> Result<Vec<ListedFile>, Error> {
     for name in ["files", "has_prefix", "no_link", "no_softlink"] {
         let text = fs_err::read(folder.join("info").join(name)).unwrap_or_default();
         if memchr::memchr_iter(b'\n', &text).count() > MAX_OLD_LIST_LINES {
@@ -176,10 +177,11 @@ fn old_listing(folder: &Path) -> Result<Vec<Listed>, Error> {
     }
     let mut listed = Vec::new();
     for file in PathsJson::from_deprecated_package_directory(folder)?.paths {
-        listed.push(Listed {
+        listed.push(ListedFile {
             path: file.relative_path.to_string_lossy().into_owned(),
             path_type: Some(file.path_type),
             prefix_placeholder: file.prefix_placeholder.map(|prefix| prefix.placeholder),
+            ..ListedFile::default()
         });
     }
     Ok(listed)

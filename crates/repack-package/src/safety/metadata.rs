@@ -1,11 +1,12 @@
 //! What installers act on in a package's `info/`.
 
-use rattler_conda_types::package::{EntryPoint, LinkJson, NoArchLinks, PathType, RunExportsJson};
+use rattler_conda_types::package::{EntryPoint, LinkJson, NoArchLinks, RunExportsJson};
 use serde::Deserialize;
 
 use super::layout::{Entry, Kind};
 use super::names::{inside, refuse};
 use crate::error::Error;
+use crate::paths::ListedFile;
 use crate::read::Info;
 
 /// rattler's parser of versions recurses at each bracket.
@@ -25,35 +26,8 @@ pub(super) const INSTALLERS_READ: [&str; 10] = [
     "wheel.json",
 ];
 
-#[derive(Deserialize)]
-struct Listing {
-    #[serde(default)]
-    paths: Vec<Listed>,
-}
-
-/// Only the fields that matter here, which parse several times faster than rattler's type.
-#[derive(Deserialize)]
-pub(super) struct Listed {
-    #[serde(rename = "_path")]
-    pub path: String,
-    pub path_type: Option<PathType>,
-    pub prefix_placeholder: Option<String>,
-}
-
-impl Listed {
-    pub fn is_link(&self) -> bool {
-        self.path_type == Some(PathType::SoftLink)
-    }
-}
-
-/// `None` for the oldest packages, which have only `info/files`.
-pub(super) fn listed(info: &Info) -> Result<Option<Vec<Listed>>, Error> {
-    let listing = info.json::<Listing>("paths.json")?;
-    Ok(listing.map(|listing| listing.paths))
-}
-
 /// What an installer opens in the unpacked package, in order to install these files.
-pub(super) fn entries(listed: &[Listed]) -> Result<Vec<Entry>, Error> {
+pub(super) fn entries(listed: &[ListedFile]) -> Result<Vec<Entry>, Error> {
     let mut entries = Vec::new();
     for file in listed {
         if file.prefix_placeholder.as_deref() == Some("") {

@@ -4,12 +4,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
-use rattler_conda_types::package::{PathType, PathsJson};
 use repack_audit::{
     Contents, Finding, Format, Lint, Severity, folder_of, has_library_name, is_only_for_linking,
 };
 use repack_gpu::driver::may_define;
-use repack_package::Provenance;
+use repack_package::{ListedFile, Provenance};
 use repack_process::Runner;
 
 use super::environment::Shortfall;
@@ -19,26 +18,26 @@ use super::report::Tested;
 use crate::error::Result;
 use crate::findings::reason_for;
 
-/// The package's paths of one type.
-pub(super) fn paths_of(listing: &PathsJson, kind: PathType) -> Vec<String> {
-    let entries = listing.paths.iter().filter(|entry| entry.path_type == kind);
-    entries
-        .map(|entry| entry.relative_path.to_string_lossy().into_owned())
-        .collect()
+fn paths_where(listing: &[ListedFile], is_wanted: impl Fn(&ListedFile) -> bool) -> Vec<String> {
+    let wanted = listing.iter().filter(|file| is_wanted(file));
+    wanted.map(|file| file.path.clone()).collect()
 }
 
 /// The files that are named like shared libraries. Stubs and sysroots are only ever linked against.
-pub(super) fn candidates(listing: &PathsJson) -> Vec<String> {
-    let paths = paths_of(listing, PathType::HardLink).into_iter();
-    paths
-        .filter(|path| has_library_name(path) && !is_only_for_linking(path))
-        .collect()
+pub(super) fn candidates(listing: &[ListedFile]) -> Vec<String> {
+    paths_where(listing, |file| {
+        file.is_file() && has_library_name(&file.path) && !is_only_for_linking(&file.path)
+    })
 }
 
-pub(super) fn programs(listing: &PathsJson) -> Vec<String> {
-    let mut paths = paths_of(listing, PathType::HardLink);
-    paths.retain(|path| folder_of(path) == "bin" && !has_library_name(path));
-    paths
+pub(super) fn programs(listing: &[ListedFile]) -> Vec<String> {
+    paths_where(listing, |file| {
+        file.is_file() && folder_of(&file.path) == "bin" && !has_library_name(&file.path)
+    })
+}
+
+pub(super) fn links(listing: &[ListedFile]) -> Vec<String> {
+    paths_where(listing, ListedFile::is_link)
 }
 
 pub(super) fn skip_all(candidates: &[String], reason: &str) -> Tested {

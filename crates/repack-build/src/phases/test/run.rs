@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::Subdir;
-use rattler_conda_types::package::{PathType, PathsJson};
 use repack_env::{Python, Tool, Tools};
 use repack_http::Secrets;
 use repack_package::Info;
@@ -86,10 +85,9 @@ impl<'a> Tester<'a> {
         let phase = task.begin("test", name);
         let of_package = Error::package(request.file);
         let info = Info::read(request.file).map_err(&of_package)?;
-        let listing = info.json::<PathsJson>("paths.json").map_err(&of_package)?;
-        let candidates = listing.as_ref().map(load::candidates).unwrap_or_default();
-        let programs = listing.as_ref().map(load::programs).unwrap_or_default();
-        let links = listing.map(|listing| load::paths_of(&listing, PathType::SoftLink));
+        let listing = info.paths().map_err(&of_package)?.unwrap_or_default();
+        let candidates = load::candidates(&listing);
+        let programs = load::programs(&listing);
         repack_package::extract(request.file, false, request.folder).map_err(&of_package)?;
         restore_in_tests(&request.folder.join("info"), request.written_secrets)?;
         let mut suites = suites::read(request.folder)?;
@@ -138,7 +136,7 @@ impl<'a> Tester<'a> {
         provenance.relocated = installed(provenance.relocated);
         let candidates = installed(candidates);
         let load_test = LoadTest {
-            links: &installed(links.unwrap_or_default()),
+            links: &installed(load::links(&listing)),
             loader: self.loader(request.platform, task)?,
             runner: self.runner,
             prefix: &prefix,

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use rattler_conda_types::package::PathsJson;
 use repack_audit::{Binary, Contents, Severity};
 use repack_error::Hinted;
 use repack_gpu::Gpus;
@@ -145,15 +144,8 @@ fn inspect_package(file: &NamedFile, args: &Args, context: &Context) -> Result<(
 
 /// The prefix that installers replace in each file that has one.
 fn placeholders(info: &Info) -> Result<BTreeMap<String, String>> {
-    let listing = info.json::<PathsJson>("paths.json")?;
-    let mut placeholders = BTreeMap::new();
-    for entry in listing.into_iter().flat_map(|listing| listing.paths) {
-        if let Some(prefix) = entry.prefix_placeholder {
-            placeholders.insert(
-                entry.relative_path.display().to_string(),
-                prefix.placeholder,
-            );
-        }
-    }
-    Ok(placeholders)
+    let files = info.paths()?.into_iter().flatten();
+    Ok(files
+        .filter_map(|file| Some((file.path, file.prefix_placeholder?)))
+        .collect())
 }
