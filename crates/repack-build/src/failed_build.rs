@@ -11,7 +11,6 @@ use repack_process::Runner;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Cache, LOCK};
-use crate::error::Result;
 
 /// In a kept folder, if it was a script that failed.
 const SURROUNDINGS: &str = "shell.json";
@@ -82,7 +81,10 @@ impl FailedBuild {
     }
 
     /// Runs an interactive bash. Secret variables come from the caller, as they did for the build.
-    pub async fn open_shell(self, environ: BTreeMap<String, String>) -> Result<ExitStatus> {
+    pub async fn open_shell(
+        self,
+        environ: BTreeMap<String, String>,
+    ) -> Result<ExitStatus, repack_env::Error> {
         let mut surroundings = self.surroundings.unwrap_or_else(|| Surroundings {
             folder: self.folder.clone(),
             ..Surroundings::default()
@@ -101,6 +103,6 @@ impl FailedBuild {
             secrets: &Secrets::new(),
             on_line: &|_| {},
         };
-        Ok(shell.open(&self.folder.join("shell.rc")).await?)
+        shell.open(&self.folder.join("shell.rc")).await
     }
 }

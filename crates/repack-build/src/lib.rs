@@ -30,6 +30,7 @@ mod scratch;
 mod script;
 mod secrets;
 mod services;
+mod slim_builds;
 mod task;
 mod variables;
 mod wheel_record;
@@ -44,7 +45,7 @@ pub use options::Options;
 pub use phases::audit::{
     Slimming, Supplied, Verdicts, audit_package, channel_of_unrelated, hidden_package,
 };
-pub use phases::label::{expected_slim_builds, is_slim_build, published_file, slim_spec};
+pub use phases::label::expected_slim_builds;
 pub use phases::lock::{HeldSources, Recorded, bring_to_hand, only_recorded_variants};
 pub use phases::publish::{BuiltPackage, Placed};
 pub use phases::test::{LOADED, LoadCommand, Tally, Tested, TestedTogether, Tester, Verdict};
@@ -55,4 +56,5 @@ pub use schedule::{Built, Observer, Outcome, build_all, in_dependency_order};
 pub use scratch::{Scratch, ScratchSpace};
 pub use secrets::JobSecrets;
 pub use services::{Access, Environments, Services};
+pub use slim_builds::{is_slim_build, published_file, slim_spec};
 pub use task::{Activity, Phase, PhaseTime, Reporter, Task};

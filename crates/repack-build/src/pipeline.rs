@@ -23,7 +23,6 @@ use crate::parallel;
 use crate::phases::audit::{
     Auditor, Relocator, Sibling, Slimmer, audit, shared_files, unclaimed_libraries,
 };
-use crate::phases::label::refuse_long_build_strings;
 use crate::phases::lock::{
     LockedPlan, Pins, RecipeFiles, Recorded, SolveRequest, SolvedOutput, SolvedPlan, SourceRequest,
     place_sources, solve,
@@ -33,6 +32,7 @@ use crate::phases::stage::{Prefix, Prepared, StagedOutput, needs_host, run_stage
 use crate::phases::test::LoadCommand;
 use crate::secrets::JobSecrets;
 use crate::services::{Environments, Services};
+use crate::slim_builds::refuse_long_build_strings;
 use crate::task::Task;
 
 /// What all jobs of one command share.

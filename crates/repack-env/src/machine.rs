@@ -5,7 +5,7 @@ use rattler_virtual_packages::{Cuda, VirtualPackageOverrides, VirtualPackages};
 use repack_gpu::cuda::{ARCH_PACKAGE, DRIVER_PACKAGE, needs_driver};
 
 use crate::error::{Error, failed};
-use crate::solve::{Solver, parse_specs};
+use crate::specs::parse_specs;
 
 /// The last that opens a library with an executable stack. A package that has one is bound to it.
 const LAST_LENIENT_GLIBC: &str = "2.40";
@@ -40,55 +40,45 @@ pub fn has_other_gpu(
     Ok(on_gpu.iter().any(|spec| !spec.matches(gpu)))
 }
 
-impl Solver {
-    /// The `N` of this machine's glibc 2.N, with `CONDA_OVERRIDE_GLIBC` applied.
-    pub fn glibc_minor(&self) -> Option<u64> {
-        let offered = self.virtual_packages(Subdir::current()?, false).ok()?;
-        let glibc = offered
-            .iter()
-            .find(|package| package.name.as_normalized() == "__glibc")?;
-        Some(glibc.version.as_major_minor()?.1)
-    }
+/// The `N` of this machine's glibc 2.N, with `CONDA_OVERRIDE_GLIBC` applied.
+pub fn glibc_minor() -> Option<u64> {
+    let offered = virtual_packages(Subdir::current()?, false).ok()?;
+    let glibc = offered
+        .iter()
+        .find(|package| package.name.as_normalized() == "__glibc")?;
+    Some(glibc.version.as_major_minor()?.1)
+}
 
-    /// What this machine offers a solve for `platform`, with `CONDA_OVERRIDE_*` applied.
-    pub fn virtual_packages(
-        &self,
-        platform: Subdir,
-        for_any_machine: bool,
-    ) -> Result<Vec<GenericVirtualPackage>, Error> {
-        let detected = VirtualPackages::detect_for_platform(
-            platform,
-            &VirtualPackageOverrides::from_env(),
-            None,
-        );
-        let mut packages = detected.map_err(failed("cannot tell what this machine offers"))?;
-        if for_any_machine && let Some(libc) = &mut packages.libc {
-            libc.version = "2.99"
-                .parse()
-                .map_err(failed("cannot set the glibc version"))?;
-        }
-        Ok(packages.into_generic_virtual_packages().collect())
+/// What this machine offers a solve for `platform`, with `CONDA_OVERRIDE_*` applied.
+pub fn virtual_packages(
+    platform: Subdir,
+    for_any_machine: bool,
+) -> Result<Vec<GenericVirtualPackage>, Error> {
+    let detected =
+        VirtualPackages::detect_for_platform(platform, &VirtualPackageOverrides::from_env(), None);
+    let mut packages = detected.map_err(failed("cannot tell what this machine offers"))?;
+    if for_any_machine && let Some(libc) = &mut packages.libc {
+        libc.version = "2.99"
+            .parse()
+            .map_err(failed("cannot set the glibc version"))?;
     }
+    Ok(packages.into_generic_virtual_packages().collect())
+}
 
-    /// One with the newest system and GPU driver.
-    pub(crate) fn ideal_machine(
-        &self,
-        platform: Subdir,
-    ) -> Result<Vec<GenericVirtualPackage>, Error> {
-        let mut offered = self.virtual_packages(platform, true)?;
-        offered.retain(|package| !needs_driver(package.name.as_normalized()));
-        offered.push(
-            Cuda {
-                version: Version::major(0),
-            }
-            .into(),
-        );
-        for package in &mut offered {
-            if [DRIVER_PACKAGE, "__linux", "__osx", "__win"].contains(&package.name.as_normalized())
-            {
-                package.version = Version::major(99);
-            }
+/// One with the newest system and GPU driver.
+pub(crate) fn ideal_machine(platform: Subdir) -> Result<Vec<GenericVirtualPackage>, Error> {
+    let mut offered = virtual_packages(platform, true)?;
+    offered.retain(|package| !needs_driver(package.name.as_normalized()));
+    offered.push(
+        Cuda {
+            version: Version::major(0),
         }
-        Ok(offered)
+        .into(),
+    );
+    for package in &mut offered {
+        if [DRIVER_PACKAGE, "__linux", "__osx", "__win"].contains(&package.name.as_normalized()) {
+            package.version = Version::major(99);
+        }
     }
+    Ok(offered)
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use rattler_cache::package_cache::PackageCache;
 use rattler_conda_types::{
     Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, PackageName, PackageRecord,
-    ParseMatchSpecOptions, ParseStrictness, RepoDataRecord, RepodataRevision, Subdir,
+    ParseStrictness, RepoDataRecord, Subdir,
 };
 use rattler_repodata_gateway::fetch::CacheAction;
 use rattler_repodata_gateway::{CacheClearMode, Gateway, RepoData, SourceConfig, SubdirSelection};
@@ -18,7 +18,8 @@ use reqwest_middleware::ClientWithMiddleware;
 use tokio::sync::Mutex;
 
 use crate::error::{Error, failed};
-use crate::machine::{has_other_gpu, with_lenient_glibc};
+use crate::machine::{has_other_gpu, ideal_machine, virtual_packages, with_lenient_glibc};
+use crate::specs::parse_specs;
 
 /// Where packages come from, and where what is read of them is kept.
 #[derive(Debug, Clone)]
@@ -77,17 +78,6 @@ pub struct Solver {
     gateway: Mutex<Gateway>,
     channels: Vec<Channel>,
     local: Option<PathBuf>,
-}
-
-/// Leniently, since other people's packages supply most of them.
-pub fn parse_specs<'a>(
-    specs: impl IntoIterator<Item = &'a String>,
-) -> Result<Vec<MatchSpec>, Error> {
-    let options = ParseMatchSpecOptions::lenient().with_repodata_revision(RepodataRevision::V3);
-    let parse = |spec: &String| {
-        MatchSpec::from_str(spec, options).map_err(failed(&format!("`{spec}` is not a dependency")))
-    };
-    specs.into_iter().map(parse).collect()
 }
 
 fn is_channel(folder: &Path) -> bool {
@@ -166,7 +156,7 @@ impl Solver {
         if request.specs.is_empty() {
             return Ok(Vec::new());
         }
-        let mut offered = self.virtual_packages(request.platform, request.for_any_machine)?;
+        let mut offered = virtual_packages(request.platform, request.for_any_machine)?;
         if request.for_any_machine || has_other_gpu(&offered, request.unpublished)? {
             offered.retain(|package| package.name.as_normalized() != ARCH_PACKAGE);
         }
@@ -252,7 +242,7 @@ impl Solver {
             for_any_machine: true,
             ..request
         };
-        self.solve_offering(request, self.ideal_machine(request.platform)?, priority)
+        self.solve_offering(request, ideal_machine(request.platform)?, priority)
             .await
     }
 

@@ -7,7 +7,8 @@ use repack_process::Runner;
 
 use crate::error::Error;
 use crate::install::{Install, Installer};
-use crate::solve::{Channels, Solve, Solver, parse_specs};
+use crate::solve::{Channels, Solve, Solver};
+use crate::specs::parse_specs;
 
 /// A helper from the dependency channels.
 #[derive(Debug, Clone, Copy)]

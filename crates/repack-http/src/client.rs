@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest_middleware::ClientBuilder;
 
+use crate::error::Error;
 use crate::file_body::FileBodyMiddleware;
 use crate::index_access::{IndexAccess, TrustedHosts};
 use crate::request_log::RequestLog;
@@ -17,19 +17,6 @@ use crate::retry::RetryMiddleware;
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// A caching proxy may fetch a whole archive before it sends the first byte.
 const READ_TIMEOUT: Duration = Duration::from_secs(180);
-
-/// The client could not be set up.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The system's certificates or proxy settings are unusable.
-    #[error("cannot set up HTTP; check SSL_CERT_FILE and the proxy variables")]
-    Client(#[from] reqwest::Error),
-    #[error("cannot use {}, which pip's settings name as a PEM file: {cause}", .path.display())]
-    Pem { path: PathBuf, cause: String },
-    /// The stored credentials are unusable.
-    #[error("cannot read the stored credentials; check RATTLER_AUTH_FILE and ~/.netrc")]
-    Credentials(#[from] rattler_networking::authentication_storage::AuthenticationStorageError),
-}
 
 /// A client with the system's roots and proxies, the retry policy, and the credentials that pixi would use.
 pub fn client(offline: bool) -> Result<ClientBuilder, Error> {
@@ -116,17 +103,4 @@ fn build(
         // A bare container has no roots, which must not stop work that needs no TLS.
         Err(_) => Ok(adjust(common_settings())?.tls_certs_only([]).build()?),
     }
-}
-
-/// An error and its causes on one line, without credentials.
-pub fn describe(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in
-        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
-    {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    crate::redact(&text)
 }

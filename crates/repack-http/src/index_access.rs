@@ -7,7 +7,7 @@ use reqwest::{Certificate, Identity, Proxy, Request, Response, Url};
 use reqwest_middleware::{Middleware, Next};
 
 use crate::cleartext::is_among;
-use crate::client::Error;
+use crate::error::{Error, describe};
 
 /// What pip's settings add to the system's.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -49,7 +49,7 @@ fn read_pem<T>(path: &Path, parse: fn(&[u8]) -> reqwest::Result<T>) -> Result<T,
         cause,
     };
     let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
-    parse(&pem).map_err(|error| unusable(crate::describe(&error)))
+    parse(&pem).map_err(|error| unusable(describe(&error)))
 }
 
 /// Sends the requests for trusted hosts with a client that checks no certificate.

@@ -2,6 +2,7 @@
 
 mod cleartext;
 mod client;
+mod error;
 mod file_body;
 mod index_access;
 mod redact;
@@ -11,9 +12,9 @@ mod secrets;
 
 pub use cleartext::{Cleartext, CleartextGuard};
 pub use client::{
-    CONNECT_TIMEOUT, Error, client, describe, index_client, proxy_client, store_client,
-    upload_client,
+    CONNECT_TIMEOUT, client, index_client, proxy_client, store_client, upload_client,
 };
+pub use error::{Error, describe};
 pub use file_body::FileBody;
 pub use index_access::IndexAccess;
 pub use redact::{is_signing_parameter, is_token_path, public_url, redact, without_passwords};

@@ -2,6 +2,7 @@
 
 use repack_audit::Contents;
 use repack_gpu::cuda;
+use repack_wheels::Required;
 
 /// `names` are its project's, its file's and its requirements', in that order. They outrank what its files suggest.
 pub(crate) fn major_of<'a>(
@@ -28,4 +29,8 @@ pub(crate) fn plain_name(project: &str) -> &str {
     suffix
         .map_or(project, |(stem, _)| stem)
         .trim_start_matches("nvidia-")
+}
+
+pub(crate) fn is_nvidias(required: &Required) -> bool {
+    required.project.starts_with("nvidia-")
 }

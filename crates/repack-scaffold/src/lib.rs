@@ -1,6 +1,7 @@
 //! Writes recipes from vendors' manifests and archives, and moves them to newer releases. Uses no network.
 
 mod archive;
+mod archive_recipe;
 mod cuda;
 mod draft;
 mod drafted;

@@ -7,7 +7,7 @@ use repack_gpu::cuda::VERSION_PACKAGE;
 use repack_wheels::Required;
 
 use crate::archive::Archive;
-use crate::cuda::plain_name;
+use crate::cuda::{is_nvidias, plain_name};
 use crate::layout::Placed;
 
 const RUNTIMES: [&str; 3] = ["libgcc", "libgomp", "libstdcxx"];
@@ -166,10 +166,6 @@ impl Needs {
             self.development.insert(spec(&sibling.name));
         }
     }
-}
-
-pub(crate) fn is_nvidias(required: &Required) -> bool {
-    required.project.starts_with("nvidia-")
 }
 
 /// `libcublas.so.12` and `cublas64_12.dll` are both `cublas`.

@@ -7,8 +7,8 @@ use headers::{Authorization, HeaderMap, HeaderMapExt};
 use http::StatusCode;
 use jiff::Timestamp;
 
+use crate::channel_name::ChannelName;
 use crate::error::Error;
-use crate::hosted::ChannelName;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;
 use crate::tokens::{Scope, Token, Tokens};

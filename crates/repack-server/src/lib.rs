@@ -3,6 +3,7 @@
 mod access;
 mod access_log;
 mod batch;
+mod channel_name;
 mod download;
 mod error;
 mod hosted;
@@ -26,8 +27,9 @@ mod visit;
 
 pub use access::Readers;
 pub use access_log::{Log, LogFormat};
+pub use channel_name::ChannelName;
 pub use error::Error;
-pub use hosted::{ChannelName, Channels, Source};
+pub use hosted::{Channels, Source};
 pub use options::ServerOptions;
 pub use proxy::ProxyOptions;
 pub use server::Server;

@@ -13,7 +13,7 @@ use prometheus_client::registry::{Registry, Unit};
 
 use crate::access::Caller;
 use crate::access_log::Entry;
-use crate::hosted::ChannelName;
+use crate::channel_name::ChannelName;
 
 /// Any other counts as `other`, so that clients cannot add series.
 const METHODS: [&str; 5] = ["GET", "HEAD", "PUT", "POST", "DELETE"];

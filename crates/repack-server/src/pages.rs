@@ -4,7 +4,7 @@ use axum::response::{Html, IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 use repack_channel::PAGE_STYLE;
 
-use crate::hosted::ChannelName;
+use crate::channel_name::ChannelName;
 
 fn page(title: &str, body: &str) -> Response {
     let html = format!(

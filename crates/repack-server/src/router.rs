@@ -15,7 +15,8 @@ use repack_remote::SERVER_HEADER;
 
 use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};
-use crate::hosted::{ChannelName, Channels, Served};
+use crate::channel_name::ChannelName;
+use crate::hosted::{Channels, Served};
 use crate::metrics::Metrics;
 use crate::options::ServerOptions;
 use crate::refusal::Refusal;

@@ -11,8 +11,8 @@ use rattler_digest::{Sha256, compute_bytes_digest};
 use repack_channel::disk;
 use serde::{Deserialize, Serialize};
 
+use crate::channel_name::ChannelName;
 use crate::error::{Error, Result};
-use crate::hosted::ChannelName;
 
 const FIRST_FORMAT: u32 = 1;
 /// Written only when a token is limited to channels, which an earlier release would take for no limit.

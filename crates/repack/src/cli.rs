@@ -8,6 +8,7 @@ use crate::commands::{
     build, cache, export, history, import, index, inspect, mirror, new, promote, prune, publish,
     remove, render, search, serve, test, token, trash, update, verify, yank,
 };
+use crate::global_options::GlobalOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,21 +24,8 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Log requests, retries, solves, cache hits and the time of each phase
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-    /// The settings file [default: ~/.config/repack/config.yaml]
-    #[arg(long, global = true, env = "REPACK_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// Send tokens and passwords to this HOST or HOST:PORT over plain http, where others can read them; repeatable
-    #[arg(
-        long,
-        global = true,
-        env = "REPACK_INSECURE_HOSTS",
-        value_name = "HOST",
-        value_delimiter = ','
-    )]
-    pub allow_insecure_host: Vec<String>,
+    #[command(flatten)]
+    pub global: GlobalOptions,
 }
 
 impl Command {

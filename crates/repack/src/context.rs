@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use url::Url;
 
 use crate::catalog::Catalog;
-use crate::cli::Cli;
+use crate::global_options::GlobalOptions;
 use crate::interruption::Interruption;
 use crate::network::Network;
 use crate::progress::Progress;
@@ -52,7 +52,12 @@ pub struct Session {
 }
 
 impl Context {
-    pub fn new(cli: &Cli, runtime: Handle) -> Result<Self> {
+    /// `destination_url` is that of the server which the command copies packages to.
+    pub fn new(
+        options: &GlobalOptions,
+        destination_url: Option<String>,
+        runtime: Handle,
+    ) -> Result<Self> {
         let variables =
             std::env::vars_os().map(|(name, value)| (name.into_string(), value.into_string()));
         let environ =
@@ -65,15 +70,15 @@ impl Context {
             ));
         }
         Ok(Self {
-            token_server: named_server.cloned().or(cli.command.destination_url()),
+            token_server: named_server.cloned().or(destination_url),
             cleartext: CleartextGuard {
-                insecure_hosts: cli.allow_insecure_host.clone(),
+                insecure_hosts: options.allow_insecure_host.clone(),
             },
             environ,
             catalog: Catalog::default(),
             interruption: Interruption::new(runtime.clone()),
             runtime,
-            settings: Settings::load(cli.config.as_deref())?,
+            settings: Settings::load(options.config.as_deref())?,
         })
     }
 

@@ -4,7 +4,9 @@ mod catalog;
 mod cli;
 mod commands;
 mod context;
+mod dispatch;
 mod findings;
+mod global_options;
 mod guard;
 mod interruption;
 mod logging;
@@ -19,7 +21,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    match commands::run(cli::Cli::parse()) {
+    match dispatch::run(cli::Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Some calls can be seen to be wrong only once a file is read.

@@ -10,10 +10,10 @@ use repack_recipe::Plan;
 
 use crate::cache::{LOCK, Part};
 use crate::error::Result;
-use crate::phases::label::{published_file, slim_file};
 use crate::phases::lock::SolvedPlan;
 use crate::phases::pack::{PackedOutput, PendingDigests, Place};
 use crate::pipeline::Builder;
+use crate::slim_builds::{published_file, slim_file};
 use crate::task::Task;
 
 /// Where a job's packages wait for the channel, and outlast a failure. A command can have only one such job.

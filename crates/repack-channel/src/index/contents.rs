@@ -9,12 +9,10 @@ use repack_gpu::{Gpu, Gpus, Support};
 use repack_package::{ListedFile, Provenance};
 use serde::{Deserialize, Serialize};
 
-use super::forms::compress;
-use super::listed::Listed;
 use crate::error::{Error, Result};
 use crate::names::file_name;
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 /// One package's.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,23 +73,6 @@ fn library_names(paths: &[ListedFile]) -> BTreeSet<String> {
         }
     }
     names
-}
-
-pub(super) fn write(packages: &[&Listed]) -> io::Result<Vec<u8>> {
-    let mut text = format!(r#"{{"format":{FORMAT},"packages":{{"#);
-    let mut separator = "\n";
-    for package in packages {
-        text.extend([
-            separator,
-            "\"",
-            package.file,
-            "\":",
-            &package.record.contents,
-        ]);
-        separator = ",\n";
-    }
-    text.push_str("}}\n");
-    compress(text.as_bytes())
 }
 
 /// By file name, without the packages whose binaries could not be read.

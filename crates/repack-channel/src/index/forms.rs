@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::Value;
 
+use super::contents;
+use super::fields::{Fields, parse_fields};
 use super::header::{Header, Relations};
 use super::installation::Installation;
 use super::listed::Listed;
-use super::record::{Fields, parse_fields};
 use super::summary::Summary;
 
 /// Appends both package maps, one entry a line.
@@ -133,6 +134,23 @@ pub(super) fn run_exports(subdir: &str, packages: &[&Listed]) -> Vec<u8> {
     });
     text.push_str("}\n");
     text.into_bytes()
+}
+
+pub(super) fn contents(packages: &[&Listed]) -> io::Result<Vec<u8>> {
+    let mut text = format!(r#"{{"format":{},"packages":{{"#, contents::FORMAT);
+    let mut separator = "\n";
+    for package in packages {
+        text.extend([
+            separator,
+            "\"",
+            package.file,
+            "\":",
+            &package.record.contents,
+        ]);
+        separator = ",\n";
+    }
+    text.push_str("}}\n");
+    compress(text.as_bytes())
 }
 
 /// Mostly hashes: higher levels gain a few percent for several times the work.

@@ -7,7 +7,8 @@ use rattler_conda_types::Version;
 use serde_json::Value;
 
 use super::contents::Contents;
-use super::record::{Record, parse_fields};
+use super::fields::parse_fields;
+use super::record::Record;
 use crate::history::Event;
 
 pub(super) struct Listed<'a> {

@@ -5,7 +5,7 @@ use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde_json::Value;
 
-use super::record::Fields;
+use super::fields::Fields;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 

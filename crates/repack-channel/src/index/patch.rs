@@ -7,7 +7,7 @@ use rattler_conda_types::package::RunExportsJson;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::record::{Fields, parse_fields};
+use super::fields::{Fields, parse_fields};
 use crate::entry::parse_spec;
 use crate::error::{Error, Result};
 

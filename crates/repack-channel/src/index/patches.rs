@@ -7,8 +7,8 @@ use repack_text::decode_text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fields::{Fields, parse_fields};
 use super::patch::{Patch, refuse_slip};
-use super::record::{Fields, parse_fields};
 use crate::entry::REVOKED_DEPENDENCY;
 use crate::error::{Error, Result};
 use crate::names::PATCHES;

@@ -5,9 +5,10 @@ use std::path::Path;
 use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::contents::Contents;
+use super::fields::Fields;
 use super::installation::Installation;
 use super::origin::Origin;
 use super::own_entry::{OwnEntry, check_subdir};
@@ -23,14 +24,6 @@ const DESCRIBING: [&str; 7] = [
     "doc_url",
     "doc_source_url",
 ];
-
-/// A JSON object whose shape is the package's. Fields that we do not know pass through, in their order.
-pub(crate) type Fields = Map<String, Value>;
-
-/// Parses JSON that a record holds.
-pub(crate) fn parse_fields(json: &str) -> Fields {
-    serde_json::from_str(json).unwrap_or_default()
-}
 
 /// JSON stays text here: most runs only copy it.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
-use super::interface::{Chunks, StoredFile};
+use super::stored_file::{Chunks, StoredFile};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 

@@ -12,7 +12,8 @@ use tempfile::NamedTempFile;
 
 use super::disk::{self, found};
 use super::incoming::Incoming;
-use super::interface::{Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer};
+use super::interface::{Exclusion, Expect, Listing, LocalFile, Stamp, Store, Transfer};
+use super::stored_file::StoredFile;
 use crate::error::{Error, Result};
 use crate::names::BOOKKEEPING;
 

@@ -1,14 +1,12 @@
 //! What a folder and a bucket have in common.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-use futures::stream::BoxStream;
 use tempfile::NamedTempFile;
 
 use super::incoming::Incoming;
+use super::stored_file::StoredFile;
 use crate::error::Result;
 
 /// Changes whenever a file's contents may have.
@@ -67,19 +65,6 @@ impl LocalFile {
             Self::Downloaded(copy) => copy.path(),
         }
     }
-}
-
-/// The bytes of a file, a piece at a time.
-pub type Chunks = BoxStream<'static, std::io::Result<Bytes>>;
-
-/// One version of a channel's file, ready to be sent.
-pub struct StoredFile {
-    /// In bytes.
-    pub size: u64,
-    /// Changes whenever the contents may have.
-    pub stamp: String,
-    /// Gives bytes of this version or an error, even if the file has been replaced since.
-    pub read: Box<dyn FnOnce(Range<u64>) -> Chunks + Send>,
 }
 
 /// Keys are relative paths with `/`. A write whose expectation fails is `Error::Raced`.

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::document::{is_skipped, stand_ins, tolerant_document};
 use super::jinja::{PackageVariables, Template};
-use super::{is_skipped, source, tolerant_document};
+use super::source;
 use crate::context::Context;
 use crate::folder::RecipeFolder;
 use crate::mentions::with_templates;
@@ -37,7 +38,7 @@ pub(super) fn wanted(
     if !asks_git && !text.contains("load_file_") {
         return Ok(Vec::new());
     }
-    let mut stand_ins = super::stand_ins();
+    let mut stand_ins = stand_ins();
     stand_ins.extend(PackageVariables::from(
         GIT_VARIABLES.map(|name| (name.to_owned(), "0".to_owned())),
     ));

@@ -3,12 +3,12 @@
 mod index_file;
 mod indexes;
 mod listing;
+mod options;
 mod rewrite;
 mod shelf;
 mod transfers;
 mod upstream;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,7 +17,6 @@ use repack_channel::StoredFile;
 use repack_channel::names::{
     REPODATA, REPODATA_ZST, SHARD_INDEX, SHARD_SUFFIX, UNPATCHED, is_package,
 };
-use repack_http::CleartextGuard;
 use url::Url;
 
 use crate::access_log::Log;
@@ -26,19 +25,10 @@ use crate::refusal::Refusal;
 use index_file::IndexFile;
 use indexes::Indexes;
 use listing::{Checksum, Expected};
+pub use options::ProxyOptions;
 pub(crate) use shelf::Shelf;
 use transfers::Transfers;
 use upstream::{Upstream, within};
-
-/// What all of a server's proxies share.
-pub struct ProxyOptions {
-    pub cache: PathBuf,
-    /// For the packages and shards together.
-    pub max_bytes: u64,
-    /// `HOST` or `HOST:PORT`, where an upstream may send the proxy for a file.
-    pub allowed_hosts: Vec<String>,
-    pub cleartext: CleartextGuard,
-}
 
 pub(crate) struct Proxy {
     upstream: Arc<Upstream>,

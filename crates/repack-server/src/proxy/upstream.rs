@@ -7,7 +7,7 @@ use reqwest::Response;
 use reqwest_middleware::ClientWithMiddleware;
 use url::Url;
 
-use super::ProxyOptions;
+use super::options::ProxyOptions;
 use crate::error::Result;
 use crate::refusal::Refusal;
 

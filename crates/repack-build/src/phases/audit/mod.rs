@@ -9,6 +9,7 @@ mod relocate;
 mod runtimes;
 mod siblings;
 mod slim;
+mod slim_pins;
 mod suppliers;
 mod unclaimed;
 
@@ -20,5 +21,6 @@ pub(crate) use relocate::Relocator;
 pub(crate) use siblings::{Sibling, shared_files};
 pub(crate) use slim::Slimmer;
 pub use slim::Slimming;
+pub(crate) use slim_pins::{misfit, pinned_slim_builds};
 pub(crate) use suppliers::names_in;
 pub(crate) use unclaimed::unclaimed_libraries;

@@ -11,8 +11,8 @@ use repack_recipe::exported_specs;
 
 use super::floors::cuda_major;
 use super::suppliers::names_in;
-use crate::phases::label::is_slim_build;
 use crate::phases::lock::SolvedOutput;
+use crate::slim_builds::is_slim_build;
 
 /// Ordered from old to new.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

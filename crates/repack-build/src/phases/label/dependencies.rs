@@ -2,68 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use rattler_conda_types::{PackageRecord, RepoDataRecord, Subdir};
-use repack_audit::{Finding, Lint};
+use rattler_conda_types::{RepoDataRecord, Subdir};
+use repack_audit::Finding;
 use repack_env::{Solve, Solver, parse_specs};
 use repack_gpu::Gpus;
 
-use super::build_string::{build_pattern, gpus_of_build};
-use super::exact_pin::ExactPin;
-use super::labels::{Candidate, FEATURE};
+use super::labels::Candidate;
 use crate::error::{Error, Result};
+use crate::phases::audit::misfit;
 use crate::phases::lock::SolvedOutput;
+use crate::slim_builds::{ExactPin, build_pattern, slimmed_for};
 use crate::task::Task;
-
-/// `None` for a whole build. Another tool's build string may name a GPU too.
-fn slimmed_for(package: &PackageRecord) -> Option<Gpus> {
-    let is_slim = package
-        .track_features
-        .iter()
-        .any(|feature| feature == FEATURE);
-    gpus_of_build(package.build.as_str()).filter(|_| is_slim)
-}
-
-/// The slim packages that it was built with, and that it depends on by their build strings.
-pub(super) fn pinned_slim_builds(solved: &SolvedOutput) -> Vec<&PackageRecord> {
-    let pins: Vec<_> = solved
-        .finalized
-        .depends
-        .iter()
-        .filter_map(ExactPin::parse)
-        .collect();
-    let steps = [&solved.own].into_iter().chain(&solved.stage);
-    let records = steps.flat_map(|step| step.build.iter().chain(&step.host));
-    let mut packages: Vec<_> = records.map(|record| &record.package_record).collect();
-    packages.retain(|package| {
-        slimmed_for(package).is_some()
-            && pins
-                .iter()
-                .any(|pin| pin.is_of(package.name.as_normalized(), package.build.as_str()))
-    });
-    packages
-}
-
-fn misfit(
-    solved: &SolvedOutput,
-    package: &PackageRecord,
-    gpus: &Gpus,
-    verb: &str,
-) -> Option<Finding> {
-    let theirs = slimmed_for(package).filter(|theirs| !theirs.cover(gpus))?;
-    let message = format!(
-        "{verb} a build of {} that is only for {theirs}",
-        package.name.as_source()
-    );
-    Some(Lint::SlimDependency.at(solved.name(), message))
-}
-
-/// An exact pin would give that build to all its users.
-pub(crate) fn pins_for_other_gpus(solved: &SolvedOutput, gpus: &Gpus) -> Vec<Finding> {
-    let pinned = pinned_slim_builds(solved).into_iter();
-    pinned
-        .filter_map(|package| misfit(solved, package, gpus, "pins"))
-        .collect()
-}
 
 #[derive(Default)]
 pub(super) struct SlimDependencies {

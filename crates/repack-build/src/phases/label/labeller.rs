@@ -9,11 +9,12 @@ use repack_gpu::Gpus;
 use repack_http::Secrets;
 use repack_recipe::{Finalized, Output, Plan};
 
-use super::dependencies::{Channels, SlimDependencies, pinned_slim_builds};
+use super::dependencies::{Channels, SlimDependencies};
 use super::labels::{Candidate, Labels};
 use super::relabel::relabel;
 use crate::error::Result;
 use crate::parallel;
+use crate::phases::audit::pinned_slim_builds;
 use crate::phases::lock::{SolvedOutput, local_record};
 use crate::phases::pack::{PackedOutput, PendingDigests, Place, files_with_specs};
 use crate::task::Task;

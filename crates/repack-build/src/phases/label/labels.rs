@@ -9,12 +9,8 @@ use repack_gpu::cuda::ARCH_PACKAGE;
 use repack_gpu::{Gpu, Gpus};
 use repack_recipe::Finalized;
 
-use super::build_string::{build_pattern, slim_build_string};
-use super::exact_pin::ExactPin;
 use crate::phases::audit::names_in;
-
-/// Every client prefers a package without a tracked feature, whatever its version.
-pub(super) const FEATURE: &str = "repack_slim";
+use crate::slim_builds::{ExactPin, FEATURE, build_pattern, slim_build_string};
 
 /// A package under its ordinary name.
 #[derive(Debug, Clone, Default)]

@@ -12,7 +12,7 @@ use repack_package::{Compression, Info, Lock, Provenance, STAGE_LABEL, SourceKin
 use repack_recipe::{Alternatives, Output, Plan};
 
 use crate::error::{Error, Result};
-use crate::phases::label::slim_build_string;
+use crate::slim_builds::slim_build_string;
 
 /// A package that is to be built again.
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use repack_recipe::{Finalized, Format, Language, Output, RENDERED_FROM, Test};
 use serde::Serialize;
 use serde_yaml::Value;
 
-use super::packed::Packer;
+use super::packer::Packer;
 use super::rendered_meta::RenderedMeta;
 use super::rendered_recipe::{BuildTool, RenderedRecipe};
 use crate::phases::audit::AuditedOutput;

@@ -5,50 +5,20 @@ use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
-use repack_gpu::Gpus;
-use repack_package::{Compression, Description, InfoFiles, Package, Payload, PayloadFile, Scanner};
-use repack_recipe::Plan;
+use repack_package::{Description, Package, Payload, PayloadFile};
 
 use super::info::info_files;
 use super::output::{PackedOutput, PendingDigests, Place};
+use super::packer::Packer;
 use super::provenance::provenance;
-use crate::budget::Budget;
-use crate::dirs::BuildDirs;
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
 use crate::manifest::Manifest;
 use crate::phases::audit::{AuditedOutput, replacement};
-use crate::secrets::JobSecrets;
 use crate::task::Task;
 
 /// A smaller package is not worth one of the few places in the cache.
 const WORTH_REUSING_BYTES: u64 = 4 << 20;
-
-/// In Unix seconds.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Dates {
-    pub package: u64,
-    /// `None` if any will do, so that files which have not changed can keep their earlier one.
-    pub payload: Option<u64>,
-}
-
-pub(crate) struct Packer<'a> {
-    pub plan: &'a Plan,
-    pub recipe_files: &'a InfoFiles,
-    pub dirs: BuildDirs<'a>,
-    pub scanner: &'a Scanner,
-    pub secrets: &'a JobSecrets,
-    /// The URLs of the channels for dependencies, by rank.
-    pub channels: &'a [String],
-    pub compression: Compression,
-    pub gpus: &'a Gpus,
-    pub dates: Dates,
-    /// Where recent packages are kept, by their payload's fingerprint.
-    pub payload_cache: &'a Path,
-    pub budget: &'a Budget,
-    /// This output's share of the threads, beside the others that are being packed.
-    pub wanted_threads: usize,
-}
 
 /// Also gives the manifest, for the lints that compare outputs.
 pub(crate) fn pack(

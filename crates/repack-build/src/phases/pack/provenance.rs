@@ -6,7 +6,7 @@ use std::io;
 use repack_audit::{BinarySummary, Format};
 use repack_package::Provenance;
 
-use super::packed::Packer;
+use super::packer::Packer;
 use crate::findings;
 use crate::phases::audit::AuditedOutput;
 

@@ -9,7 +9,7 @@ use repack_http::public_url;
 use repack_package::{LockedPackage, SourceKind, SourceRecord};
 use serde::Serialize;
 
-use super::packed::Packer;
+use super::packer::Packer;
 use crate::phases::audit::AuditedOutput;
 use crate::services::this_platform;
 

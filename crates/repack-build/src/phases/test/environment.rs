@@ -41,9 +41,8 @@ impl Unmet {
 pub(super) fn unmet_virtual_packages(
     package: &PackageRecord,
     platform: Subdir,
-    solver: &Solver,
 ) -> Result<Vec<Unmet>> {
-    let offered = solver.virtual_packages(platform, false)?;
+    let offered = repack_env::virtual_packages(platform, false)?;
     let mut unmet = Vec::new();
     for (text, spec) in package.depends.iter().zip(parse_specs(&package.depends)?) {
         let Some(name) = spec
@@ -95,7 +94,7 @@ impl TestEnvironment {
             specs: &specs,
             ..request
         };
-        let unmet = unmet_virtual_packages(package, request.platform, solver)?;
+        let unmet = unmet_virtual_packages(package, request.platform)?;
         let (fallback, shortfall) = match unmet.iter().find(|unmet| unmet.is_driver()) {
             Some(driver) => (
                 Fallback::IdealMachine,

@@ -187,11 +187,7 @@ impl<'a> Tester<'a> {
                 )));
             }
         }
-        let unmet = unmet_virtual_packages(
-            &request.record.package_record,
-            request.platform,
-            &self.environments.solver,
-        )?;
+        let unmet = unmet_virtual_packages(&request.record.package_record, request.platform)?;
         Ok(unmet
             .into_iter()
             .find(|unmet| unmet.name != "__glibc" && !unmet.is_driver())

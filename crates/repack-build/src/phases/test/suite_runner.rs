@@ -258,10 +258,7 @@ impl<'a> SuiteRunner<'a> {
             package.build_number,
         );
         variables.set("CONDA_BUILD_STATE", "TEST");
-        let offered = self
-            .environments
-            .solver
-            .virtual_packages(self.request.platform, false)?;
+        let offered = repack_env::virtual_packages(self.request.platform, false)?;
         if repack_env::has_other_gpu(&offered, self.request.siblings)? {
             variables.set("CUDA_VISIBLE_DEVICES", "");
         }

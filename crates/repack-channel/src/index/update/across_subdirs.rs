@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
-use super::{Current, Update, fingerprint, fingerprint_packages};
+use super::derived::{Current, Update, fingerprint, fingerprint_packages};
 use crate::error::Result;
 use crate::index::forms;
 use crate::index::listed::{Listed, by_name};
@@ -55,7 +55,7 @@ impl Update<'_> {
             .zip(&own_inputs)
             .map(|((name, overview), own)| {
                 let key = format!("{}/{name}.html", names::PAGES);
-                if self.is_users_page(&key)? {
+                if self.foreign.is_users_page(&key)? {
                     return Ok(None);
                 }
                 let inputs = match self.before.get(&key) {
@@ -75,7 +75,7 @@ impl Update<'_> {
                 .collect();
             forms::channeldata(subdirs, &summaries)
         })?);
-        if !self.is_users_page(FRONT_PAGE)? {
+        if !self.foreign.is_users_page(FRONT_PAGE)? {
             let overviews = names.iter().map(|(_, overview)| &**overview);
             files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(overviews, base))?);
         }

@@ -1,12 +1,15 @@
 //! Files that lie where the index's own belong, and that someone else wrote or edited.
 
+use std::collections::BTreeMap;
+
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Update;
 use crate::error::Result;
+use crate::index::snapshot::Snapshot;
+use crate::index::state::Derived;
 use crate::index::{forms, pages};
 use crate::names::SHARD_INDEX;
-use crate::store::Expect;
+use crate::store::{Expect, Store};
 
 const DISPLACED: &str = ".repack/displaced";
 
@@ -22,7 +25,14 @@ pub(super) fn digest_of(bytes: &[u8]) -> String {
     format!("{:016x}", xxh3_64(bytes))
 }
 
-impl Update<'_> {
+pub(super) struct Foreign<'a> {
+    pub store: &'a dyn Store,
+    pub snapshot: &'a Snapshot,
+    /// The derived files as the last run left them.
+    pub before: &'a BTreeMap<String, Derived>,
+}
+
+impl Foreign<'_> {
     /// `None` if there is no file at `key`, or if it is as the last run left it.
     fn read_if_touched(&self, key: &str) -> Result<Option<Vec<u8>>> {
         let known = self.before.get(key);

@@ -1,24 +1,22 @@
 //! Writing the derived files whose inputs changed: shards first, so that no index names a missing one.
 
 mod across_subdirs;
+mod derived;
 mod foreign;
+mod subdir;
 
 use std::collections::{BTreeMap, HashSet};
-use std::io;
-
-use rattler_digest::digest::Digest;
-use rattler_digest::{Sha256, compute_bytes_digest};
-use rayon::prelude::*;
 
 use super::header::Header;
-use super::listed::{Listed, by_name};
+use super::listed::Listed;
 use super::snapshot::Snapshot;
 use super::state::Derived;
-use super::{contents, forms};
 use crate::error::Result;
-use crate::names::{self, shard_key};
-use crate::store::{Expect, Store};
+use crate::names::{self};
+use crate::store::Store;
+use derived::Update;
 pub use foreign::Displaced;
+use foreign::Foreign;
 
 /// Clients that hold an older shard index still ask for its shards.
 const KEEP_RETIRED_SECONDS: i64 = 7 * 24 * 3600;
@@ -38,22 +36,6 @@ pub(super) struct Changes {
     pub displaced: Vec<Displaced>,
 }
 
-/// A derived file that is now up to date.
-struct Current {
-    key: String,
-    derived: Derived,
-    was_written: bool,
-    displaced: Option<Displaced>,
-}
-
-struct Update<'a> {
-    store: &'a dyn Store,
-    snapshot: &'a Snapshot,
-    headers: &'a BTreeMap<String, Header>,
-    /// The derived files as the last run left them.
-    before: &'a BTreeMap<String, Derived>,
-}
-
 pub(super) fn run(
     store: &dyn Store,
     snapshot: &Snapshot,
@@ -67,6 +49,11 @@ pub(super) fn run(
         snapshot,
         headers,
         before: derived,
+        foreign: Foreign {
+            store,
+            snapshot,
+            before: derived,
+        },
     };
     let mut files = Vec::new();
     let mut live_shards = HashSet::new();
@@ -78,7 +65,7 @@ pub(super) fn run(
     let written = files.iter().filter(|file| file.was_written).count();
     let mut displaced = Vec::from_iter(files.iter_mut().filter_map(|file| file.displaced.take()));
     let after = BTreeMap::from_iter(files.into_iter().map(|file| (file.key, file.derived)));
-    displaced.extend(update.delete_stale(&after)?);
+    displaced.extend(delete_stale(&update, &after)?);
     *derived = after;
 
     let still_retired = retire_shards(store, snapshot, &live_shards, retired)?;
@@ -89,6 +76,30 @@ pub(super) fn run(
         has_retired,
         displaced,
     })
+}
+
+/// Deletes the pages of names that are gone, and the forms that other indexers left.
+fn delete_stale(update: &Update, after: &BTreeMap<String, Derived>) -> Result<Vec<Displaced>> {
+    let mut stale = Vec::new();
+    for key in update.before.keys() {
+        if key.starts_with(names::PAGES)
+            && !after.contains_key(key)
+            && !update.foreign.is_users_page(key)?
+        {
+            stale.push(key.clone());
+        }
+    }
+    for subdir in &update.snapshot.subdirs {
+        stale.extend(FOREIGN_FORMS.map(|form| format!("{subdir}/{form}")));
+    }
+    let mut displaced = Vec::new();
+    for key in stale {
+        if update.snapshot.others.contains_key(&key) {
+            displaced.extend(update.foreign.make_way(&key, None)?);
+            update.store.delete(&key)?;
+        }
+    }
+    Ok(displaced)
 }
 
 /// Deletes the shards that have long been unused, and gives the other unused ones with their times.
@@ -112,197 +123,6 @@ fn retire_shards(
         }
     }
     Ok(retired)
-}
-
-fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let mut digest = Sha256::new();
-    for part in parts {
-        digest.update(part);
-        digest.update([0]);
-    }
-    hex::encode(&digest.finalize()[..16])
-}
-
-/// The fields hold the package's sha256, which stands for everything else in its record.
-fn fingerprint_packages(packages: &[&Listed]) -> String {
-    fingerprint(packages.iter().flat_map(|package| {
-        let removed = if package.is_removed { "removed" } else { "" };
-        [
-            package.subdir,
-            package.file,
-            &package.fields,
-            &package.run_exports,
-            removed,
-        ]
-    }))
-}
-
-impl Update<'_> {
-    /// Calls `make` only if the file's inputs changed, or the file is no longer the one that we wrote.
-    fn file(
-        &self,
-        key: String,
-        inputs: &str,
-        make: impl FnOnce() -> io::Result<Vec<u8>>,
-    ) -> Result<Current> {
-        let seen = self.snapshot.others.get(&key);
-        if let Some(known) = self.before.get(&key)
-            && known.inputs == inputs
-            && seen == Some(&known.stamp)
-        {
-            return Ok(Current {
-                key,
-                derived: known.clone(),
-                was_written: false,
-                displaced: None,
-            });
-        }
-        let bytes = make()?;
-        let displaced = self.make_way(&key, Some(&bytes))?;
-        let stamp = self.store.write(&key, &bytes, Expect::seen(seen))?;
-        Ok(Current {
-            key,
-            derived: Derived {
-                inputs: inputs.to_owned(),
-                stamp,
-                digest: foreign::digest_of(&bytes),
-            },
-            was_written: true,
-            displaced,
-        })
-    }
-
-    /// A shard is stored under its own hash, so writers cannot conflict over it.
-    fn shard(&self, subdir: &str, name: &str, packages: &[&Listed]) -> Result<Current> {
-        let key = format!("{subdir}/shards/{name}");
-        let inputs = fingerprint_packages(packages);
-        if let Some(known) = self.before.get(&key)
-            && known.inputs == inputs
-            && self.snapshot.others.get(&shard_key(subdir, &known.digest)) == Some(&known.stamp)
-        {
-            return Ok(Current {
-                key,
-                derived: known.clone(),
-                was_written: false,
-                displaced: None,
-            });
-        }
-        let bytes = forms::shard(packages)?;
-        let sha256 = hex::encode(compute_bytes_digest::<Sha256>(&bytes));
-        let stored_as = shard_key(subdir, &sha256);
-        let stamp = self.store.write(&stored_as, &bytes, Expect::Anything)?;
-        Ok(Current {
-            key,
-            derived: Derived {
-                inputs,
-                stamp,
-                digest: sha256,
-            },
-            was_written: true,
-            displaced: None,
-        })
-    }
-
-    /// Updates a subdir's shards and then its indexes, and adds the shards' keys to `live_shards`.
-    fn subdir(
-        &self,
-        subdir: &str,
-        listed: &[Listed],
-        live_shards: &mut HashSet<String>,
-    ) -> Result<Vec<Current>> {
-        let packages: Vec<_> = listed
-            .iter()
-            .filter(|package| package.subdir == subdir)
-            .collect();
-        let groups = by_name(packages.iter().copied());
-        let shards = groups
-            .par_iter()
-            .map(|(name, group)| self.shard(subdir, name, group))
-            .collect::<Result<Vec<_>>>()?;
-        let mut hashes = BTreeMap::new();
-        for (name, shard) in groups.keys().zip(&shards) {
-            let sha256 = shard.derived.digest.as_str();
-            hashes.insert(*name, sha256);
-            live_shards.insert(shard_key(subdir, sha256));
-        }
-        let mut files = self.indexes(subdir, &packages, &hashes)?;
-        files.extend(shards);
-        Ok(files)
-    }
-
-    /// `hashes` has the sha256 of each name's shard, and so stands for every entry that is not yanked.
-    fn indexes(
-        &self,
-        subdir: &str,
-        packages: &[&Listed],
-        hashes: &BTreeMap<&str, &str>,
-    ) -> Result<Vec<Current>> {
-        let header = &self.headers[subdir];
-        // A shard has only the name of a yanked package, while other forms describe it.
-        let mut yanked: Vec<&str> = Vec::new();
-        for package in packages.iter().filter(|package| package.is_removed) {
-            yanked.push(&package.record.fields);
-            yanked.push(&package.run_exports);
-        }
-        let has_yanked = !yanked.is_empty();
-        let inputs = fingerprint(
-            hashes
-                .values()
-                .copied()
-                .chain(yanked)
-                .chain([format!("{header:?}").as_str()]),
-        );
-        let mut wanted = vec![
-            names::REPODATA_ZST,
-            names::REPODATA,
-            names::SHARD_INDEX,
-            names::RUN_EXPORTS,
-            names::CONTENTS,
-        ];
-        let unpatched = format!("{subdir}/{}", names::UNPATCHED);
-        if has_yanked
-            || self.snapshot.is_patched(subdir)
-            || self.snapshot.others.contains_key(&unpatched)
-        {
-            wanted.push(names::UNPATCHED);
-        }
-        let make = |form| match form {
-            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, header, packages)?),
-            names::REPODATA => forms::repodata(subdir, header, packages),
-            names::SHARD_INDEX => forms::shard_index(subdir, header, hashes),
-            names::RUN_EXPORTS => Ok(forms::run_exports(subdir, packages)),
-            names::CONTENTS => contents::write(packages),
-            _ => forms::unpatched(subdir, header, packages),
-        };
-        wanted
-            .into_par_iter()
-            .map(|form| self.file(format!("{subdir}/{form}"), &inputs, || make(form)))
-            .collect()
-    }
-
-    /// Deletes the pages of names that are gone, and the forms that other indexers left.
-    fn delete_stale(&self, after: &BTreeMap<String, Derived>) -> Result<Vec<Displaced>> {
-        let mut stale = Vec::new();
-        for key in self.before.keys() {
-            if key.starts_with(names::PAGES)
-                && !after.contains_key(key)
-                && !self.is_users_page(key)?
-            {
-                stale.push(key.clone());
-            }
-        }
-        for subdir in &self.snapshot.subdirs {
-            stale.extend(FOREIGN_FORMS.map(|form| format!("{subdir}/{form}")));
-        }
-        let mut displaced = Vec::new();
-        for key in stale {
-            if self.snapshot.others.contains_key(&key) {
-                displaced.extend(self.make_way(&key, None)?);
-                self.store.delete(&key)?;
-            }
-        }
-        Ok(displaced)
-    }
 }
 
 #[cfg(test)]
@@ -357,6 +177,11 @@ mod tests {
                 snapshot: &snapshot,
                 headers: &headers,
                 before: &before,
+                foreign: Foreign {
+                    store: &store,
+                    snapshot: &snapshot,
+                    before: &before,
+                },
             };
             let files = update
                 .subdir("noarch", &listed, &mut HashSet::new())

@@ -16,9 +16,8 @@ use super::uploads::Uploads;
 use crate::error::{Error, Result};
 use crate::names::{BOOKKEEPING, file_name, labels};
 use crate::store::Incoming;
-use crate::store::interface::{
-    Exclusion, Expect, Listing, LocalFile, Stamp, Store, StoredFile, Transfer,
-};
+use crate::store::interface::{Exclusion, Expect, Listing, LocalFile, Stamp, Store, Transfer};
+use crate::store::stored_file::StoredFile;
 
 /// S3 allows 10,000 parts, so a package can have 160 GiB.
 const PART_BYTES: usize = 16 << 20;

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use opendal::options::ReaderOptions;
 use opendal::{ErrorKind, Operator};
 
-use crate::store::interface::Chunks;
+use crate::store::stored_file::Chunks;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {

@@ -53,7 +53,7 @@ impl Wheels {
     pub fn choose(&self, network: &Network, context: &Context) -> Result<Chosen> {
         let session = context.session(network, None)?;
         let Some(lock) = self.lock()? else {
-            let target = self.target(None, &session)?;
+            let target = self.target(None)?;
             let requirements =
                 Requirements::read(&self.requirements, &self.files, &context.environ)?;
             let indexes = self.indexes(requirements.indexes.clone(), &session)?;
@@ -69,7 +69,7 @@ impl Wheels {
                 is_from_lock: false,
             });
         };
-        let target = self.target(Some(&lock), &session)?;
+        let target = self.target(Some(&lock))?;
         let choice = lock.choose(target)?;
         // A lock file of local wheels needs no helper program.
         let indexes = if choice.has_remote_wheels() {
@@ -102,7 +102,7 @@ impl Wheels {
         }
     }
 
-    fn target(&self, lock: Option<&Lock>, session: &Session) -> Result<Target> {
+    fn target(&self, lock: Option<&Lock>) -> Result<Target> {
         let Some(python) = self.python.or(lock.and_then(Lock::python)) else {
             let kind = clap::error::ErrorKind::MissingRequiredArgument;
             bail!(clap::Error::raw(
@@ -112,7 +112,7 @@ impl Wheels {
         };
         let this_platform = machine::platform()?;
         let platform = self.target_platform.or(lock.and_then(Lock::platform));
-        let glibc_minor = session.services.environments()?.solver.glibc_minor();
+        let glibc_minor = repack_env::glibc_minor();
         Ok(Target::new(
             python,
             platform.unwrap_or(this_platform),

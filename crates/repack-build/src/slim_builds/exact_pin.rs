@@ -6,7 +6,7 @@ use repack_gpu::Gpus;
 
 use super::build_string::slim_build_string;
 
-pub(super) struct ExactPin {
+pub(crate) struct ExactPin {
     pub name: String,
     pub build: String,
 }

@@ -1,9 +1,13 @@
 //! How a slim build's name says which GPUs it is for.
 
+use rattler_conda_types::PackageRecord;
 use repack_gpu::{Gpu, Gpus};
 use repack_recipe::{Plan, check_build_string};
 
 use crate::error::{Error, Result};
+
+/// Every client prefers a package without a tracked feature, whatever its version.
+pub(crate) const FEATURE: &str = "repack_slim";
 
 /// Such as `sm80.sm90`. With an underscore on each side, it matches no other set's.
 fn tag(gpus: &Gpus) -> String {
@@ -22,7 +26,7 @@ pub(crate) fn slim_build_string(whole: &str, gpus: &Gpus) -> String {
 }
 
 /// Matches the builds for just these GPUs.
-pub(super) fn build_pattern(gpus: &Gpus) -> String {
+pub(crate) fn build_pattern(gpus: &Gpus) -> String {
     format!("*_{}_*", tag(gpus))
 }
 
@@ -35,10 +39,19 @@ pub fn is_slim_build(build: &str) -> bool {
     gpus_of_build(build).is_some()
 }
 
-pub(super) fn gpus_of_build(build: &str) -> Option<Gpus> {
+fn gpus_of_build(build: &str) -> Option<Gpus> {
     let names = build.rsplit('_').nth(1)?.split('.');
     let gpu = |name: &str| name.parse::<Gpu>().ok().filter(|gpu| tag_of(gpu) == name);
     names.map(gpu).collect()
+}
+
+/// `None` for a whole build. Another tool's build string may name a GPU too.
+pub(crate) fn slimmed_for(package: &PackageRecord) -> Option<Gpus> {
+    let is_slim = package
+        .track_features
+        .iter()
+        .any(|feature| feature == FEATURE);
+    gpus_of_build(package.build.as_str()).filter(|_| is_slim)
 }
 
 /// Fails before any download.

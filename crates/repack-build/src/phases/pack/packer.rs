@@ -1,0 +1,37 @@
+//! What packing is given.
+
+use std::path::Path;
+
+use repack_gpu::Gpus;
+use repack_package::{Compression, InfoFiles, Scanner};
+use repack_recipe::Plan;
+
+use crate::budget::Budget;
+use crate::dirs::BuildDirs;
+use crate::secrets::JobSecrets;
+
+/// In Unix seconds.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Dates {
+    pub package: u64,
+    /// `None` if any will do, so that files which have not changed can keep their earlier one.
+    pub payload: Option<u64>,
+}
+
+pub(crate) struct Packer<'a> {
+    pub plan: &'a Plan,
+    pub recipe_files: &'a InfoFiles,
+    pub dirs: BuildDirs<'a>,
+    pub scanner: &'a Scanner,
+    pub secrets: &'a JobSecrets,
+    /// The URLs of the channels for dependencies, by rank.
+    pub channels: &'a [String],
+    pub compression: Compression,
+    pub gpus: &'a Gpus,
+    pub dates: Dates,
+    /// Where recent packages are kept, by their payload's fingerprint.
+    pub payload_cache: &'a Path,
+    pub budget: &'a Budget,
+    /// This output's share of the threads, beside the others that are being packed.
+    pub wanted_threads: usize,
+}
