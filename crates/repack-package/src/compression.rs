@@ -1,5 +1,6 @@
 //! zstd settings. They depend on the payload's size and never on the machine, so the bytes do not either.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::str::FromStr;
 
@@ -22,6 +23,16 @@ pub enum Compression {
     Default,
     /// Smaller than conda-build's, for more time and memory.
     Max,
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Fast => "fast",
+            Self::Default => "default",
+            Self::Max => "max",
+        })
+    }
 }
 
 impl FromStr for Compression {

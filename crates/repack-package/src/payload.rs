@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use repack_digest::sha256_of_bytes;
+use serde_json::json;
 use tar::{EntryType, Header};
 
 use crate::compression::Compression;
@@ -54,21 +55,17 @@ impl Payload<'_> {
 
     /// A digest of all that decides the compressed bytes, except the date.
     pub fn fingerprint(&self) -> String {
-        let version = env!("CARGO_PKG_VERSION");
-        let mut text = format!(
-            "{version} {} {:?}\n",
+        let files = self.files.iter().map(|file| match file.content {
+            Content::File(scan) => json!([file.path, scan.sha256, scan.is_executable]),
+            Content::Link(target) => json!([file.path, target.as_os_str().as_encoded_bytes()]),
+        });
+        let everything = json!([
+            env!("CARGO_PKG_VERSION"),
             zstd::zstd_safe::version_number(),
-            self.compression
-        );
-        for file in self.files {
-            text += &match file.content {
-                Content::File(scan) => {
-                    format!("{:?} {} {}\n", file.path, scan.sha256, scan.is_executable)
-                }
-                Content::Link(target) => format!("{:?} {target:?}\n", file.path),
-            };
-        }
-        sha256_of_bytes(text)
+            self.compression,
+            Vec::from_iter(files),
+        ]);
+        sha256_of_bytes(everything.to_string())
     }
 
     pub(crate) fn write_tar(&self, output: impl Write) -> io::Result<()> {

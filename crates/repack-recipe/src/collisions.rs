@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::context::{Context, Row};
 use crate::dependency::Dependency;
 use crate::format::Format;
+use crate::glob::Globs;
 use crate::hash::INTERPRETERS;
 use crate::plan::{Output, Plan, Step};
 use crate::problem::{Problem, Result};
@@ -14,12 +15,28 @@ use crate::variant::Variant;
 /// One output of one row, reduced to what can make it differ from another of its file name.
 struct Package {
     variant: Variant,
-    /// Its sources, scripts, requirements and files, as rendered.
-    inputs: String,
-    /// All that the recipe says of it, as rendered.
-    description: String,
+    inputs: Inputs,
+    description: Description,
     /// The values that reach it after rendering.
     used: Variant,
+}
+
+/// An output's sources, scripts, requirements and files, as rendered.
+#[derive(PartialEq)]
+struct Inputs {
+    stage: Option<Step>,
+    own: Step,
+    files: Globs,
+    pinned_files: Vec<String>,
+    hashed_variant: Variant,
+}
+
+/// All that the recipe says of an output, as rendered.
+#[derive(PartialEq)]
+struct Description {
+    output: Output,
+    /// For its constraints, and for each kind of run export.
+    pinned_files: Vec<Vec<String>>,
 }
 
 /// A row's packages by file name.
@@ -173,18 +190,18 @@ fn describe(plan: &Plan, usage: &mut Usage) -> Packages {
     packages
 }
 
-fn inputs(plan: &Plan, output: &Output, stage: Option<&Step>) -> String {
-    let stage = stage.map(Step::fingerprint);
-    let own = output.step.fingerprint();
-    let pinned = pinned_files(plan, output, &output.step.requirements.run);
-    format!(
-        "{stage:?} {own} {:?} {pinned:?} {:?}",
-        output.files, output.hashed_variant
-    )
+fn inputs(plan: &Plan, output: &Output, stage: Option<&Step>) -> Inputs {
+    Inputs {
+        stage: stage.map(Step::work),
+        own: output.step.work(),
+        files: output.files.clone(),
+        pinned_files: pinned_files(plan, output, &output.step.requirements.run),
+        hashed_variant: output.hashed_variant.clone(),
+    }
 }
 
 /// Takes the whole output, so that a field that is added later cannot be forgotten here.
-fn description(plan: &Plan, output: &Output) -> String {
+fn description(plan: &Plan, output: &Output) -> Description {
     let mut pinned = vec![pinned_files(
         plan,
         output,
@@ -201,7 +218,10 @@ fn description(plan: &Plan, output: &Output) -> String {
     output.siblings.clear();
     output.stage = None;
     output.evaluated = None;
-    format!("{output:?} {pinned:?}")
+    Description {
+        output,
+        pinned_files: pinned,
+    }
 }
 
 /// The file names of the siblings that `dependencies` pin exactly.

@@ -6,7 +6,7 @@ use crate::pin;
 use crate::spec::Spec;
 
 /// One requirement.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Dependency {
     /// Its text is known.
     Spec(Spec),
@@ -27,7 +27,7 @@ pub enum Dependency {
 }
 
 /// A call of `pin_subpackage` or `pin_compatible`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PinCall {
     /// The package to pin.
     pub name: String,
@@ -117,7 +117,7 @@ impl Dependency {
 }
 
 /// What a step and its package need.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Requirements {
     /// Tools, for the platform that runs the build.
     pub build: Vec<Dependency>,
@@ -151,7 +151,7 @@ impl Requirements {
 }
 
 /// What a package imposes on those that are built with it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct RunExports {
     /// Dependencies for those that have it in `host`.
     pub weak: Vec<Dependency>,

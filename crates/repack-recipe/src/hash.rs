@@ -11,7 +11,7 @@ pub(crate) const HASH_MARK: &str = "__PKG_HASH__";
 pub(crate) const INTERPRETERS: [&str; 4] = ["python", "r_base", "perl", "lua"];
 
 /// How an output's build string is made.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum BuildString {
     /// The prefix, the hash if anything is hashed, and the build number.
     Default {
@@ -25,7 +25,7 @@ pub enum BuildString {
 }
 
 /// A part of a build string's prefix, such as `py312`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LanguageTag {
     pub(crate) package: &'static str,
     pub(crate) letters: &'static str,

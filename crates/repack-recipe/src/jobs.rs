@@ -38,7 +38,7 @@ pub(crate) fn group(rows: Vec<Row>, config: &VariantConfig) -> Vec<Alternatives>
 }
 
 fn merge(rows: Vec<Row>) -> Vec<Row> {
-    let stages = |row: &Row| Vec::from_iter(row.plan.stages.iter().map(Step::fingerprint));
+    let stages = |row: &Row| Vec::from_iter(row.plan.stages.iter().map(Step::work));
     let mut merged: Vec<Row> = Vec::new();
     for row in rows {
         let twin = merged.iter_mut().find(|known| {

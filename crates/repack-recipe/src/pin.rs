@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rattler_conda_types::Version;
 
 /// The settings of conda-build's implicit pinning.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct CondaBuildRules {
     /// The run requirements that are pinned to the version in the host environment.
     pub pin_run_as_build: BTreeMap<String, PinRule>,
@@ -14,7 +14,7 @@ pub struct CondaBuildRules {
 }
 
 /// An entry of `pin_run_as_build`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct PinRule {
     /// The places of the lower bound, as in `x.x`.
     pub min_pin: String,

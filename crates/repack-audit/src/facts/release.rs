@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A dotted release number.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Release {
     /// Never empty.
     numbers: Vec<u32>,

@@ -153,14 +153,6 @@ fn mentions(recipe: &str, name: &str) -> bool {
     })
 }
 
-/// Whether `value` is written in any test of `plan`, whatever its kind.
-fn is_in_tests(plan: &Plan, value: &str) -> bool {
-    let quoted = format!("{value:?}");
-    let escaped = &quoted[1..quoted.len() - 1];
-    let mut outputs = plan.outputs.iter();
-    outputs.any(|output| format!("{:?}", output.test).contains(escaped))
-}
-
 /// Puts `secrets` back into the tests under `info`, an unpacked copy.
 ///
 /// Setting the variables would not do: Jinja also writes between single quotes, into Python and into `env`.
@@ -264,7 +256,11 @@ impl JobSecrets {
             if self.is_kept_from_files(&variable.value) {
                 continue;
             }
-            if variable.is_masked_in_metadata() && is_in_tests(plan, &variable.value) {
+            let is_in_tests = plan
+                .outputs
+                .iter()
+                .any(|output| output.test.mentions(&variable.value));
+            if variable.is_masked_in_metadata() && is_in_tests {
                 self.in_tests.push(variable.clone());
             }
             self.add(variable);

@@ -9,7 +9,7 @@ use super::selection::Gpus;
 use crate::target::GpuTarget;
 
 /// From the worst to the best.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Support {
     Missing,
     /// The driver must compile it first.

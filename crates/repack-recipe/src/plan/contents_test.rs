@@ -3,7 +3,7 @@
 use crate::glob::Globs;
 
 /// One `package_contents` test.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ContentsTest {
     /// Each pattern must match a packaged file.
     pub required: Globs,

@@ -95,7 +95,7 @@ impl Plan {
 }
 
 /// Sources, environments and a script: one round of putting files into the prefix.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Step {
     /// The package name that the script sees.
     pub name: String,
@@ -136,23 +136,22 @@ impl Step {
     }
 
     /// Equal for steps that do the same work, unless a variant's value reaches them after rendering.
-    pub(crate) fn fingerprint(&self) -> String {
-        let Self {
-            sources,
-            install,
-            script,
-            script_env,
-            requirements,
-            ..
-        } = self;
-        let mut sources = sources.clone();
+    pub(crate) fn work(&self) -> Self {
+        let mut sources = self.sources.clone();
         for source in &mut sources {
             // The hash names the file. The Python, which defaults to the variant's, only helps to find it.
             if let Origin::Wheel { python, .. } = &mut source.origin {
                 python.clear();
             }
         }
-        format!("{sources:?} {install:?} {script:?} {script_env:?} {requirements:?}")
+        Self {
+            sources,
+            install: self.install.clone(),
+            script: self.script.clone(),
+            script_env: self.script_env.clone(),
+            requirements: self.requirements.clone(),
+            ..Self::default()
+        }
     }
 
     /// The variant key that gives `spec` its version in an environment, which it does to a bare name.
@@ -164,7 +163,7 @@ impl Step {
 }
 
 /// One package.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Output {
     /// Its name, version and own work.
     pub step: Step,
@@ -254,7 +253,7 @@ impl Output {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ExpectedFiles {
     /// Relative to the prefix that they are installed into.
     pub paths: Arc<[String]>,
@@ -274,7 +273,7 @@ pub enum FileScope {
 }
 
 /// Settings for the audit and for relocation.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Binaries {
     /// The files whose search path may be rewritten.
     pub relocate: Globs,
@@ -305,7 +304,7 @@ pub struct Binaries {
 }
 
 /// One declarative way to put files into the prefix. Paths are relative and stay inside it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum InstallRule {
     /// Takes files from the work folder.
     Copy {
@@ -350,8 +349,16 @@ pub struct Replacement {
     pub text: String,
 }
 
+impl PartialEq for Replacement {
+    fn eq(&self, other: &Self) -> bool {
+        self.files == other.files
+            && self.pattern.as_str() == other.pattern.as_str()
+            && self.text == other.text
+    }
+}
+
 /// A lint that the recipe accepts.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Allowance {
     /// The lint's name.
     pub lint: String,
@@ -362,7 +369,7 @@ pub struct Allowance {
 }
 
 /// Which files have the build prefix replaced on installation.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Placeholders {
     /// Never replaced.
     pub ignore: Globs,
@@ -379,7 +386,7 @@ pub struct Placeholders {
 }
 
 /// An output's description.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct About {
     /// The contents of `info/about.json`.
     pub fields: BTreeMap<String, serde_json::Value>,

@@ -2,7 +2,7 @@
 
 use rattler_conda_types::package::EntryPoint;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Python {
     /// Whether installers put its files into whichever Python an environment has: `noarch: python`, or abi3.
     pub is_version_independent: bool,

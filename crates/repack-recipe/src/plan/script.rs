@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rattler_build_jinja::{Jinja, JinjaConfig, Variable};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Script {
     pub language: Language,
     /// With Unix line ends. If it has a `template`, this shows the build's variables as `${NAME}`.
@@ -76,7 +76,13 @@ impl Template {
     }
 }
 
-/// Steps are compared by this form, so it leaves out the values that the template may never use.
+/// It leaves out the values that the template may never use.
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        self.commands == other.commands
+    }
+}
+
 impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.commands.fmt(f)

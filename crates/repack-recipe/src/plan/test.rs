@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pep440_rs::{Version, VersionSpecifier};
 use pep508_rs::PackageName;
+use serde_json::Value;
 
 use super::contents_test::ContentsTest;
 use super::script::{Language, Script};
@@ -12,7 +13,7 @@ use crate::dependency::Dependency;
 use crate::glob::Globs;
 
 /// An output's tests. All but `entries`, `contents` and `project` are conda-build's, which share one environment.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Test {
     /// Shell commands, in order.
     pub commands: Vec<String>,
@@ -31,7 +32,7 @@ pub struct Test {
 }
 
 /// The test of a Python project, in one environment with all the packages of its job.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ProjectTest {
     pub name: PackageName,
     pub version: Version,
@@ -49,13 +50,13 @@ pub struct ProjectTest {
 }
 
 /// The files that a test needs.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TestFiles {
     pub from_recipe: Globs,
     pub from_work: Globs,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TestEntry {
     /// Without its requirements, which may be pins.
     pub stored: StoredTest,
@@ -73,6 +74,16 @@ impl Test {
         self.requires.iter().chain(of_entries)
     }
 
+    /// Whether `text` is written in any of the tests that a package stores.
+    pub fn mentions(&self, text: &str) -> bool {
+        let imports = self.imports.iter().map(|(_, module)| module);
+        let scripts = self.scripts.iter().map(|script| &script.text);
+        let mut written = self.commands.iter().chain(imports).chain(scripts);
+        let stored = |entry: &TestEntry| serde_json::to_value(&entry.stored).unwrap_or_default();
+        written.any(|own| own.contains(text))
+            || self.entries.iter().any(|entry| holds(&stored(entry), text))
+    }
+
     /// The lines of every test that a shell runs, as one script: each entry is a subshell.
     pub fn shell_commands(&self) -> Vec<&str> {
         let mut commands: Vec<_> = self.commands.iter().map(String::as_str).collect();
@@ -86,5 +97,14 @@ impl Test {
             }
         }
         commands
+    }
+}
+
+fn holds(value: &Value, text: &str) -> bool {
+    match value {
+        Value::String(own) => own.contains(text),
+        Value::Array(items) => items.iter().any(|item| holds(item, text)),
+        Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct WheelLayout {
     /// The wheel's `NAME-VERSION.dist-info`.
     pub dist_info: String,

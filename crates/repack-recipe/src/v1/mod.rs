@@ -145,8 +145,8 @@ fn explain(file: &TextFile, error: ParseError) -> Problem {
         return Problem::new(&file.path, error);
     }
     let line = error.span().start().map_or(1, |start| start.line());
-    let remedy = if error.to_string().contains("undefined value") {
-        "define the variable under `context`, or pass the variant file that sets it with -m"
+    let remedy = if matches!(error, ParseError::JinjaError { .. }) {
+        "correct the expression; define its variables under `context`, or pass the variant file that sets them with -m"
     } else {
         "recipe.yaml follows CEP 13 and CEP 14"
     };

@@ -101,7 +101,6 @@ impl Recorded {
     pub(crate) fn require_compression(&self, asked: Option<Compression>) -> Result<()> {
         match (self.provenance.compression, asked) {
             (Some(recorded), Some(asked)) if recorded != asked => {
-                let recorded = format!("{recorded:?}").to_lowercase();
                 self.require_none(vec![format!("it was packed with --compression {recorded}")])
             }
             _ => Ok(()),

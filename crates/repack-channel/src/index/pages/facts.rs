@@ -54,7 +54,7 @@ impl Fields {
 }
 
 /// What a machine must have.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub(super) struct Needs {
     pub glibc: Option<Release>,
     /// A range of versions, for people.

@@ -39,7 +39,7 @@ struct Position {
     node: usize,
 }
 
-#[derive(Debug)]
+#[derive(Hash)]
 pub(super) struct Total {
     pub bytes: u64,
     pub dependencies: usize,

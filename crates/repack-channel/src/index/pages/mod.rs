@@ -7,10 +7,12 @@ mod templates;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 use std::io;
 
 use repack_gpu::{Gpu, Support};
 use serde::Serialize;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::listed::Listed;
 use crate::entry::name_in;
@@ -93,8 +95,8 @@ impl<'a> Overview<'a> {
         }
     }
 
-    /// All that its page takes from other names. When this stays the same, so does the page.
-    pub fn surroundings(&self, graph: &Graph) -> String {
+    /// A hash of all that its page takes from other names. When this stays the same, so does the page.
+    pub fn surroundings(&self, graph: &Graph) -> u64 {
         let mut linked = BTreeSet::new();
         for (package, _) in &self.builds {
             let fields = Fields::of(package);
@@ -106,7 +108,9 @@ impl<'a> Overview<'a> {
             linked.extend(names.filter(|name| graph.has(name)).map(str::to_owned));
         }
         let totals = Vec::from_iter(self.builds.iter().map(|(_, total)| total));
-        format!("{linked:?} {totals:?}")
+        let mut hasher = Xxh3::new();
+        (linked, totals).hash(&mut hasher);
+        hasher.finish()
     }
 
     fn about(&self) -> About {

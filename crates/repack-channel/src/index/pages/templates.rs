@@ -22,9 +22,9 @@ const SOURCES: [(&str, &str); 7] = [
 
 /// Stands for all that a page depends on beside the channel, so that an upgrade renews the pages.
 pub(crate) static DESIGN: LazyLock<String> = LazyLock::new(|| {
-    let gpus = Vec::from_iter(Gpu::known().map(|gpu| (gpu, gpu.products())));
-    let everything = format!("{} {SOURCES:?} {gpus:?}", env!("CARGO_PKG_VERSION"));
-    repack_digest::sha256_of_bytes(everything)[..16].to_owned()
+    let gpus = Vec::from_iter(Gpu::known().map(|gpu| (gpu.to_string(), gpu.products())));
+    let everything = serde_json::json!([env!("CARGO_PKG_VERSION"), SOURCES, gpus]);
+    repack_digest::sha256_of_bytes(everything.to_string())[..16].to_owned()
 });
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {

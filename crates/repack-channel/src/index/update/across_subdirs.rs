@@ -60,7 +60,7 @@ impl Update<'_> {
                 }
                 let inputs = match self.before.get(&key) {
                     Some(known) if is_same_channel => known.inputs.clone(),
-                    _ => fingerprint([own.as_str(), &overview.surroundings(&graph)]),
+                    _ => fingerprint([own.as_str(), &overview.surroundings(&graph).to_string()]),
                 };
                 self.file(key, &inputs, || overview.page(&graph, base))
                     .map(Some)

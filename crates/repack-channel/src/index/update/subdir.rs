@@ -92,7 +92,7 @@ impl Update<'_> {
                 .values()
                 .copied()
                 .chain(yanked)
-                .chain([format!("{header:?}").as_str()]),
+                .chain([serde_json::json!(header).to_string().as_str()]),
         );
         let mut wanted = vec![
             names::REPODATA_ZST,
