@@ -131,7 +131,10 @@ impl IndexReader {
 
     /// Whether there is the index that every channel must have.
     pub fn is_channel(&self) -> Result<bool> {
-        Ok(self.repodata("noarch")?.is_some())
+        Ok(match &self.0 {
+            Source::Store(store) => store.stamp(&format!("noarch/{REPODATA}"))?.is_some(),
+            Source::Web(_) => self.repodata("noarch")?.is_some(),
+        })
     }
 
     /// The ways from this channel to those that its index ranks above and below it (CEP 42).
