@@ -4,6 +4,7 @@ mod binaries;
 mod changes;
 mod compare;
 mod compression;
+mod decoder;
 mod digests;
 mod error;
 mod extract;

@@ -1,12 +1,13 @@
 //! Reading the metadata and the digests of `.conda` and `.tar.bz2` packages.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
 use serde::de::DeserializeOwned;
 
+use crate::decoder::with_decoder;
 use crate::error::Error;
 use crate::info_file::{InfoFile, InfoFiles};
 use crate::json::{MAX_METADATA_BYTES, parse_metadata, too_much_metadata};
@@ -19,11 +20,25 @@ pub(crate) const MAX_PAYLOAD_BYTES: u64 = 256 << 30;
 /// A `.conda` whose `info` expands past this is not read through.
 const MAX_INFO_ARCHIVE_BYTES: u64 = 2 << 30;
 
-pub(crate) type Conda = zip::ZipArchive<BufReader<fs_err::File>>;
+const BUFFER_BYTES: usize = 1 << 16;
+
+pub(crate) type Conda = zip::ZipArchive<Box<dyn Input>>;
 pub(crate) type Entry<'a, 'b> = tar::Entry<'a, repack_tar::Rationed<'b>>;
 
-fn open(path: &Path) -> io::Result<BufReader<fs_err::File>> {
-    Ok(BufReader::with_capacity(1 << 16, fs_err::File::open(path)?))
+pub(crate) trait Input: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Input for T {}
+
+/// A zip is read by many seeks, each of which would empty a buffer. So a small file is read whole.
+fn open(path: &Path) -> io::Result<Box<dyn Input>> {
+    let mut file = fs_err::File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > BUFFER_BYTES as u64 {
+        return Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, file)));
+    }
+    let mut bytes = vec![0; size as usize];
+    file.read_exact(&mut bytes)?;
+    Ok(Box::new(io::Cursor::new(bytes)))
 }
 
 pub(crate) fn is_tar_bz2(path: &Path) -> bool {
@@ -45,7 +60,7 @@ fn member_index(zip: &Conda, kind: &str) -> Result<usize, Error> {
 
 pub(crate) fn payload_member(
     zip: &mut Conda,
-) -> Result<zip::read::ZipFile<'_, BufReader<fs_err::File>>, Error> {
+) -> Result<zip::read::ZipFile<'_, Box<dyn Input>>, Error> {
     Ok(zip.by_index(member_index(zip, "pkg-")?)?)
 }
 
@@ -105,11 +120,16 @@ pub(crate) fn each_entry(
     if names.filter(|name| name.ends_with(".tar.zst")).count() > 2 {
         return Err(Error::Invalid("it has more than two *.tar.zst".into()));
     }
-    let decoder = zstd::Decoder::new(zip.by_index(info_index)?)?;
-    walk(decoder.take(MAX_INFO_ARCHIVE_BYTES), &mut visit)?;
-    if payload {
-        let decoder = zstd::Decoder::new(zip.by_index(payload_index)?)?;
-        walk(decoder.take(MAX_PAYLOAD_BYTES), &mut visit)?;
+    let members = [
+        (info_index, MAX_INFO_ARCHIVE_BYTES),
+        (payload_index, MAX_PAYLOAD_BYTES),
+    ];
+    for (index, limit) in members.into_iter().take(1 + usize::from(payload)) {
+        let member = zip.by_index(index)?;
+        let size = member.compressed_size();
+        with_decoder(member, size, |archive| {
+            walk(archive.take(limit), &mut visit)
+        })?;
     }
     Ok(())
 }
