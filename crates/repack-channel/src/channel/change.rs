@@ -189,8 +189,16 @@ impl<'a> Change<'a> {
         )
     }
 
-    pub fn finish(mut self) -> Result<Indexed> {
-        self.index(&HeaderChanges::default(), &BTreeSet::new())
+    pub fn finish(self) -> Result<Indexed> {
+        self.finish_with(&HeaderChanges::default())
+    }
+
+    pub fn finish_with(mut self, changes: &HeaderChanges) -> Result<Indexed> {
+        let indexed = self.index(changes, &BTreeSet::new());
+        // Freeing a large state takes a tenth as long as an index, and nobody need wait for it.
+        let state = self.state;
+        rayon::spawn(|| drop(state));
+        indexed
     }
 
     /// Hashes the file at `key` only if the state does not know it.

@@ -5,7 +5,6 @@ mod change;
 mod promote;
 mod remove;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,7 +54,7 @@ impl Channel {
 
     /// Like [`Channel::index`]. Every later index keeps what `changes` set.
     pub fn index_with(&self, changes: &HeaderChanges) -> Result<Indexed> {
-        Change::begin(&*self.store)?.index(changes, &BTreeSet::new())
+        Change::begin(&*self.store)?.finish_with(changes)
     }
 
     /// Adds each package that it can, and gives their outcomes in order.

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::entries::Repodata;
@@ -12,6 +13,9 @@ use super::state::State;
 use crate::error::Result;
 use crate::names::{REPODATA, UNPATCHED};
 use crate::store::Store;
+
+/// So many searches of an index take about as long as parsing it.
+const MAX_SEARCHES: usize = 32;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -29,6 +33,38 @@ fn read(store: &dyn Store, snapshot: &Snapshot, key: &str) -> Result<Option<Repo
         .and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }
 
+/// Spares parsing our own index, if it has none of the packages that lack a time. Says whether that was so.
+fn time_new_packages(
+    store: &dyn Store,
+    snapshot: &Snapshot,
+    state: &mut State,
+    subdir: &str,
+    now: i64,
+) -> Result<bool> {
+    let records = state.records_in(subdir).map(|(_, record)| record);
+    let untimed = Vec::from_iter(records.filter(|record| record.indexed_at().is_none()));
+    if untimed.len() > MAX_SEARCHES {
+        return Ok(false);
+    }
+    for form in [REPODATA, UNPATCHED] {
+        let key = format!("{subdir}/{form}");
+        if untimed.is_empty() || !snapshot.others.contains_key(&key) {
+            continue;
+        }
+        let text = store.read(&key)?.unwrap_or_default();
+        if untimed
+            .iter()
+            .any(|record| memmem::find(&text, record.sha256.as_bytes()).is_some())
+        {
+            return Ok(false);
+        }
+    }
+    untimed
+        .into_iter()
+        .for_each(|record| record.set_indexed_at(now));
+    Ok(true)
+}
+
 /// Afterwards `state` has a header for each subdir, and a time for each package. `now` is in Unix milliseconds.
 pub(super) fn adopt(
     store: &dyn Store,
@@ -40,11 +76,7 @@ pub(super) fn adopt(
         let key = format!("{subdir}/{REPODATA}");
         let ours = state.derived.get(&key).map(|derived| &derived.stamp);
         let is_ours = ours == snapshot.others.get(&key);
-        if is_ours
-            && state
-                .records_in(subdir)
-                .all(|(_, record)| record.indexed_at().is_some())
-        {
+        if is_ours && time_new_packages(store, snapshot, state, subdir, now)? {
             continue;
         }
         let mut entries = BTreeMap::new();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use rattler_conda_types::Version;
 use serde_json::Value;
@@ -24,14 +25,16 @@ pub(super) struct Listed<'a> {
     pub is_removed: bool,
     /// Whether it is listed with a dependency that nothing meets.
     pub is_revoked: bool,
+    /// Worked out on first need.
+    pub recency: OnceLock<Recency>,
 }
 
 /// Greater for newer packages.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Recency {
-    version: Option<Version>,
+    pub version: Option<Version>,
     /// A solver takes a build with a tracked feature, such as a slim one, only when it must.
-    is_untracked: bool,
+    pub is_untracked: bool,
     build_number: u64,
     timestamp: Option<i64>,
 }
@@ -64,18 +67,18 @@ impl Listed<'_> {
         serde_json::from_str(&self.record.contents).unwrap_or_default()
     }
 
-    pub fn recency(&self) -> Recency {
-        Recency {
+    pub fn recency(&self) -> &Recency {
+        self.recency.get_or_init(|| Recency {
             version: self.record.version.parse().ok(),
             is_untracked: !tracks_a_feature(&self.fields),
             build_number: self.record.build_number,
             timestamp: self.record.timestamp,
-        }
+        })
     }
 }
 
 /// Of a repodata entry. Its field is a text or a list, and some tools write an empty one.
-pub(super) fn tracks_a_feature(fields: &str) -> bool {
+fn tracks_a_feature(fields: &str) -> bool {
     // This spares parsing nearly every entry.
     if !fields.contains(r#""track_features":"#) {
         return false;
@@ -95,9 +98,10 @@ pub(super) type ByName<'a> = BTreeMap<&'a str, Vec<&'a Listed<'a>>>;
 
 pub(super) fn by_name<'a>(packages: impl IntoIterator<Item = &'a Listed<'a>>) -> ByName<'a> {
     let mut groups = ByName::new();
-    for package in packages {
-        let name = package.record.name.as_str();
-        groups.entry(name).or_default().push(package);
+    // The packages of one name mostly follow each other.
+    let packages = Vec::from_iter(packages);
+    for run in packages.chunk_by(|a, b| a.record.name == b.record.name) {
+        groups.entry(&run[0].record.name).or_default().extend(run);
     }
     groups
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -147,10 +148,13 @@ fn back_off(round: u32) {
 
 /// Adds to `state` the packages that it lacks, and counts them.
 fn read_new_packages(store: &dyn Store, snapshot: &Snapshot, state: &mut State) -> Result<usize> {
-    let unread: Vec<_> = snapshot
-        .packages()
-        .filter(|(key, _)| !state.packages.contains_key(*key))
-        .collect();
+    // The state has no other packages than the snapshot, and has them in the same order.
+    let mut known = state.packages.keys().peekable();
+    let unread = Vec::from_iter(
+        snapshot
+            .packages()
+            .filter(|(key, _)| known.next_if_eq(key).is_none()),
+    );
     let read = unread
         .into_par_iter()
         .map(|(key, stamp)| Ok((key.clone(), read_package(store, key, stamp)?)))
@@ -200,6 +204,7 @@ fn list<'a>(
             arrival: arrivals.of(key, &record.sha256),
             is_removed: snapshot.is_yanked(key),
             is_revoked: false,
+            recency: OnceLock::new(),
         };
         if let Some(patches) = patches.get(subdir) {
             patches.check_identity(subdir, file, &record.fields)?;

@@ -11,6 +11,8 @@ pub(crate) struct Snapshot {
     pub subdirs: BTreeSet<String>,
     /// The stamps of packages, yank marks and patch instructions, by key.
     pub inputs: BTreeMap<String, Stamp>,
+    /// The keys of the packages that have yank marks.
+    yanked: BTreeSet<String>,
     /// The stamps of all other files.
     pub others: BTreeMap<String, Stamp>,
 }
@@ -47,8 +49,12 @@ impl Snapshot {
                 }
             }
         }
+        let marked = inputs
+            .iter()
+            .filter_map(|(key, _)| key.strip_suffix(YANKED));
         Ok(Self {
             subdirs,
+            yanked: marked.map(str::to_owned).collect(),
             inputs: BTreeMap::from_iter(inputs),
             others: BTreeMap::from_iter(others),
         })
@@ -73,7 +79,7 @@ impl Snapshot {
     }
 
     pub fn is_yanked(&self, key: &str) -> bool {
-        self.inputs.contains_key(&format!("{key}{YANKED}"))
+        self.yanked.contains(key)
     }
 
     pub fn is_patched(&self, subdir: &str) -> bool {

@@ -70,14 +70,16 @@ impl State {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let decoder = zstd::Decoder::with_buffer(bytes.strip_prefix(FORMAT)?).ok()?;
-        rmp_serde::from_read(io::BufReader::new(decoder)).ok()
+        let packed = zstd::decode_all(bytes.strip_prefix(FORMAT)?).ok()?;
+        rmp_serde::from_slice(&packed).ok()
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {
         let mut encoder = zstd::Encoder::new(FORMAT.to_vec(), 1)?;
         // The frame's checksum keeps a damaged cache from reaching the index.
         encoder.include_checksum(true)?;
+        // It compresses on a thread of its own, while this one serializes.
+        encoder.multithread(1)?;
         let mut buffered = io::BufWriter::with_capacity(1 << 17, encoder);
         rmp_serde::encode::write(&mut buffered, self).map_err(io::Error::other)?;
         buffered.into_inner()?.finish()
@@ -118,8 +120,14 @@ impl State {
     /// Drops the packages that are gone or have another stamp now, and counts them.
     pub fn forget_changed(&mut self, stamps: &BTreeMap<String, Stamp>) -> usize {
         let before = self.packages.len();
-        self.packages
-            .retain(|key, known| stamps.get(key) == Some(&known.stamp));
+        // Both are in the order of their keys, which spares a search for each.
+        let mut stamps = stamps.iter().peekable();
+        self.packages.retain(|key, known| {
+            while stamps.next_if(|(other, _)| *other < key).is_some() {}
+            stamps
+                .next_if(|(other, stamp)| *other == key && **stamp == known.stamp)
+                .is_some()
+        });
         before - self.packages.len()
     }
 }

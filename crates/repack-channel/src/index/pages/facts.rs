@@ -1,5 +1,7 @@
 //! What the pages say of one package, without regard to its dependencies.
 
+use std::borrow::Cow;
+
 use repack_audit::{Release, declared_floor};
 use repack_gpu::{Gpu, Support, cuda};
 use serde::{Deserialize, Serialize};
@@ -50,6 +52,35 @@ impl Fields {
         serde_json::from_str(&package.fields)
             .or_else(|_| serde_json::from_str(&package.record.fields))
             .unwrap_or_default()
+    }
+}
+
+/// Its dependencies and constraints, at half the cost of all its [`Fields`].
+pub(super) fn specs_of<'a>(package: &'a Listed) -> Vec<Cow<'a, str>> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Specs<'a> {
+        #[serde(borrow)]
+        depends: Vec<&'a str>,
+        constrains: Vec<&'a str>,
+    }
+    match serde_json::from_str::<Specs>(&package.fields) {
+        Ok(specs) => specs
+            .depends
+            .into_iter()
+            .chain(specs.constrains)
+            .map(Cow::from)
+            .collect(),
+        // One has an escape, or a patch has given them another type.
+        Err(_) => {
+            let fields = Fields::of(package);
+            fields
+                .depends
+                .into_iter()
+                .chain(fields.constrains)
+                .map(Cow::from)
+                .collect()
+        }
     }
 }
 

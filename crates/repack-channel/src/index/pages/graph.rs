@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use rattler_conda_types::{MatchSpec, Version, VersionSpec};
+use rattler_conda_types::{MatchSpec, VersionSpec};
 
 use super::facts::{Fields, Needs};
 use crate::entry::{name_in, parse_spec};
-use crate::index::listed::{ByName, Listed, tracks_a_feature};
+use crate::index::listed::{ByName, Listed};
 
 /// Most packages are never reached, so each part is worked out on first need.
 pub(in crate::index) struct Graph<'a> {
@@ -27,7 +27,6 @@ struct Name<'a> {
 
 struct Node<'a> {
     package: &'a Listed<'a>,
-    version: Option<Version>,
     facts: OnceLock<(Fields, Needs)>,
     /// For each platform.
     dependencies: Vec<OnceLock<Vec<Position>>>,
@@ -57,7 +56,9 @@ impl Node<'_> {
 
     fn meets(&self, spec: &MatchSpec) -> bool {
         let is_in_range = |range: &VersionSpec| {
-            self.version
+            self.package
+                .recency()
+                .version
                 .as_ref()
                 .is_some_and(|version| range.matches(version))
         };
@@ -93,10 +94,9 @@ impl<'a> Graph<'a> {
         let Name { packages, nodes } = &self.names[name];
         nodes.get_or_init(|| {
             let mut live = Vec::from_iter(packages.iter().filter(|package| package.is_live()));
-            live.sort_by_cached_key(|package| Reverse(package.recency()));
+            live.sort_by_key(|package| Reverse(package.recency()));
             let node = |package: &&'a Listed<'a>| Node {
                 package,
-                version: package.record.version.parse().ok(),
                 facts: OnceLock::new(),
                 dependencies: vec![OnceLock::new(); self.platforms.len()],
             };
@@ -114,7 +114,7 @@ impl<'a> Graph<'a> {
             nodes.filter(|(_, node)| subdirs.contains(&node.package.subdir) && node.meets(&spec));
         let plain = matching
             .clone()
-            .find(|(_, node)| !tracks_a_feature(&node.package.fields));
+            .find(|(_, node)| node.package.recency().is_untracked);
         plain
             .or_else(|| matching.next())
             .map(|(node, _)| Position { name, node })

@@ -6,7 +6,7 @@ mod graph;
 mod templates;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{Hash, Hasher};
 use std::io;
 
@@ -21,7 +21,7 @@ use crate::names::{FRONT_PAGE, PAGES};
 use crate::store::Store;
 use crate::variant::variant_of;
 use build::{Architecture, Build, architectures};
-use facts::{About, Fields};
+use facts::{About, specs_of};
 pub(super) use graph::Graph;
 use graph::Total;
 pub(super) use templates::DESIGN;
@@ -80,7 +80,7 @@ struct NameRow<'a> {
 impl<'a> Overview<'a> {
     pub fn new(name: &'a str, packages: &[&'a Listed<'a>], graph: &Graph) -> Self {
         let mut packages = packages.to_vec();
-        packages.sort_by_cached_key(|package| (!package.is_live(), Reverse(package.recency())));
+        packages.sort_by_key(|package| (!package.is_live(), Reverse(package.recency())));
         let mut variants = BTreeSet::new();
         let builds = packages.into_iter().map(|package| {
             let is_newest = variants.insert((
@@ -97,16 +97,14 @@ impl<'a> Overview<'a> {
 
     /// A hash of all that its page takes from other names. When this stays the same, so does the page.
     pub fn surroundings(&self, graph: &Graph) -> u64 {
-        let mut linked = BTreeSet::new();
-        for (package, _) in &self.builds {
-            let fields = Fields::of(package);
-            let names = fields
-                .depends
+        // The builds of one name share most of their specs.
+        let specs = HashSet::<_>::from_iter(
+            self.builds
                 .iter()
-                .chain(&fields.constrains)
-                .map(|spec| name_in(spec));
-            linked.extend(names.filter(|name| graph.has(name)).map(str::to_owned));
-        }
+                .flat_map(|(package, _)| specs_of(package)),
+        );
+        let names = specs.iter().map(|spec| name_in(spec));
+        let linked = BTreeSet::from_iter(names.filter(|name| graph.has(name)));
         let totals = Vec::from_iter(self.builds.iter().map(|(_, total)| total));
         let mut hasher = Xxh3::new();
         (linked, totals).hash(&mut hasher);

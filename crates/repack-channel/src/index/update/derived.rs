@@ -56,11 +56,11 @@ pub(super) fn fingerprint_packages(packages: &[&Listed]) -> String {
 
 impl Update<'_> {
     /// Calls `make` only if the file's inputs changed, or the file is no longer the one that we wrote.
-    pub fn file(
+    pub fn file<B: AsRef<[u8]>>(
         &self,
         key: String,
         inputs: &str,
-        make: impl FnOnce() -> io::Result<Vec<u8>>,
+        make: impl FnOnce() -> io::Result<B>,
     ) -> Result<Current> {
         let seen = self.snapshot.others.get(&key);
         if let Some(known) = self.before.get(&key)
@@ -74,15 +74,16 @@ impl Update<'_> {
                 displaced: None,
             });
         }
-        let bytes = make()?;
-        let displaced = self.foreign.make_way(&key, Some(&bytes))?;
-        let stamp = self.store.write(&key, &bytes, Expect::seen(seen))?;
+        let made = make()?;
+        let bytes = made.as_ref();
+        let displaced = self.foreign.make_way(&key, Some(bytes))?;
+        let stamp = self.store.write(&key, bytes, Expect::seen(seen))?;
         Ok(Current {
             key,
             derived: Derived {
                 inputs: inputs.to_owned(),
                 stamp,
-                digest: foreign::digest_of(&bytes),
+                digest: foreign::digest_of(bytes),
             },
             was_written: true,
             displaced,

@@ -12,7 +12,7 @@ use super::listed::Listed;
 use super::snapshot::Snapshot;
 use super::state::Derived;
 use crate::error::Result;
-use crate::names::{self};
+use crate::names;
 use crate::store::Store;
 use derived::Update;
 pub use foreign::Displaced;
@@ -55,12 +55,18 @@ pub(super) fn run(
             before: derived,
         },
     };
-    let mut files = Vec::new();
     let mut live_shards = HashSet::new();
-    for subdir in &snapshot.subdirs {
-        files.extend(update.subdir(subdir, listed, &mut live_shards)?);
-    }
-    files.extend(update.across_subdirs(listed)?);
+    let by_subdir = || {
+        let mut files = Vec::new();
+        for subdir in &snapshot.subdirs {
+            files.extend(update.subdir(subdir, listed, &mut live_shards)?);
+        }
+        Result::<_>::Ok(files)
+    };
+    // Each has stretches that one thread must do alone.
+    let (of_subdirs, across) = rayon::join(by_subdir, || update.across_subdirs(listed));
+    let mut files = of_subdirs?;
+    files.extend(across?);
 
     let written = files.iter().filter(|file| file.was_written).count();
     let mut displaced = Vec::from_iter(files.iter_mut().filter_map(|file| file.displaced.take()));
@@ -170,6 +176,7 @@ mod tests {
                 arrival: None,
                 is_removed: true,
                 is_revoked: false,
+                recency: Default::default(),
             }];
             let snapshot = Snapshot::take(&store).unwrap();
             let update = Update {

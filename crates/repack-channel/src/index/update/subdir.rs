@@ -1,6 +1,9 @@
 //! The derived files of one subdir: its shards, and the forms of its index.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use repack_digest::sha256_of_bytes;
@@ -108,13 +111,21 @@ impl Update<'_> {
         {
             wanted.push(names::UNPATCHED);
         }
-        let make = |form| match form {
-            names::REPODATA_ZST => forms::compress(&forms::repodata(subdir, header, packages)?),
-            names::REPODATA => forms::repodata(subdir, header, packages),
-            names::SHARD_INDEX => forms::shard_index(subdir, header, hashes),
-            names::RUN_EXPORTS => Ok(forms::run_exports(subdir, packages)),
-            names::CONTENTS => forms::contents(packages),
-            _ => forms::unpatched(subdir, header, packages),
+        let repodata = LazyLock::new(|| forms::repodata(subdir, header, packages));
+        let repodata = || {
+            repodata
+                .as_deref()
+                .map_err(|error| io::Error::other(error.to_string()))
+        };
+        let make = |form| -> io::Result<Cow<[u8]>> {
+            Ok(match form {
+                names::REPODATA_ZST => forms::compress(repodata()?)?.into(),
+                names::REPODATA => repodata()?.into(),
+                names::SHARD_INDEX => forms::shard_index(subdir, header, hashes)?.into(),
+                names::RUN_EXPORTS => forms::run_exports(subdir, packages).into(),
+                names::CONTENTS => forms::contents(packages)?.into(),
+                _ => forms::unpatched(subdir, header, packages)?.into(),
+            })
         };
         wanted
             .into_par_iter()
