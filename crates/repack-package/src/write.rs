@@ -9,6 +9,7 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::compression::Compression;
+use crate::digests::Digests;
 use crate::error::Error;
 use crate::info_file::{InfoFile, InfoFiles};
 use crate::output::Output;
@@ -82,14 +83,12 @@ impl Package<'_> {
 
     /// Takes the compressed payload of `earlier`, a package with the same [`Payload::fingerprint`].
     /// Fails if that has been damaged or overwritten since.
-    pub fn write_reusing(&self, path: &Path, earlier: &Path) -> Result<(), Error> {
+    pub fn write_reusing(&self, path: &Path, earlier: &Path) -> Result<Digests, Error> {
         let listing = self.listing()?;
         if Info::read(earlier)?.paths()?.as_ref() != Some(&listing.paths) {
             return Err(Error::Invalid("its files differ".into()));
         }
-        let zip = start(path, self.payload.size())?;
-        self.description
-            .finish(with_payload_of(earlier, zip)?, path, &listing)
+        self.description.write_around(earlier, path, &listing)
     }
 
     fn listing(&self) -> io::Result<Listing> {
@@ -103,40 +102,57 @@ impl Package<'_> {
     }
 }
 
-/// Creates the file, and begins its payload member, which has at most about `size` bytes.
-fn start(path: &Path, size: u64) -> Result<Zip, Error> {
+/// Creates the file, with its first member.
+fn create(path: &Path) -> Result<Zip, Error> {
     let mut zip = ZipWriter::new(BufWriter::with_capacity(
         BUFFER_BYTES,
         Output::create(path)?,
     ));
     zip.start_file("metadata.json", stored())?;
     zip.write_all(br#"{"conda_pkg_format_version": 2}"#)?;
-    // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
-    let is_large = size + size / 128 >= u64::from(u32::MAX);
-    zip.start_file(
-        format!("pkg-{}.tar.zst", stem(path)),
-        stored().large_file(is_large),
-    )?;
     Ok(zip)
 }
 
-fn with_payload_of(earlier: &Path, mut zip: Zip) -> Result<Zip, Error> {
-    let mut earlier = open_conda(earlier)?;
-    // Reading the member through checks its CRC.
-    io::copy(
-        &mut BufReader::with_capacity(BUFFER_BYTES, payload_member(&mut earlier)?),
-        &mut zip,
-    )?;
+fn payload_name(path: &Path) -> String {
+    format!("pkg-{}.tar.zst", stem(path))
+}
+
+/// Creates the file, and begins its payload member, which has at most about `size` bytes.
+fn start(path: &Path, size: u64) -> Result<Zip, Error> {
+    let mut zip = create(path)?;
+    // The header comes first, so ZIP64 is used whenever the payload might not compress below 4 GiB.
+    let is_large = size + size / 128 >= u64::from(u32::MAX);
+    zip.start_file(payload_name(path), stored().large_file(is_large))?;
     Ok(zip)
 }
 
 impl Description<'_> {
     /// Writes a package that has the files of `earlier`, which repack made, without compressing them again.
-    pub fn write_with_files_of(&self, earlier: &Path, path: &Path) -> Result<(), Error> {
+    pub fn write_with_files_of(&self, earlier: &Path, path: &Path) -> Result<Digests, Error> {
         let listing = Info::read(earlier)?.json::<Listing>(paths::NAME)?;
         let listing = listing.ok_or_else(|| Error::Invalid("it has no info/paths.json".into()))?;
-        let zip = start(path, fs_err::metadata(earlier)?.len())?;
-        self.finish(with_payload_of(earlier, zip)?, path, &listing)
+        self.write_around(earlier, path, &listing)
+    }
+
+    /// The payload's size and CRC are known beforehand, so its header is final and the hashing can follow the copy.
+    fn write_around(
+        &self,
+        earlier: &Path,
+        path: &Path,
+        listing: &Listing,
+    ) -> Result<Digests, Error> {
+        let mut earlier = open_conda(earlier)?;
+        let payload = payload_member(&mut earlier)?;
+        Digests::while_writing(path, payload.compressed_size(), || {
+            let mut zip = create(path)?;
+            zip.raw_copy_file_rename(payload, payload_name(path))?;
+            self.finish(zip, path, listing)?;
+            // Reading the copy through checks its CRC.
+            let mut written = open_conda(path)?;
+            let mut copy = BufReader::with_capacity(BUFFER_BYTES, payload_member(&mut written)?);
+            io::copy(&mut copy, &mut io::sink())?;
+            Ok(())
+        })
     }
 
     fn finish(&self, mut zip: Zip, path: &Path, listing: &Listing) -> Result<(), Error> {

@@ -134,7 +134,7 @@ impl<'a> Labeller<'a> {
             }
             Ok(PackedOutput {
                 record: local_record(slim.index, &slim.file)?,
-                place: Place::Waiting(PendingDigests::start(slim.file.clone())),
+                place: Place::Waiting(PendingDigests::start(slim.file.clone(), Some(slim.digests))),
                 file: slim.file,
                 slimming: Some(output.slimming.unwrap_or_default()),
                 ..output

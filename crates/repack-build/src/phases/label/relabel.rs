@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::IndexJson;
 use repack_gpu::Gpus;
-use repack_package::{Description, Info, InfoFile, InfoFiles};
+use repack_package::{Description, Digests, Info, InfoFile, InfoFiles};
 use serde_json::{Map, Value};
 
 use super::labels::Labels;
@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 pub(super) struct Relabelled {
     pub file: PathBuf,
     pub index: IndexJson,
+    pub digests: Digests,
 }
 
 /// Writes the slim build of the candidate at `position` into `folder`. `repinned` replace the files of their names.
@@ -49,9 +50,13 @@ pub(super) fn relabel(
         fs_err::create_dir_all(folder)?;
         let partial = tempfile::tempdir_in(folder)?;
         let written = partial.path().join(file.file_name().unwrap_or_default());
-        description.write_with_files_of(whole, &written)?;
+        let digests = description.write_with_files_of(whole, &written)?;
         fs_err::rename(written, &file)?;
-        Ok(Relabelled { file, index })
+        Ok(Relabelled {
+            file,
+            index,
+            digests,
+        })
     };
     write().map_err(Error::package(whole))
 }

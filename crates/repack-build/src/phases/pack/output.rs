@@ -61,7 +61,7 @@ impl PackedOutput {
     }
 }
 
-/// A zip member's header holds its size and CRC, and precedes it, so a package can be hashed only once it is whole.
+/// A zip member's header holds its size and CRC, and precedes it, so a new payload can be hashed only once it is whole.
 /// That happens, as does the wait for the disk, while the job goes on.
 pub(crate) enum PendingDigests {
     Started(JoinHandle<io::Result<Digests>>),
@@ -70,11 +70,12 @@ pub(crate) enum PendingDigests {
 }
 
 impl PendingDigests {
-    pub fn start(file: PathBuf) -> Self {
+    /// `known` are the digests, if they were taken while the file was written.
+    pub fn start(file: PathBuf, known: Option<Digests>) -> Self {
         Self::Started(std::thread::spawn(move || {
             std::thread::scope(|scope| {
                 let syncing = scope.spawn(|| fs_err::File::open(&file)?.sync_all());
-                let digests = Digests::of(&file);
+                let digests = known.map_or_else(|| Digests::of(&file), Ok);
                 joined(syncing.join()).and(digests)
             })
         }))
@@ -83,7 +84,7 @@ impl PendingDigests {
     pub fn wait(self) -> io::Result<Digests> {
         match self {
             Self::Started(thread) => joined(thread.join()),
-            Self::PutOff(file) => Self::start(file).wait(),
+            Self::PutOff(file) => Self::start(file, None).wait(),
         }
     }
 }

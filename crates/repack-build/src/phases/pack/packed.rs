@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
 use rattler_conda_types::utils::TimestampMs;
-use repack_package::{Description, Package, Payload, PayloadFile};
+use repack_package::{Description, Digests, Package, Payload, PayloadFile};
 
 use super::info::info_files;
 use super::output::{PackedOutput, PendingDigests, Place};
@@ -57,12 +57,12 @@ pub(crate) fn pack(
         },
     };
     let partial = packer.dirs.partial(&solved.key());
-    write(&package, &partial, packer, task)?;
+    let known = write(&package, &partial, packer, task)?;
     let file = packer.dirs.packages.join(solved.key());
     fs_err::create_dir_all(file.with_file_name(""))?;
     fs_err::rename(partial, &file)?;
     let digests = match audited.slimming {
-        None => PendingDigests::start(file.clone()),
+        None => PendingDigests::start(file.clone(), known),
         Some(_) => PendingDigests::PutOff(file.clone()),
     };
     files::remove(&audited.root)?;
@@ -83,7 +83,8 @@ pub(crate) fn pack(
     Ok((packed, audited.manifest))
 }
 
-fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result<()> {
+/// Gives the file's digests, if it took an earlier payload.
+fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result<Option<Digests>> {
     fs_err::create_dir_all(file.with_file_name(""))?;
     let subject = file.file_name().unwrap_or_default().to_string_lossy();
     let date = packer
@@ -92,14 +93,15 @@ fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result
         .map_or("any".into(), |date| date.to_string());
     let cached_name = format!("{}-{date}.conda", package.payload.fingerprint());
     let cached = packer.payload_cache.join(&cached_name);
-    let is_reused = cached.exists() && {
+    let reuse = || {
         let _phase = task.begin(
             "pack",
             &format!("{subject}, with the payload of an earlier build"),
         );
-        package.write_reusing(file, &cached).is_ok()
+        package.write_reusing(file, &cached).ok()
     };
-    if is_reused {
+    let digests = cached.exists().then(reuse).flatten();
+    if digests.is_some() {
         tracing::debug!("cache hit: the payload of {subject}");
     } else {
         let size = package.payload.size();
@@ -119,7 +121,7 @@ fn write(package: &Package, file: &Path, packer: &Packer, task: &Task) -> Result
         // Only a later rebuild's speed depends on this.
         let _ = keep_for_reuse(file, packer.payload_cache, &cached_name);
     }
-    Ok(())
+    Ok(digests)
 }
 
 fn keep_for_reuse(file: &Path, cache: &Path, name: &str) -> io::Result<()> {
