@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::error::Result;
 use crate::history::{self, Action, Event};
-use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, State};
+use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, Snapshot, State};
 use crate::names::YANKED;
 use crate::pending::{self, Effect, Intent};
 use crate::store::{Exclusion, Expect, Store};
@@ -32,25 +32,44 @@ pub(super) struct Change<'a> {
 
 impl<'a> Change<'a> {
     pub fn begin(store: &'a dyn Store) -> Result<Self> {
-        let mut change = Self {
+        let exclusion = store.begin()?;
+        let mut change = Self::new(store, exclusion, State::load(store)?);
+        change.resume()?;
+        Ok(change)
+    }
+
+    /// A whole turn without edits. Under a lock, it can look at the files while it loads the state.
+    pub fn only_index(store: &'a dyn Store, changes: &HeaderChanges) -> Result<Indexed> {
+        let exclusion = store.begin()?;
+        let is_locked = matches!(exclusion, Exclusion::Lock { .. });
+        let (state, seen) = rayon::join(
+            || State::load(store),
+            || is_locked.then(|| Snapshot::take(store)),
+        );
+        let mut change = Self::new(store, exclusion, state?);
+        let had_intents = change.resume()?;
+        change.end(changes, seen.filter(|_| !had_intents).transpose()?)
+    }
+
+    fn new(store: &'a dyn Store, exclusion: Exclusion, state: State) -> Self {
+        Self {
             store,
-            exclusion: store.begin()?,
-            state: State::load(store)?,
+            exclusion,
+            state,
             awaited: BTreeMap::new(),
             events: Vec::new(),
             completed: BTreeSet::new(),
-        };
-        change.resume()?;
-        Ok(change)
+        }
     }
 
     pub fn is_locked(&self) -> bool {
         matches!(self.exclusion, Exclusion::Lock { .. })
     }
 
-    /// Without a lock, the intents may be those of writers that are still at work.
-    fn resume(&mut self) -> Result<()> {
+    /// Without a lock, the intents may be those of writers that are still at work. Says whether there were any.
+    fn resume(&mut self) -> Result<bool> {
         let pending = pending::read(self.store)?;
+        let had_intents = !pending.intents.is_empty();
         for key in &pending.damaged {
             self.store.delete(key)?;
         }
@@ -85,7 +104,8 @@ impl<'a> Change<'a> {
             }
         }
         self.complete_removals(removals)?;
-        self.save_history()
+        self.save_history()?;
+        Ok(had_intents)
     }
 
     /// Does all of a saved intent but storing new bytes, which comes before.
@@ -140,7 +160,7 @@ impl<'a> Change<'a> {
             // Another writer's index then keeps it out of solves too.
             self.mark(key, true)?;
         }
-        self.index(&HeaderChanges::default(), &leaving)?;
+        self.index(&HeaderChanges::default(), &leaving, None)?;
         removals
             .into_iter()
             .try_for_each(|intent| self.complete(intent))
@@ -174,10 +194,11 @@ impl<'a> Change<'a> {
     }
 
     /// Saves the history first, so that nothing is listed without a record.
-    pub fn index(
+    fn index(
         &mut self,
         changes: &HeaderChanges,
         leaving: &BTreeSet<String>,
+        seen: Option<Snapshot>,
     ) -> Result<Indexed> {
         self.save_history()?;
         index::run(
@@ -186,15 +207,21 @@ impl<'a> Change<'a> {
             &self.exclusion,
             changes,
             leaving,
+            seen,
         )
     }
 
-    pub fn finish(self) -> Result<Indexed> {
-        self.finish_with(&HeaderChanges::default())
+    /// For a turn that goes on afterwards.
+    pub fn update_index(&mut self) -> Result<Indexed> {
+        self.index(&HeaderChanges::default(), &BTreeSet::new(), None)
     }
 
-    pub fn finish_with(mut self, changes: &HeaderChanges) -> Result<Indexed> {
-        let indexed = self.index(changes, &BTreeSet::new());
+    pub fn finish(self) -> Result<Indexed> {
+        self.end(&HeaderChanges::default(), None)
+    }
+
+    fn end(mut self, changes: &HeaderChanges, seen: Option<Snapshot>) -> Result<Indexed> {
+        let indexed = self.index(changes, &BTreeSet::new(), seen);
         // Freeing a large state takes a tenth as long as an index, and nobody need wait for it.
         let state = self.state;
         rayon::spawn(|| drop(state));

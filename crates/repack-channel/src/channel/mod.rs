@@ -54,7 +54,7 @@ impl Channel {
 
     /// Like [`Channel::index`]. Every later index keeps what `changes` set.
     pub fn index_with(&self, changes: &HeaderChanges) -> Result<Indexed> {
-        Change::begin(&*self.store)?.finish_with(changes)
+        Change::only_index(&*self.store, changes)
     }
 
     /// Adds each package that it can, and gives their outcomes in order.

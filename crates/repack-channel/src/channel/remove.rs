@@ -11,7 +11,7 @@ use super::change::Change;
 use crate::entry::{Entry, fingerprint};
 use crate::error::{Error, Result};
 use crate::history::{Action, Event};
-use crate::index::{HeaderChanges, Patches};
+use crate::index::Patches;
 use crate::names::{file_name, is_named};
 use crate::package::Outcome;
 use crate::pending::{Effect, Intent};
@@ -78,7 +78,7 @@ impl Channel {
     }
 
     fn confirm_plan(&self, change: &mut Change, expected: &str) -> Result<Vec<Entry>> {
-        change.index(&HeaderChanges::default(), &BTreeSet::new())?;
+        change.update_index()?;
         let entries = self.entries()?;
         if fingerprint(&entries) != expected {
             return Err(Error::Stale);

@@ -6,6 +6,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::contents;
 use super::fields::{Fields, parse_fields};
@@ -284,7 +285,7 @@ struct ChannelData<'a> {
 struct ChannelDataEntry<'a> {
     version: &'a str,
     subdirs: &'a BTreeSet<&'a str>,
-    run_exports: BTreeMap<&'a str, Fields>,
+    run_exports: BTreeMap<&'a str, &'a RawValue>,
     timestamp: i64,
     #[serde(flatten)]
     installation: Installation,
@@ -301,11 +302,11 @@ pub(super) fn channeldata(
         let run_exports = summary
             .run_exports
             .iter()
-            .map(|(version, json)| (*version, parse_fields(json)));
+            .map(|(version, json)| Ok((*version, serde_json::from_str(json)?)));
         let entry = ChannelDataEntry {
             version: &summary.newest.version,
             subdirs: &summary.subdirs,
-            run_exports: run_exports.collect(),
+            run_exports: run_exports.collect::<io::Result<_>>()?,
             timestamp: summary.timestamp,
             installation: summary.installation,
             about: parse_fields(&summary.newest.about),

@@ -13,7 +13,7 @@ use super::listed::Listed;
 use super::patches::Patches;
 use super::record::Record;
 use super::snapshot::Snapshot;
-use super::state::{KnownPackage, State};
+use super::state::{EncodedPackages, KnownPackage, State};
 use super::update::{self, Displaced};
 use crate::entry::REVOKED_DEPENDENCY;
 use crate::error::{Error, Result};
@@ -56,13 +56,14 @@ impl Indexed {
 
 /// Without a lock, a run repeats until it finds nothing left to do, so the last writer sees every change.
 ///
-/// The packages at the keys in `leaving` are taken to be gone.
+/// The packages at the keys in `leaving` are taken to be gone. `seen` is a snapshot that the lock has kept true.
 pub(crate) fn run(
     store: &dyn Store,
     state: &mut State,
     exclusion: &Exclusion,
     changes: &HeaderChanges,
     leaving: &BTreeSet<String>,
+    mut seen: Option<Snapshot>,
 ) -> Result<Indexed> {
     let is_locked = matches!(exclusion, Exclusion::Lock { .. });
     let lease = (!is_locked).then(|| Lease::take(store)).transpose()?;
@@ -72,11 +73,12 @@ pub(crate) fn run(
     let start = Instant::now();
     let mut indexed = Indexed::default();
     let mut is_dirty = false;
+    let mut encoded = None;
     for round in 1..=MAX_ROUNDS {
-        let mut snapshot = if is_locked {
-            Snapshot::take(store)?
-        } else {
-            Snapshot::take_unlocked(store)?
+        let mut snapshot = match seen.take() {
+            Some(snapshot) => snapshot,
+            None if is_locked => Snapshot::take(store)?,
+            None => Snapshot::take_unlocked(store)?,
         };
         snapshot.inputs.retain(|key, _| !leaving.contains(key));
         let forgotten = state.forget_changed(&snapshot.inputs);
@@ -96,14 +98,21 @@ pub(crate) fn run(
 
         let listed = list(store, &snapshot, &state.packages, &state.arrivals)?;
         indexed.packages = listed.len();
-        match update::run(
-            store,
-            &snapshot,
-            &listed,
-            &state.headers,
-            &mut state.derived,
-            &mut state.retired,
-        ) {
+        let update = || {
+            update::run(
+                store,
+                &snapshot,
+                &listed,
+                &state.headers,
+                &mut state.derived,
+                &mut state.retired,
+            )
+        };
+        // With a lock, there is only this round.
+        let encode = || (is_locked && is_dirty).then(|| EncodedPackages::new(&state.packages));
+        let (updated, early) = rayon::join(update, encode);
+        encoded = early.transpose()?;
+        match updated {
             Ok(updated) => {
                 indexed.written += updated.written;
                 indexed.displaced.extend(updated.displaced);
@@ -122,7 +131,7 @@ pub(crate) fn run(
         }
     }
     if is_dirty {
-        state.save(store)?;
+        state.save(encoded, store)?;
     }
     for (key, known) in &state.packages {
         if let Err(cause) = &known.record {

@@ -3,7 +3,7 @@
 //! Structs are stored as arrays, so the order of their fields is part of the format.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,10 @@ const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
 const FORMAT: &[u8] = b"repack index state 4\n";
 const FORMAT_NAME: &[u8] = b"repack index state ";
+/// MessagePack's mark for the fields of [`State`].
+const ARRAY_OF_FIVE: u8 = 0x95;
+
+type Frame = io::BufWriter<zstd::Encoder<'static, Vec<u8>>>;
 
 /// A package's file as we last read it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,7 +40,7 @@ pub(crate) struct Derived {
     pub digest: String,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(crate) struct State {
     /// By `SUBDIR/FILE`.
     pub packages: BTreeMap<String, KnownPackage>,
@@ -47,6 +51,36 @@ pub(crate) struct State {
     /// By subdir.
     pub headers: BTreeMap<String, Header>,
     pub arrivals: Arrivals,
+}
+
+/// The start of the stored state, and nearly all of it. It can be made while the derived files are.
+pub(super) struct EncodedPackages(Vec<u8>);
+
+impl EncodedPackages {
+    pub fn new(packages: &BTreeMap<String, KnownPackage>) -> io::Result<Self> {
+        let frame = push_frame(FORMAT.to_vec(), |output| {
+            output.write_all(&[ARRAY_OF_FIVE])?;
+            push_value(output, packages)
+        });
+        frame.map(Self)
+    }
+}
+
+/// zstd reads frames that follow each other as one stream.
+fn push_frame(
+    bytes: Vec<u8>,
+    write: impl FnOnce(&mut Frame) -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(bytes, 1)?;
+    // The frame's checksum keeps a damaged cache from reaching the index.
+    encoder.include_checksum(true)?;
+    let mut frame = io::BufWriter::with_capacity(1 << 17, encoder);
+    write(&mut frame)?;
+    frame.into_inner()?.finish()
+}
+
+fn push_value(output: &mut Frame, value: &impl Serialize) -> io::Result<()> {
+    rmp_serde::encode::write(output, value).map_err(io::Error::other)
 }
 
 impl State {
@@ -64,25 +98,29 @@ impl State {
         Ok(store.read(KEY)?.is_some_and(is_damaged).then_some(KEY))
     }
 
-    pub fn save(&self, store: &dyn Store) -> Result<()> {
-        store.write(KEY, &self.encode()?, Expect::Anything)?;
+    /// `encoded` must be of its packages as they are now.
+    pub(super) fn save(&self, encoded: Option<EncodedPackages>, store: &dyn Store) -> Result<()> {
+        let Self {
+            packages,
+            derived,
+            retired,
+            headers,
+            arrivals,
+        } = self;
+        let EncodedPackages(start) = encoded.map_or_else(|| EncodedPackages::new(packages), Ok)?;
+        let bytes = push_frame(start, |output| {
+            push_value(output, derived)?;
+            push_value(output, retired)?;
+            push_value(output, headers)?;
+            push_value(output, arrivals)
+        })?;
+        store.write(KEY, &bytes, Expect::Anything)?;
         Ok(())
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let packed = zstd::decode_all(bytes.strip_prefix(FORMAT)?).ok()?;
         rmp_serde::from_slice(&packed).ok()
-    }
-
-    fn encode(&self) -> io::Result<Vec<u8>> {
-        let mut encoder = zstd::Encoder::new(FORMAT.to_vec(), 1)?;
-        // The frame's checksum keeps a damaged cache from reaching the index.
-        encoder.include_checksum(true)?;
-        // It compresses on a thread of its own, while this one serializes.
-        encoder.multithread(1)?;
-        let mut buffered = io::BufWriter::with_capacity(1 << 17, encoder);
-        rmp_serde::encode::write(&mut buffered, self).map_err(io::Error::other)?;
-        buffered.into_inner()?.finish()
     }
 
     /// The record of the file at `key`, unless that has changed.

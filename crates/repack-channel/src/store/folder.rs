@@ -130,6 +130,8 @@ impl Store for Folder {
         let entries = entries.collect::<io::Result<Vec<_>>>()?;
         let entries = entries
             .into_par_iter()
+            // A thread that comes free later must find some left.
+            .with_max_len(256)
             .map(describe)
             .collect::<io::Result<Vec<_>>>()?;
         let mut files = Vec::new();

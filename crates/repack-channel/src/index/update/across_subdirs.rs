@@ -68,17 +68,25 @@ impl Update<'_> {
         let mut files = pages
             .filter_map(Result::transpose)
             .collect::<Result<Vec<_>>>()?;
-        files.push(self.file(CHANNELDATA.into(), &inputs, || {
-            let summaries: Vec<_> = groups
-                .par_iter()
-                .filter_map(|(_, group)| Summary::of(group))
-                .collect();
-            forms::channeldata(subdirs, &summaries)
-        })?);
-        if !self.foreign.is_users_page(FRONT_PAGE)? {
+        let channeldata = || {
+            self.file(CHANNELDATA.into(), &inputs, || {
+                let summaries = groups
+                    .par_iter()
+                    .filter_map(|(_, group)| Summary::of(group));
+                forms::channeldata(subdirs, &summaries.collect::<Vec<_>>())
+            })
+        };
+        let front_page = || {
+            if self.foreign.is_users_page(FRONT_PAGE)? {
+                return Ok(None);
+            }
             let overviews = names.iter().map(|(_, overview)| &**overview);
-            files.push(self.file(FRONT_PAGE.into(), &inputs, || pages::front(overviews, base))?);
-        }
+            self.file(FRONT_PAGE.into(), &inputs, || pages::front(overviews, base))
+                .map(Some)
+        };
+        let (channeldata, front_page) = rayon::join(channeldata, front_page);
+        files.push(channeldata?);
+        files.extend(front_page?);
         Ok(files)
     }
 }
