@@ -1,33 +1,27 @@
 //! One choice of a job's plans: each is packed on its own, and then all are labelled and tested together.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use repack_audit::Finding;
 use repack_gpu::Gpus;
 use repack_recipe::Plan;
 use repack_wheels::RetryPolicy;
 
-use super::earlier::{Earlier, Found, WaitingFolder};
+use super::earlier::WaitingFolder;
+use super::packing::Packing;
 use crate::cache::Part;
 use crate::dirs::{BuildDirs, PACKAGES};
 use crate::error::{Error, Failure, Result};
-use crate::parallel;
 use crate::phases::label::Labeller;
-use crate::phases::lock::{SolveRequest, SolvedPlan, solve};
 use crate::phases::pack::PackedOutput;
 use crate::phases::test::{JobTester, TestedJob, Tester};
-use crate::pipeline::{Builder, Companion, PackedPlan, Pipeline};
+use crate::pipeline::Builder;
 use crate::preview::refuse_batch_scripts;
 use crate::scratch::Scratch;
 use crate::secrets::JobSecrets;
 use crate::task::Task;
-
-/// So many plans may wait for the network while the others keep every thread busy.
-const FETCHING_AHEAD: usize = 2;
 
 /// A job that has only its publishing left.
 pub(crate) struct Finished {
@@ -69,16 +63,9 @@ impl<'a> Attempt<'a> {
     /// `None` unless the channel has every package. Their names can depend on the solve.
     pub fn find_in_channel(&self) -> Result<Option<Finished>> {
         let nowhere = self.builder.services.cache.folder(Part::WORK);
-        let mut packed = Vec::new();
-        for plan in self.plans {
-            match self
-                .earlier(None)
-                .find(self.solve(plan, &nowhere, self.task)?)?
-            {
-                Found::All(outputs) => packed.extend(outputs),
-                Found::NotAll(_) => return Ok(None),
-            }
-        }
+        let Some(packed) = self.packing().find_in_channel()? else {
+            return Ok(None);
+        };
         if let Some(labeller) = self.labeller()
             && !labeller.are_labelled(&packed)?
         {
@@ -130,7 +117,7 @@ impl<'a> Attempt<'a> {
         retry_policy: RetryPolicy,
     ) -> Result<(TestedJob, Vec<Finding>)> {
         let (mut packed, mut findings) = (Vec::new(), Vec::new());
-        for plan in self.pack_all(dirs, resumes, retry_policy)? {
+        for plan in self.packing().pack_all(dirs, resumes, retry_policy)? {
             packed.extend(plan.outputs);
             findings.extend(plan.findings);
         }
@@ -147,110 +134,14 @@ impl<'a> Attempt<'a> {
         Ok((tested, findings))
     }
 
-    /// Side by side, and in the order of the plans. If it `resumes`, a plan whose packages exist is not built.
-    fn pack_all(
-        &self,
-        dirs: BuildDirs,
-        resumes: bool,
-        retry_policy: RetryPolicy,
-    ) -> Result<Vec<PackedPlan>> {
-        let Builder {
-            budget, options, ..
-        } = self.builder;
-        // Otherwise no name is needed yet, and the solve can run beside the downloads.
-        let solves_first = resumes || self.plans.len() > 1;
-        let mut queue = Vec::new();
-        let mut companions = Vec::new();
-        for (position, plan) in self.plans.iter().enumerate() {
-            let solve = || self.solve(plan, dirs.packages, &self.task.quiet());
-            let solved = solves_first.then(solve).transpose()?;
-            let outputs = solved.iter().flat_map(|solved| &solved.outputs);
-            companions.extend(outputs.map(|output| (position, Companion::from(output))));
-            queue.push((position, solved));
-        }
-        // The largest must not be left for last, when it would have the machine to itself.
-        queue.sort_by_key(|(position, _)| Reverse(expected_bytes(&self.plans[*position])));
-        // The job has a claim of its own, for its last plan and its tests.
-        let claims = Mutex::new(Vec::from_iter((1..queue.len()).map(|_| budget.claim())));
-        let earlier = self.earlier(Some(dirs.packages));
-        let mut packed = parallel::map(
-            queue,
-            budget.threads() + FETCHING_AHEAD,
-            |(position, solved)| {
-                let others = companions.iter().filter(|(owner, _)| *owner != position);
-                let others = Vec::from_iter(others.map(|(_, companion)| companion));
-                let pack = |solved| self.pack(position, solved, &others, dirs, retry_policy);
-                let packed = match solved {
-                    Some(solved) if resumes && !options.force => match earlier.find(solved)? {
-                        Found::All(outputs) => PackedPlan {
-                            outputs,
-                            findings: Vec::new(),
-                        },
-                        Found::NotAll(solved) => pack(Some(solved))?,
-                    },
-                    solved => pack(solved)?,
-                };
-                claims.lock().unwrap_or_else(PoisonError::into_inner).pop();
-                Result::<_>::Ok((position, packed))
-            },
-        )?;
-        packed.sort_by_key(|(position, _)| *position);
-        Ok(packed.into_iter().map(|(_, plan)| plan).collect())
-    }
-
-    fn pack(
-        &self,
-        position: usize,
-        solved: Option<SolvedPlan>,
-        companions: &[&Companion],
-        dirs: BuildDirs,
-        retry_policy: RetryPolicy,
-    ) -> Result<PackedPlan> {
-        let plan = &self.plans[position];
-        let root = match self.plans.len() {
-            1 => dirs.root.to_owned(),
-            _ => dirs.root.join(format!("plan-{position}")),
-        };
-        fs_err::create_dir_all(&root)?;
-        let pipeline = Pipeline {
+    fn packing(&self) -> Packing<'_> {
+        Packing {
+            plans: self.plans,
             builder: self.builder,
-            plan,
             gpus: &self.gpus,
-            dirs: BuildDirs {
-                root: &root,
-                ..dirs
-            },
             secrets: &self.secrets,
-            companions,
+            has_begun_work: &self.has_begun_work,
             task: self.task,
-        };
-        let locked = pipeline.lock(solved, retry_policy)?;
-        self.has_begun_work.store(true, Ordering::Relaxed);
-        let packed = pipeline.pack(locked)?;
-        if !plan.conventions.keeps_work {
-            pipeline.dirs.remove_all_but_packages()?;
-        }
-        Ok(packed)
-    }
-
-    fn solve(&self, plan: &Plan, packages: &Path, task: &Task) -> Result<SolvedPlan> {
-        let pins = self.builder.options.pins();
-        solve(
-            SolveRequest {
-                plan,
-                pins,
-                packages,
-            },
-            self.builder.environments,
-            task,
-        )
-    }
-
-    fn earlier<'e>(&'e self, waiting: Option<&'e Path>) -> Earlier<'e> {
-        Earlier {
-            channel: &self.builder.options.output,
-            waiting,
-            gpus: &self.gpus,
         }
     }
 
@@ -286,12 +177,4 @@ impl<'a> Attempt<'a> {
         };
         tester.test(packed, self.task)
     }
-}
-
-fn expected_bytes(plan: &Plan) -> u64 {
-    let files = plan
-        .outputs
-        .iter()
-        .flat_map(|output| &output.expected_files);
-    files.map(|files| files.bytes).sum()
 }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod earlier;
+mod packing;
 
 use repack_recipe::{Alternatives, Plan};
 use repack_wheels::RetryPolicy;
