@@ -81,7 +81,9 @@ impl fmt::Display for Value {
         match self {
             Self::Bool(value) => f.write_str(if *value { "True" } else { "False" }),
             Self::Int(value) => write!(f, "{value}"),
-            Self::Float(value) => write!(f, "{value:?}"),
+            // Python keeps the `.0` of a whole number.
+            Self::Float(value) if value.fract() == 0.0 => write!(f, "{value:.1}"),
+            Self::Float(value) => write!(f, "{value}"),
             Self::Str(text) => f.write_str(text),
             _ => f.write_str(self.kind()),
         }
