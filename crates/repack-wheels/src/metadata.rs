@@ -14,9 +14,12 @@ use crate::listing::Listing;
 /// More is the licence's text, not its name.
 const MAX_LICENSE_BYTES: usize = 100;
 
-/// As in `>=3.6.*`, which PEP 440 forbids and old wheels have.
+/// As in `>=3.6.*`.
 static STRAY_WILDCARD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"([<>]=?\s*[\d.]*\d)\.\*").expect("a valid pattern"));
+/// As in `(>=0.1,)`.
+static STRAY_COMMA: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r",\s*([),;]|$)").expect("a valid pattern"));
 
 #[derive(Debug, Clone)]
 pub struct Metadata {
@@ -99,8 +102,7 @@ impl Metadata {
         let fields = Fields::parse(metadata)?;
         let mut requires = Vec::new();
         for text in fields.all("requires-dist") {
-            let requirement: Result<Requirement, _> =
-                STRAY_WILDCARD.replace_all(text, "$1").parse();
+            let requirement: Result<Requirement, _> = corrected(text).parse();
             requires
                 .push(requirement.map_err(|error| {
                     format!("`{text}` is not a requirement: {}", error.message)
@@ -109,8 +111,7 @@ impl Metadata {
         let pythons = fields.first("requires-python").unwrap_or_default();
         Ok(Self {
             requires,
-            requires_python: STRAY_WILDCARD
-                .replace_all(pythons.trim_end_matches(','), "$1")
+            requires_python: corrected(pythons)
                 .parse()
                 .map_err(|_| format!("`{pythons}` is not a range of Pythons"))?,
             extras: fields
@@ -142,6 +143,12 @@ impl Description {
             license: license(fields),
         }
     }
+}
+
+/// Without what PEP 440 forbids and old wheels have.
+fn corrected(specifiers: &str) -> String {
+    let text = STRAY_WILDCARD.replace_all(specifiers, "$1");
+    STRAY_COMMA.replace_all(&text, "$1").into_owned()
 }
 
 fn license(fields: &Fields) -> Option<License> {
@@ -199,6 +206,18 @@ mod tests {
         let metadata = Metadata::parse(text, "").unwrap();
         assert_eq!(metadata.requires, ["b>=1.2".parse().unwrap()]);
         assert_eq!(metadata.requires_python.to_string(), ">=3.6");
+    }
+
+    #[test]
+    fn a_comma_may_follow_the_last_specifier() {
+        for (written, meant) in [
+            ("b (>=1,)", "b>=1"),
+            ("b>=1,<2, ; os_name == 'nt'", "b>=1,<2; os_name == 'nt'"),
+            ("b>=1,", "b>=1"),
+        ] {
+            let metadata = Metadata::parse(&format!("Requires-Dist: {written}"), "").unwrap();
+            assert_eq!(metadata.requires, [meant.parse().unwrap()]);
+        }
     }
 
     #[test]

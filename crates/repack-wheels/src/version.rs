@@ -3,8 +3,8 @@
 use pep440_rs::{Operator, Version, VersionSpecifier};
 use rattler_conda_types::{ParseStrictness, VersionSpec};
 
-/// Above any post-release that there is.
-const LAST_POST: u64 = 99999;
+/// As in `2.0.0`.
+const USUAL_PLACES: usize = 3;
 
 /// conda would put `1.0.dev1` after `1.0a1`. It puts `1.0dev1`, which is the same to Python, before.
 pub fn conda_version(version: &Version) -> String {
@@ -67,8 +67,26 @@ fn conda_bounds(specifier: &VersionSpecifier) -> String {
         Operator::LessThan if version.any_prerelease() || version.is_post() => format!("<{text}"),
         Operator::LessThan => format!("<{}", start_of(version, version.release())),
         Operator::GreaterThan if version.is_post() || version.is_dev() => format!(">{text}"),
-        Operator::GreaterThan => format!(">{text}.post{LAST_POST}"),
+        Operator::GreaterThan if version.is_pre() => format!(">{text},!={text}.post.*"),
+        Operator::GreaterThan => format!(">{text},{}", without_post_releases(version)),
     }
+}
+
+/// conda ranks `2.post1` above `2.0.1`, so no single bound will do. It also tells `2.post1` from `2.0.post1`.
+fn without_post_releases(version: &Version) -> String {
+    let mut release = without_trailing_zeros(version.release()).to_vec();
+    let mut bounds = Vec::new();
+    while release.len() <= version.release().len().max(USUAL_PLACES) {
+        let spelling = Version::new(&release).with_epoch(version.epoch());
+        bounds.push(format!("!={spelling}.post.*"));
+        release.push(0);
+    }
+    bounds.join(",")
+}
+
+fn without_trailing_zeros(release: &[u64]) -> &[u64] {
+    let last = release.iter().rposition(|number| *number != 0);
+    &release[..=last.unwrap_or(0)]
 }
 
 fn next(release: &[u64]) -> Vec<u64> {
@@ -81,8 +99,7 @@ fn next(release: &[u64]) -> Vec<u64> {
 
 /// Below every pre-release of `release`, however many zeros follow it, in the epoch of `like`.
 fn start_of(like: &Version, release: &[u64]) -> String {
-    let length = release.iter().rposition(|number| *number != 0).unwrap_or(0) + 1;
-    let start = Version::new(&release[..length]).with_epoch(like.epoch());
+    let start = Version::new(without_trailing_zeros(release)).with_epoch(like.epoch());
     conda_version(&start.with_dev(Some(0)))
 }
 
@@ -93,7 +110,7 @@ mod tests {
     use super::*;
 
     /// In Python's order.
-    const VERSIONS: [&str; 19] = [
+    const VERSIONS: [&str; 21] = [
         "0.9.9",
         "1.0.dev1",
         "1.0a1.dev1",
@@ -112,6 +129,8 @@ mod tests {
         "1.10",
         "2.0.0rc1",
         "2.0",
+        "2.0.0.1",
+        "2.0.1",
         "1!0.5",
     ];
 
@@ -144,11 +163,13 @@ mod tests {
                 "!=1.4.*",
                 "==1!0.*",
                 ">=1,!=1.4,<2",
+                ">1",
+                ">2",
             ]
             .map(String::from),
         );
         for operator in ["==", "!=", ">=", "<=", ">", "<", "~="] {
-            for version in ["1.0", "1.4", "1.4.2", "2.0", "1.5rc1", "1!0.5"] {
+            for version in ["1.0", "1.4", "1.4.2", "2.0", "2.0.0", "1.5rc1", "1!0.5"] {
                 specifiers.push(format!("{operator}{version}"));
             }
         }
