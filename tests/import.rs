@@ -317,3 +317,19 @@ fn the_printed_command_installs_what_was_imported() {
         .says("another build of tiny-app 1.0")
         .says("python=3.12 tiny-app=1.0=py_whl_h");
 }
+
+#[test]
+fn a_local_version_is_newer_than_its_release() {
+    let sandbox = Sandbox::for_wheels();
+    for version in ["2.3+fix4", "2.3"] {
+        let wheel = sandbox.plain_wheel(&format!("tiny-{version}"), "");
+        sandbox.ok(&format!("{IMPORT} {wheel} --no-test"));
+    }
+    sandbox
+        .ok("repack promote tiny --from channel --to prod --dry-run")
+        .says("tiny-2.3+fix4-")
+        .omits("tiny-2.3-");
+    sandbox
+        .ok("repack prune channel --keep 1 --dry-run")
+        .omits("tiny-2.3+fix4-");
+}

@@ -5,6 +5,7 @@ mod corrections;
 mod environment;
 mod lockfile;
 mod narrowing;
+mod newness;
 mod order;
 pub mod outside;
 mod platform;

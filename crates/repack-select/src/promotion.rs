@@ -9,6 +9,7 @@ use repack_channel::names::{file_name, has_package_suffix, is_named, last_two_pa
 use repack_channel::{Entry, Error, Result, parse_spec, variant_of};
 
 use crate::closure::Closures;
+use crate::newness::Newness;
 use crate::order::dependencies_first;
 use crate::unmet::{Unmet, unmet};
 
@@ -65,7 +66,10 @@ impl Wanted {
                 ),
             });
         }
-        matching.sort_by_key(|entry| (entry.recency(), entry.key.ends_with(".conda")));
+        matching.sort_by_cached_key(|entry| {
+            let is_conda = entry.key.ends_with(".conda");
+            (Newness::of(entry), entry.record.build_number, is_conda)
+        });
         let mut versions = BTreeMap::new();
         let mut newest = BTreeMap::new();
         for entry in matching.into_iter().rev() {

@@ -9,6 +9,7 @@ use repack_channel::{Entry, lineage_of};
 use repack_gpu::cuda;
 
 use crate::narrowing::Unknown;
+use crate::newness::Newness;
 use crate::order::dependencies_first;
 use crate::platform::{Platform, platforms_of};
 use crate::substitutes::{Matches, irreplaceable};
@@ -82,10 +83,12 @@ impl Retention<'_> {
         for group in groups.into_values() {
             // A yanked version does not count, or else it could push out the last good one.
             let live = group.iter().filter(|entry| entry.is_live());
-            let versions = BTreeSet::from_iter(live.map(|entry| &entry.record.version));
+            let versions = BTreeSet::from_iter(live.map(|entry| Newness::of(entry)));
             let oldest_kept = versions.into_iter().nth_back(self.keep.get() - 1);
             kept.extend(group.into_iter().filter(|entry| {
-                oldest_kept.is_none_or(|oldest| entry.record.version >= *oldest)
+                oldest_kept
+                    .as_ref()
+                    .is_none_or(|oldest| Newness::of(entry) >= *oldest)
                     || self.protected.contains(entry.file())
             }));
         }
