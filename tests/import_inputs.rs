@@ -73,7 +73,7 @@ fn another_tools_lock_file_needs_a_python_and_a_wheel_of_everything() {
 }
 
 #[test]
-fn a_wheel_whose_hashes_cannot_be_checked_gets_a_warning() {
+fn a_locked_wheel_must_match_a_hash_of_any_kind() {
     let sandbox = Sandbox::new();
     let wheel = sandbox.plain_wheel("tiny-1.0", "");
     let import = |hashes: &str, options: &str| {
@@ -82,16 +82,22 @@ fn a_wheel_whose_hashes_cannot_be_checked_gets_a_warning() {
             "pylock.toml",
             format!("lock-version = '1.0'\n[[packages]]\nname = 'tiny'\nwheels = [{file}]\n"),
         );
-        sandbox.ok(&format!(
+        sandbox.run(&format!(
             "{CONVERT} pylock.toml --python 3.12 --dry-run {options}"
         ))
     };
-    let unknown = "blake2b = '0f'";
+    let blake2b = sandbox.ok(&format!("b2sum {wheel}")).out;
+    let right = format!("blake2b = '{}'", &blake2b[..128]);
+    import(&right, "").exits(0);
+    import(&format!("blake2b = '{}'", "0f".repeat(64)), "")
+        .exits(1)
+        .says("wrong blake2b");
+    let unknown = "whirlpool = '0f'";
     import(unknown, "")
-        .says("tiny-1.0-py3-none-any.whl is not verified, since repack checks no blake2b");
-    import(unknown, "--allow-unverified").omits("not verified");
-    let md5 = sandbox.ok(&format!("md5sum {wheel}")).out;
-    import(&format!("{unknown}, md5 = '{}'", &md5[..32]), "").omits("not verified");
+        .exits(1)
+        .says("cannot be verified, since repack knows no whirlpool");
+    import(unknown, "--allow-unverified").exits(0);
+    import(&format!("{unknown}, {right}"), "").exits(0);
 }
 
 #[test]
@@ -269,6 +275,11 @@ fn a_broken_wheel_is_refused() {
             ("tiny_changed-1.0.dist-info/RECORD", record),
         ],
     );
+    let other_record = [
+        ("a.py", ""),
+        ("tiny_long-1.0.dist-info/RECORD", "a.py,sha512=AAAA,0\n"),
+    ];
+    sandbox.wheel("tiny_long-1.0", PURE, "", &other_record);
     sandbox.wheel(
         "tiny_odd-1.0",
         PURE,
@@ -285,6 +296,7 @@ fn a_broken_wheel_is_refused() {
     }
     for (requirements, cause) in [
         ("tiny-changed", "a.py does not match the wheel's RECORD"),
+        ("tiny-long", "a.py does not match the wheel's RECORD"),
         ("tiny-odd", "is in no folder that a wheel may have"),
         ("tiny-escape", "../a.py"),
         ("tiny-cut", "--allow malformed-binary"),

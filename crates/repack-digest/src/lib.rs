@@ -19,11 +19,18 @@ pub enum Algorithm {
     Sha256,
     Sha384,
     Sha512,
+    Sha3_224,
+    Sha3_256,
+    Sha3_384,
+    Sha3_512,
+    Blake2s,
+    Blake2b256,
+    Blake2b,
 }
 
 impl Algorithm {
     /// From the weakest to the strongest.
-    pub const ALL: [Self; 6] = [
+    pub const IN_RECIPES: [Self; 6] = [
         Self::Md5,
         Self::Sha1,
         Self::Sha224,
@@ -31,6 +38,22 @@ impl Algorithm {
         Self::Sha384,
         Self::Sha512,
     ];
+
+    /// The others of Python's `hashlib` that have a fixed length, and the blake2b that PyPI lists.
+    const ONLY_FOR_WHEELS: [Self; 7] = [
+        Self::Sha3_224,
+        Self::Sha3_256,
+        Self::Sha3_384,
+        Self::Sha3_512,
+        Self::Blake2s,
+        Self::Blake2b256,
+        Self::Blake2b,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        let mut all = Self::IN_RECIPES.into_iter().chain(Self::ONLY_FOR_WHEELS);
+        all.find(|algorithm| algorithm.name() == name)
+    }
 
     /// As recipes, lock files and indexes write it.
     pub fn name(self) -> &'static str {
@@ -41,6 +64,13 @@ impl Algorithm {
             Self::Sha256 => "sha256",
             Self::Sha384 => "sha384",
             Self::Sha512 => "sha512",
+            Self::Sha3_224 => "sha3_224",
+            Self::Sha3_256 => "sha3_256",
+            Self::Sha3_384 => "sha3_384",
+            Self::Sha3_512 => "sha3_512",
+            Self::Blake2s => "blake2s",
+            Self::Blake2b256 => "blake2b_256",
+            Self::Blake2b => "blake2b",
         }
     }
 
@@ -52,6 +82,13 @@ impl Algorithm {
             Self::Sha256 => Box::new(Sha256::new()),
             Self::Sha384 => Box::new(sha2::Sha384::new()),
             Self::Sha512 => Box::new(sha2::Sha512::new()),
+            Self::Sha3_224 => Box::new(sha3::Sha3_224::new()),
+            Self::Sha3_256 => Box::new(sha3::Sha3_256::new()),
+            Self::Sha3_384 => Box::new(sha3::Sha3_384::new()),
+            Self::Sha3_512 => Box::new(sha3::Sha3_512::new()),
+            Self::Blake2s => Box::new(blake2::Blake2s256::new()),
+            Self::Blake2b256 => Box::new(blake2::Blake2b256::new()),
+            Self::Blake2b => Box::new(blake2::Blake2b512::new()),
         }
     }
 
@@ -112,7 +149,7 @@ pub fn sha256_of_bytes(bytes: impl AsRef<[u8]>) -> String {
 mod tests {
     use super::*;
 
-    /// The starts of the digests of `abc` in RFC 1321 and FIPS 180-4.
+    /// The starts of the digests of `abc` as Python's `hashlib` gives them.
     #[test]
     fn each_name_stands_for_its_algorithm() {
         let expected = [
@@ -122,8 +159,16 @@ mod tests {
             ("sha256", "ba7816bf", 64),
             ("sha384", "cb00753f", 96),
             ("sha512", "ddaf35a1", 128),
+            ("sha3_224", "e642824c", 56),
+            ("sha3_256", "3a985da7", 64),
+            ("sha3_384", "ec014982", 96),
+            ("sha3_512", "b751850b", 128),
+            ("blake2s", "508c5e8c", 64),
+            ("blake2b_256", "bddd813c", 64),
+            ("blake2b", "ba80a53f", 128),
         ];
-        for (algorithm, expected) in Algorithm::ALL.into_iter().zip(expected) {
+        for expected in expected {
+            let algorithm = Algorithm::named(expected.0).unwrap();
             let hashed = algorithm.of_stream(&b"abc"[..]).unwrap();
             assert_eq!(
                 (algorithm.name(), &hashed.hex[..8], algorithm.digits()),

@@ -131,20 +131,27 @@ impl Reader<'_> {
     }
 
     /// The lock file that the import writes pins a file whose index gives no hash.
-    fn download(&self, places: &[String], wheel: &ChosenWheel) -> Result<repack_source::Fetched> {
+    fn download<'w>(
+        &self,
+        places: &[String],
+        wheel: &'w ChosenWheel,
+    ) -> Result<repack_source::Fetched> {
         let mut downloads = self.services.downloads.clone();
         downloads.fetcher.allow_unverified = true;
         let known =
-            |algorithm: Algorithm| Some((algorithm, wheel.hashes.get(algorithm.name())?.as_str()));
-        let expected = Vec::from_iter(Algorithm::ALL.into_iter().rev().filter_map(known));
+            |(name, hex): (&String, &'w String)| Some((Algorithm::named(name)?, hex.as_str()));
+        let expected = Vec::from_iter(wheel.hashes.iter().filter_map(known));
         let is_accepted = self.services.downloads.fetcher.allow_unverified;
         if expected.is_empty() && !wheel.hashes.is_empty() && !is_accepted {
             let unknown = Vec::from_iter(wheel.hashes.keys().map(String::as_str));
-            self.task.warn_of(&[format!(
-                "{} is not verified, since repack checks no {}; give its sha256",
-                wheel.file_name,
-                unknown.join(" or ")
-            )]);
+            return Err(refused(
+                format!(
+                    "{} cannot be verified, since repack knows no {}",
+                    wheel.file_name,
+                    unknown.join(" or ")
+                ),
+                "give its sha256, or pass --allow-unverified",
+            ));
         }
         Ok(downloads.file(places, &expected, self.task)?)
     }

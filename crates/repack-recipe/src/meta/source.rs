@@ -132,7 +132,7 @@ fn located(url: String, folder: &Path) -> String {
 
 fn checksums(entry: &Section) -> Result<Vec<Checksum>> {
     let mut checksums = Vec::new();
-    for algorithm in Algorithm::ALL {
+    for algorithm in Algorithm::IN_RECIPES {
         let Some(node) = entry.raw(algorithm.name()) else {
             continue;
         };

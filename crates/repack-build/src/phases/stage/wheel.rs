@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use repack_audit::relative_path;
-use repack_digest::sha256_of_bytes;
+use repack_digest::{Algorithm, sha256_of_bytes};
 use repack_env::Python;
 use repack_recipe::{Output, Plan, WheelLayout};
 
@@ -87,16 +87,31 @@ impl WheelInstaller<'_> {
         for row in wheel_record::reader(&self.unpacked.folder.join(&name))?.records() {
             let row = row.map_err(|error| self.broken(format!("{name}: {error}")))?;
             let member = row[0].replace('\\', "/");
-            let listed = row.get(1).and_then(|hash| hash.strip_prefix("sha256="));
-            if let (Some(listed), Some(actual)) = (listed, self.unpacked.inventory.get(&member))
-                && member != name
+            let listed = row.get(1).and_then(|hash| hash.split_once('='));
+            if let Some((algorithm, listed)) = listed.filter(|_| member != name)
+                && let Some(actual) = self.digest_of(&member, algorithm)?
                 && listed != actual
-                && listed.trim_end_matches('=') != in_base64(actual)
+                && listed.trim_end_matches('=') != in_base64(&actual)
             {
                 return Err(self.broken(format!("{member} does not match the wheel's RECORD")));
             }
         }
         Ok(())
+    }
+
+    /// `None` if the wheel has no such file, or `algorithm` is not known.
+    fn digest_of(&self, member: &str, algorithm: &str) -> io::Result<Option<String>> {
+        let sha256 = self.unpacked.inventory.get(member);
+        Ok(
+            match Algorithm::named(algorithm).filter(|_| sha256.is_some()) {
+                None => None,
+                Some(Algorithm::Sha256) => sha256.cloned(),
+                Some(other) => {
+                    let file = fs_err::File::open(self.unpacked.folder.join(member))?;
+                    Some(other.of_stream(file)?.hex)
+                }
+            },
+        )
     }
 
     /// Gives the sha256 of a file that stays the vendor's.
