@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rattler_conda_types::RepoDataRecord;
 use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
 use rattler_package_streaming::reqwest::fetch::fetch_file_from_remote_url;
+use rattler_package_streaming::reqwest::full_download::fetch_file_from_remote_full_download;
 use repack_package::{Info, ListedFile, parse_metadata};
 use reqwest_middleware::ClientWithMiddleware;
 
@@ -132,9 +133,19 @@ impl PackageInfo {
                 fs_err::read(copy)?
             }
             None => {
-                let fetch =
-                    fetch_file_from_remote_url(self.client.clone(), record.url.clone(), member);
-                let bytes = fetch.await.map_err(failed(&action))?.unwrap_or_default();
+                let url = &record.url;
+                let fetched = match fetch_file_from_remote_url(
+                    self.client.clone(),
+                    url.clone(),
+                    member,
+                )
+                .await
+                {
+                    // rattler refuses a zip's directory with a needless zip64 field, but can read the zip from its start.
+                    Err(_) => fetch_file_from_remote_full_download(&self.client, url, member).await,
+                    by_ranges => by_ranges,
+                };
+                let bytes = fetched.map_err(failed(&action))?.unwrap_or_default();
                 if let Some(copy) = &copy {
                     self.keep(copy, &bytes)?;
                 }
