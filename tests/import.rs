@@ -90,6 +90,7 @@ fn a_stack_imports_and_runs_with_every_client() {
             "__glibc >=2.17,<3.0.a0",
             "cuda-version >=13,<14",
             "python >=3.10",
+            "python-gil",
             "six >=1.10",
             "tiny-blas >=13dev0,<14dev0",
             "tiny-kit >=13.0,<14dev0"
@@ -332,4 +333,32 @@ fn a_local_version_is_newer_than_its_release() {
     sandbox
         .ok("repack prune channel --keep 1 --dry-run")
         .omits("tiny-2.3+fix4-");
+}
+
+#[test]
+fn a_package_admits_only_the_pythons_that_it_is_right_for() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("tiny_shim-1.0", "");
+    sandbox.plain_wheel("tiny_app-1.0", "");
+    let shim = "Requires-Dist: tiny-shim; python_full_version < '3.12.1'";
+    sandbox.plain_wheel(
+        "tiny_app-2.0",
+        &format!("Requires-Python: >=3.9,!=3.12.0\n{shim}"),
+    );
+    sandbox.library(
+        "tiny_fast-1.0/tiny/fast.cpython-312-x86_64-linux-gnu.so",
+        ANSWER,
+        "",
+    );
+    sandbox.wheel("tiny_fast-1.0", "py3-none-linux_x86_64", "", &[]);
+    sandbox.ok(&format!("{IMPORT} tiny-app tiny-fast --no-test"));
+    let app = sandbox.record("channel", "tiny-app");
+    assert_eq!(app["version"], "2.0");
+    assert_eq!(app["depends"], json!(["python >=3.12.1,!=3.12.0"]));
+    let fast = sandbox.record("channel", "tiny-fast");
+    assert!(
+        fast["depends"]
+            .to_string()
+            .contains("python_abi 3.12.* *_cp312")
+    );
 }

@@ -64,6 +64,16 @@ fn another_tools_lock_file_needs_a_python_and_a_wheel_of_everything() {
             .contains("tiny-dep")
     );
 
+    for (field, cause) in [
+        ("requires-python = '>=3.13'", "tiny-dep needs Python >=3.13"),
+        ("version = '2.0'", "is not of the version 2.0"),
+    ] {
+        sandbox.write("pylock.toml", [start, &wheel("tiny_dep"), field].concat());
+        sandbox
+            .fails(&format!("{CONVERT} pylock.toml --python 3.12"))
+            .says(cause);
+    }
+
     sandbox.plain_wheel("tiny_top-1.0", "Requires-Dist: tiny-source");
     let source = entry("tiny-source", "sdist = { path = 'tiny_source-1.0.tar.gz' }");
     sandbox.write("pylock.toml", [start, &wheel("tiny_top"), &source].concat());

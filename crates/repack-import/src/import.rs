@@ -91,11 +91,6 @@ impl Import {
             target,
             task,
         };
-        if upstream.lacks_python_release()? {
-            task.warn_of(&[format!(
-                "the channels have no {target}, so these packages cannot be installed with it; change --python, or add a channel that has it"
-            )]);
-        }
         let fates = Fates::decide(&choice, &projects, &graph, &upstream)?;
         drop(phase);
         task.warn_of(&displacements(&choice, &fates));
@@ -212,6 +207,13 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
                     project.wheel.file_name, project.sha256
                 ),
                 "find out why the file has changed, or add the hash of this platform's wheel",
+            ));
+        }
+        let pythons = &project.metadata.requires_python;
+        if !pythons.contains(&target.python_version()) {
+            return Err(refused(
+                format!("{name} {} needs Python {pythons}", project.version()),
+                "change --python, or take another release",
             ));
         }
         let extras = choice.named.get(name).cloned().unwrap_or_default();

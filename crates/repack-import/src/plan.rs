@@ -9,7 +9,7 @@ use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, ExpectedFiles,
     Globs, Language, Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
 };
-use repack_wheels::{License, Target, conda_spec, conda_version, is_named_like_library};
+use repack_wheels::{License, Target, conda_spec, conda_version};
 
 use crate::fates::{Converted, Fates};
 use crate::project::{Project, Projects};
@@ -43,7 +43,7 @@ impl Planner<'_> {
     pub fn plan(&self, project: &Project, reach: &Reach, extras: usize, is_named: bool) -> Plan {
         let converted = &self.fates.converted[project.name()];
         let depends = self.depends(converted, reach);
-        let constraints = [&converted.constraints[..], &reach.constraints].concat();
+        let constraints = &converted.constraints;
         let dependencies =
             |specs: &[String]| specs.iter().map(|spec| Dependency::parse(spec)).collect();
         let step = Step {
@@ -54,16 +54,15 @@ impl Planner<'_> {
             wheel: Some(project.layout.clone()),
             requirements: Requirements {
                 run: dependencies(&depends),
-                constraints: dependencies(&constraints),
+                constraints: dependencies(constraints),
                 ..Requirements::default()
             },
             ..Step::default()
         };
         let mut output = Output::new(step, reach.subdir);
-        let python_tag = if reach.is_version_independent {
-            "py".to_owned()
-        } else {
-            format!("py3{}", self.target.python.minor)
+        let python_tag = match reach.is_for_one_python {
+            true => format!("py3{}", self.target.python.minor),
+            false => "py".to_owned(),
         };
         output.build_string = BuildString::Default {
             prefix: python_tag + WHEEL_MARK,
@@ -75,7 +74,7 @@ impl Planner<'_> {
             ("constrains".into(), constraints.join("; ")),
         ]);
         output.python = Python {
-            is_version_independent: reach.is_version_independent,
+            is_version_independent: !reach.is_for_one_python,
             entry_points: project.metadata.entry_points.clone(),
             site_packages_path: None,
         };
@@ -115,10 +114,6 @@ impl Planner<'_> {
     }
 
     fn test(&self, project: &Project, converted: &Converted) -> ProjectTest {
-        let libraries = project
-            .paths
-            .iter()
-            .filter(|path| is_named_like_library(path));
         ProjectTest {
             name: project.name().clone(),
             version: project.version().clone(),
@@ -127,7 +122,7 @@ impl Planner<'_> {
             needs: converted.needs.clone(),
             modules: project.modules.clone(),
             skipped_modules: self.skipped_modules.to_vec(),
-            libraries: libraries.cloned().collect(),
+            libraries: project.libraries().map(str::to_owned).collect(),
         }
     }
 

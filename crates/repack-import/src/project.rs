@@ -11,7 +11,10 @@ use repack_build::{Part, Services, Task, parallel};
 use repack_digest::Algorithm;
 use repack_env::Python;
 use repack_recipe::WheelLayout;
-use repack_wheels::{Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, top_modules};
+use repack_wheels::{
+    Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, is_named_like_library,
+    top_modules,
+};
 
 use crate::error::{Error, Result, refused};
 
@@ -41,6 +44,17 @@ impl Project {
 
     pub fn version(&self) -> &Version {
         &self.wheel.name.version
+    }
+
+    /// The paths that are named like libraries or extension modules.
+    pub fn libraries(&self) -> impl Iterator<Item = &str> {
+        let paths = self.paths.iter().map(String::as_str);
+        paths.filter(|path| is_named_like_library(path))
+    }
+
+    /// Whether it is the same for every platform.
+    pub fn is_pure(&self) -> bool {
+        !self.wheel.fit.is_for_one_platform && self.libraries().next().is_none()
     }
 
     /// Relative to `site-packages`.

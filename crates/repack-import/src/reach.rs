@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use pep440_rs::{Version, VersionSpecifier};
 use pep508_rs::ExtraName;
 use rattler_conda_types::Subdir;
+use repack_audit::name_of;
 use repack_gpu::cuda;
 use repack_wheels::{
     Graph, PLATFORMS, PythonRelease, Pythons, Target, conda_spec, is_named_like_library,
@@ -12,16 +13,20 @@ use repack_wheels::{
 
 use crate::project::Project;
 
-/// No marker speaks of a later Python 3.
-const LAST_MINOR: u64 = 40;
+/// No marker speaks of a later minor or patch release.
+const LAST_NUMBER: u64 = 40;
+/// Whatever has the stable ABI depends on it, since a free-threaded Python has no such ABI (CEP 20).
+const WITH_GIL: &str = "python-gil";
+/// conda-forge has `WITH_GIL` from this minor release on.
+const FIRST_WITH_GIL_PACKAGE: u64 = 9;
+const FIRST_FREE_THREADED: u64 = 13;
 
 pub(crate) struct Reach {
     pub subdir: Subdir,
-    /// Whether installers fit it to an environment's Python.
-    pub is_version_independent: bool,
+    /// Whether it serves only the target's release of Python.
+    pub is_for_one_python: bool,
     /// On Python, glibc and CUDA.
     pub depends: Vec<String>,
-    pub constraints: Vec<String>,
 }
 
 impl Reach {
@@ -34,71 +39,96 @@ impl Reach {
         let fit = project.wheel.fit;
         let needs = |markers| graph.needs(project.name(), extras, &markers);
         let own = needs(target.markers());
-        // Headers go into a folder that is named after the release.
-        let has_headers = project
-            .paths
-            .iter()
-            .any(|path| path.starts_with(&project.layout.headers));
-        let mut reach = Self {
-            subdir: target.subdir(),
-            is_version_independent: false,
-            depends: Vec::new(),
-            constraints: Vec::new(),
+        let has_same_needs = |minor, patch| {
+            let theirs = needs(target.platform.markers(PythonRelease { minor }, patch));
+            theirs
+                .iter()
+                .all(|(name, asked)| own.get(name) == Some(asked))
+        };
+        let Target {
+            python: PythonRelease { minor },
+            python_patch,
+            ..
+        } = target;
+        let served = pythons_of(project);
+        let is_served = |other| match served {
+            _ if other == minor => true,
+            Pythons::One => false,
+            Pythons::StableAbi { .. }
+                if minor < FIRST_WITH_GIL_PACKAGE && other >= FIRST_FREE_THREADED =>
+            {
+                false
+            }
+            Pythons::Any { oldest } | Pythons::StableAbi { oldest } => {
+                other >= oldest
+                    && has_same_needs(other, 0)
+                    && has_same_needs(other, Target::LATEST_PATCH)
+            }
         };
         let mut pythons = project.metadata.requires_python.to_vec();
-        match fit.pythons {
-            Pythons::Any { oldest } | Pythons::StableAbi { oldest } if !has_headers => {
-                reach.is_version_independent = true;
-                let is_served = |minor| {
-                    let theirs = needs(target.platform.markers(PythonRelease { minor }));
-                    minor >= oldest
-                        && theirs
-                            .iter()
-                            .all(|(name, asked)| own.get(name) == Some(asked))
-                };
-                pythons.extend(bounds_around(target.python.minor, is_served));
-            }
-            _ => {
-                let minor = target.python.minor;
-                pythons.extend(bounds_around(minor, |other| other == minor));
-                reach
-                    .depends
-                    .push(format!("python_abi {}.* *_cp3{minor}", target.python));
-            }
-        }
-        reach
-            .depends
-            .push(conda_spec("python", &without_lower_floors(pythons), None));
-        if matches!(fit.pythons, Pythons::StableAbi { .. }) {
-            reach.constraints.push("python-freethreading <0a0".into());
-        }
+        pythons.extend(bounds_around(&[3], minor, is_served));
+        pythons.extend(bounds_around(&[3, minor], python_patch, |patch| {
+            has_same_needs(minor, patch)
+        }));
 
-        let is_pure = !fit.is_for_one_platform
-            && !project.paths.iter().any(|path| is_named_like_library(path));
-        let is_same_everywhere = PLATFORMS
-            .iter()
-            .all(|platform| needs(platform.markers(target.python)) == own);
-        if is_pure && reach.is_version_independent && is_same_everywhere {
-            reach.subdir = Subdir::NoArch;
+        let mut depends = vec![conda_spec("python", &without_lower_floors(pythons), None)];
+        match served {
+            Pythons::One => depends.push(format!("python_abi 3.{minor}.* *_cp3{minor}")),
+            Pythons::StableAbi { .. } if minor >= FIRST_WITH_GIL_PACKAGE => {
+                depends.push(WITH_GIL.into())
+            }
+            _ => {}
         }
-        reach.depends.extend(
+        depends.extend(
             fit.glibc_minor
                 .map(|minor| format!("__glibc >=2.{minor},<3.0.a0")),
         );
-        reach
-            .depends
-            .extend(cuda_major(project).map(cuda::spec_for));
-        reach
+        depends.extend(cuda_major(project).map(cuda::spec_for));
+
+        let is_same_everywhere = PLATFORMS
+            .iter()
+            .all(|platform| needs(platform.markers(target.python, python_patch)) == own);
+        let is_for_one_python = served == Pythons::One;
+        let is_noarch = project.is_pure() && !is_for_one_python && is_same_everywhere;
+        Self {
+            subdir: if is_noarch {
+                Subdir::NoArch
+            } else {
+                target.subdir()
+            },
+            is_for_one_python,
+            depends,
+        }
     }
 }
 
-/// The run of minor releases around `minor` that are served.
-fn bounds_around(minor: u64, is_served: impl Fn(u64) -> bool) -> Vec<VersionSpecifier> {
-    let below = (0..minor).rev().find(|other| !is_served(*other));
-    let above = (minor + 1..=LAST_MINOR.max(minor + 1)).find(|other| !is_served(*other));
-    let floor = below
-        .map(|below| VersionSpecifier::greater_than_equal_version(Version::new([3, below + 1])));
-    let ceiling = above.map(|above| VersionSpecifier::less_than_version(Version::new([3, above])));
+/// Its tags may promise more than its files keep.
+fn pythons_of(project: &Project) -> Pythons {
+    let has = |mark: &str| {
+        let mut libraries = project.libraries().map(name_of);
+        libraries.any(|name| name.contains(mark))
+    };
+    // Headers go into a folder that is named after the release.
+    let headers = &project.layout.headers;
+    let has_headers = project.paths.iter().any(|path| path.starts_with(headers));
+    match project.wheel.fit.pythons {
+        _ if has_headers || has(".cpython-3") || has(".cp3") => Pythons::One,
+        Pythons::Any { oldest } if has(".abi3.") => Pythons::StableAbi { oldest },
+        promised => promised,
+    }
+}
+
+/// The run of releases in `series` around `own` that are served.
+fn bounds_around(
+    series: &[u64],
+    own: u64,
+    is_served: impl Fn(u64) -> bool,
+) -> Vec<VersionSpecifier> {
+    let version = |last| Version::new([series, &[last]].concat());
+    let below = (0..own).rev().find(|other| !is_served(*other));
+    let above = (own + 1..=LAST_NUMBER.max(own + 1)).find(|other| !is_served(*other));
+    let floor = below.map(|below| VersionSpecifier::greater_than_equal_version(version(below + 1)));
+    let ceiling = above.map(|above| VersionSpecifier::less_than_version(version(above)));
     floor.into_iter().chain(ceiling).collect()
 }
 

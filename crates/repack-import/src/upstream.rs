@@ -86,12 +86,6 @@ impl Upstream<'_> {
         Ok(records)
     }
 
-    /// Whether the channels have Python, but not the target's release. With none at all, it comes from elsewhere.
-    pub fn lacks_python_release(&self) -> Result<bool> {
-        let fitting = self.matching(&[self.target.python_spec()])?;
-        Ok(fitting.is_empty() && !self.matching(&["python".to_owned()])?.is_empty())
-    }
-
     /// Relative to `site-packages`.
     fn python_files(&self, record: &RepoDataRecord) -> Result<BTreeSet<String>> {
         let paths = self.task.wait(self.environments.info.files_of(record))?;

@@ -183,7 +183,7 @@ mod tests {
         let graph = Graph {
             metadata: parsed.iter().collect(),
         };
-        test(&graph, &PLATFORMS[0].markers("3.12".parse().unwrap()));
+        test(&graph, &PLATFORMS[0].markers("3.12".parse().unwrap(), 0));
     }
 
     #[test]

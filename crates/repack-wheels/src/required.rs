@@ -43,7 +43,7 @@ pub fn required_by(metadata: &str, platform: Subdir) -> Result<Vec<Required>, St
     }
     let known = PLATFORMS.iter().find(|known| known.subdir == platform);
     // A native library's markers do not ask about Python.
-    let markers = known.map(|known| known.markers(PythonRelease { minor: 12 }));
+    let markers = known.map(|known| known.markers(PythonRelease { minor: 12 }, 0));
     let requirements = Metadata::parse(metadata, "")?.requires.into_iter();
     let applying = requirements.filter(|requirement| {
         requirement

@@ -67,7 +67,7 @@ impl Resolver<'_> {
                 "--color=never",
                 "--no-python-downloads",
             ])
-            .arg(format!("--python-version={}", target.python))
+            .arg(format!("--python-version={}", target.python_version()))
             .arg(format!("--python-platform={}", uv_platform(target)))
             .arg("--python")
             .arg(self.python)

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use pep440_rs::Version;
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder};
 use rattler_conda_types::Subdir;
 
@@ -68,8 +69,8 @@ impl Platform {
         }
     }
 
-    pub fn markers(self, python: PythonRelease) -> MarkerEnvironment {
-        let full_version = format!("{python}.0");
+    pub fn markers(self, python: PythonRelease, patch: u64) -> MarkerEnvironment {
+        let full_version = format!("{python}.{patch}");
         let markers = MarkerEnvironmentBuilder {
             implementation_name: "cpython",
             implementation_version: &full_version,
@@ -94,12 +95,17 @@ impl Platform {
 #[derive(Debug, Clone, Copy)]
 pub struct Target {
     pub python: PythonRelease,
+    /// The last place of the Python that the channels install.
+    pub python_patch: u64,
     pub platform: Platform,
     /// No wheel may need a newer glibc than `2.glibc_minor`.
     pub glibc_minor: u64,
 }
 
 impl Target {
+    /// Above any patch release that there is. It stands for the newest, where that is not known.
+    pub const LATEST_PATCH: u64 = 99;
+
     pub fn new(python: PythonRelease, subdir: Subdir, glibc_minor: u64) -> Result<Self> {
         let Some(platform) = TARGETS.iter().find(|known| known.subdir == subdir) else {
             let known: Vec<_> = TARGETS.iter().map(|known| known.subdir.as_str()).collect();
@@ -110,6 +116,7 @@ impl Target {
         };
         Ok(Self {
             python,
+            python_patch: Self::LATEST_PATCH,
             platform: *platform,
             glibc_minor,
         })
@@ -120,7 +127,11 @@ impl Target {
     }
 
     pub fn markers(self) -> MarkerEnvironment {
-        self.platform.markers(self.python)
+        self.platform.markers(self.python, self.python_patch)
+    }
+
+    pub fn python_version(self) -> Version {
+        Version::new([3, self.python.minor, self.python_patch])
     }
 
     /// The conda spec of its Python.

@@ -39,6 +39,8 @@ struct Package {
     name: PackageName,
     version: Option<String>,
     marker: Option<String>,
+    #[serde(rename = "requires-python")]
+    requires_python: Option<String>,
     /// A file that a requirement named by its URL, which may be a wheel.
     archive: Option<File>,
     #[serde(default)]
@@ -67,6 +69,8 @@ struct Recorded {
     format: u32,
     asked: Vec<String>,
     python: String,
+    /// From format 2 on.
+    python_patch: Option<u64>,
     target_platform: Subdir,
     self_contained: bool,
     /// The projects that the user named, with their extras.
@@ -77,5 +81,5 @@ struct Recorded {
 }
 
 impl Recorded {
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
 }

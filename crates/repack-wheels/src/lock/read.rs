@@ -64,6 +64,11 @@ impl Lock {
         self.tool.repack.as_ref()?.python.parse().ok()
     }
 
+    /// The patch release that repack chose the wheels for.
+    pub fn python_patch(&self) -> Option<u64> {
+        self.tool.repack.as_ref()?.python_patch
+    }
+
     /// The platform that repack wrote it for.
     pub fn platform(&self) -> Option<Subdir> {
         Some(self.tool.repack.as_ref()?.target_platform)
@@ -99,6 +104,7 @@ impl Lock {
             {
                 return Err(self.invalid(format!("two entries of {} apply", package.name)));
             }
+            self.check_python(package, target)?;
             match self.best_wheel(package, target)? {
                 Some(wheel) => choice.wheels.push(wheel),
                 None => choice.without_wheel.push(package.name.clone()),
@@ -118,12 +124,7 @@ impl Lock {
     }
 
     fn check_environment(&self, target: Target) -> Result<()> {
-        let pythons: VersionSpecifiers = self
-            .requires_python
-            .as_deref()
-            .unwrap_or_default()
-            .parse()
-            .map_err(|error| self.invalid(error))?;
+        let pythons = self.pythons_in(self.requires_python.as_deref())?;
         // Any patch release will do, since conda has the newest.
         let mut patches = (0..100).map(|patch| Version::new([3, target.python.minor, patch]));
         let mut is_covered = self.environments.is_empty();
@@ -136,6 +137,26 @@ impl Lock {
         Err(refused(
             format!("{} is not for {target}", self.path.display()),
             "see its `requires-python` and `environments`, or import from the requirements",
+        ))
+    }
+
+    fn pythons_in(&self, range: Option<&str>) -> Result<VersionSpecifiers> {
+        let parsed = range.unwrap_or_default().parse();
+        parsed.map_err(|error| self.invalid(error))
+    }
+
+    fn check_python(&self, package: &Package, target: Target) -> Result<()> {
+        let pythons = self.pythons_in(package.requires_python.as_deref())?;
+        if pythons.contains(&target.python_version()) {
+            return Ok(());
+        }
+        Err(refused(
+            format!(
+                "{}: {} needs Python {pythons}",
+                self.path.display(),
+                package.name
+            ),
+            format!("change --python, or lock it again for {target}"),
         ))
     }
 
@@ -180,6 +201,11 @@ impl Lock {
             };
             if name.project != package.name {
                 return Err(self.invalid(format!("{file_name} is no wheel of {}", package.name)));
+            }
+            if let Some(locked) = &package.version
+                && locked.parse() != Ok(name.version.clone())
+            {
+                return Err(self.invalid(format!("{file_name} is not of the version {locked}")));
             }
             let hashes = file
                 .hashes

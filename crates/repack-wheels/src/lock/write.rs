@@ -97,6 +97,7 @@ impl Lock {
                     format: Recorded::FORMAT,
                     asked: choice.asked.clone(),
                     python: target.python.to_string(),
+                    python_patch: Some(target.python_patch),
                     target_platform: target.subdir(),
                     self_contained: choice.is_self_contained,
                     named,
@@ -127,6 +128,7 @@ fn package(locked: &LockedWheel, folder: &Path) -> Package {
         name: wheel.name.project.clone(),
         version: Some(wheel.name.version.to_string()),
         marker: None,
+        requires_python: None,
         archive: None,
         wheels: vec![file],
     }

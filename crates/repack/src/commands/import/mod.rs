@@ -59,11 +59,15 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         ..args.packing.options(context)?
     };
     let budget = args.packing.budget()?;
+    let environments = context
+        .session(&args.network, None)?
+        .services
+        .environments()?;
     let Chosen {
         mut choice,
         indexes,
         is_from_lock,
-    } = args.wheels.choose(&args.network, context)?;
+    } = args.wheels.choose(&args.network, &environments, context)?;
     let target = choice.target;
     choice.is_self_contained |= args.self_contained;
 
@@ -73,7 +77,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let task = &session.task;
     let builder = Builder {
         services: &session.services,
-        environments: &session.services.environments()?,
+        environments: &environments,
         budget: &budget,
         load_command: &context::load_command()?,
         credentials: &session.credentials,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rattler_conda_types::Subdir;
+use repack_build::{Environments, Task};
 use repack_error::Hinted;
 use repack_http::Secrets;
 use repack_wheels::{Choice, Indexes, Lock, PythonRelease, Requirements, Target, is_lock_file};
@@ -50,10 +51,15 @@ pub struct Chosen {
 }
 
 impl Wheels {
-    pub fn choose(&self, network: &Network, context: &Context) -> Result<Chosen> {
+    pub fn choose(
+        &self,
+        network: &Network,
+        environments: &Environments,
+        context: &Context,
+    ) -> Result<Chosen> {
         let session = context.session(network, None)?;
         let Some(lock) = self.lock()? else {
-            let target = self.target(None)?;
+            let target = self.target(None, environments, &session.task)?;
             let requirements =
                 Requirements::read(&self.requirements, &self.files, &context.environ)?;
             let indexes = self.indexes(requirements.indexes.clone(), &session)?;
@@ -69,7 +75,7 @@ impl Wheels {
                 is_from_lock: false,
             });
         };
-        let target = self.target(Some(&lock))?;
+        let target = self.target(Some(&lock), environments, &session.task)?;
         let choice = lock.choose(target)?;
         // A lock file of local wheels needs no helper program.
         let indexes = if choice.has_remote_wheels() {
@@ -102,7 +108,12 @@ impl Wheels {
         }
     }
 
-    fn target(&self, lock: Option<&Lock>) -> Result<Target> {
+    fn target(
+        &self,
+        lock: Option<&Lock>,
+        environments: &Environments,
+        task: &Task,
+    ) -> Result<Target> {
         let Some(python) = self.python.or(lock.and_then(Lock::python)) else {
             let kind = clap::error::ErrorKind::MissingRequiredArgument;
             bail!(clap::Error::raw(
@@ -113,11 +124,16 @@ impl Wheels {
         let this_platform = machine::platform()?;
         let platform = self.target_platform.or(lock.and_then(Lock::platform));
         let glibc_minor = repack_env::glibc_minor();
-        Ok(Target::new(
+        let target = Target::new(
             python,
             platform.unwrap_or(this_platform),
             glibc_minor.unwrap_or(USUAL_GLIBC_MINOR),
-        )?)
+        )?;
+        let newest = repack_import::newest_python_patch(target, environments, task)?;
+        Ok(Target {
+            python_patch: lock.and_then(Lock::python_patch).unwrap_or(newest),
+            ..target
+        })
     }
 
     /// pip's settings, under what the requirements files say, under the options.
