@@ -362,3 +362,50 @@ fn a_package_admits_only_the_pythons_that_it_is_right_for() {
             .contains("python_abi 3.12.* *_cp312")
     );
 }
+
+#[test]
+fn installed_modules_start_as_after_pip() {
+    let sandbox = Sandbox::for_wheels();
+    let source = "void _ZdlPv(void *); void release(void *p) { _ZdlPv(p); }";
+    let flags = "-l:libstdc++.so.6 -Wl,--enable-new-dtags,-rpath,'$ORIGIN'";
+    sandbox.library("tiny_sdk-1.0/tiny_sdk/viewer/libtiny.so", source, flags);
+    let files = [
+        ("tiny_sdk.pth", "tiny_sdk\n"),
+        (
+            "tiny_sdk/viewer/__init__.py",
+            "import ctypes\nassert __name__ == 'viewer'\nctypes.CDLL(__path__[0] + '/libtiny.so')",
+        ),
+    ];
+    sandbox.wheel(
+        "tiny_sdk-1.0",
+        "cp312-cp312-manylinux_2_17_x86_64",
+        "",
+        &files,
+    );
+    sandbox
+        .ok(&format!("{IMPORT} tiny-sdk"))
+        .says("1 of 1 modules import");
+    sandbox.ok(&install(&sandbox, "micromamba", "env", "3.12", "tiny-sdk"));
+    let python = "env/.pixi/envs/default/bin/python -B";
+    sandbox.ok(&format!(
+        "{python} -v -c 'import viewer' 2>&1 | grep 'code object from.*viewer.*pyc'"
+    ));
+    let maps = sandbox.ok(&format!(
+        "{python} -c 'import viewer; print(open(\"/proc/self/maps\").read())'"
+    ));
+    maps.says("default/lib/libstdc++");
+}
+
+#[test]
+fn a_windows_script_names_the_environments_python() {
+    let sandbox = Sandbox::for_wheels();
+    let files = [("tiny-1.0.data/scripts/run.py", "#!python\n")];
+    sandbox.wheel("tiny-1.0", "cp312-cp312-win_amd64", "", &files);
+    sandbox.ok(&format!("{IMPORT} tiny --target-platform win-64 --no-test"));
+    let package = sandbox.unpack("channel/win-64/tiny-1.0-*");
+    assert!(
+        sandbox
+            .read(&format!("{package}/python-scripts/run.py"))
+            .ends_with("/python.exe\n")
+    );
+}

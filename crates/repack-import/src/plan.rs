@@ -16,7 +16,7 @@ use crate::project::{Project, Projects};
 use crate::reach::Reach;
 
 /// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
-const CONVERSION: u32 = 1;
+const CONVERSION: u32 = 2;
 
 /// A wheel's libraries are found by the Python code that loads them, which these lints cannot see.
 const JUDGED_BY_IMPORTS: [Lint; 6] = [
@@ -74,7 +74,8 @@ impl Planner<'_> {
             ("constrains".into(), constraints.join("; ")),
         ]);
         output.python = Python {
-            is_version_independent: !reach.is_for_one_python,
+            // Even for one Python, since conda and mamba compile only such a package's modules.
+            is_version_independent: true,
             entry_points: project.metadata.entry_points.clone(),
             site_packages_path: None,
         };
@@ -203,7 +204,7 @@ fn about(project: &Project) -> About {
             about.fields.insert(key.into(), value.into());
         }
     }
-    for member in &project.listing.members {
+    for member in project.listing.members.keys() {
         let Some(path) = member.strip_prefix(&format!("{}/", project.listing.dist_info)) else {
             continue;
         };

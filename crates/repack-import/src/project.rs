@@ -133,14 +133,17 @@ impl Reader<'_> {
             metadata: Metadata::of(&listing).map_err(|cause| unreadable(wheel, cause))?,
             paths: listing
                 .members
-                .iter()
+                .keys()
                 .filter_map(|member| layout.installed_path(member))
                 .collect(),
             listing,
             layout,
             modules: BTreeSet::new(),
         };
-        project.modules = top_modules(project.files_in_site_packages());
+        project.modules = top_modules(
+            project.files_in_site_packages(),
+            &project.listing.search_folders(),
+        );
         Ok(project)
     }
 
@@ -173,7 +176,7 @@ impl Reader<'_> {
     /// Kept in the cache, since a wheel that the channels stand in for is never downloaded.
     fn list_remote(&self, places: &[String], sha256: &str, wheel: &ChosenWheel) -> Result<Listing> {
         let folder = self.services.cache.folder(Part::METADATA);
-        let kept = folder.join(format!("wheel-{sha256}.json"));
+        let kept = folder.join(format!("wheel-{sha256}.{}.json", Listing::FORMAT));
         if let Ok(Ok(listing)) = fs_err::read(&kept).map(|bytes| serde_json::from_slice(&bytes)) {
             return Ok(listing);
         }

@@ -11,17 +11,17 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
-const TEXTS: [&str; 3] = ["METADATA", "WHEEL", "entry_points.txt"];
+const TEXTS: [&str; 4] = ["METADATA", "RECORD", "WHEEL", "entry_points.txt"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Listing {
     /// In bytes, as is `unpacked_size`.
     pub size: u64,
     pub unpacked_size: u64,
-    /// Without folders.
-    pub members: Vec<String>,
+    /// Each with its CRC-32, and without folders.
+    pub members: BTreeMap<String, u32>,
     pub dist_info: String,
-    /// The files of `dist_info` that a plan is made from, by name.
+    /// The members that a plan is made from.
     texts: BTreeMap<String, Text>,
 }
 
@@ -32,18 +32,21 @@ struct Text {
 }
 
 impl Listing {
+    /// Raise it when a kept listing would lack something.
+    pub const FORMAT: u32 = 2;
+
     pub fn read(wheel: impl Read + Seek, size: u64, project: &PackageName) -> io::Result<Self> {
         let mut zip = ZipArchive::new(wheel)?;
-        let mut members = Vec::new();
+        let mut members = BTreeMap::new();
         let mut unpacked_size = 0_u64;
         for index in 0..zip.len() {
             let entry = zip.by_index_data(index)?;
             unpacked_size = unpacked_size.saturating_add(entry.size());
-            members.push(entry.name()?.into_owned());
+            members.insert(entry.name()?.into_owned(), entry.crc32());
         }
-        members.retain(|member| !member.ends_with('/'));
+        members.retain(|member, _| !member.ends_with('/'));
         let dist_info = members
-            .iter()
+            .keys()
             .filter_map(|member| member.strip_suffix("/METADATA"))
             .find(|folder| {
                 !folder.contains('/')
@@ -52,8 +55,12 @@ impl Listing {
             .ok_or_else(|| io::Error::other(format!("it has no .dist-info/METADATA of {project}")))?
             .to_owned();
         let mut texts = BTreeMap::new();
-        for name in TEXTS {
-            let Some(index) = zip.index_for_name(&format!("{dist_info}/{name}")) else {
+        let in_dist_info = TEXTS.map(|name| format!("{dist_info}/{name}"));
+        for member in in_dist_info
+            .iter()
+            .chain(members.keys().filter(|member| is_pth_file(member)))
+        {
+            let Some(index) = zip.index_for_name(member) else {
                 continue;
             };
             let mut bytes = Vec::new();
@@ -64,34 +71,54 @@ impl Listing {
                 contents: decode_text(&bytes).unwrap_or_else(|error| error.lossy),
                 sha256: sha256_of_bytes(&bytes),
             };
-            texts.insert(name.to_owned(), text);
+            texts.insert(member.clone(), text);
         }
         Ok(Self {
             size,
             unpacked_size,
             members: members
                 .iter()
-                .map(|member| member.replace('\\', "/"))
+                .map(|(member, crc32)| (member.replace('\\', "/"), *crc32))
                 .collect(),
             dist_info,
             texts,
         })
     }
 
-    /// Empty if the wheel lacks that file.
+    /// A file of `dist_info`. Empty if the wheel lacks it.
     pub fn text(&self, name: &str) -> &str {
-        self.texts
-            .get(name)
-            .map_or("", |text| text.contents.as_str())
+        let text = self.texts.get(&format!("{}/{name}", self.dist_info));
+        text.map_or("", |text| &text.contents)
+    }
+
+    /// The folders under `site-packages` that its `.pth` files add to Python's search path.
+    pub fn search_folders(&self) -> Vec<&str> {
+        let files = self.texts.iter().filter(|(member, _)| is_pth_file(member));
+        let lines = files.flat_map(|(_, text)| text.contents.lines());
+        let paths = lines.filter(|line| {
+            !["#", "import ", "import\t"]
+                .iter()
+                .any(|start| line.starts_with(start))
+        });
+        let folders = paths.map(|path| {
+            path.trim_end()
+                .trim_start_matches("./")
+                .trim_end_matches('/')
+        });
+        folders
+            .filter(|folder| !["", "."].contains(folder))
+            .collect()
     }
 
     /// The sha256 of each member that has been read.
     pub fn digests(&self) -> BTreeMap<String, String> {
-        let digest = |(name, text): (&String, &Text)| {
-            (format!("{}/{name}", self.dist_info), text.sha256.clone())
-        };
+        let digest = |(member, text): (&String, &Text)| (member.clone(), text.sha256.clone());
         self.texts.iter().map(digest).collect()
     }
+}
+
+fn is_pth_file(member: &str) -> bool {
+    member.ends_with(".pth") && !member.contains('/')
 }
 
 /// The project and version that a `.dist-info` or `.egg-info` is named after.

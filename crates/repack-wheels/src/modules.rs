@@ -23,12 +23,19 @@ const NOT_FOR_IMPORT: [&str; 15] = [
 /// As in `nvidia.cublas.lib`.
 const MAX_NAMESPACE_DEPTH: usize = 3;
 
-/// The outermost packages and modules among `files`, which are relative to `site-packages`.
+/// The outermost packages and modules among `files`, which are relative to `site-packages`, as are `search_folders`.
 ///
 /// A namespace has no code to run, so its members stand for it.
-pub fn top_modules<'a>(files: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
+pub fn top_modules<'a>(
+    files: impl Iterator<Item = &'a str>,
+    search_folders: &[&str],
+) -> BTreeSet<String> {
     let mut modules = BTreeSet::new();
     for file in files {
+        let behind_pth = search_folders
+            .iter()
+            .filter_map(|folder| file.strip_prefix(folder)?.strip_prefix('/'));
+        let file = behind_pth.min_by_key(|rest| rest.len()).unwrap_or(file);
         let mut names: Vec<_> = file.split('/').collect();
         let Some(module) = names.pop().and_then(module_name) else {
             continue;
@@ -97,7 +104,7 @@ mod tests {
             "__init__.py",
         ];
         assert_eq!(
-            Vec::from_iter(top_modules(files.into_iter())),
+            Vec::from_iter(top_modules(files.into_iter(), &[])),
             ["a", "fast", "single", "space.member"]
         );
     }

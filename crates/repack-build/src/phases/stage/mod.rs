@@ -2,6 +2,7 @@
 //!
 //! All steps of a job use one prefix, so this phase takes them one at a time.
 
+mod cxx_runtime;
 mod emptiness;
 mod from_work;
 mod install_rules;

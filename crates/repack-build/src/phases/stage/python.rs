@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self};
 use std::path::Path;
 
+use rattler_conda_types::Subdir;
 use repack_audit::{folder_of, name_of};
 use repack_env::Python;
 use repack_recipe::{Dependency, Output};
@@ -53,7 +54,7 @@ pub(super) fn finish(
         .any(|needed| needed.name() == "python");
     if conventions.insists_on_host_python && needs_python {
         for path in paths.iter().filter(|path| path.starts_with("bin/")) {
-            point_at_own_python(&root, path)?;
+            point_at_own_python(&root, path, prefix.plan.target)?;
         }
     }
     if output.python.is_version_independent {
@@ -165,13 +166,13 @@ fn portable_record(record: &str) -> String {
 }
 
 /// conda-build makes a program whose first line names some `python` by its path use the environment's.
-fn point_at_own_python(root: &Path, path: &str) -> io::Result<()> {
+fn point_at_own_python(root: &Path, path: &str, platform: Subdir) -> io::Result<()> {
     let file = root.join(path);
     if file.is_symlink() {
         return Ok(());
     }
     if Shebang::of(&file)?.is_some_and(|line| line.interpreter.ends_with("/python")) {
-        files::write_program(root, path, shebang::with_python_of(root, &file)?)?;
+        files::write_program(root, path, shebang::with_python_of(root, platform, &file)?)?;
     }
     Ok(())
 }

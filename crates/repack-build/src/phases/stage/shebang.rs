@@ -3,6 +3,8 @@
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
+use rattler_conda_types::Subdir;
+
 const MAX_LINE_BYTES: u64 = 1024;
 
 pub(super) struct Shebang {
@@ -31,8 +33,13 @@ impl Shebang {
 }
 
 /// The script in `file`, for the Python of `prefix`. Like pip and conda-build, it drops the old line's options.
-pub(super) fn with_python_of(prefix: &Path, file: &Path) -> io::Result<Vec<u8>> {
-    with_command(&format!("{}/bin/python", prefix.display()), file)
+pub(super) fn with_python_of(prefix: &Path, platform: Subdir, file: &Path) -> io::Result<Vec<u8>> {
+    let python = if platform.is_windows() {
+        "python.exe"
+    } else {
+        "bin/python"
+    };
+    with_command(&format!("{}/{python}", prefix.display()), file)
 }
 
 /// The script in `file`, with `command` in place of its first line.
@@ -55,7 +62,7 @@ mod tests {
         fs_err::write(&file, format!("#! /a/python -E{padding}-s\r\nrest")).unwrap();
         let shebang = Shebang::of(file.path()).unwrap().unwrap();
         assert_eq!(shebang.interpreter, "/a/python");
-        let script = with_python_of("/p".as_ref(), file.path()).unwrap();
+        let script = with_python_of("/p".as_ref(), Subdir::Linux64, file.path()).unwrap();
         assert_eq!(script, b"#!/p/bin/python\nrest");
     }
 }

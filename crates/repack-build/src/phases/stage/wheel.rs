@@ -10,6 +10,7 @@ use repack_digest::{Algorithm, sha256_of_bytes};
 use repack_env::Python;
 use repack_recipe::{Output, Plan, WheelLayout};
 
+use super::cxx_runtime;
 use super::shebang::{self, Shebang};
 use crate::error::{Error, Result};
 use crate::files::{self, Transfer};
@@ -49,9 +50,20 @@ impl WheelInstaller<'_> {
             let launchers = python.launcher(entry_point, "");
             installed.extend(launchers.into_iter().map(|(path, _)| (path, None)));
         }
-        let installer = self.dist_info_path("INSTALLER");
-        fs_err::write(files::vacate(self.prefix, &installer)?, INSTALLER)?;
-        installed.insert(installer, Some(sha256_of_bytes(INSTALLER)));
+        let mut added = vec![(self.dist_info_path("INSTALLER"), INSTALLER.to_owned())];
+        if !output.is_noarch()
+            && let Some(text) = cxx_runtime::preloader(self.prefix, installed.keys())
+        {
+            let path = format!(
+                "{}/{}-cxx-runtime.pth",
+                self.layout.site_packages, output.step.name
+            );
+            added.push((path, text));
+        }
+        for (path, text) in added {
+            fs_err::write(files::vacate(self.prefix, &path)?, &text)?;
+            installed.insert(path, Some(sha256_of_bytes(text)));
+        }
         Ok(self.write_record(installed)?)
     }
 
@@ -119,7 +131,7 @@ impl WheelInstaller<'_> {
         let file = self.unpacked.folder.join(member);
         if WheelLayout::is_script(member) && !file.is_symlink() {
             if Shebang::of(&file)?.is_some_and(|line| line.interpreter.starts_with(ANY_PYTHON)) {
-                let script = shebang::with_python_of(self.prefix, &file)?;
+                let script = shebang::with_python_of(self.prefix, self.plan.target, &file)?;
                 files::write_program(self.prefix, path, script)?;
                 return Ok(None);
             }
