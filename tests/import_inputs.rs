@@ -138,6 +138,8 @@ fn a_project_without_a_wheel_is_named_and_its_setup_py_never_runs() {
     let mark = sandbox.path("ran").display().to_string();
     sandbox.write("tiny_source-1.0/setup.py", format!("open('{mark}', 'w')"));
     sandbox.ok("tar -czf wheels/tiny_source-1.0.tar.gz tiny_source-1.0");
+    // pip would build the newest, so this one must not be taken in its place.
+    sandbox.plain_wheel("tiny_app-0.1", "");
     sandbox
         .fails(&format!("{CONVERT} tiny-app --python 3.12"))
         .says("tiny-source")
@@ -177,7 +179,7 @@ fn requirements_files_are_read_as_people_save_them() {
     ] {
         sandbox.write(
             "pinned.txt",
-            format!("-c limits.txt\ntiny-dep \\\n  --hash=sha256:{sha256}"),
+            format!("-c limits.txt\ntiny-dep==1.0 \\\n  --hash=sha256:{sha256}"),
         );
         sandbox
             .run(&format!("{CONVERT} -r pinned.txt -f wheels --python 3.12"))
@@ -188,16 +190,29 @@ fn requirements_files_are_read_as_people_save_them() {
     sandbox.write("bad.txt", "tiny-app\ntiny-dep=1.0");
     sandbox
         .fails(&format!("{CONVERT} -r bad.txt --python 3.12"))
-        .says("bad.txt:2: `tiny-dep=1.0` is not a requirement");
+        .says("tiny-dep=1.0")
+        .says("line 2 of bad.txt");
     sandbox
         .fails(&format!("{CONVERT} bad.txt --python 3.12"))
         .says("give it with -r");
+    sandbox.write("pyproject.toml", "");
     sandbox
-        .fails(&format!(
-            "{CONVERT} 'wheels/tiny_app-1.0-py3-none-any.whl[gup]' --python 3.12"
+        .fails(&format!("{CONVERT} pyproject.toml --python 3.12"))
+        .says("is not a requirements file");
+    sandbox.write(
+        "latin.txt",
+        b"# caf\xe9\r./wheels/tiny_app-1.0-py3-none-any.whl[gone]",
+    );
+    sandbox.write(
+        "outer.txt",
+        format!("-r file://{}", sandbox.path("limits.txt").display()),
+    );
+    sandbox
+        .ok(&format!(
+            "{CONVERT} -r latin.txt -r outer.txt -f wheels --python 3.12"
         ))
-        .says("has no extra `gup`")
-        .says("[gpu]");
+        .says("does not provide the extra 'gone'")
+        .says("tiny-dep-1.0-");
 }
 
 /// Serves the sandbox's wheels to `user:index-secret`, by ranges too. Gives the URL.
@@ -317,4 +332,101 @@ fn a_broken_wheel_is_refused() {
             .says(cause);
     }
     sandbox.ok("test ! -e channel");
+}
+
+#[test]
+fn once_one_hash_is_given_every_wheel_needs_one() {
+    let sandbox = with_two_wheels();
+    let line = |name: &str| {
+        let sha512 = sandbox.ok(&format!("sha512sum wheels/{name}-1.0-*")).out;
+        format!("{name}[gpu]==1.0 --hash=sha512:{}\n", &sha512[..128])
+    };
+    let import = format!("{CONVERT} -r pinned.txt --python 3.12 --dry-run");
+    sandbox.write("pinned.txt", line("tiny_app"));
+    sandbox
+        .fails(&import)
+        .says("tiny-dep has no --hash, and tiny_app needs it");
+    sandbox.write("pinned.txt", line("tiny_app") + &line("tiny_dep"));
+    sandbox.ok(&import);
+    sandbox.plain_wheel("tiny_dep-1.0", "Summary: changed");
+    sandbox
+        .fails(&import)
+        .says("no `--hash` allows tiny_dep-1.0-");
+}
+
+#[test]
+fn a_private_project_is_not_replaced_by_a_namesake() {
+    let sandbox = Sandbox::for_wheels()
+        .with("PIP_NO_INDEX", "0")
+        .with("PIP_FIND_LINKS", "");
+    let add = |index: &str, version: &str| {
+        let wheel = sandbox.plain_wheel(&format!("tiny-{version}"), "");
+        sandbox.ok(&format!(
+            "mkdir -p {index}/tiny; cp {wheel} {index}/tiny; cd {index}/tiny; for f in *.whl; do echo \"<a href=$f></a>\"; done >index.html"
+        ));
+        format!("file://{}", sandbox.path(index).display())
+    };
+    let (private, public) = (add("private", "1.0"), add("public", "99.0"));
+    let import =
+        |options: String| sandbox.run(&format!("{CONVERT} tiny --python 3.12 --dry-run {options}"));
+    for options in [
+        format!("-i {public} --extra-index-url {private}"),
+        format!("-i {private} --extra-index-url {public}"),
+        format!("-i {public} -f private/tiny"),
+    ] {
+        import(options).exits(1).says("one may be a stranger's");
+    }
+    let both = format!("-i {public} --extra-index-url {private}");
+    import(format!("{both} --prefer-index {private}"))
+        .exits(0)
+        .says("tiny-1.0-");
+    for (status, cause) in [
+        ("401 Unauthorized", "HTTP 401"),
+        ("403 Forbidden", "HTTP 403"),
+        ("400 Bad Request", "400"),
+    ] {
+        let broken = mock(move |_, _| response(status, "", b""));
+        import(format!("-i {public} --extra-index-url {broken}"))
+            .exits(1)
+            .says(cause);
+    }
+    // A file in common shows that it is one project.
+    sandbox.ok(
+        "cp private/tiny/*.whl public/tiny; cat private/tiny/index.html >>public/tiny/index.html",
+    );
+    import(both).exits(0).says("tiny-99.0-");
+}
+
+#[test]
+fn a_keyrings_password_reaches_the_index() {
+    let sandbox = with_two_wheels()
+        .with("PIP_NO_INDEX", "0")
+        .with("PIP_FIND_LINKS", "");
+    let url = private_index(&sandbox).replace("://", "://user@");
+    let answer = r#"case "$*" in *json*) echo '{"username": "user", "password": "index-secret"}';; *) echo index-secret;; esac"#;
+    sandbox.write("programs/keyring", format!("#!/bin/sh\n{answer}"));
+    let settings =
+        format!("PATH=$PWD/programs:$PATH PIP_KEYRING_PROVIDER=subprocess PIP_INDEX_URL={url}");
+    sandbox
+        .ok(&format!(
+            "chmod +x programs/keyring; {settings} {CONVERT} tiny-dep --python 3.12 -v"
+        ))
+        .omits("index-secret");
+    sandbox.ok(&format!(
+        "{settings} {CONVERT} tiny-dep --python 3.12 --offline --output-dir again"
+    ));
+}
+
+#[test]
+fn an_indexs_passing_failure_is_retried_and_announced() {
+    let sandbox = with_two_wheels().with("PIP_NO_INDEX", "0");
+    let index = mock(|_, earlier| match earlier {
+        0 => response("503 Service Unavailable", "", b""),
+        _ => response("404 Not Found", "", b""),
+    });
+    sandbox
+        .ok(&format!(
+            "{CONVERT} tiny-dep --python 3.12 -i {index} --dry-run"
+        ))
+        .says("127.0.0.1 failed for a moment");
 }

@@ -26,10 +26,11 @@ impl Tool {
         spec: "pip >=23.1",
         path: "bin/python",
     };
-    pub const UV: Self = Self {
-        name: "uv",
-        spec: "uv >=0.11",
-        path: "bin/uv",
+    /// A Python with the pip that `repack-wheels`' driver is written for. `.ci/run` checks the driver against it too.
+    pub const RESOLVER: Self = Self {
+        name: "pip-26.2",
+        spec: "pip 26.2.*",
+        path: "bin/python",
     };
     pub const PATCH: Self = Self {
         name: "patch",

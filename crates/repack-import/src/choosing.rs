@@ -1,40 +1,48 @@
-//! Asking pip for its settings and uv for its choice, with the helper programs installed if need be.
+//! Asking pip for its choice, with the helper program installed if need be.
 
 use pep440_rs::Version;
 use repack_build::{Environments, Part, Services, Task};
 use repack_channel::INTERPRETER;
 use repack_env::{Tool, parse_specs};
-use repack_wheels::{Choice, Indexes, Requirements, Resolver, Target};
+use repack_wheels::{Choice, IndexOptions, Indexes, Requirements, Resolved, Resolver, Target};
 
 use crate::error::Result;
 
-pub fn indexes_of_pip(services: &Services, task: &Task) -> Result<Indexes> {
-    let python = task.wait(services.tools.cached(Tool::PIP))?;
-    Ok(task.wait(Indexes::of_pip(&python, &services.runner))?)
+pub struct Pip<'a> {
+    pub options: &'a IndexOptions,
+    pub services: &'a Services,
+    pub task: &'a Task,
 }
 
-pub fn resolve(
-    requirements: &Requirements,
-    indexes: &Indexes,
-    target: Target,
-    services: &Services,
-    task: &Task,
-) -> Result<Choice> {
-    let uv = task.wait(services.tools.cached(Tool::UV))?;
-    let python = task.wait(services.tools.cached(Tool::PIP))?;
-    let _phase = task.begin("resolve", &target.to_string());
-    let scratch = services.scratch.folder("resolve")?;
-    let resolver = Resolver {
-        uv: &uv,
-        python: &python,
-        runner: &services.runner,
-        scratch: scratch.path(),
-        cache: &services.cache.folder(Part::METADATA).join("uv"),
-        offline: services.downloads.fetcher.offline,
-    };
-    let resolved = task.wait(resolver.resolve(requirements, indexes, target))?;
-    task.warn_of(&resolved.warnings);
-    Ok(resolved.choice)
+impl Pip<'_> {
+    pub fn resolve(&self, requirements: &Requirements, target: Target) -> Result<Resolved> {
+        self.with_resolver(|resolver| {
+            let _phase = self.task.begin("resolve", &target.to_string());
+            Ok(self.task.wait(resolver.resolve(requirements, target))?)
+        })
+    }
+
+    /// A lock file of local wheels needs no helper program.
+    pub fn indexes_for(&self, choice: &Choice) -> Result<Indexes> {
+        if choice.urls().next().is_none() {
+            return Ok(Indexes::default());
+        }
+        self.with_resolver(|resolver| Ok(self.task.wait(resolver.indexes_for(choice))?))
+    }
+
+    fn with_resolver<T>(&self, work: impl FnOnce(Resolver) -> Result<T>) -> Result<T> {
+        let services = self.services;
+        let python = self.task.wait(services.tools.cached(Tool::RESOLVER))?;
+        let scratch = services.scratch.folder("resolve")?;
+        work(Resolver {
+            python: &python,
+            runner: &services.runner,
+            options: self.options,
+            scratch: scratch.path(),
+            cache: &services.cache.folder(Part::METADATA).join("indexes"),
+            offline: services.downloads.fetcher.offline,
+        })
+    }
 }
 
 /// The last place of the newest Python that the channels have for `target`.

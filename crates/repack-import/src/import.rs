@@ -83,6 +83,11 @@ impl Import {
         if choice.named.is_empty() {
             choice.named = graph.infer_named(&target.markers());
         }
+        for (name, extras) in &mut choice.named {
+            // pip has warned of the others.
+            let provided = projects.get(name).map(|project| &project.metadata.extras);
+            extras.retain(|extra| provided.is_some_and(|provided| provided.contains(extra)));
+        }
         check_complete(&choice, &projects, &graph)?;
 
         let phase = task.begin("compare", "the projects with the channels' packages");
@@ -186,7 +191,7 @@ fn displacements(choice: &Choice, fates: &Fates) -> Vec<String> {
     warnings
 }
 
-/// A lock file may lack a project, and uv checks neither the hashes nor the extras that the user gave.
+/// A lock file may lack a project, and an index's copy of the metadata may differ from the wheel's.
 fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result<()> {
     let target = choice.target;
     let no_wheel = |name: &PackageName, who: &str| {
@@ -196,19 +201,6 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
         )
     };
     for (name, project) in projects {
-        if choice
-            .pinned_sha256
-            .get(name)
-            .is_some_and(|pinned| !pinned.contains(&project.sha256))
-        {
-            return Err(refused(
-                format!(
-                    "{} has the sha256 {}, which no `--hash` allows",
-                    project.wheel.file_name, project.sha256
-                ),
-                "find out why the file has changed, or add the hash of this platform's wheel",
-            ));
-        }
         let pythons = &project.metadata.requires_python;
         if !pythons.contains(&target.python_version()) {
             return Err(refused(
@@ -217,18 +209,6 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
             ));
         }
         let extras = choice.named.get(name).cloned().unwrap_or_default();
-        if let Some(unknown) = extras.difference(&project.metadata.extras).next() {
-            let known: Vec<_> = project
-                .metadata
-                .extras
-                .iter()
-                .map(ToString::to_string)
-                .collect();
-            return Err(refused(
-                format!("{name} {} has no extra `{unknown}`", project.version()),
-                format!("its extras are [{}]", known.join(", ")),
-            ));
-        }
         for (needed, specifiers) in graph.needs(name, &extras, &target.markers()) {
             let Some(chosen) = projects.get(&needed) else {
                 return Err(no_wheel(&needed, &format!("{name} needs it")));

@@ -14,6 +14,6 @@ mod project;
 mod reach;
 mod upstream;
 
-pub use choosing::{indexes_of_pip, newest_python_patch, resolve};
+pub use choosing::{Pip, newest_python_patch};
 pub use error::Error;
 pub use import::{Fate, Import, ImportRequest, Row};

@@ -11,6 +11,7 @@ use repack_build::{Part, Services, Task, parallel};
 use repack_digest::Algorithm;
 use repack_env::Python;
 use repack_recipe::WheelLayout;
+use repack_source::Fetched;
 use repack_wheels::{
     Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, is_named_like_library,
     top_modules,
@@ -110,7 +111,11 @@ impl Reader<'_> {
             Place::Path(path) => path.display().to_string(),
             Place::Url(url) => self.indexes.with_credentials(url.clone()).to_string(),
         }];
-        let (sha256, listing) = match (wheel.hashes.get("sha256"), &wheel.place) {
+        let is_allowed = |sha256: &&String| {
+            wheel.allowed_hashes.is_empty() || allows(wheel, Algorithm::Sha256, sha256)
+        };
+        let (sha256, listing) = match (wheel.hashes.get("sha256").filter(is_allowed), &wheel.place)
+        {
             (Some(sha256), _) if !Algorithm::Sha256.could_give(sha256) => {
                 return Err(unreadable(wheel, "its sha256 is not 64 hexadecimal digits"));
             }
@@ -121,6 +126,7 @@ impl Reader<'_> {
             // Only the file itself can tell.
             (None, _) => {
                 let file = self.download(&places, wheel)?;
+                check_allowed_hashes(wheel, &file)?;
                 places.insert(0, file.path.display().to_string());
                 (file.sha256, list_file(&file.path, wheel)?)
             }
@@ -148,11 +154,7 @@ impl Reader<'_> {
     }
 
     /// The lock file that the import writes pins a file whose index gives no hash.
-    fn download<'w>(
-        &self,
-        places: &[String],
-        wheel: &'w ChosenWheel,
-    ) -> Result<repack_source::Fetched> {
+    fn download<'w>(&self, places: &[String], wheel: &'w ChosenWheel) -> Result<Fetched> {
         let mut downloads = self.services.downloads.clone();
         downloads.fetcher.allow_unverified = true;
         let known =
@@ -224,6 +226,41 @@ impl Reader<'_> {
             read_early: listing.digests(),
         }
     }
+}
+
+fn allows(wheel: &ChosenWheel, algorithm: Algorithm, hex: &str) -> bool {
+    let mut allowed = wheel
+        .allowed_hashes
+        .get(algorithm.name())
+        .into_iter()
+        .flatten();
+    allowed.any(|allowed| allowed.eq_ignore_ascii_case(hex))
+}
+
+fn check_allowed_hashes(wheel: &ChosenWheel, file: &Fetched) -> Result<()> {
+    if wheel.allowed_hashes.is_empty() || allows(wheel, Algorithm::Sha256, &file.sha256) {
+        return Ok(());
+    }
+    for algorithm in wheel
+        .allowed_hashes
+        .keys()
+        .filter_map(|name| Algorithm::named(name))
+    {
+        if allows(
+            wheel,
+            algorithm,
+            &algorithm.of_stream(fs_err::File::open(&file.path)?)?.hex,
+        ) {
+            return Ok(());
+        }
+    }
+    Err(refused(
+        format!(
+            "no `--hash` allows {}, which has the sha256 {}",
+            wheel.file_name, file.sha256
+        ),
+        "find out why the file has changed, or add the hash of this platform's wheel",
+    ))
 }
 
 /// Relative to the prefix.

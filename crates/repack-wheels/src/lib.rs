@@ -1,10 +1,9 @@
-//! Wheels' names, tags, versions and metadata, and the clients of an index: pip and uv. Nothing here builds a package.
+//! Wheels' names, tags, versions and metadata, and pip as the client of an index. Nothing here builds a package.
 
 mod choice;
 mod error;
 mod indexes;
 mod listing;
-mod local_wheels;
 mod lock;
 mod metadata;
 mod modules;
@@ -20,7 +19,7 @@ mod version;
 
 pub use choice::{Choice, ChosenWheel, Place};
 pub use error::Error;
-pub use indexes::Indexes;
+pub use indexes::{IndexOptions, Indexes};
 pub use listing::{Listing, distribution_of};
 pub use lock::{Lock, LockedWheel, is_lock_file};
 pub use metadata::{Description, License, Metadata};

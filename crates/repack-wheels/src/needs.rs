@@ -91,11 +91,11 @@ impl Graph<'_> {
         extra: Option<&ExtraName>,
         markers: &MarkerEnvironment,
     ) -> Vec<&Requirement> {
-        let all = self
-            .metadata
-            .get(project)
-            .into_iter()
-            .flat_map(|metadata| &metadata.requires);
+        // pip ignores an extra that the release does not provide.
+        let provides =
+            |metadata: &&&Metadata| extra.is_none_or(|extra| metadata.extras.contains(extra));
+        let metadata = self.metadata.get(project).filter(provides);
+        let all = metadata.into_iter().flat_map(|metadata| &metadata.requires);
         let applies = |requirement: &&Requirement| {
             let always = requirement.evaluate_markers(markers, &[]);
             match extra {
@@ -195,7 +195,7 @@ mod tests {
             ),
             (
                 "kit",
-                "needs base\nneeds kit[blas]<3; extra == 'all'\nneeds blas==2; extra == 'blas'",
+                "has all\nhas blas\nneeds base\nneeds kit[blas]<3; extra == 'all'\nneeds blas==2; extra == 'blas'",
             ),
         ];
         with_graph(&projects, |graph, markers| {

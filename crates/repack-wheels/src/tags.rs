@@ -5,6 +5,13 @@ use pep508_rs::PackageName;
 
 use crate::target::Target;
 
+/// The tags before PEP 600, each with its minor release of glibc 2.
+const OLD_MANYLINUXES: [(&str, u64); 3] = [
+    ("manylinux1", 5),
+    ("manylinux2010", 12),
+    ("manylinux2014", 17),
+];
+
 #[derive(Debug, Clone)]
 pub struct WheelName {
     pub project: PackageName,
@@ -85,6 +92,25 @@ impl WheelName {
     }
 }
 
+/// The best first, as pip on such a machine ranks them.
+pub(crate) fn platform_tags(target: Target) -> Vec<String> {
+    let machine = target.platform.machine.to_lowercase();
+    if target.subdir().is_windows() {
+        return vec![format!("win_{machine}")];
+    }
+    let mut systems = Vec::new();
+    for minor in (5..=target.glibc_minor).rev() {
+        systems.push(format!("manylinux_2_{minor}"));
+        let alias = OLD_MANYLINUXES.iter().find(|(_, glibc)| *glibc == minor);
+        systems.extend(alias.map(|(name, _)| (*name).to_owned()));
+    }
+    systems.push("linux".into());
+    systems
+        .iter()
+        .map(|system| format!("{system}_{machine}"))
+        .collect()
+}
+
 fn served(python: &str, abi: &str, target_minor: u64) -> Option<Pythons> {
     let (implementation, minor) = python.split_once('3')?;
     let oldest = if minor.is_empty() {
@@ -109,12 +135,10 @@ fn glibc_floor(tag: &str, target: Target) -> Option<Option<u64>> {
     if target.subdir().is_windows() {
         return (system == "win").then_some(None);
     }
-    let minor = match system {
-        "linux" => return Some(None),
-        "manylinux1" => 5,
-        "manylinux2010" => 12,
-        "manylinux2014" => 17,
-        other => other.strip_prefix("manylinux_2_")?.parse().ok()?,
+    let minor = match OLD_MANYLINUXES.iter().find(|(name, _)| *name == system) {
+        Some((_, minor)) => *minor,
+        None if system == "linux" => return Some(None),
+        None => system.strip_prefix("manylinux_2_")?.parse().ok()?,
     };
     (minor <= target.glibc_minor).then_some(Some(minor))
 }

@@ -14,7 +14,6 @@ use super::{File, Lock, Package, Recorded};
 use crate::choice::{Choice, ChosenWheel, Place};
 use crate::error::{Error, Result, refused};
 use crate::needs::{constrained_by, named_by};
-use crate::requirements::file_name_in;
 use crate::tags::WheelName;
 use crate::target::{PythonRelease, Target};
 
@@ -35,7 +34,7 @@ impl Lock {
         Self::parse(&read_text(path)?, path)
     }
 
-    pub(crate) fn parse(text: &str, path: &Path) -> Result<Self> {
+    fn parse(text: &str, path: &Path) -> Result<Self> {
         let mut lock: Self = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start));
             let line = before.unwrap_or_default().matches('\n').count() + 1;
@@ -83,17 +82,7 @@ impl Lock {
 
     pub fn choose(&self, target: Target) -> Result<Choice> {
         self.check_environment(target)?;
-        let mut choice = Choice {
-            target,
-            wheels: Vec::new(),
-            without_wheel: Vec::new(),
-            asked: Vec::new(),
-            named: Default::default(),
-            constraints: Default::default(),
-            pinned_sha256: Default::default(),
-            converted: Default::default(),
-            is_self_contained: false,
-        };
+        let mut choice = Choice::empty(target);
         for package in &self.packages {
             if !self.holds(package.marker.as_deref(), target)? {
                 continue;
@@ -188,14 +177,7 @@ impl Lock {
         let mut fitting = Vec::new();
         for file in package.wheels.iter().chain(&package.archive) {
             let place = self.place_of(file, package)?;
-            let file_name = file.name.clone().unwrap_or_else(|| match &place {
-                Place::Path(path) => path
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned(),
-                Place::Url(url) => file_name_in(url),
-            });
+            let file_name = file.name.clone().unwrap_or_else(|| place.file_name());
             let Some(name) = WheelName::parse(&file_name) else {
                 continue;
             };
@@ -217,6 +199,7 @@ impl Lock {
                 fit,
                 place,
                 hashes: hashes.collect(),
+                allowed_hashes: Default::default(),
             }));
         }
         Ok(fitting.into_iter().max_by_key(|wheel| wheel.fit))
@@ -235,10 +218,7 @@ impl Lock {
                 package.name
             ))
         })?;
-        Ok(match url.to_file_path() {
-            Ok(path) if url.scheme() == "file" => Place::Path(path),
-            _ => Place::Url(url),
-        })
+        Ok(url.into())
     }
 }
 

@@ -7,9 +7,13 @@ use rattler_conda_types::Subdir;
 use repack_build::{Environments, Task};
 use repack_error::Hinted;
 use repack_http::Secrets;
-use repack_wheels::{Choice, Indexes, Lock, PythonRelease, Requirements, Target, is_lock_file};
+use repack_import::Pip;
+use repack_wheels::{
+    Choice, IndexOptions, Indexes, Lock, PythonRelease, Requirements, Resolved, Target,
+    is_lock_file,
+};
 
-use crate::context::{Context, Session};
+use crate::context::Context;
 use crate::network::Network;
 use crate::{machine, output};
 
@@ -42,6 +46,9 @@ pub struct Wheels {
     /// Use only --find-links
     #[arg(long, help_heading = "Indexes")]
     no_index: bool,
+    /// Take a project only from this index or folder, if it has one of that name; repeatable
+    #[arg(long, value_name = "PLACE", help_heading = "Indexes")]
+    prefer_index: Vec<String>,
 }
 
 pub struct Chosen {
@@ -58,35 +65,34 @@ impl Wheels {
         context: &Context,
     ) -> Result<Chosen> {
         let session = context.session(network, None)?;
-        let Some(lock) = self.lock()? else {
-            let target = self.target(None, environments, &session.task)?;
-            let requirements =
-                Requirements::read(&self.requirements, &self.files, &context.environ)?;
-            let indexes = self.indexes(requirements.indexes.clone(), &session)?;
-            return Ok(Chosen {
-                choice: repack_import::resolve(
-                    &requirements,
-                    &indexes,
-                    target,
-                    &session.services,
-                    &session.task,
-                )?,
-                indexes,
-                is_from_lock: false,
-            });
+        let lock = self.lock()?;
+        let target = self.target(lock.as_ref(), environments, &session.task)?;
+        let pip = Pip {
+            options: &self.index_options(context),
+            services: &session.services,
+            task: &session.task,
         };
-        let target = self.target(Some(&lock), environments, &session.task)?;
-        let choice = lock.choose(target)?;
-        // A lock file of local wheels needs no helper program.
-        let indexes = if choice.has_remote_wheels() {
-            self.indexes(Indexes::default(), &session)?
-        } else {
-            Indexes::default()
+        let resolved = match &lock {
+            None => pip.resolve(&Requirements::new(&self.requirements, &self.files)?, target)?,
+            Some(lock) => {
+                let choice = lock.choose(target)?;
+                Resolved {
+                    indexes: pip.indexes_for(&choice)?,
+                    choice: Ok(choice),
+                    warnings: Vec::new(),
+                }
+            }
         };
+        let mut credentials = Secrets::new();
+        for url in resolved.indexes.urls() {
+            credentials.add_url(url);
+        }
+        output::mask_from_now_on(&credentials);
+        session.task.warn_of(&resolved.warnings);
         Ok(Chosen {
-            choice,
-            indexes,
-            is_from_lock: true,
+            choice: resolved.choice?,
+            indexes: resolved.indexes,
+            is_from_lock: lock.is_some(),
         })
     }
 
@@ -136,35 +142,14 @@ impl Wheels {
         })
     }
 
-    /// pip's settings, under what the requirements files say, under the options.
-    fn indexes(&self, of_files: Indexes, session: &Session) -> Result<Indexes> {
-        let mut indexes = repack_import::indexes_of_pip(&session.services, &session.task)?;
-        indexes.overlay(of_files);
-        indexes.overlay(Indexes {
+    fn index_options(&self, context: &Context) -> IndexOptions {
+        IndexOptions {
             index_url: self.index_url.clone(),
             extra_index_urls: self.extra_index_url.clone(),
             find_links: self.find_links.clone(),
             no_index: self.no_index,
-            ..Indexes::default()
-        });
-        let mut credentials = Secrets::new();
-        for url in indexes.urls() {
-            credentials.add_url(url);
+            preferred: self.prefer_index.clone(),
+            insecure_hosts: context.cleartext.insecure_hosts.clone(),
         }
-        output::mask_from_now_on(&credentials);
-        // uv makes its own requests. pip's `trusted-host` names a host just as our option does.
-        let mut guard = session.services.downloads.fetcher.cleartext.clone();
-        guard
-            .insecure_hosts
-            .extend(indexes.access.trusted_hosts.clone());
-        let places = indexes
-            .index_url
-            .iter()
-            .chain(&indexes.extra_index_urls)
-            .chain(&indexes.find_links);
-        for url in places {
-            guard.check(url)?;
-        }
-        Ok(indexes)
     }
 }
