@@ -235,7 +235,6 @@ fn markers_and_tags_decide_what_a_package_serves() {
             "linux-64",
             json!([
                 "__glibc >=2.28,<3.0.a0",
-                "cuda-version >=12,<13",
                 "libstdcxx",
                 "python >=3.12,<3.13dev0",
                 "python_abi 3.12.* *_cp312"
@@ -408,4 +407,46 @@ fn a_windows_script_names_the_environments_python() {
             .read(&format!("{package}/python-scripts/run.py"))
             .ends_with("/python.exe\n")
     );
+}
+
+#[test]
+fn wheels_that_pip_installs_together_are_imported_together() {
+    let sandbox = Sandbox::for_wheels();
+    for major in [12, 13] {
+        sandbox.library(
+            &format!("tiny_rt{major}-1.0/tiny{major}/libcudart.so.{major}"),
+            ANSWER,
+            "",
+        );
+        sandbox.wheel(&format!("tiny_rt{major}-1.0"), NATIVE, "", &[]);
+    }
+    sandbox.wheel(
+        "tiny_sight-1.0",
+        PURE,
+        "",
+        &[("sight/__init__.py", "print('plain')")],
+    );
+    let needs = "Requires-Dist: tiny-sight\nRequires-Dist: tiny-rt12\nRequires-Dist: tiny-rt13";
+    sandbox.wheel(
+        "tiny_extra-1.0",
+        PURE,
+        needs,
+        &[("sight/__init__.py", "print('extra')")],
+    );
+    sandbox
+        .ok(&format!("{IMPORT} tiny-extra"))
+        .says("sight/__init__.py: is in tiny-sight and tiny-extra; as with pip, that of tiny-extra is installed");
+    let depends = |name| sandbox.record("channel", name)["depends"].to_string();
+    assert!(depends("tiny-rt13").contains("cuda-version >=13"));
+    assert!(!depends("tiny-rt12").contains("cuda-version"));
+    sandbox.ok(&install(
+        &sandbox,
+        "micromamba",
+        "env",
+        "3.12",
+        "tiny-sight",
+    ));
+    sandbox
+        .ok("env/.pixi/envs/default/bin/python -c 'import sight'")
+        .says("extra");
 }

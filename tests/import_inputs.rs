@@ -316,16 +316,12 @@ fn a_broken_wheel_is_refused() {
     sandbox.library("tiny_cut-1.0/tiny/libcut.so", fixtures::ANSWER, "");
     sandbox.patch_bytes("tiny_cut-1.0/tiny/libcut.so", |bytes| bytes.truncate(2000));
     sandbox.wheel("tiny_cut-1.0", NATIVE, "", &[]);
-    for release in ["tiny_one-1.0", "tiny_two-1.0"] {
-        sandbox.wheel(release, NATIVE, "", &[("tiny/libsame.so.1", release)]);
-    }
     for (requirements, cause) in [
         ("tiny-changed", "a.py does not match the wheel's RECORD"),
         ("tiny-long", "a.py does not match the wheel's RECORD"),
         ("tiny-odd", "is in no folder that a wheel may have"),
         ("tiny-escape", "../a.py"),
         ("tiny-cut", "--allow malformed-binary"),
-        ("tiny-one tiny-two", "tiny-one and tiny-two both have"),
     ] {
         sandbox
             .fails(&format!("{CONVERT} {requirements} --python 3.12"))

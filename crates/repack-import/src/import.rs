@@ -1,19 +1,21 @@
 //! From a choice of wheels to the plans of their packages.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pep508_rs::PackageName;
-use repack_audit::{Finding, Lint, name_of};
+use repack_audit::{Finding, Lint};
 use repack_build::{Environments, Services, Task};
 use repack_recipe::Plan;
-use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel, is_named_like_library};
+use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel};
 
+use crate::cuda_major::cuda_majors;
 use crate::error::{Result, refused};
 use crate::fates::Fates;
 use crate::plan::Planner;
 use crate::project::{self, Projects};
 use crate::reach::Reach;
+use crate::shared_files::{Overwritten, overwritten};
 use crate::upstream::Upstream;
 
 pub struct ImportRequest<'a> {
@@ -99,7 +101,10 @@ impl Import {
         let fates = Fates::decide(&choice, &projects, &graph, &upstream)?;
         drop(phase);
         task.warn_of(&displacements(&choice, &fates));
+        let overwritten = overwritten(&choice, &projects, &graph);
         let planner = Planner {
+            overwritten: &overwritten,
+            cuda_majors: cuda_majors(&projects),
             target,
             projects: &projects,
             fates: &fates,
@@ -113,8 +118,14 @@ impl Import {
             let is_named = choice.named.contains_key(name);
             plans.push(planner.plan(&projects[name], &reach, extras.len(), is_named));
         }
+        let is_allowed = allowed.iter().any(|lint| lint == Lint::SharedFile.name());
+        let findings = overwritten
+            .iter()
+            .filter(|_| !is_allowed)
+            .map(Overwritten::finding)
+            .collect();
         Ok(Self {
-            findings: shared_files(&plans, allowed)?,
+            findings,
             plans,
             choice,
             projects,
@@ -234,32 +245,4 @@ fn check_complete(choice: &Choice, projects: &Projects, graph: &Graph) -> Result
         )),
         None => Ok(()),
     }
-}
-
-/// Two copies of a library under one name are an error, since which of them is installed would be chance.
-fn shared_files(plans: &[Plan], allowed: &[String]) -> Result<Vec<Finding>> {
-    let mut owners: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for output in plans.iter().flat_map(|plan| &plan.outputs) {
-        let paths = output.expected_files.iter().flat_map(|files| &*files.paths);
-        // Each wheel of a namespace may bring its `__init__.py`.
-        for path in paths.filter(|path| name_of(path) != "__init__.py") {
-            owners.entry(path).or_default().insert(&output.step.name);
-        }
-    }
-    let is_allowed = allowed.iter().any(|lint| lint == Lint::SharedFile.name());
-    let mut findings = Vec::new();
-    for (path, names) in owners
-        .into_iter()
-        .filter(|(_, names)| names.len() > 1 && !is_allowed)
-    {
-        let names = Vec::from_iter(names).join(" and ");
-        if is_named_like_library(path) {
-            return Err(refused(
-                format!("{names} both have {path}"),
-                "import only one of them",
-            ));
-        }
-        findings.push(Lint::SharedFile.at(path, format!("is in {names}")));
-    }
-    Ok(findings)
 }

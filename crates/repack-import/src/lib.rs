@@ -6,12 +6,14 @@
 //! ```
 
 mod choosing;
+mod cuda_major;
 mod error;
 mod fates;
 mod import;
 mod plan;
 mod project;
 mod reach;
+mod shared_files;
 mod upstream;
 
 pub use choosing::{Pip, newest_python_patch};

@@ -2,9 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pep440_rs::VersionSpecifier;
+use pep508_rs::PackageName;
 use repack_audit::{Lint, name_of};
 use repack_channel::WHEEL_MARK;
 use repack_digest::Algorithm;
+use repack_gpu::cuda;
+use repack_recipe::WheelLayout;
 use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, ExpectedFiles,
     Globs, Language, Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
@@ -14,6 +18,7 @@ use repack_wheels::{License, Target, conda_spec, conda_version};
 use crate::fates::{Converted, Fates};
 use crate::project::{Project, Projects};
 use crate::reach::Reach;
+use crate::shared_files::Overwritten;
 
 /// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
 const CONVERSION: u32 = 2;
@@ -33,6 +38,8 @@ pub(crate) struct Planner<'a> {
     pub target: Target,
     pub projects: &'a Projects,
     pub fates: &'a Fates,
+    pub overwritten: &'a [Overwritten],
+    pub cuda_majors: BTreeMap<&'a PackageName, u32>,
     /// The lints that the user accepts.
     pub allowed: &'a [String],
     pub skipped_modules: &'a [String],
@@ -42,7 +49,8 @@ impl Planner<'_> {
     /// A package with more `extras` gets a higher build number, so that solvers prefer it.
     pub fn plan(&self, project: &Project, reach: &Reach, extras: usize, is_named: bool) -> Plan {
         let converted = &self.fates.converted[project.name()];
-        let depends = self.depends(converted, reach);
+        let depends = self.depends(project, converted, reach);
+        let left_out = BTreeSet::from_iter(self.lost_by(project).map(|file| file.path.clone()));
         let constraints = &converted.constraints;
         let dependencies =
             |specs: &[String]| specs.iter().map(|spec| Dependency::parse(spec)).collect();
@@ -51,7 +59,10 @@ impl Planner<'_> {
             version: conda_version(project.version()),
             build_number: extras as u64,
             sources: vec![self.source(project)],
-            wheel: Some(project.layout.clone()),
+            wheel: Some(WheelLayout {
+                left_out: left_out.clone(),
+                ..project.layout.clone()
+            }),
             requirements: Requirements {
                 run: dependencies(&depends),
                 constraints: dependencies(constraints),
@@ -72,6 +83,7 @@ impl Planner<'_> {
             ("wheel_sha256".into(), project.sha256.clone()),
             ("depends".into(), depends.join("; ")),
             ("constrains".into(), constraints.join("; ")),
+            ("left_out".into(), Vec::from_iter(left_out).join("; ")),
         ]);
         output.python = Python {
             // Even for one Python, since conda and mamba compile only such a package's modules.
@@ -127,9 +139,32 @@ impl Planner<'_> {
         }
     }
 
-    fn depends(&self, converted: &Converted, reach: &Reach) -> Vec<String> {
+    fn lost_by(&self, project: &Project) -> impl Iterator<Item = &Overwritten> {
+        self.overwritten
+            .iter()
+            .filter(|file| file.loser == *project.name())
+    }
+
+    fn depends(&self, project: &Project, converted: &Converted, reach: &Reach) -> Vec<String> {
         let mut depends = BTreeSet::from_iter(reach.depends.clone());
-        for (needed, specifiers) in &converted.needs {
+        depends.extend(
+            self.cuda_majors
+                .get(project.name())
+                .copied()
+                .map(cuda::spec_for),
+        );
+        let mut needs = converted.needs.clone();
+        for Overwritten { winner, .. } in self
+            .lost_by(project)
+            .filter(|file| project.is_code(&file.path))
+        {
+            let version = self.projects[winner].version().clone();
+            needs.insert(
+                winner.clone(),
+                vec![VersionSpecifier::equals_version(version)],
+            );
+        }
+        for (needed, specifiers) in &needs {
             depends.insert(match self.fates.converted.get(needed) {
                 Some(own) => {
                     conda_spec(&own.name, specifiers, Some(self.projects[needed].version()))

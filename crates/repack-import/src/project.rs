@@ -53,6 +53,19 @@ impl Project {
         paths.filter(|path| is_named_like_library(path))
     }
 
+    /// Whether `path` is in one of its modules, unlike a stray README or test.
+    pub fn is_code(&self, path: &str) -> bool {
+        let inside = path
+            .strip_prefix(&self.layout.site_packages)
+            .unwrap_or_default();
+        let top = inside.trim_start_matches('/').split(['/', '.']).next();
+        is_named_like_library(path)
+            || self
+                .modules
+                .iter()
+                .any(|module| module.split('.').next() == top)
+    }
+
     /// Whether it is the same for every platform.
     pub fn is_pure(&self) -> bool {
         !self.wheel.fit.is_for_one_platform && self.libraries().next().is_none()
@@ -224,6 +237,7 @@ impl Reader<'_> {
             scripts: scripts.into(),
             headers,
             read_early: listing.digests(),
+            left_out: BTreeSet::new(),
         }
     }
 }

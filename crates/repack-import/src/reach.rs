@@ -6,10 +6,7 @@ use pep440_rs::{Version, VersionSpecifier};
 use pep508_rs::ExtraName;
 use rattler_conda_types::Subdir;
 use repack_audit::name_of;
-use repack_gpu::cuda;
-use repack_wheels::{
-    Graph, PLATFORMS, PythonRelease, Pythons, Target, conda_spec, is_named_like_library,
-};
+use repack_wheels::{Graph, PLATFORMS, PythonRelease, Pythons, Target, conda_spec};
 
 use crate::project::Project;
 
@@ -25,7 +22,7 @@ pub(crate) struct Reach {
     pub subdir: Subdir,
     /// Whether it serves only the target's release of Python.
     pub is_for_one_python: bool,
-    /// On Python, glibc and CUDA.
+    /// On Python and glibc.
     pub depends: Vec<String>,
 }
 
@@ -83,7 +80,6 @@ impl Reach {
             fit.glibc_minor
                 .map(|minor| format!("__glibc >=2.{minor},<3.0.a0")),
         );
-        depends.extend(cuda_major(project).map(cuda::spec_for));
 
         let is_same_everywhere = PLATFORMS
             .iter()
@@ -142,19 +138,4 @@ fn without_lower_floors(specifiers: Vec<VersionSpecifier>) -> Vec<VersionSpecifi
         .into_iter()
         .max_by(|a, b| a.version().cmp(b.version()));
     highest.into_iter().chain(others).collect()
-}
-
-/// The one that the wheel's names speak of. Without it, the audit asks the binaries.
-fn cuda_major(project: &Project) -> Option<u32> {
-    let majors = |texts: &mut dyn Iterator<Item = &str>| {
-        let found = texts.filter_map(cuda::major_in_name);
-        let majors: BTreeSet<u32> = found.collect();
-        majors.first().copied().filter(|_| majors.len() == 1)
-    };
-    let version = project.version().to_string();
-    let mut folders = project
-        .files_in_site_packages()
-        .filter(|path| is_named_like_library(path))
-        .map(repack_audit::folder_of);
-    majors(&mut [project.name().as_ref(), &version].into_iter()).or_else(|| majors(&mut folders))
 }

@@ -295,7 +295,7 @@ pub struct Binaries {
     pub tolerated: Vec<&'static str>,
     /// Whether to add the `__glibc` dependency that the binaries need, however old a release that is.
     pub derive_glibc: bool,
-    /// Whether to depend on every runtime that the binaries take from the system, and on their CUDA major.
+    /// Whether to depend on every runtime that the binaries take from the system.
     pub derive_runtimes: bool,
     /// Whether to add a `__cuda_arch` constraint for the oldest GPU that the binaries serve.
     pub derive_cuda_arch: bool,

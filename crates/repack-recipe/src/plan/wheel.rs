@@ -1,6 +1,6 @@
 //! Where the files of a wheel go in a prefix.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WheelLayout {
@@ -12,6 +12,8 @@ pub struct WheelLayout {
     pub headers: String,
     /// The sha256 of each member that the plan was made from, before the whole wheel could be verified.
     pub read_early: BTreeMap<String, String>,
+    /// The installed paths that another wheel's package supplies.
+    pub left_out: BTreeSet<String>,
 }
 
 impl WheelLayout {
@@ -54,6 +56,7 @@ mod tests {
             scripts: "bin".into(),
             headers: "include/a".into(),
             read_early: BTreeMap::new(),
+            left_out: BTreeSet::new(),
         };
         for (member, expected) in [
             ("a/b.data/c", Some("site/a/b.data/c")),

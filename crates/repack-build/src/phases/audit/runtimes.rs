@@ -3,9 +3,6 @@
 use std::collections::BTreeSet;
 
 use repack_audit::{Binary, Contents, Format, Need, declared_floor, name_of};
-use repack_gpu::cuda;
-
-use super::suppliers::names_in;
 
 struct Runtime {
     library: &'static str,
@@ -87,30 +84,5 @@ pub(super) fn with_runtimes(
         }
     }
 
-    if let Some(major) = only_cuda_major(contents, &needed)
-        && !names_in(depends).contains(cuda::VERSION_PACKAGE)
-    {
-        all.insert(cuda::spec_for(major));
-    }
     all.into_iter().collect()
-}
-
-/// The major whose libraries the package takes from others, or offers to them. With a plug-in for each of several,
-/// it is tied to none. Nor is a Python module tied by a private copy, as Triton has of CUPTI.
-fn only_cuda_major(contents: &Contents, needed: &BTreeSet<String>) -> Option<u32> {
-    let binaries = contents.binaries.values();
-    let own: BTreeSet<_> = binaries
-        .clone()
-        .filter_map(|binary| binary.soname.clone())
-        .collect();
-    let names = if binaries.clone().any(|binary| binary.is_python_extension) {
-        needed - &own
-    } else {
-        needed | &own
-    };
-    let majors: BTreeSet<_> = names
-        .iter()
-        .filter_map(|name| cuda::major_of_library(name))
-        .collect();
-    majors.first().copied().filter(|_| majors.len() == 1)
 }

@@ -40,6 +40,9 @@ impl WheelInstaller<'_> {
             let Some(path) = self.layout.installed_path(&member) else {
                 return Err(self.broken(format!("{member} is in no folder that a wheel may have")));
             };
+            if self.layout.left_out.contains(&path) {
+                continue;
+            }
             let sha256 = self.place(&member, &path)?;
             if installed.insert(path.clone(), sha256).is_some() {
                 return Err(self.broken(format!("two of its files would both become {path}")));
