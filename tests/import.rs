@@ -25,7 +25,10 @@ fn with_a_stack() -> Sandbox {
     sandbox.wheel("tiny_blas-13.1", NATIVE, "", &[]);
     let kit = "Provides-Extra: blas\nRequires-Dist: tiny-blas==13.*; extra == 'blas'";
     sandbox.wheel("tiny_kit-13.0", PURE, kit, &[]);
-    sandbox.plain_wheel("six-1.16.0", "");
+    sandbox.ok(&format!(
+        "env -u PIP_NO_INDEX {} download -q -d wheels six==1.16.0",
+        tool("pip")
+    ));
 
     let flags =
         format!("{libraries}/libtinyblas.so.13 -Wl,-rpath,'$ORIGIN/../tinyvendor/cu13/lib'");
@@ -161,40 +164,6 @@ fn a_module_that_does_not_import_publishes_nothing_and_the_next_run_resumes() {
 }
 
 #[test]
-fn converted_projects_live_beside_conda_forges() {
-    let sandbox = Sandbox::for_wheels();
-    // conda-forge has a later six, a torch that it calls pytorch, and a tzdata that is not Python's.
-    sandbox.plain_wheel("six-0.0.1", "");
-    sandbox.plain_wheel(
-        "torch-0.0.1",
-        "Requires-Dist: six<0.1\nRequires-Dist: tzdata",
-    );
-    sandbox.plain_wheel("tzdata-2024.1", "");
-    sandbox
-        .ok(&format!("{IMPORT} torch --no-test"))
-        .says("from the channels: python-tzdata")
-        .says("torch has the same files as the channels' pytorch")
-        .omits("will hide");
-    let constrains = |name| sandbox.record("channel", name)["constrains"].to_string();
-    assert!(constrains("torch").contains("pytorch <0a0"));
-    assert!(constrains("six-pypi").contains("\"six <0a0"));
-    assert_eq!(
-        sandbox.record("channel", "torch")["depends"],
-        json!(["python", "python-tzdata", "six-pypi <0.1dev0"])
-    );
-
-    sandbox
-        .ok(&format!(
-            "{IMPORT} torch six --self-contained --no-test --output-dir own"
-        ))
-        .says("will hide the channels' own six");
-    assert_eq!(
-        sandbox.record("own", "torch")["depends"],
-        json!(["python", "six <0.1dev0", "tzdata-pypi"])
-    );
-}
-
-#[test]
 fn markers_and_tags_decide_what_a_package_serves() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("tiny_dep-1.0+cu130", "");
@@ -284,20 +253,23 @@ fn pixi_takes_a_pypi_dependency_from_the_channel() {
 #[test]
 fn a_constraint_holds_when_the_stack_is_installed() {
     let sandbox = Sandbox::for_wheels();
-    sandbox.plain_wheel("six-1.15.0", "");
-    sandbox.plain_wheel("tiny_middle-1.0", "Requires-Dist: six");
+    for version in ["1.0", "2.0"] {
+        sandbox.plain_wheel(&format!("tiny_base-{version}"), "");
+        sandbox.plain_package("tiny_base", version, &[]);
+    }
+    sandbox.plain_wheel("tiny_middle-1.0", "Requires-Dist: tiny-base");
     sandbox.plain_wheel("tiny_app-1.0", "Requires-Dist: tiny-middle");
-    sandbox.write("constraints.txt", "six==1.15.0\nunused<2");
+    sandbox.write("constraints.txt", "tiny-base==1.0\nunused<2");
     sandbox.write("requirements.txt", "-c constraints.txt\ntiny-app");
     for (source, channel) in [("-r requirements.txt", "first"), ("pylock.toml", "again")] {
         sandbox
             .ok(&format!(
-                "{IMPORT} {source} --no-test --output-dir {channel}"
+                "{IMPORT} {source} -c ./up -c conda-forge --no-test --output-dir {channel}"
             ))
-            .says("from the channels: six 1.15.0");
+            .says("from the channels: tiny-base 1.0");
         assert_eq!(
             sandbox.record(channel, "tiny-app")["depends"],
-            json!(["python", "six ==1.15.0", "tiny-middle"])
+            json!(["python", "tiny-base ==1.0", "tiny-middle"])
         );
     }
 }

@@ -17,6 +17,8 @@ mod history;
 mod hostile;
 mod import;
 mod import_inputs;
+mod import_oracle;
+mod import_providers;
 mod index_ceps;
 mod jinja_sources;
 mod kills;

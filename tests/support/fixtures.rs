@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::gpu_code::{entry, fatbin};
@@ -169,7 +171,7 @@ pub fn package_with(
     ])
 }
 
-fn tar_zst(files: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn tar_zst(files: &[(&str, &[u8])]) -> Vec<u8> {
     zstd::encode_all(&tar(files)[..], 1).unwrap()
 }
 
@@ -186,7 +188,15 @@ pub fn wheel(project: &str, version: &str, metadata: &str, files: &[(&str, &[u8]
     ];
     let mut all = [files, &own].concat();
     let record_path = format!("{info}/RECORD");
-    let record: String = all.iter().map(|(path, _)| format!("{path},,\n")).collect();
+    let row = |(path, bytes): &(&str, &[u8])| {
+        let digest = hex::decode(repack_digest::sha256_of_bytes(bytes)).unwrap();
+        format!(
+            "{path},sha256={},{}\n",
+            URL_SAFE_NO_PAD.encode(digest),
+            bytes.len()
+        )
+    };
+    let record: String = all.iter().map(row).collect();
     if !files.iter().any(|(path, _)| *path == record_path) {
         all.push((&record_path, record.as_bytes()));
     }

@@ -1,5 +1,7 @@
 //! Tiny wheels, in the sandbox's folder `wheels`.
 
+use serde_json::json;
+
 use super::{Sandbox, fixtures};
 
 pub const PURE: &str = "py3-none-any";
@@ -62,8 +64,65 @@ impl Sandbox {
         self.wheel(release, PURE, metadata, &[(&format!("{module}.py"), "")])
     }
 
+    /// Publishes a `noarch: python` package to the channel `up`. `files` are under `site-packages`.
+    pub fn python_package(
+        &self,
+        name: &str,
+        version: &str,
+        depends: &[&str],
+        files: &[(&str, &str)],
+    ) {
+        let path = format!("in/{name}-{version}-0.conda");
+        self.write(&path, python_package(name, version, depends, files));
+        self.ok(&format!("repack publish {path} --to up"));
+    }
+
+    /// The package that conda-forge would make of [`Self::plain_wheel`].
+    pub fn plain_package(&self, module: &str, version: &str, depends: &[&str]) {
+        let metadata = format!("Name: {module}\nVersion: {version}\n");
+        let files = [
+            (&*format!("{module}.py"), ""),
+            (&format!("{module}-{version}.dist-info/METADATA"), &metadata),
+        ];
+        self.python_package(&module.replace('_', "-"), version, depends, &files);
+    }
+
     /// Compiles the module `fast` into `folder`. `flags` must link it to a library that has `answer`.
     pub fn extension(&self, folder: &str, flags: &str) {
         self.library(&format!("{folder}/fast.abi3.so"), EXTENSION, flags);
     }
+}
+
+fn python_package(name: &str, version: &str, depends: &[&str], files: &[(&str, &str)]) -> Vec<u8> {
+    let files = Vec::from_iter(
+        files
+            .iter()
+            .map(|(path, text)| (format!("site-packages/{path}"), text.as_bytes())),
+    );
+    let listed = files.iter().map(|(path, bytes)| {
+        let sha256 = repack_digest::sha256_of_bytes(bytes);
+        json!({"_path": path, "path_type": "hardlink", "sha256": sha256, "size_in_bytes": bytes.len()})
+    });
+    let paths = json!({"paths_version": 1, "paths": Vec::from_iter(listed)});
+    let depends = [&["python"], depends].concat();
+    let index = json!({
+        "name": name, "version": version, "build": "0", "build_number": 0,
+        "subdir": "noarch", "noarch": "python", "depends": depends,
+    });
+    let info = fixtures::tar_zst(&[
+        ("info/index.json", index.to_string().as_bytes()),
+        ("info/paths.json", paths.to_string().as_bytes()),
+        (
+            "info/link.json",
+            br#"{"noarch": {"type": "python"}, "package_metadata_version": 1}"#,
+        ),
+    ]);
+    let payload = fixtures::tar_zst(&Vec::from_iter(
+        files.iter().map(|(path, bytes)| (&**path, *bytes)),
+    ));
+    fixtures::zip(&[
+        ("metadata.json", br#"{"conda_pkg_format_version": 2}"#),
+        (&format!("pkg-{name}-{version}-0.tar.zst"), &payload),
+        (&format!("info-{name}-{version}-0.tar.zst"), &info),
+    ])
 }

@@ -27,5 +27,5 @@ pub use package::{Outcome, Package};
 pub use reader::IndexReader;
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};
 pub use trash::Trashed;
-pub use variant::{WHEEL_MARK, lineage_of, variant_of};
+pub use variant::{STACK_MARK, WHEEL_MARK, lineage_of, variant_of};
 pub use verify::Verified;

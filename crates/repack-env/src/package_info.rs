@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rattler_conda_types::RepoDataRecord;
-use rattler_conda_types::package::{PackageFile, PathsJson, RunExportsJson};
+use rattler_conda_types::package::{
+    EntryPoint, LinkJson, NoArchLinks, PackageFile, PathsJson, RunExportsJson,
+};
 use rattler_package_streaming::reqwest::fetch::fetch_file_from_remote_url;
 use rattler_package_streaming::reqwest::full_download::fetch_file_from_remote_full_download;
 use repack_package::{Info, ListedFile, parse_metadata};
 use reqwest_middleware::ClientWithMiddleware;
+use serde::de::DeserializeOwned;
 
 use crate::channel_exports::ChannelExports;
 use crate::error::{Error, failed};
@@ -36,7 +39,7 @@ impl PackageInfo {
         if record.package_record.run_exports.is_none() {
             let exports = match self.exports_by_channel(record).await? {
                 Some(exports) => Some(exports),
-                None => self.own_run_exports(record).await?,
+                None => self.json(record).await?,
             };
             record.package_record.run_exports = Some(exports.unwrap_or_default());
         }
@@ -91,6 +94,11 @@ impl PackageInfo {
 
     /// The paths of a package's files.
     pub async fn files_of(&self, record: &RepoDataRecord) -> Result<Vec<String>, Error> {
+        let listed = self.listed_files(record).await?;
+        Ok(listed.into_iter().map(|file| file.path).collect())
+    }
+
+    pub async fn listed_files(&self, record: &RepoDataRecord) -> Result<Vec<ListedFile>, Error> {
         let listed = match record.url.to_file_path() {
             Ok(path) => Info::read(&path).and_then(|info| info.paths()),
             Err(()) => self
@@ -100,23 +108,37 @@ impl PackageInfo {
                 .transpose(),
         };
         let listed = listed.map_err(failed(&format!("cannot read {}", record.url)))?;
-        Ok(listed.into_iter().flatten().map(|file| file.path).collect())
+        Ok(listed.unwrap_or_default())
     }
 
-    async fn own_run_exports(
+    /// The programs that installers make for a `noarch: python` package.
+    pub async fn entry_points(&self, record: &RepoDataRecord) -> Result<Vec<EntryPoint>, Error> {
+        Ok(match self.json::<LinkJson>(record).await? {
+            Some(LinkJson {
+                noarch: NoArchLinks::Python(python),
+                ..
+            }) => python.entry_points,
+            _ => Vec::new(),
+        })
+    }
+
+    async fn json<T: PackageFile + DeserializeOwned>(
         &self,
         record: &RepoDataRecord,
-    ) -> Result<Option<RunExportsJson>, Error> {
-        const NAME: &str = "run_exports.json";
-        let exports = match record.url.to_file_path() {
-            Ok(path) => Info::read(&path).and_then(|info| info.json(NAME)),
+    ) -> Result<Option<T>, Error> {
+        let name = T::package_path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let parsed = match record.url.to_file_path() {
+            Ok(path) => Info::read(&path).and_then(|info| info.json(&name)),
             Err(()) => self
-                .fetch(record, RunExportsJson::package_path())
+                .fetch(record, T::package_path())
                 .await?
-                .map(|text| parse_metadata(NAME, &text))
+                .map(|text| parse_metadata(&name, &text))
                 .transpose(),
         };
-        exports.map_err(failed(&format!("cannot read {}", record.url)))
+        parsed.map_err(failed(&format!("cannot read {}", record.url)))
     }
 
     /// A remote file is read by range requests, and kept. An empty copy says that the package lacks it.

@@ -10,6 +10,8 @@ pub enum Error {
     #[error(transparent)]
     Build(#[from] repack_build::Error),
     #[error(transparent)]
+    Channel(#[from] repack_channel::Error),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
@@ -24,6 +26,7 @@ impl Hint for Error {
         match self {
             Self::Refused(error) => error.hint(),
             Self::Build(error) => error.hint(),
+            Self::Channel(error) => error.hint(),
             Self::Io(error) => error.hint(),
         }
     }

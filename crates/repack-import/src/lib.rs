@@ -6,13 +6,17 @@
 //! ```
 
 mod choosing;
+mod completeness;
 mod cuda_major;
 mod error;
-mod fates;
 mod import;
+mod naming;
+mod output_channel;
 mod plan;
 mod project;
+mod providers;
 mod reach;
+mod rivals;
 mod shared_files;
 mod upstream;
 

@@ -13,12 +13,15 @@ use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, ExpectedFiles,
     Globs, Language, Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
 };
-use repack_wheels::{License, Target, conda_spec, conda_version};
+use repack_wheels::{Choice, Graph, License, Needs, conda_spec, conda_version};
 
-use crate::fates::{Converted, Fates};
+use crate::naming::Namings;
+use crate::output_channel::OutputChannel;
 use crate::project::{Project, Projects};
+use crate::providers::Providers;
 use crate::reach::Reach;
 use crate::shared_files::Overwritten;
+use crate::upstream;
 
 /// Enters the build hash. Raise it when the same wheel and dependencies come to give another package.
 const CONVERSION: u32 = 2;
@@ -35,9 +38,12 @@ const JUDGED_BY_IMPORTS: [Lint; 6] = [
 const LICENSE_NAMES: [&str; 4] = ["license", "licence", "copying", "notice"];
 
 pub(crate) struct Planner<'a> {
-    pub target: Target,
+    pub choice: &'a Choice,
     pub projects: &'a Projects,
-    pub fates: &'a Fates,
+    pub graph: &'a Graph<'a>,
+    pub providers: &'a Providers,
+    pub namings: &'a Namings,
+    pub channel: &'a OutputChannel,
     pub overwritten: &'a [Overwritten],
     pub cuda_majors: BTreeMap<&'a PackageName, u32>,
     /// The lints that the user accepts.
@@ -46,18 +52,26 @@ pub(crate) struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// A package with more `extras` gets a higher build number, so that solvers prefer it.
-    pub fn plan(&self, project: &Project, reach: &Reach, extras: usize, is_named: bool) -> Plan {
-        let converted = &self.fates.converted[project.name()];
-        let depends = self.depends(project, converted, reach);
+    pub fn plan(&self, project: &Project) -> Plan {
+        let target = self.choice.target;
+        let naming = &self.namings[project.name()];
+        let is_named = self.choice.named.contains_key(project.name());
+        let extras = self
+            .choice
+            .named
+            .get(project.name())
+            .cloned()
+            .unwrap_or_default();
+        let reach = Reach::of(project, &extras, self.graph, target);
+        let depends = self.depends(project, &reach);
         let left_out = BTreeSet::from_iter(self.lost_by(project).map(|file| file.path.clone()));
-        let constraints = &converted.constraints;
+        let constraints = &naming.constraints();
         let dependencies =
             |specs: &[String]| specs.iter().map(|spec| Dependency::parse(spec)).collect();
         let step = Step {
-            name: converted.name.clone(),
+            name: naming.name.clone(),
             version: conda_version(project.version()),
-            build_number: extras as u64,
+
             sources: vec![self.source(project)],
             wheel: Some(WheelLayout {
                 left_out: left_out.clone(),
@@ -72,7 +86,7 @@ impl Planner<'_> {
         };
         let mut output = Output::new(step, reach.subdir);
         let python_tag = match reach.is_for_one_python {
-            true => format!("py3{}", self.target.python.minor),
+            true => format!("py3{}", target.python.minor),
             false => "py".to_owned(),
         };
         output.build_string = BuildString::Default {
@@ -85,6 +99,7 @@ impl Planner<'_> {
             ("constrains".into(), constraints.join("; ")),
             ("left_out".into(), Vec::from_iter(left_out).join("; ")),
         ]);
+        output.step.build_number = self.build_number(&output, extras.len() as u64);
         output.python = Python {
             // Even for one Python, since conda and mamba compile only such a package's modules.
             is_version_independent: true,
@@ -98,7 +113,7 @@ impl Planner<'_> {
             Globs::all_or_none(true).without(Globs::tree(&programs).expect("plain names"));
         let modules = project.modules.iter().cloned();
         output.test.imports = modules.map(|module| (Language::Python, module)).collect();
-        output.test.project = Some(self.test(project, converted));
+        output.test.project = Some(self.test(project));
         output
             .purls
             .extend(format!("pkg:pypi/{}", project.name()).parse().ok());
@@ -116,9 +131,9 @@ impl Planner<'_> {
                 name_covers_inputs: true,
                 ..Conventions::default()
             },
-            name: converted.name.clone(),
-            main_package: is_named.then(|| converted.name.clone()),
-            target: self.target.subdir(),
+            name: naming.name.clone(),
+            main_package: is_named.then(|| naming.name.clone()),
+            target: target.subdir(),
             selection: BTreeMap::new(),
             alternative: BTreeMap::new(),
             stages: Vec::new(),
@@ -126,17 +141,56 @@ impl Planner<'_> {
         }
     }
 
-    fn test(&self, project: &Project, converted: &Converted) -> ProjectTest {
+    fn test(&self, project: &Project) -> ProjectTest {
         ProjectTest {
             name: project.name().clone(),
             version: project.version().clone(),
-            python_spec: self.target.python_spec(),
+            python_spec: self.choice.target.python_spec(),
             site_packages: project.layout.site_packages.clone(),
-            needs: converted.needs.clone(),
+            needs: self.needs(project),
             modules: project.modules.clone(),
             skipped_modules: self.skipped_modules.to_vec(),
             libraries: project.libraries().map(str::to_owned).collect(),
         }
+    }
+
+    /// A client that asks for the project by its name must get the `extras` of the latest import.
+    fn build_number(&self, output: &Output, extras: u64) -> u64 {
+        let Step { name, version, .. } = &output.step;
+        let earlier = self.channel.wheels().map(|entry| &entry.record);
+        let earlier = Vec::from_iter(earlier.filter(|record| {
+            record.name.as_normalized() == name && record.version.to_string() == *version
+        }));
+        let build = output.unsolved_build_string();
+        if let Some(same) = earlier
+            .iter()
+            .find(|record| has_same_hash(record.build.as_str(), &build))
+        {
+            return same.build_number;
+        }
+        let above = earlier
+            .iter()
+            .filter(|_| extras > 0)
+            .map(|record| record.build_number + 1);
+        above.fold(extras, u64::max)
+    }
+
+    /// A named project also carries the user's constraints on all that it leads to, or a client would not know of them.
+    fn needs(&self, project: &Project) -> Needs {
+        let (name, markers) = (project.name(), self.choice.target.markers());
+        let Some(extras) = self.choice.named.get(name) else {
+            return self.graph.needs(name, &BTreeSet::new(), &markers);
+        };
+        let mut needs = self.graph.needs(name, extras, &markers);
+        let itself = [(name.clone(), extras.clone())].into();
+        for reached in self.graph.reached_from(&itself, &markers) {
+            if let Some(specifiers) = self.choice.constraints.get(&reached)
+                && reached != *name
+            {
+                needs.entry(reached).or_default().extend(specifiers.clone());
+            }
+        }
+        needs
     }
 
     fn lost_by(&self, project: &Project) -> impl Iterator<Item = &Overwritten> {
@@ -145,7 +199,7 @@ impl Planner<'_> {
             .filter(|file| file.loser == *project.name())
     }
 
-    fn depends(&self, project: &Project, converted: &Converted, reach: &Reach) -> Vec<String> {
+    fn depends(&self, project: &Project, reach: &Reach) -> Vec<String> {
         let mut depends = BTreeSet::from_iter(reach.depends.clone());
         depends.extend(
             self.cuda_majors
@@ -153,7 +207,7 @@ impl Planner<'_> {
                 .copied()
                 .map(cuda::spec_for),
         );
-        let mut needs = converted.needs.clone();
+        let mut needs = self.needs(project);
         for Overwritten { winner, .. } in self
             .lost_by(project)
             .filter(|file| project.is_code(&file.path))
@@ -165,12 +219,15 @@ impl Planner<'_> {
             );
         }
         for (needed, specifiers) in &needs {
-            depends.insert(match self.fates.converted.get(needed) {
-                Some(own) => {
-                    conda_spec(&own.name, specifiers, Some(self.projects[needed].version()))
-                }
-                None => conda_spec(&self.fates.from_channels[needed].name, specifiers, None),
-            });
+            let name = match &self.providers[needed].package {
+                Some(package) => upstream::name_of(package),
+                None => &self.namings[needed].name,
+            };
+            depends.insert(conda_spec(
+                name,
+                specifiers,
+                Some(self.projects[needed].version()),
+            ));
         }
         depends.into_iter().collect()
     }
@@ -180,7 +237,7 @@ impl Planner<'_> {
             origin: Origin::Wheel {
                 project: project.name().to_string(),
                 version: project.version().to_string(),
-                python: self.target.python.to_string(),
+                python: self.choice.target.python.to_string(),
                 places: project.places.clone(),
             },
             checksums: vec![Checksum {
@@ -224,6 +281,11 @@ impl Planner<'_> {
             ..Binaries::default()
         }
     }
+}
+
+/// Whether `build` is the `whole` build string, but for its GPUs and its number.
+pub(crate) fn has_same_hash(build: &str, whole: &str) -> bool {
+    build.starts_with(whole.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
 fn about(project: &Project) -> About {

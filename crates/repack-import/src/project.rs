@@ -22,6 +22,8 @@ use crate::error::{Error, Result, refused};
 const READS_AT_ONCE: usize = 8;
 
 pub(crate) type Projects = BTreeMap<PackageName, Project>;
+/// By path in a prefix, each with its sha256 if that is known.
+pub(crate) type Files = BTreeMap<String, Option<String>>;
 
 #[derive(Debug)]
 pub(crate) struct Project {
@@ -51,6 +53,24 @@ impl Project {
     pub fn libraries(&self) -> impl Iterator<Item = &str> {
         let paths = self.paths.iter().map(String::as_str);
         paths.filter(|path| is_named_like_library(path))
+    }
+
+    /// By installed path, each with its sha256 if the wheel states it. Installers rewrite the `.dist-info`, so that is left out.
+    pub fn files(&self) -> Files {
+        let Listing {
+            members, dist_info, ..
+        } = &self.listing;
+        let mut digests = self.listing.recorded_sha256();
+        let outside = members
+            .keys()
+            .filter(|member| !member.starts_with(dist_info));
+        let files = outside.filter_map(|member| {
+            Some((
+                self.layout.installed_path(member)?,
+                digests.remove(member.as_str()),
+            ))
+        });
+        files.collect()
     }
 
     /// Whether `path` is in one of its modules, unlike a stray README or test.
@@ -233,7 +253,7 @@ impl Reader<'_> {
         };
         WheelLayout {
             dist_info: listing.dist_info.clone(),
-            site_packages: site_packages(self.target),
+            site_packages: python_of(self.target).site_packages().display().to_string(),
             scripts: scripts.into(),
             headers,
             read_early: listing.digests(),
@@ -277,11 +297,9 @@ fn check_allowed_hashes(wheel: &ChosenWheel, file: &Fetched) -> Result<()> {
     ))
 }
 
-/// Relative to the prefix.
-fn site_packages(target: Target) -> String {
-    let python = Python::of_release(&target.python.to_string(), target.subdir())
-        .expect("a release has two places");
-    python.site_packages().display().to_string()
+pub(crate) fn python_of(target: Target) -> Python {
+    Python::of_release(&target.python.to_string(), target.subdir())
+        .expect("a release has two places")
 }
 
 fn list_file(path: &Path, wheel: &ChosenWheel) -> Result<Listing> {

@@ -24,8 +24,10 @@ pub struct Choice {
     pub named: Named,
     /// What the user's constraints files ask of versions.
     pub constraints: Needs,
-    /// What an earlier import converted, so that a repeat does too.
+    /// What the user wants converted, and what an earlier import converted, so that a repeat does too.
     pub converted: BTreeSet<PackageName>,
+    /// What the user wants from the channels, each with its package's name if that is given.
+    pub from_channels: BTreeMap<PackageName, Option<String>>,
     /// Whether even the dependencies that the channels have are converted.
     pub is_self_contained: bool,
 }
@@ -84,6 +86,7 @@ impl Choice {
             named: Named::new(),
             constraints: Needs::new(),
             converted: BTreeSet::new(),
+            from_channels: BTreeMap::new(),
             is_self_contained: false,
         }
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use pep440_rs::Version;
 use pep508_rs::PackageName;
 use repack_digest::sha256_of_bytes;
@@ -89,6 +91,18 @@ impl Listing {
     pub fn text(&self, name: &str) -> &str {
         let text = self.texts.get(&format!("{}/{name}", self.dist_info));
         text.map_or("", |text| &text.contents)
+    }
+
+    /// By member, as far as its `RECORD` gives them.
+    pub fn recorded_sha256(&self) -> BTreeMap<&str, String> {
+        let rows = self.text("RECORD").lines().filter_map(|row| {
+            let (member, rest) = row.split_once(",sha256=")?;
+            let digest = URL_SAFE_NO_PAD
+                .decode(rest.split([',', '=']).next()?)
+                .ok()?;
+            Some((member.trim_matches('"'), hex::encode(digest)))
+        });
+        rows.collect()
     }
 
     /// The folders under `site-packages` that its `.pth` files add to Python's search path.

@@ -78,6 +78,9 @@ struct Recorded {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     constraints: Vec<String>,
     converted: BTreeSet<PackageName>,
+    /// The packages that the user wanted in place of wheels.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    from_channels: BTreeMap<PackageName, String>,
 }
 
 impl Recorded {

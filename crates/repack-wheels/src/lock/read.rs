@@ -107,6 +107,10 @@ impl Lock {
             choice.named = named_by(&parse(&own.named)?, target);
             choice.constraints = constrained_by(&parse(&own.constraints)?, target);
             choice.converted = own.converted.clone();
+            let packages = own.from_channels.clone().into_iter();
+            choice.from_channels = packages
+                .map(|(project, name)| (project, Some(name)))
+                .collect();
             choice.is_self_contained = own.self_contained;
         }
         Ok(choice)

@@ -77,6 +77,7 @@ impl Lock {
             constraints.extend(specifiers.map(|specifier| format!("{project}{specifier}")));
         }
         let platform = target.platform;
+        let packages = choice.from_channels.clone().into_iter();
         let converted = wheels.iter().filter(|locked| locked.is_converted);
         Self {
             path: PathBuf::new(),
@@ -101,6 +102,9 @@ impl Lock {
                     target_platform: target.subdir(),
                     self_contained: choice.is_self_contained,
                     named,
+                    from_channels: packages
+                        .filter_map(|(project, name)| Some((project, name?)))
+                        .collect(),
                     constraints,
                     converted: converted
                         .map(|locked| locked.wheel.name.project.clone())

@@ -1,5 +1,6 @@
 //! `repack import`.
 
+mod overrides;
 mod report;
 mod wheels;
 
@@ -21,15 +22,15 @@ use crate::context::{self, Context};
 use crate::network::Network;
 use crate::progress::Progress;
 use crate::{findings, output};
+use overrides::Overrides;
 use wheels::{Chosen, Wheels};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     wheels: Wheels,
-    /// Convert the dependencies that the channels have, too
-    #[arg(long)]
-    self_contained: bool,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Show what would become of each project, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -60,7 +61,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     let budget = args.packing.budget()?;
     let environments = context
-        .session(&args.network, None)?
+        .session(&args.network, Some(&options.output))?
         .services
         .environments()?;
     let Chosen {
@@ -69,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         is_from_lock,
     } = args.wheels.choose(&args.network, &environments, context)?;
     let target = choice.target;
-    choice.is_self_contained |= args.self_contained;
+    args.overrides.apply(&mut choice)?;
 
     let mut network = args.network.clone();
     network.index_access = indexes.access.clone();
@@ -86,6 +87,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let request = ImportRequest {
         choice,
         indexes: &indexes,
+        output: &options.output,
         allowed: &args.allow,
         skipped_modules: &args.skip_import,
     };
@@ -112,7 +114,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     specs.extend(report::specs_to_install(&named, &built)?);
     let specs = Vec::from_iter(specs.iter().map(String::as_str));
     args.packing
-        .say_how_to_install(named[0], target.subdir(), &specs)
+        .say_how_to_install(named.first().unwrap_or(&"stack"), target.subdir(), &specs)
 }
 
 /// Keeps the outcome of the only job.

@@ -13,7 +13,7 @@ use crate::findings;
 use crate::output::{self, count, size};
 
 pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
-    let mut lines = vec!["PROJECT\tVERSION\tWHEEL\tUNPACKED\tBECOMES".to_owned()];
+    let mut lines = vec!["PROJECT\tVERSION\tWHEEL\tUNPACKED\tBECOMES\tBECAUSE".to_owned()];
     let mut to_convert = Vec::new();
     let rows = import.rows();
     for row in &rows {
@@ -28,10 +28,12 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
                 }
             }
             Fate::FromChannels { name, version } => format!("the channels' {name} {version}"),
-            Fate::LeftToChannels => "nothing: only the channels' packages need it".into(),
         };
         let sizes = format!("{}\t{}", size(row.wheel_bytes), size(row.unpacked_bytes));
-        lines.push(format!("{}\t{}\t{sizes}\t{fate}", row.project, row.version));
+        lines.push(format!(
+            "{}\t{}\t{sizes}\t{fate}\t{}",
+            row.project, row.version, row.reason
+        ));
     }
     output::table(lines)?;
     findings::print_for_wheels(&import.findings);
