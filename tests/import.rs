@@ -81,7 +81,7 @@ fn a_stack_imports_and_runs_with_every_client() {
     sandbox
         .ok(&format!("{IMPORT} tiny-app"))
         .says("plugin_mpi.so.1: is a plug-in that needs libtinympi.so.40")
-        .says("1 of 1 modules import; 2 of 3 libraries load")
+        .says("2 of 2 modules import; 2 of 3 libraries load")
         .says("from the channels: six");
     let app = sandbox.record("channel", "tiny-app");
     assert_eq!(app["version"], "2.0+cu130");
@@ -129,7 +129,8 @@ fn a_second_import_builds_only_what_the_channel_lacks() {
         .says("tests: skipped (--no-test)");
     sandbox
         .ok(&format!("{IMPORT} tiny-app"))
-        .says("3 packages, 0 of them new")
+        .says("4 packages, 0 of them new")
+        .says("modules import")
         .omits("unpack");
     sandbox.plain_wheel("tiny_other-1.0", "Requires-Dist: tiny-blas");
     sandbox
@@ -140,7 +141,7 @@ fn a_second_import_builds_only_what_the_channel_lacks() {
         .ok(&format!(
             "{IMPORT} tiny-other --no-test -c ./channel -c conda-forge"
         ))
-        .says("2 packages, 1 of them new")
+        .says("3 packages, 2 of them new")
         .says("lock:  pylock.tiny-other.toml");
     assert!(sandbox.read("pylock.toml").contains("tiny-app"));
 }
@@ -272,22 +273,6 @@ fn a_constraint_holds_when_the_stack_is_installed() {
             json!(["python", "tiny-base ==1.0", "tiny-middle"])
         );
     }
-}
-
-#[test]
-fn the_printed_command_installs_what_was_imported() {
-    let sandbox = Sandbox::for_wheels();
-    let extras = "Provides-Extra: a\nProvides-Extra: b\nRequires-Dist: tiny-dep; extra == 'a'";
-    sandbox.plain_wheel("tiny_app-1.0", extras);
-    sandbox.plain_wheel("tiny_dep-1.0", "");
-    sandbox
-        .ok(&format!("{IMPORT} 'tiny-app[a]' --no-test"))
-        .says("python=3.12 tiny-app==1.0")
-        .omits("another build");
-    sandbox
-        .ok(&format!("{IMPORT} 'tiny-app[b]' --no-test"))
-        .says("another build of tiny-app 1.0")
-        .says("python=3.12 tiny-app=1.0=py_whl_h");
 }
 
 #[test]

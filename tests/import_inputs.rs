@@ -169,7 +169,7 @@ fn requirements_files_are_read_as_people_save_them() {
     );
     sandbox
         .ok(&format!("{CONVERT} -r needs/all.txt --python 3.12"))
-        .says("2 packages");
+        .says("3 packages");
 
     sandbox.plain_wheel("tiny_dep-2.0", "");
     sandbox.write("limits.txt", "tiny-dep<2");
@@ -267,7 +267,7 @@ fn the_index_of_pip_conf_applies_and_its_password_stays_secret() {
         .ok(&format!(
             "{import} pylock.toml --offline --output-dir again"
         ))
-        .says("2 of them new");
+        .says("3 of them new");
 }
 
 #[test]

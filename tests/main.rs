@@ -58,6 +58,7 @@ mod slim_tools;
 mod slow;
 mod snapshots;
 mod sources;
+mod stacks;
 mod stored_recipe;
 mod support;
 mod token_routes;

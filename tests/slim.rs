@@ -332,7 +332,7 @@ fn an_import_shares_the_wheels_without_gpu_code() {
 
     let slim = sandbox
         .ok(&format!("{import} --gpu h100"))
-        .says("3 packages, 2 of them new")
+        .says("4 packages, 3 of them new")
         .says("2 of 2 libraries load");
     assert_eq!(slim.err.matches(LICENCE_NOTICE).count(), 1);
     let index = sandbox.packed_json("channel/*/tiny-app-*_sm90_0.conda", "info/index.json");
@@ -340,9 +340,12 @@ fn an_import_shares_the_wheels_without_gpu_code() {
         index["constrains"],
         json!(["__cuda_arch ==9.0", "tiny-blas * *_sm90_*"])
     );
+    let stack = sandbox.packed_json("channel/*/stack-*_sm90_0.conda", "info/index.json");
+    let pin = format!("tiny-app ==1.0 {}", index["build"].as_str().unwrap());
+    assert!(stack["depends"].to_string().contains(&pin), "{stack}");
     slim.says(&format!(
-        "tiny-app=1.0={}",
-        index["build"].as_str().unwrap()
+        "stack-tiny-app=1={}",
+        stack["build"].as_str().unwrap()
     ));
 
     let folder = sandbox.unpack("channel/*/tiny-blas-*_sm90_0.conda") + "/site-packages";
@@ -360,13 +363,12 @@ fn an_import_shares_the_wheels_without_gpu_code() {
     sandbox
         .ok(import)
         .says("0 of them new")
-        .says("tiny-app==1.0")
-        .omits("another build");
+        .says("stack-tiny-app=1\n");
     sandbox.ok(&format!("{import} --gpu h100 --output-dir fresh --no-test"));
     assert_eq!(
         sandbox
             .ok("ls fresh/*/*.conda | grep -c _sm90_; ls fresh/*/*.conda | wc -l")
             .out,
-        "2\n3\n"
+        "3\n4\n"
     );
 }

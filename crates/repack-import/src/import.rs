@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use pep508_rs::PackageName;
 use repack_audit::{Finding, Lint};
 use repack_build::{Environments, Services, Task};
-use repack_recipe::Plan;
+use repack_recipe::{Plan, StackTest};
 use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel};
 
 use crate::completeness::check_complete;
@@ -18,6 +18,8 @@ use crate::plan::Planner;
 use crate::project::{self, Projects};
 use crate::providers::{self, Providers};
 use crate::shared_files::{Overwritten, overwritten};
+use crate::stack::{Stack, choose_name};
+use crate::stack_test::project_tests;
 use crate::upstream::{Upstream, name_of};
 
 pub struct ImportRequest<'a> {
@@ -29,12 +31,15 @@ pub struct ImportRequest<'a> {
     pub allowed: &'a [String],
     /// The modules that the test is not to import.
     pub skipped_modules: &'a [String],
+    /// The absolute path of a Python script that must pass in the installed stack.
+    pub script: Option<PathBuf>,
 }
 
 /// Every decision of an import. No wheel need have been downloaded for it.
 pub struct Import {
-    /// One for each converted project, in the order of their names.
+    /// One for each converted project, in the order of their names, and then the stack's.
     pub plans: Vec<Plan>,
+    pub stack: Stack,
     /// About files that two wheels have.
     pub findings: Vec<Finding>,
     choice: Choice,
@@ -78,6 +83,7 @@ impl Import {
             output,
             allowed,
             skipped_modules,
+            script,
         } = request;
         let target = choice.target;
         let projects = project::read_all(&choice, indexes, services, task)?;
@@ -107,6 +113,8 @@ impl Import {
         let overwritten = overwritten(&choice, &projects, &graph);
         let providers = providers::choose(&choice, &projects, &overwritten, &upstream)?;
         let namings = naming::name_all(&choice, &projects, &providers, &channel, &upstream)?;
+        let name = choose_name(&choice, &namings, &upstream)?;
+        choice.name = Some(name.clone());
         drop(phase);
         task.warn_of(&naming::warnings(&choice, &namings));
         for (project, package) in &mut choice.from_channels {
@@ -125,12 +133,20 @@ impl Import {
             overwritten: &overwritten,
             cuda_majors: cuda_majors(&projects),
             allowed,
-            skipped_modules,
         };
-        let plans = namings
-            .keys()
-            .map(|name| planner.plan(&projects[name]))
-            .collect();
+        let mut plans = Vec::from_iter(namings.keys().map(|name| planner.plan(&projects[name])));
+        let stack = Stack::new(name, &choice, &plans, &providers, &channel);
+        let test = StackTest {
+            site_packages: project::python_of(target)
+                .site_packages()
+                .display()
+                .to_string(),
+            projects: project_tests(&choice, &projects, &graph, &providers),
+            skipped_modules: skipped_modules.to_vec(),
+            script,
+        };
+        plans.push(stack.plan(&choice, test));
+        channel.refuse_withdrawn(&plans)?;
         let is_allowed = allowed.iter().any(|lint| lint == Lint::SharedFile.name());
         let findings = overwritten
             .iter()
@@ -140,19 +156,12 @@ impl Import {
         Ok(Self {
             findings,
             plans,
+            stack,
             choice,
             projects,
             providers,
             namings,
         })
-    }
-
-    /// The names of the packages that the user asked for.
-    pub fn named_packages(&self) -> Vec<&str> {
-        let named = self.choice.named.keys();
-        named
-            .filter_map(|name| Some(self.namings.get(name)?.name.as_str()))
-            .collect()
     }
 
     /// Into `folder`. Gives the file's path.

@@ -1,7 +1,7 @@
 //! The front end that makes plans from wheels.
 //!
 //! ```text
-//! Requirements ► resolve ──┬► Choice ► Import ► a Plan for each converted wheel
+//! Requirements ► resolve ──┬► Choice ► Import ► a Plan for each converted wheel, and one for the stack
 //! Lock ────────────────────┘
 //! ```
 
@@ -18,8 +18,11 @@ mod providers;
 mod reach;
 mod rivals;
 mod shared_files;
+mod stack;
+mod stack_test;
 mod upstream;
 
 pub use choosing::{Pip, newest_python_patch};
 pub use error::Error;
 pub use import::{Fate, Import, ImportRequest, Row};
+pub use stack::{Change, Stack};

@@ -1,11 +1,13 @@
 //! What earlier imports have left in the channel that receives the packages.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rattler_conda_types::{PackageRecord, Subdir};
 use repack_channel::{Channel, Entry, STACK_MARK, WHEEL_MARK};
+use repack_recipe::Plan;
 
-use crate::error::Result;
+use crate::error::{Result, refused};
 
 pub(crate) struct OutputChannel {
     /// With the yanked packages.
@@ -30,6 +32,24 @@ impl OutputChannel {
             Vec::new()
         };
         Ok(Self { entries, platform })
+    }
+
+    /// A yank says that nobody is to install the package, which an import must neither overrule nor pass over.
+    pub fn refuse_withdrawn(&self, plans: &[Plan]) -> Result<()> {
+        let outputs = plans.iter().flat_map(|plan| &plan.outputs);
+        let keys =
+            BTreeSet::from_iter(outputs.map(|output| output.unsolved_file_name() + ".conda"));
+        match self
+            .entries
+            .iter()
+            .find(|entry| !entry.is_live() && keys.contains(&entry.key))
+        {
+            None => Ok(()),
+            Some(Entry { key, .. }) => Err(refused(
+                format!("the stack needs {key}, which is yanked or revoked in the channel"),
+                "ask for another version, or lift the yank with `repack unyank`",
+            )),
+        }
     }
 
     /// The converted wheels that the target platform can install.

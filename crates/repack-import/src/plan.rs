@@ -11,7 +11,7 @@ use repack_gpu::cuda;
 use repack_recipe::WheelLayout;
 use repack_recipe::{
     About, Allowance, Binaries, BuildString, Checksum, Conventions, Dependency, ExpectedFiles,
-    Globs, Language, Origin, Output, Plan, ProjectTest, Python, Requirements, Source, Step,
+    Globs, Language, Origin, Output, Plan, Python, Requirements, Source, Step,
 };
 use repack_wheels::{Choice, Graph, License, Needs, conda_spec, conda_version};
 
@@ -48,7 +48,6 @@ pub(crate) struct Planner<'a> {
     pub cuda_majors: BTreeMap<&'a PackageName, u32>,
     /// The lints that the user accepts.
     pub allowed: &'a [String],
-    pub skipped_modules: &'a [String],
 }
 
 impl Planner<'_> {
@@ -113,7 +112,7 @@ impl Planner<'_> {
             Globs::all_or_none(true).without(Globs::tree(&programs).expect("plain names"));
         let modules = project.modules.iter().cloned();
         output.test.imports = modules.map(|module| (Language::Python, module)).collect();
-        output.test.project = Some(self.test(project));
+
         output
             .purls
             .extend(format!("pkg:pypi/{}", project.name()).parse().ok());
@@ -138,19 +137,6 @@ impl Planner<'_> {
             alternative: BTreeMap::new(),
             stages: Vec::new(),
             outputs: vec![output],
-        }
-    }
-
-    fn test(&self, project: &Project) -> ProjectTest {
-        ProjectTest {
-            name: project.name().clone(),
-            version: project.version().clone(),
-            python_spec: self.choice.target.python_spec(),
-            site_packages: project.layout.site_packages.clone(),
-            needs: self.needs(project),
-            modules: project.modules.clone(),
-            skipped_modules: self.skipped_modules.to_vec(),
-            libraries: project.libraries().map(str::to_owned).collect(),
         }
     }
 

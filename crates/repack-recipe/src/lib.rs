@@ -47,8 +47,8 @@ pub use pin::{CondaBuildRules, PinRule};
 pub use plan::{
     About, Allowance, Alternatives, Binaries, Checksum, Conventions, ExpectedFiles, FileScope,
     InstallRule, Interpreter, Language, Origin, Output, Patch, Placeholders, Plan, ProjectTest,
-    Python, PythonTest, Script, Source, Step, StoredScript, StoredTest, Template, Test, TestFiles,
-    WheelLayout,
+    Python, PythonTest, Script, Source, StackTest, Step, StoredScript, StoredTest, Template, Test,
+    TestFiles, WheelLayout,
 };
 pub use problem::Problem;
 pub use render::{RENDERED_FROM, Rendered, find_recipe, render};

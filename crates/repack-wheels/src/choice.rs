@@ -18,6 +18,8 @@ pub struct Choice {
     pub wheels: Vec<ChosenWheel>,
     /// The projects of a lock file that have no wheel for the target.
     pub without_wheel: Vec<PackageName>,
+    /// The name of the stack's package, once it has one.
+    pub name: Option<String>,
     /// The command line's requirements.
     pub asked: Vec<String>,
     /// Empty for another tool's lock file, which does not say.
@@ -82,6 +84,7 @@ impl Choice {
             target,
             wheels: Vec::new(),
             without_wheel: Vec::new(),
+            name: None,
             asked: Vec::new(),
             named: Named::new(),
             constraints: Needs::new(),

@@ -143,12 +143,16 @@ impl Context {
         Ok(Cache::open(&folder)?)
     }
 
+    /// Where dependencies come from, by rank.
+    pub fn channels(&self, network: &Network) -> Vec<String> {
+        let mut lists = [&network.channels, &self.settings.channels].into_iter();
+        let channels = lists.find(|channels| !channels.is_empty());
+        channels.cloned().unwrap_or(vec!["conda-forge".into()])
+    }
+
     /// From here on, Ctrl-C ends child processes and removes the scratch folders.
     pub fn session(&self, network: &Network, local_channel: Option<&Path>) -> Result<Session> {
-        let channels = [&network.channels, &self.settings.channels]
-            .into_iter()
-            .find(|channels| !channels.is_empty());
-        let channels = channels.cloned().unwrap_or(vec!["conda-forge".into()]);
+        let channels = self.channels(network);
         let first = network
             .first_channel
             .clone()

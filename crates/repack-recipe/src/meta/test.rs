@@ -27,7 +27,7 @@ pub(super) fn read(section: &Section, name: &str, dependencies: &DependencyReade
         requires: dependencies.list(section, "requires")?,
         entries: downstreams(section)?,
         contents: Vec::new(),
-        project: None,
+        stack: None,
     };
     section.warn_unread()?;
     Ok(test)

@@ -30,7 +30,7 @@ pub use stored_test::{
     DetailedScript, OneOrMany, PerlTest, PythonTest, RTest, RubyTest, StoredScript, StoredTest,
     TestRequirements,
 };
-pub use test::{ProjectTest, Test, TestEntry, TestFiles};
+pub use test::{ProjectTest, StackTest, Test, TestEntry, TestFiles};
 pub use wheel::WheelLayout;
 
 /// One thing to build, and the plans that can produce it.

@@ -1,8 +1,9 @@
 //! What must hold of a package.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use pep440_rs::{Version, VersionSpecifier};
+use pep440_rs::Version;
 use pep508_rs::PackageName;
 use serde_json::Value;
 
@@ -27,25 +28,31 @@ pub struct Test {
     /// The tests that each get an environment of their own.
     pub entries: Vec<TestEntry>,
     pub contents: Vec<ContentsTest>,
-    /// If it is set, a build runs only this one, and just stores the others.
-    pub project: Option<ProjectTest>,
+    /// If it is set, the job runs only this test, and just stores the others of all its packages.
+    pub stack: Option<StackTest>,
 }
 
-/// The test of a Python project, in one environment with all the packages of its job.
+/// The test of a package that pins Python projects.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StackTest {
+    /// Relative to the prefix.
+    pub site_packages: String,
+    pub projects: Vec<ProjectTest>,
+    /// The modules that the user does not want imported.
+    pub skipped_modules: Vec<String>,
+    /// The absolute path of the user's own Python script.
+    pub script: Option<PathBuf>,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct ProjectTest {
     pub name: PackageName,
+    /// What Python's own tools must find.
     pub version: Version,
-    /// The conda spec of its Python.
-    pub python_spec: String,
-    /// Relative to the prefix, as are `libraries`.
-    pub site_packages: String,
-    /// The projects that Python's own tools must find beside it.
-    pub needs: BTreeMap<PackageName, Vec<VersionSpecifier>>,
     pub modules: BTreeSet<String>,
-    /// The modules that the user does not want imported.
-    pub skipped_modules: Vec<String>,
-    /// The files that are named like libraries or extension modules.
+    /// Whether a module that does not import is an error. Otherwise it is the vendor's fault, and is reported.
+    pub must_import: bool,
+    /// The files that are named like libraries or extension modules, relative to the prefix.
     pub libraries: Vec<String>,
 }
 

@@ -67,6 +67,8 @@ struct Tools {
 #[serde(rename_all = "kebab-case")]
 struct Recorded {
     format: u32,
+    /// The stack's, from format 2 on.
+    name: Option<String>,
     asked: Vec<String>,
     python: String,
     /// From format 2 on.

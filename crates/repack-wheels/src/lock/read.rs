@@ -104,6 +104,7 @@ impl Lock {
                 let parsed: Result<Vec<_>, _> = texts.iter().map(|text| text.parse()).collect();
                 parsed.map_err(|error| self.invalid(error))
             };
+            choice.name = own.name.clone();
             choice.named = named_by(&parse(&own.named)?, target);
             choice.constraints = constrained_by(&parse(&own.constraints)?, target);
             choice.converted = own.converted.clone();

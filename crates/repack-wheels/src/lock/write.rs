@@ -96,6 +96,7 @@ impl Lock {
             tool: Tools {
                 repack: Some(Recorded {
                     format: Recorded::FORMAT,
+                    name: choice.name.clone(),
                     asked: choice.asked.clone(),
                     python: target.python.to_string(),
                     python_patch: Some(target.python_patch),

@@ -116,7 +116,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         } else {
             name.clone()
         };
-        args.packing.say_how_to_install(name, *target, &[&spec])?;
+        args.packing
+            .say_how_to_install(name, *target, &["conda-forge".into()], &spec)?;
     }
     if !report.failed.is_empty() {
         bail!("not built: {}", report.failed.join("; "));

@@ -75,24 +75,35 @@ impl Packing {
         &self,
         environment: &str,
         target: Subdir,
-        specs: &[&str],
+        channels: &[String],
+        spec: &str,
     ) -> Result<()> {
         let platform = if Some(target) == Subdir::current() {
             String::new()
         } else {
             format!(" --platform {target}")
         };
-        // Without `./`, a client would take the folder for a channel's name.
-        let channel = self
-            .output_dir
-            .strip_prefix(".")
-            .unwrap_or(&self.output_dir);
-        let channel = Path::new(".").join(channel);
-        let channel = shlex::try_quote(&channel.to_string_lossy())?.into_owned();
+        let mut words = vec![as_folder(&self.output_dir)];
+        for channel in channels {
+            let word = match Path::new(channel) {
+                folder if folder.join("noarch").is_dir() => as_folder(folder),
+                _ if channel.contains("://") => repack_http::public_url(channel),
+                _ => channel.clone(),
+            };
+            if !words.contains(&word) {
+                words.push(word);
+            }
+        }
+        let options = shlex::try_join(words.iter().flat_map(|word| ["-c", word]))?;
         output::message(format!(
-            "Install with: micromamba create -n {environment}{platform} -c {channel} -c conda-forge {}",
-            specs.join(" ")
+            "Install with: micromamba create -n {environment}{platform} {options} {spec}"
         ));
         Ok(())
     }
+}
+
+/// Without `./`, a client would take the folder for a channel's name.
+fn as_folder(folder: &Path) -> String {
+    let folder = folder.strip_prefix(".").unwrap_or(folder);
+    Path::new(".").join(folder).to_string_lossy().into_owned()
 }

@@ -10,7 +10,7 @@ use super::links::linked_into;
 use super::report::Tested;
 use super::request::TestRequest;
 use super::run::Tester;
-use super::together::{Projects, TestedTogether};
+use super::together::{Stack, TestedTogether};
 use crate::error::Result;
 use crate::parallel;
 use crate::phases::pack::PackedOutput;
@@ -32,7 +32,7 @@ impl TestedOutput {
 
 pub(crate) struct TestedJob {
     pub outputs: Vec<TestedOutput>,
-    /// `None` unless Python projects were tested.
+    /// `None` unless a stack was tested.
     pub together: Option<TestedTogether>,
 }
 
@@ -44,25 +44,40 @@ pub(crate) struct JobTester<'a> {
 }
 
 impl JobTester<'_> {
-    /// If the channel has all of `packed`, nothing is tested again.
+    /// If the channel has all of `packed`, only a stack is tested again: it may have got there untested, or with
+    /// another script.
     pub fn test(&self, packed: Vec<PackedOutput>, task: &Task) -> Result<TestedJob> {
         let has_new = !packed.iter().all(PackedOutput::is_in_channel);
-        let (reports, together) = match self.tester.filter(|_| has_new) {
-            Some(tester) => {
-                let records = packed
-                    .iter()
-                    .map(|output| linked_into(self.scratch, &output.record));
-                let records = records.collect::<Result<Vec<_>, _>>()?;
-                let at_once = tester.budget.threads_per_job();
-                let test_alone =
-                    |position| self.test_alone(tester, position, &packed, &records, task);
-                (
-                    parallel::map(0..packed.len(), at_once, test_alone)?,
-                    self.test_together(tester, &packed, &records, task)?,
-                )
+        let stack = packed.iter().find_map(|packed| {
+            let solved = &packed.solved;
+            Some((solved, solved.output.test.stack.as_ref()?))
+        });
+        let mut reports = vec![None; packed.len()];
+        let mut together = None;
+        if let Some(tester) = self.tester.filter(|_| has_new || stack.is_some()) {
+            let records = packed
+                .iter()
+                .map(|output| linked_into(self.scratch, &output.record));
+            let records = records.collect::<Result<Vec<_>, _>>()?;
+            if let Some((solved, test)) = stack {
+                let stack = Stack {
+                    name: solved.name(),
+                    test,
+                    records: &records,
+                    platform: solved.plan.target,
+                    scratch: self.scratch,
+                    folder: &self.scratch.join("test/together"),
+                };
+                together = Some(tester.test_together(stack, task)?);
+            } else {
+                let test_alone = |position| {
+                    self.test_alone(tester, position, &packed, &records, task)
+                        .map(Some)
+                };
+                reports =
+                    parallel::map(0..packed.len(), tester.budget.threads_per_job(), test_alone)?;
             }
-            None => (vec![None; packed.len()], None),
-        };
+        }
         let outputs = packed.into_iter().zip(reports);
         Ok(TestedJob {
             outputs: outputs
@@ -72,7 +87,7 @@ impl JobTester<'_> {
         })
     }
 
-    /// `records` are those of `packed`. `None` for a Python project.
+    /// `records` are those of `packed`.
     fn test_alone(
         &self,
         tester: Tester,
@@ -80,11 +95,8 @@ impl JobTester<'_> {
         packed: &[PackedOutput],
         records: &[RepoDataRecord],
         task: &Task,
-    ) -> Result<Option<Tested>> {
+    ) -> Result<Tested> {
         let PackedOutput { solved, file, .. } = &packed[position];
-        if solved.output.test.project.is_some() {
-            return Ok(None);
-        }
         // By the URL that the solves know it by, which a slim build no longer has.
         let siblings = BTreeSet::from_iter(solved.siblings.iter().map(|sibling| &sibling.url));
         let is_offered = |other: &PackedOutput| {
@@ -106,31 +118,6 @@ impl JobTester<'_> {
             written_secrets: &self.secrets.in_tests,
             log_secrets: &self.secrets.in_logs,
         };
-        tester.test(request, task).map(Some)
-    }
-
-    fn test_together(
-        &self,
-        tester: Tester,
-        packed: &[PackedOutput],
-        records: &[RepoDataRecord],
-        task: &Task,
-    ) -> Result<Option<TestedTogether>> {
-        let tests = Vec::from_iter(
-            packed
-                .iter()
-                .flat_map(|output| &output.solved.output.test.project),
-        );
-        if tests.is_empty() {
-            return Ok(None);
-        }
-        let projects = Projects {
-            tests: &tests,
-            records,
-            platform: packed[0].solved.plan.target,
-            scratch: self.scratch,
-            folder: &self.scratch.join("test/together"),
-        };
-        tester.test_together(projects, task).map(Some)
+        tester.test(request, task)
     }
 }

@@ -4,7 +4,7 @@ mod overrides;
 mod report;
 mod wheels;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -31,11 +31,17 @@ pub struct Args {
     wheels: Wheels,
     #[command(flatten)]
     overrides: Overrides,
+    /// The name of the package that pins the whole stack [default: stack-PROJECT]
+    #[arg(long)]
+    name: Option<String>,
     /// Show what would become of each project, and write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     packing: Packing,
+    /// A Python script that must pass in the installed stack
+    #[arg(long, value_name = "FILE", conflicts_with = "no_test")]
+    test: Option<PathBuf>,
     /// Publish without installing the stack
     #[arg(long)]
     no_test: bool,
@@ -45,7 +51,7 @@ pub struct Args {
     /// Accept what this lint finds; repeatable
     #[arg(long, value_name = "LINT", value_parser = PossibleValuesParser::new(Lint::NAMES), hide_possible_values = true)]
     allow: Vec<String>,
-    /// Convert and test again what the channel has, and replace it
+    /// Convert again what the channel has, and replace it
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -59,6 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         test: !args.no_test,
         ..args.packing.options(context)?
     };
+    let script = args.test.as_ref().map(fs_err::canonicalize).transpose()?;
     let budget = args.packing.budget()?;
     let environments = context
         .session(&args.network, Some(&options.output))?
@@ -71,6 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     } = args.wheels.choose(&args.network, &environments, context)?;
     let target = choice.target;
     args.overrides.apply(&mut choice)?;
+    choice.name = args.name.clone().or(choice.name);
 
     let mut network = args.network.clone();
     network.index_access = indexes.access.clone();
@@ -90,6 +98,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         output: &options.output,
         allowed: &args.allow,
         skipped_modules: &args.skip_import,
+        script,
     };
     let import = Import::plan(request, builder.services, builder.environments, task)?;
     if args.dry_run {
@@ -98,7 +107,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
     gpus::warn_of_licence(&options.gpus);
     let built = build(import.plans.clone().into(), builder, task)?;
-    report::summarize(&import, &built, &options)?;
+    report::summarize(&import, &built, args.test.as_deref())?;
     if !is_from_lock {
         let path = import.write_lock_file(Path::new(""))?;
         output::message(format!("  lock:  {}", path.display()));
@@ -109,12 +118,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if !options.gpus.is_empty() && !builds.any(|build| is_slim_build(build.as_str())) {
         gpus::warn_that_nothing_is_slim(&options.gpus);
     }
-    let named = import.named_packages();
-    let mut specs = vec![format!("python={}", target.python)];
-    specs.extend(report::specs_to_install(&named, &built)?);
-    let specs = Vec::from_iter(specs.iter().map(String::as_str));
+    let stack = &import.stack;
+    let channels = context.channels(&args.network);
+    let spec = report::spec_to_install(stack, &built);
     args.packing
-        .say_how_to_install(named.first().unwrap_or(&"stack"), target.subdir(), &specs)
+        .say_how_to_install(&stack.name, target.subdir(), &channels, &spec)
 }
 
 /// Keeps the outcome of the only job.

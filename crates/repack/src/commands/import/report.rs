@@ -1,12 +1,13 @@
 //! What `import` tells the user.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use repack_audit::{Lint, Severity};
 use repack_build::{
     Built, BuiltPackage, Options, Placed, TestedTogether, is_slim_build, published_file,
 };
-use repack_import::{Fate, Import};
+use repack_import::{Fate, Import, Stack};
 
 use crate::commands::gpus;
 use crate::findings;
@@ -44,6 +45,7 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
         size(to_convert.iter().map(|row| row.wheel_bytes).sum()),
         size(to_convert.iter().map(|row| row.unpacked_bytes).sum()),
     ));
+    output::message(describe(&import.stack));
     if !options.gpus.is_empty() {
         output::message(
             "A wheel that turns out to have GPU code gets the GPUs into its build string.",
@@ -52,7 +54,7 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn summarize(import: &Import, built: &Built, options: &Options) -> io::Result<()> {
+pub fn summarize(import: &Import, built: &Built, script: Option<&Path>) -> io::Result<()> {
     let mut all = import.findings.clone();
     all.extend_from_slice(&built.findings);
     if let Some(tested) = &built.together
@@ -97,8 +99,9 @@ pub fn summarize(import: &Import, built: &Built, options: &Options) -> io::Resul
     }
     output::message(format!(
         "  tests: {}",
-        test_summary(built.together.as_ref(), options)
+        test_summary(built.together.as_ref(), script)
     ));
+    output::message(describe(&import.stack));
     // For scripts. A terminal has just shown the same names.
     if !io::stdout().is_terminal() {
         for package in &built.packages {
@@ -108,67 +111,42 @@ pub fn summarize(import: &Import, built: &Built, options: &Options) -> io::Resul
     Ok(())
 }
 
-/// Specs that select just these packages, whatever earlier imports left in the channel.
-pub fn specs_to_install(named: &[&str], built: &Built) -> io::Result<Vec<String>> {
-    let mut specs = Vec::new();
-    for package in &built.packages {
-        let record = &package.record;
-        let (name, version, build) = (
-            record.name.as_source(),
-            &record.version,
-            record.build.as_str(),
-        );
-        if !named.contains(&name) {
-            continue;
-        }
-        // A build for another Python is no choice for the solver, and a slim one is its last.
-        let python_tag = build.split('_').next().unwrap_or_default();
-        let start = format!("{name}-{version}-{python_tag}_");
-        let own = package
-            .file
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let mut has_other_build = false;
-        for entry in fs_err::read_dir(package.file.with_file_name(""))? {
-            let other = entry?.file_name().to_string_lossy().into_owned();
-            has_other_build |= other.starts_with(&start)
-                && other.ends_with(".conda")
-                && other != own
-                && !is_slim_build(&other);
-        }
-        let spec = if is_slim_build(build) {
-            format!("{name}={version}={build}")
-        } else if has_other_build {
-            output::warning(format!(
-                "the channel has another build of {name} {version}, with other extras or constraints; a client takes either unless you name one"
-            ));
-            format!("{name}={version}={build}")
-        } else {
-            format!("{name}=={version}")
-        };
-        // A shell would expand an epoch's `!`.
-        specs.push(if spec.contains('!') {
-            format!("'{spec}'")
-        } else {
-            spec
-        });
+/// A client takes a slim build only if it is named.
+pub fn spec_to_install(Stack { name, version, .. }: &Stack, built: &Built) -> String {
+    let records = built.packages.iter().map(|package| &package.record);
+    let mut builds = records
+        .filter(|record| record.name.as_normalized() == name)
+        .map(|record| record.build.as_str());
+    match builds.find(|build| is_slim_build(build)) {
+        Some(build) => format!("{name}={version}={build}"),
+        None => format!("{name}={version}"),
     }
-    Ok(specs)
+}
+
+fn describe(stack: &Stack) -> String {
+    let mut text = format!("  stack: {} {}", stack.name, stack.version);
+    if let Some((previous, changes)) = &stack.changes {
+        text += &format!(", which differs from version {previous} in:");
+        text.extend(changes.iter().map(|change| format!("\n    {change}")));
+    }
+    text
 }
 
 fn is_new(package: &BuiltPackage) -> bool {
     package.placed == Placed::Published
 }
 
-fn test_summary(tested: Option<&TestedTogether>, options: &Options) -> String {
-    let tested = match tested {
-        Some(tested) => tested,
-        None if options.test => return "skipped (nothing is new; --force tests again)".into(),
-        None => return "skipped (--no-test)".into(),
+fn test_summary(tested: Option<&TestedTogether>, script: Option<&Path>) -> String {
+    let Some(tested) = tested else {
+        return "skipped (--no-test)".into();
     };
     if let Some(obstacle) = &tested.obstacle {
-        return format!("every requirement is met; imports and loads skipped ({obstacle})");
+        let skipped = if script.is_some() {
+            "imports, loads and --test"
+        } else {
+            "imports and loads"
+        };
+        return format!("every version is pip's; {skipped} skipped ({obstacle})");
     }
     let TestedTogether {
         modules,
@@ -177,7 +155,7 @@ fn test_summary(tested: Option<&TestedTogether>, options: &Options) -> String {
         ..
     } = tested;
     let mut summary = format!(
-        "every requirement is met; {} of {} modules import; {} of {} libraries load",
+        "every version is pip's; {} of {} modules import; {} of {} libraries load",
         modules.passed, modules.all, libraries.passed, libraries.all
     );
     let skipped = findings
@@ -187,5 +165,6 @@ fn test_summary(tested: Option<&TestedTogether>, options: &Options) -> String {
     if skipped > 0 {
         summary += &format!("; {skipped} skipped");
     }
+    summary.extend(script.map(|script| format!("; {} passed", script.display())));
     summary
 }

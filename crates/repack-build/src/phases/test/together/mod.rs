@@ -1,27 +1,31 @@
-//! The test of Python projects that need each other, in one environment.
+//! The test of a stack: its package is installed as a client would, and all its projects are tried together.
 
 mod probe;
+mod python;
 mod report;
-mod requirements;
+mod versions;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use rattler_conda_types::{RepoDataRecord, Subdir};
 use repack_channel::INSTALLER;
 use repack_env::{Fallback, Install, Solution, Solve, parse_specs};
-use repack_recipe::ProjectTest;
+use repack_recipe::StackTest;
 
 use super::run::Tester;
 use crate::error::Result;
 use crate::services::this_platform;
 use crate::task::Task;
+use probe::Prober;
+use python::InstalledPython;
 pub use report::{Tally, TestedTogether};
 
 #[derive(Clone, Copy)]
-pub(super) struct Projects<'a> {
-    pub tests: &'a [&'a ProjectTest],
-    /// All the packages of their job.
+pub(super) struct Stack<'a> {
+    /// Its package's.
+    pub name: &'a str,
+    pub test: &'a StackTest,
+    /// All the packages of its job.
     pub records: &'a [RepoDataRecord],
     pub platform: Subdir,
     /// The folder that those lie under.
@@ -31,58 +35,57 @@ pub(super) struct Projects<'a> {
 }
 
 impl Tester<'_> {
-    pub(super) fn test_together(&self, projects: Projects, task: &Task) -> Result<TestedTogether> {
+    pub(super) fn test_together(&self, stack: Stack, task: &Task) -> Result<TestedTogether> {
         // conda and mamba add pip. pixi does not, so the modules must import without it.
-        self.solve_together(projects, &[INSTALLER], task)?;
-        let solution = self.solve_together(projects, &[], task)?;
-        let prefix = projects.folder.join("prefix");
+        self.solve_together(stack, &[stack.name, INSTALLER], task)?;
+        let solution = self.solve_together(stack, &[stack.name], task)?;
+        let prefix = stack.folder.join("prefix");
         let phase = task.begin("install", &format!("{} packages", solution.records.len()));
         task.wait(self.environments.installer.install(Install {
             prefix: &prefix,
             records: &solution.records,
-            platform: projects.platform,
-            scratch: projects.scratch,
+            platform: stack.platform,
+            scratch: stack.scratch,
         }))?;
         drop(phase);
-        requirements::check(projects.tests, &prefix)?;
+        versions::check(stack.test, &prefix)?;
 
-        let obstacle = if projects.platform != this_platform() {
-            format!("{} programs cannot run on this machine", projects.platform)
+        let mut tested = TestedTogether::default();
+        if stack.platform != this_platform() {
+            tested.obstacle = Some(format!(
+                "{} programs cannot run on this machine",
+                stack.platform
+            ));
         } else if solution.is_fallback {
-            "the stack needs a newer glibc than this machine has".into()
+            tested.obstacle = Some("the stack needs a newer glibc than this machine has".into());
         } else {
-            let prober = probe::Prober {
+            let python = InstalledPython {
                 prefix: &prefix,
-                folder: projects.folder,
+                folder: stack.folder,
                 runner: self.runner,
                 task,
             };
-            return prober.probe_all(projects.tests, self.budget.threads_per_job());
-        };
-        Ok(TestedTogether {
-            obstacle: Some(obstacle),
-            ..TestedTogether::default()
-        })
+            let prober = Prober {
+                python,
+                test: stack.test,
+            };
+            tested = prober.probe_all(self.budget.threads_per_job())?;
+            if let Some(script) = &stack.test.script {
+                python.run_users_script(script)?;
+            }
+        }
+        tested.environment = solution.records;
+        Ok(tested)
     }
 
-    fn solve_together(&self, projects: Projects, others: &[&str], task: &Task) -> Result<Solution> {
-        let pythons =
-            BTreeSet::from_iter(projects.tests.iter().map(|test| test.python_spec.as_str()));
-        let own = projects
-            .records
-            .iter()
-            .map(|record| record.package_record.name.as_source());
-        let specs = pythons.into_iter().chain(others.iter().copied()).chain(own);
+    fn solve_together(&self, stack: Stack, names: &[&str], task: &Task) -> Result<Solution> {
         let request = Solve {
-            specs: &parse_specs(&Vec::from_iter(specs.map(str::to_owned)))?,
-            platform: projects.platform,
-            unpublished: projects.records,
+            specs: &parse_specs(&Vec::from_iter(names.iter().map(ToString::to_string)))?,
+            platform: stack.platform,
+            unpublished: stack.records,
             for_any_machine: false,
         };
-        task.wait(
-            self.environments
-                .solver
-                .solve_with_fallback(request, Fallback::AnyGlibc),
-        )
+        let solver = &self.environments.solver;
+        task.wait(solver.solve_with_fallback(request, Fallback::AnyGlibc))
     }
 }

@@ -2,29 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use repack_audit::{Binary, Finding, Format, Lint, Severity, is_only_for_linking, name_of};
 use repack_error::Hinted;
-use repack_process::{Inherit, Process, Runner};
-use repack_recipe::ProjectTest;
+use repack_recipe::{ProjectTest, StackTest};
 use serde::Serialize;
 
+use super::python::{InstalledPython, last_lines};
 use super::report::TestedTogether;
 use crate::error::Result;
 use crate::parallel;
 use crate::phases::test::failure::{LoadFailure, skipped};
-use crate::task::Task;
 
 const SCRIPT: &str = include_str!("probe.py");
-const SHOWN_LINES: usize = 12;
 
 pub(super) struct Prober<'a> {
-    pub prefix: &'a Path,
-    /// For the script, its requests and its reports.
-    pub folder: &'a Path,
-    pub runner: &'a Runner,
-    pub task: &'a Task,
+    pub python: InstalledPython<'a>,
+    pub test: &'a StackTest,
 }
 
 #[derive(Serialize)]
@@ -44,11 +39,11 @@ struct Library {
 type Outcome = Option<String>;
 
 impl Prober<'_> {
-    pub fn probe_all(&self, tests: &[&ProjectTest], at_once: usize) -> Result<TestedTogether> {
-        fs_err::write(self.folder.join("probe.py"), SCRIPT)?;
+    pub fn probe_all(&self, at_once: usize) -> Result<TestedTogether> {
+        fs_err::write(self.python.folder.join("probe.py"), SCRIPT)?;
         let mut by_name = BTreeMap::new();
         let mut projects = Vec::new();
-        for &project in tests {
+        for project in &self.test.projects {
             let mut paths = Vec::new();
             for Library { path, soname } in self.libraries(project)? {
                 let file_name = name_of(&path.to_string_lossy()).to_owned();
@@ -80,7 +75,7 @@ impl Prober<'_> {
             .iter()
             .filter(|path| !is_only_for_linking(path))
         {
-            let path = self.prefix.join(path);
+            let path = self.python.prefix.join(path);
             if let Some(binary) = Binary::read(&path)?
                 && binary.is_library
                 && binary.format == Format::Elf
@@ -108,7 +103,7 @@ impl Prober<'_> {
             .modules
             .iter()
             .cloned()
-            .partition(|module| project.skipped_modules.contains(module));
+            .partition(|module| self.test.skipped_modules.contains(module));
         for module in unwanted {
             tested
                 .findings
@@ -133,7 +128,7 @@ impl Prober<'_> {
         }
         for (library, outcome) in request.libraries.iter().zip(outcomes) {
             let path = library
-                .strip_prefix(self.prefix.join(&project.site_packages))
+                .strip_prefix(self.python.prefix.join(&self.test.site_packages))
                 .unwrap_or(library);
             match outcome {
                 None => tested.libraries.passed += 1,
@@ -147,27 +142,26 @@ impl Prober<'_> {
 
     /// The outcomes of the modules, then of the libraries. Where the process died, the rest have its last words.
     fn run(&self, project: &ProjectTest, request: &Request) -> Result<Vec<Outcome>> {
-        let _phase = self.task.begin("test", project.name.as_ref());
-        let file = |suffix| self.folder.join(format!("{}.{suffix}", project.name));
+        let _phase = self.python.task.begin("test", project.name.as_ref());
+        let file = |suffix| {
+            self.python
+                .folder
+                .join(format!("{}.{suffix}", project.name))
+        };
         fs_err::write(
             file("request"),
             serde_json::to_vec(request).map_err(io::Error::from)?,
         )?;
         fs_err::write(file("report"), "")?;
-        let callers_path = self.runner.environ().get("PATH").map_or("", String::as_str);
-        let python = Process::new(self.prefix.join("bin/python"), Inherit::Basics)
-            .args(["-I", "-B", "probe.py"])
-            .args([file("request"), file("report")])
-            .in_folder(self.folder)
-            .variable("HOME", self.folder)
-            .variable("CONDA_PREFIX", self.prefix)
-            .variable(
-                "PATH",
-                format!("{}/bin:{callers_path}", self.prefix.display()),
-            );
-        let ran = self.task.wait(self.runner.capture(&python))?;
+        let (request_file, report_file) = (file("request"), file("report"));
+        let ran = self.python.run(&[
+            "-I".as_ref(),
+            "probe.py".as_ref(),
+            request_file.as_ref(),
+            report_file.as_ref(),
+        ])?;
         let report = fs_err::read_to_string(file("report"))?
-            .replace(&format!("{}/", self.prefix.display()), "");
+            .replace(&format!("{}/", self.python.prefix.display()), "");
         let mut outcomes: Vec<Outcome> = report
             .lines()
             .map_while(|line| serde_json::from_str(line).ok())
@@ -185,12 +179,20 @@ fn judge_import(project: &ProjectTest, module: &str, failure: &str) -> Result<Fi
     if let Some(reason) = LoadFailure::of(failure).excuse(&[]) {
         return Ok(skipped(module, reason));
     }
-    let lines: Vec<_> = failure.lines().collect();
-    let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n  | ");
+    if !project.must_import {
+        let cause = failure.lines().last().unwrap_or_default();
+        let message = format!(
+            "does not import, and {} is installed just as by pip: {cause}",
+            project.name
+        );
+        return Ok(Lint::Load.at(module, message).rated(Severity::Warning));
+    }
     Err(Hinted::new(
         format!(
-            "the module {module} of {} {} does not import:\n  | {last}",
-            project.name, project.version
+            "the module {module} of {} {} does not import:{}",
+            project.name,
+            project.version,
+            last_lines(failure)
         ),
         format!(
             "add the requirement or the extra that it lacks; `--skip-import {module}` lets it pass untested"

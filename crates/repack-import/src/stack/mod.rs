@@ -1,0 +1,150 @@
+//! The stack's own package, which has no files and pins the build of every project.
+
+mod changes;
+mod name;
+
+use std::collections::BTreeMap;
+
+use rattler_conda_types::PackageRecord;
+use repack_channel::STACK_MARK;
+use repack_recipe::{
+    BuildString, Conventions, Dependency, Output, Plan, Requirements, StackTest, Step,
+};
+use repack_wheels::Choice;
+
+use crate::output_channel::{OutputChannel, is_stack};
+use crate::plan::has_same_hash;
+use crate::providers::Providers;
+pub use changes::Change;
+pub(crate) use name::choose_name;
+
+pub struct Stack {
+    pub name: String,
+    /// The channel's stacks of one name are numbered from 1.
+    pub version: u64,
+    /// The version before a new one, with what differs from it.
+    pub changes: Option<(u64, Vec<Change>)>,
+    depends: Vec<String>,
+}
+
+fn version_of(stack: &PackageRecord) -> u64 {
+    stack.version.to_string().parse().unwrap_or_default()
+}
+
+impl Stack {
+    /// It keeps the version of the channel's newest for this target if that pins the same builds.
+    pub(crate) fn new(
+        name: String,
+        choice: &Choice,
+        members: &[Plan],
+        providers: &Providers,
+        channel: &OutputChannel,
+    ) -> Self {
+        let converted = members.iter().flat_map(|plan| &plan.outputs).map(|output| {
+            let Step { name, version, .. } = &output.step;
+            format!("{name} =={version} {}", output.unsolved_build_string())
+        });
+        let from_channels = providers
+            .values()
+            .flat_map(|provider| &provider.package)
+            .map(|record| {
+                let PackageRecord {
+                    name,
+                    version,
+                    build,
+                    ..
+                } = &record.package_record;
+                format!("{} =={version} {build}", name.as_normalized())
+            });
+        let mut depends = Vec::from_iter(converted.chain(from_channels));
+        depends.push(choice.target.python_spec());
+        depends.sort();
+
+        let earlier = channel
+            .entries
+            .iter()
+            .filter(|entry| entry.name() == name && is_stack(&entry.record));
+        let highest = earlier.clone().map(|entry| version_of(&entry.record)).max();
+        let prefix = build_prefix(choice);
+        let for_target = earlier.filter(|entry| {
+            entry.subdir() == choice.target.subdir().as_str()
+                && entry.record.build.as_str().starts_with(&prefix)
+        });
+        let previous = for_target
+            .map(|entry| &entry.record)
+            .max_by_key(|record| version_of(record));
+        let mut stack = Self {
+            name,
+            version: highest.unwrap_or_default() + 1,
+            changes: None,
+            depends,
+        };
+        let build = stack.output(choice).unsolved_build_string();
+        match previous {
+            Some(same) if has_same_hash(same.build.as_str(), &build) => {
+                stack.version = version_of(same)
+            }
+            Some(other) => {
+                stack.changes = Some((
+                    version_of(other),
+                    changes::between(&other.depends, &stack.depends),
+                ))
+            }
+            None => {}
+        }
+        stack
+    }
+
+    fn output(&self, choice: &Choice) -> Output {
+        let step = Step {
+            name: self.name.clone(),
+            version: self.version.to_string(),
+            requirements: Requirements {
+                run: self
+                    .depends
+                    .iter()
+                    .map(|spec| Dependency::parse(spec))
+                    .collect(),
+                ..Requirements::default()
+            },
+            ..Step::default()
+        };
+        let mut output = Output::new(step, choice.target.subdir());
+        output.build_string = BuildString::Default {
+            prefix: build_prefix(choice),
+        };
+        output.hashed_variant = BTreeMap::from([("depends".into(), self.depends.join("; "))]);
+        output
+    }
+
+    pub(crate) fn plan(&self, choice: &Choice, test: StackTest) -> Plan {
+        let named = Vec::from_iter(choice.named.keys().map(AsRef::as_ref));
+        let summary = format!(
+            "What pip installs for {}, with Python {}",
+            named.join(", "),
+            choice.target.python
+        );
+        let mut output = self.output(choice);
+        output.about.fields.insert("summary".into(), summary.into());
+        output.test.stack = Some(test);
+        Plan {
+            recipe: format!("the stack {}", self.name).into(),
+            format: None,
+            conventions: Conventions {
+                name_covers_inputs: true,
+                ..Conventions::default()
+            },
+            name: self.name.clone(),
+            main_package: Some(self.name.clone()),
+            target: choice.target.subdir(),
+            selection: BTreeMap::new(),
+            alternative: BTreeMap::new(),
+            stages: Vec::new(),
+            outputs: vec![output],
+        }
+    }
+}
+
+fn build_prefix(choice: &Choice) -> String {
+    format!("py3{}{STACK_MARK}", choice.target.python.minor)
+}

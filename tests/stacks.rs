@@ -1,0 +1,94 @@
+//! The package that pins an imported stack: its versions, its test, and what later imports leave of it.
+
+use crate::support::Sandbox;
+use crate::support::clients::install;
+use crate::support::wheels::PURE;
+
+const IMPORT: &str = "repack import --python 3.12 -c ./up -c conda-forge";
+
+/// `zqapp` needs `zqlib`, which is converted, and `zqdep`, which the channel `up` has.
+fn with_an_app() -> Sandbox {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("zqapp-1.0", "Requires-Dist: zqlib\nRequires-Dist: zqdep");
+    sandbox.plain_wheel("zqlib-1.0", "");
+    sandbox.plain_wheel("zqdep-2.0", "");
+    sandbox.plain_package("zqdep", "2.0", &[]);
+    sandbox
+}
+
+/// Installs `name` into the folder `client`, and gives the versions of the app's dependencies.
+fn installed(sandbox: &Sandbox, client: &str, name: &str) -> String {
+    let [channel, up] = ["channel", "up"].map(|folder| sandbox.path(folder).display().to_string());
+    let mut command = install(
+        sandbox,
+        client,
+        &format!("{channel} {up} conda-forge"),
+        name,
+        client,
+    );
+    if client != "pixi" {
+        command += " --strict-channel-priority";
+    }
+    sandbox.ok(&format!("CONDA_NUMBER_CHANNEL_NOTICES=0 {command}"));
+    let code =
+        "from importlib.metadata import version; print(version('zqlib'), version('zqdep'), end='')";
+    sandbox
+        .ok(&format!(
+            "{client}/.pixi/envs/default/bin/python -c \"{code}\""
+        ))
+        .out
+}
+
+#[test]
+fn a_changed_stack_gets_a_new_version_and_the_old_one_stays() {
+    let sandbox = with_an_app();
+    let import = format!("{IMPORT} zqapp --name team --no-test");
+    sandbox
+        .ok(&import)
+        .says("micromamba create -n team -c ./channel -c ./up -c conda-forge team=1\n");
+    sandbox.ok(&import).says("0 of them new").says("team=1\n");
+    sandbox.plain_wheel("zqlib-2.0", "");
+    sandbox
+        .ok(&import)
+        .says("differs from version 1 in:\n    zqlib 1.0 -> 2.0\n")
+        .says("team=2\n");
+    assert_eq!(installed(&sandbox, "micromamba", "team=1"), "1.0 2.0");
+    sandbox
+        .ok(&format!("{IMPORT} pylock.toml --no-test"))
+        .says("team=2\n");
+
+    sandbox.ok("repack promote team=1 --from channel --to prod; ls prod/noarch/zqlib-1.0-* prod/noarch/zqapp-*");
+    sandbox
+        .fails(&format!("{IMPORT} zqapp --name zqdep"))
+        .says("would hide the package of that name");
+    sandbox.ok("repack yank channel/noarch/zqlib-2.0-* --from channel");
+    sandbox.fails(&import).says("which is yanked or revoked");
+}
+
+#[test]
+fn a_stack_is_done_only_once_it_has_passed() {
+    let sandbox = with_an_app();
+    sandbox.write("bad.py", "import zqapp\nraise SystemExit('no good')");
+    sandbox.write("good.py", "import zqapp, zqdep");
+    sandbox
+        .fails(&format!("{IMPORT} zqapp --test bad.py"))
+        .says("| no good");
+    sandbox.ok("test ! -e channel");
+    sandbox.ok(&format!("{IMPORT} zqapp --no-test"));
+    sandbox.fails(&format!("{IMPORT} zqapp --test bad.py"));
+    sandbox
+        .ok(&format!("{IMPORT} zqapp --test good.py"))
+        .says("good.py passed");
+}
+
+#[test]
+fn a_dependencys_broken_module_is_its_vendors_fault() {
+    let sandbox = with_an_app();
+    sandbox.wheel("zqlib-2.0", PURE, "", &[("zqplugin.py", "import zqabsent")]);
+    sandbox
+        .ok(&format!("{IMPORT} zqapp"))
+        .says("zqplugin: does not import, and zqlib is installed just as by pip");
+    sandbox
+        .fails(&format!("{IMPORT} zqapp zqlib"))
+        .says("the module zqplugin of zqlib 2.0 does not import");
+}
