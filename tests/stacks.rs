@@ -1,7 +1,7 @@
 //! The package that pins an imported stack: its versions, its test, and what later imports leave of it.
 
 use crate::support::Sandbox;
-use crate::support::clients::install;
+use crate::support::clients::{CLIENTS, install};
 use crate::support::wheels::PURE;
 
 const IMPORT: &str = "repack import --python 3.12 -c ./up -c conda-forge";
@@ -91,4 +91,25 @@ fn a_dependencys_broken_module_is_its_vendors_fault() {
     sandbox
         .fails(&format!("{IMPORT} zqapp zqlib"))
         .says("the module zqplugin of zqlib 2.0 does not import");
+}
+
+#[test]
+fn a_later_import_takes_nothing_from_an_earlier_stack() {
+    let sandbox = with_an_app();
+    sandbox
+        .ok(&format!("{IMPORT} zqapp --no-test"))
+        .says("from the channels: zqdep 2.0");
+    for release in ["zqlib-2.0", "zqdep-1.0"] {
+        sandbox.plain_wheel(release, "");
+    }
+    sandbox
+        .ok(&format!("{IMPORT} zqlib zqdep==1.0 --no-test"))
+        .says("Copied zqdep-2.0-0.conda");
+    for client in CLIENTS {
+        assert_eq!(
+            installed(&sandbox, client, "stack-zqapp"),
+            "1.0 2.0",
+            "{client}"
+        );
+    }
 }

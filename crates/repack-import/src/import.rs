@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pep508_rs::PackageName;
+use rattler_conda_types::RepoDataRecord;
 use repack_audit::{Finding, Lint};
 use repack_build::{Environments, Services, Task};
 use repack_recipe::{Plan, StackTest};
@@ -12,6 +13,7 @@ use repack_wheels::{Choice, Graph, Indexes, Lock, LockedWheel};
 use crate::completeness::check_complete;
 use crate::cuda_major::cuda_majors;
 use crate::error::Result;
+use crate::hidden::needed_and_hidden;
 use crate::naming::{self, Namings};
 use crate::output_channel::OutputChannel;
 use crate::plan::Planner;
@@ -40,6 +42,8 @@ pub struct Import {
     /// One for each converted project, in the order of their names, and then the stack's.
     pub plans: Vec<Plan>,
     pub stack: Stack,
+    /// Other channels' packages that the output channel must get too, since earlier imports need them.
+    pub hidden: Vec<RepoDataRecord>,
     /// About files that two wheels have.
     pub findings: Vec<Finding>,
     choice: Choice,
@@ -115,6 +119,7 @@ impl Import {
         let namings = naming::name_all(&choice, &projects, &providers, &channel, &upstream)?;
         let name = choose_name(&choice, &namings, &upstream)?;
         choice.name = Some(name.clone());
+        let hidden = needed_and_hidden(&projects, &namings, &channel, &upstream)?;
         drop(phase);
         task.warn_of(&naming::warnings(&choice, &namings));
         for (project, package) in &mut choice.from_channels {
@@ -157,6 +162,7 @@ impl Import {
             findings,
             plans,
             stack,
+            hidden,
             choice,
             projects,
             providers,

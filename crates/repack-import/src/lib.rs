@@ -9,6 +9,7 @@ mod choosing;
 mod completeness;
 mod cuda_major;
 mod error;
+mod hidden;
 mod import;
 mod naming;
 mod output_channel;

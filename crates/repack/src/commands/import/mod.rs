@@ -14,11 +14,14 @@ use repack_audit::Lint;
 use repack_build::{
     Builder, Built, Job, Observer, Options, Outcome, Reporter, Task, is_slim_build,
 };
+use repack_channel::Channel;
 use repack_import::{Import, ImportRequest};
+use repack_select::Locked;
 
+use super::download::fetch_locked;
 use super::gpus;
 use super::packing::Packing;
-use crate::context::{self, Context};
+use crate::context::{self, Context, Session};
 use crate::network::Network;
 use crate::progress::Progress;
 use crate::{findings, output};
@@ -107,6 +110,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
     gpus::warn_of_licence(&options.gpus);
     let built = build(import.plans.clone().into(), builder, task)?;
+    copy_hidden(&import, &options, &session, context)?;
     report::summarize(&import, &built, args.test.as_deref())?;
     if !is_from_lock {
         let path = import.write_lock_file(Path::new(""))?;
@@ -123,6 +127,30 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let spec = report::spec_to_install(stack, &built);
     args.packing
         .say_how_to_install(&stack.name, target.subdir(), &channels, &spec)
+}
+
+fn copy_hidden(
+    import: &Import,
+    options: &Options,
+    session: &Session,
+    context: &Context,
+) -> Result<()> {
+    if import.hidden.is_empty() {
+        return Ok(());
+    }
+    let wanted = Vec::from_iter(import.hidden.iter().map(Locked::from));
+    let packages = fetch_locked(&wanted, session, context)
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
+    let (outcomes, _) = Channel::open(&options.output)?.publish(&packages, false, &options.user)?;
+    for (record, outcome) in import.hidden.iter().zip(outcomes) {
+        outcome?;
+        output::message(format!(
+            "Copied {}, which an earlier import needs and this one would hide",
+            record.identifier
+        ));
+    }
+    Ok(())
 }
 
 /// Keeps the outcome of the only job.
