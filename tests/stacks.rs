@@ -2,6 +2,7 @@
 
 use crate::support::Sandbox;
 use crate::support::clients::{CLIENTS, install};
+use crate::support::tools::tool;
 use crate::support::wheels::PURE;
 
 const IMPORT: &str = "repack import --python 3.12 -c ./up -c conda-forge";
@@ -112,4 +113,19 @@ fn a_later_import_takes_nothing_from_an_earlier_stack() {
             "{client}"
         );
     }
+}
+
+#[test]
+fn the_explicit_list_installs_the_tested_environment() {
+    let sandbox = with_an_app();
+    sandbox
+        .ok(&format!("{IMPORT} zqapp"))
+        .says("tested environment: pylock.explicit.txt");
+    let create = format!(
+        "{} create -qy -r $PWD/mamba -p $PWD/env",
+        tool("micromamba")
+    );
+    sandbox.ok(&format!(
+        "{create} -f pylock.explicit.txt; env/bin/python -c 'import zqapp, zqlib, zqdep'"
+    ));
 }

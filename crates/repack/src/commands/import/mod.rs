@@ -1,5 +1,6 @@
 //! `repack import`.
 
+mod explicit;
 mod overrides;
 mod report;
 mod wheels;
@@ -115,6 +116,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if !is_from_lock {
         let path = import.write_lock_file(Path::new(""))?;
         output::message(format!("  lock:  {}", path.display()));
+        if let Some(tested) = &built.together {
+            let list = path.with_extension("explicit.txt");
+            fs_err::write(
+                &list,
+                explicit::list(&tested.environment, target.subdir(), &options.output)?,
+            )?;
+            output::message(format!("  tested environment: {}", list.display()));
+        }
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));
 
