@@ -37,7 +37,7 @@ fn a_channels_package_stands_only_for_the_very_same_wheel() {
         .says("the channels' zqpart lacks zqmore.py")
         .says("the channels' zqpatched has another zqpatched.py")
         .says("the channels' zqneedy needs their zqnewer")
-        .says("it has compiled code")
+        .says("it brings native libraries or programs")
         .says("Would convert 6 of 7 wheels");
     sandbox
         .ok(&format!("{IMPORT} zqapp --dry-run --convert zqsame"))
@@ -45,6 +45,18 @@ fn a_channels_package_stands_only_for_the_very_same_wheel() {
     sandbox
         .fails(&format!("{IMPORT} zqapp --dry-run --convert zqmistyped"))
         .says("the stack has no project zqmistyped");
+}
+
+/// Converting it would keep out every package of the channels that needs it.
+#[test]
+fn a_plain_extension_module_comes_from_the_channels() {
+    let sandbox = Sandbox::online();
+    sandbox.ok("mkdir wheels");
+    sandbox.plain_wheel("zqapp-1.0", "Requires-Dist: markupsafe==3.0.2");
+    sandbox
+        .ok("repack import --python 3.12 -f wheels zqapp")
+        .says("from the channels: markupsafe 3.0.2")
+        .says("2 of 2 modules import");
 }
 
 #[test]

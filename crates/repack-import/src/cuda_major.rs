@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep508_rs::PackageName;
 use repack_audit::{folder_of, name_of};
 use repack_gpu::cuda;
+use repack_wheels::is_extension_module;
 
 use crate::project::{Project, Projects};
 
@@ -25,9 +26,7 @@ fn major_of(project: &Project) -> Option<u32> {
     let names = [project.name().as_ref(), &version].map(cuda::major_in_name);
     let folders = project.libraries().map(folder_of).map(cuda::major_in_name);
     // A Python module is not tied by a private copy, as Triton has of CUPTI.
-    let has_extension = project
-        .libraries()
-        .any(|path| path.contains(".cpython-") || path.contains(".abi3."));
+    let has_extension = project.libraries().any(is_extension_module);
     let offered = project.libraries().filter(|_| !has_extension).map(name_of);
     only(names)
         .or_else(|| only(folders))

@@ -13,8 +13,8 @@ use repack_env::Python;
 use repack_recipe::WheelLayout;
 use repack_source::Fetched;
 use repack_wheels::{
-    Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, is_named_like_library,
-    top_modules,
+    Choice, ChosenWheel, Indexes, Listing, Metadata, Place, Target, is_extension_module,
+    is_named_like_library, top_modules,
 };
 
 use crate::error::{Error, Result, refused};
@@ -89,6 +89,12 @@ impl Project {
     /// Whether it is the same for every platform.
     pub fn is_pure(&self) -> bool {
         !self.wheel.fit.is_for_one_platform && self.libraries().next().is_none()
+    }
+
+    /// Whether all its native code is in extension modules.
+    pub fn has_only_modules(&self) -> bool {
+        let has_libraries = self.libraries().next().is_some();
+        self.is_pure() || (has_libraries && self.libraries().all(is_extension_module))
     }
 
     /// Relative to `site-packages`.

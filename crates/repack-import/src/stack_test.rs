@@ -23,11 +23,13 @@ pub(crate) fn project_tests(
             needed.iter().any(|needed| providers[needed].is_demanded)
         };
         let is_converted = providers[name].package.is_none();
+        let is_compiled_anew = !is_converted && !project.is_pure();
         ProjectTest {
             name: name.clone(),
             version: project.version().clone(),
             modules: project.modules.clone(),
             must_import: choice.named.contains_key(name)
+                || is_compiled_anew
                 || (!choice.from_channels.is_empty() && is_mixed()),
             libraries: project
                 .libraries()

@@ -23,7 +23,7 @@ pub use indexes::{IndexOptions, Indexes};
 pub use listing::{Listing, distribution_of};
 pub use lock::{Lock, LockedWheel, is_lock_file};
 pub use metadata::{Description, License, Metadata};
-pub use modules::{is_named_like_library, top_modules};
+pub use modules::{is_extension_module, is_named_like_library, top_modules};
 pub use needs::{Graph, Named, Needs};
 pub use pip::{Offer, RetryPolicy, Wheel};
 pub use required::{Required, required_by};

@@ -74,6 +74,14 @@ fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
+/// Whether the file's name has a tag of Python's, which a plain library's lacks.
+pub fn is_extension_module(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.contains(".cpython-") && name.ends_with(".so")
+        || name.ends_with(".abi3.so")
+        || name.ends_with(".pyd")
+}
+
 /// Whether the file is named like a shared library or an extension module.
 pub fn is_named_like_library(path: &str) -> bool {
     let name = path.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');

@@ -1,10 +1,10 @@
-//! Finding a package of the channels that has just what a pure wheel has.
+//! Finding a package of the channels that has just what a wheel has. Only its extension modules may be compiled anew.
 
 use rattler_conda_types::RepoDataRecord;
 use repack_channel::{INTERPRETER, name_in, parse_spec};
-use repack_wheels::Target;
+use repack_wheels::{Target, is_extension_module};
 
-use super::Provider;
+use super::{PYTHON_ABI, Provider};
 use crate::error::Result;
 use crate::output_channel::is_converted;
 use crate::project::Project;
@@ -56,18 +56,23 @@ fn suits(record: &RepoDataRecord, target: Target) -> bool {
     } else {
         &["__unix", "__linux"]
     };
-    let python = target
-        .python_version()
-        .to_string()
-        .parse()
-        .expect("three numbers");
+    let admits = |text: &str, version: String| {
+        let version = version.parse().expect("numbers and dots");
+        parse_spec(text).is_ok_and(|spec| spec.version.is_none_or(|range| range.matches(&version)))
+    };
+    let own_abi = format!("_cp3{}", target.python.minor);
     let is_met = |text: &String| match name_in(text) {
-        INTERPRETER => parse_spec(text)
-            .is_ok_and(|spec| spec.version.is_none_or(|range| range.matches(&python))),
+        INTERPRETER => admits(text, target.python_version().to_string()),
+        PYTHON_ABI => text.ends_with(&own_abi),
+        "__glibc" => admits(text, format!("2.{}", target.glibc_minor)),
         name => !name.starts_with("__") || systems.contains(&name),
     };
     let package = &record.package_record;
-    package.noarch.is_python() && package.depends.iter().all(is_met)
+    let has_abi = package
+        .depends
+        .iter()
+        .any(|text| name_in(text) == PYTHON_ABI);
+    (package.noarch.is_python() || has_abi) && package.depends.iter().all(is_met)
 }
 
 /// The first thing of the wheel that `package` does not have.
@@ -89,6 +94,7 @@ fn difference(
             .unwrap_or(&path);
         match theirs.get(&path) {
             None => return Ok(Some(format!("lacks {shown}"))),
+            Some(_) if is_extension_module(&path) => {}
             Some(theirs) if sha256.is_none() || *theirs != sha256 => {
                 return Ok(Some(format!("has another {shown}")));
             }
@@ -100,6 +106,13 @@ fn difference(
         return Ok(None);
     }
     let programs = upstream.entry_points(package)?;
-    let missing = wanted.iter().find(|program| !programs.contains(program));
+    // A package for one Python has its programs as files.
+    let has_file = |command: &str| {
+        let path = format!("{}/{command}", project.layout.scripts);
+        theirs.contains_key(&path) || theirs.contains_key(&format!("{path}.exe"))
+    };
+    let missing = wanted
+        .iter()
+        .find(|program| !programs.contains(program) && !has_file(&program.command));
     Ok(missing.map(|program| format!("lacks the program {}", program.command)))
 }

@@ -16,6 +16,19 @@ use crate::project::{Project, Projects};
 use crate::shared_files::Overwritten;
 use crate::upstream::{COMES_WITH_PYTHON, LOOK_UPS_AT_ONCE, Upstream, name_of};
 
+/// What any compiled module needs. A converted wheel would depend on them too.
+const RUNTIMES: [&str; 8] = [
+    PYTHON_ABI,
+    "libgcc",
+    "libgcc-ng",
+    "libstdcxx",
+    "libstdcxx-ng",
+    "ucrt",
+    "vc",
+    "vc14_runtime",
+];
+const PYTHON_ABI: &str = "python_abi";
+
 pub(crate) type Providers = BTreeMap<PackageName, Provider>;
 
 #[derive(Debug)]
@@ -89,8 +102,8 @@ fn reason_to_convert(
         Some("--convert or the lock file says so")
     } else if choice.is_self_contained && !COMES_WITH_PYTHON.contains(&name.as_ref()) {
         Some("--self-contained")
-    } else if !project.is_pure() {
-        Some("it has compiled code, which the channels build differently")
+    } else if !project.has_only_modules() {
+        Some("it brings native libraries or programs, which the channels build differently")
     } else if overwritten
         .iter()
         .any(|file| [&file.loser, &file.winner].contains(&name))
@@ -110,6 +123,7 @@ fn misfit(package: &RepoDataRecord, providers: &Providers, projects: &Projects) 
         let mut others = providers.values().flat_map(|provider| &provider.package);
         name == INTERPRETER
             || name.starts_with("__")
+            || RUNTIMES.contains(&name)
             || is_there_anyway
             || parse_spec(text)
                 .is_ok_and(|spec| others.any(|other| spec.matches(&other.package_record)))

@@ -6,6 +6,7 @@ use rattler_conda_types::{MatchSpec, PackageName, PackageUrl, RepoDataRecord, Su
 use repack_audit::{Finding, Lint, has_library_name, name_of};
 use repack_digest::sha256_of_bytes;
 use repack_env::Solver;
+use repack_wheels::is_extension_module;
 
 use super::suppliers::names_in;
 use crate::error::Result;
@@ -120,13 +121,6 @@ pub fn hidden_package(
         name,
         format!("hides {channel}'s package of that name (up to {version}), {consequence}"),
     ))
-}
-
-fn is_extension_module(path: &str) -> bool {
-    let name = name_of(path);
-    name.contains(".cpython-") && name.ends_with(".so")
-        || name.ends_with(".abi3.so")
-        || name.ends_with(".pyd")
 }
 
 /// Wheels of libraries often have an empty `__init__.py`, which is no code.
