@@ -128,4 +128,8 @@ fn the_explicit_list_installs_the_tested_environment() {
     sandbox.ok(&format!(
         "{create} -f pylock.explicit.txt; env/bin/python -c 'import zqapp, zqlib, zqdep'"
     ));
+    sandbox.plain_wheel("zqlib-2.0", "");
+    sandbox.ok(&format!(
+        "{IMPORT} zqapp --no-test; test ! -e pylock.explicit.txt"
+    ));
 }

@@ -1,6 +1,8 @@
 //! Text as people save it. A byte-order mark is dropped, and overrules the encoding, as PowerShell's UTF-16 needs.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -33,6 +35,20 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
         line: text.lines().take_while(is_whole).count() + 1,
         lossy: text.into_owned(),
     })
+}
+
+/// Writes a user's file whole or not at all. An earlier one keeps its mode, and a link that leads to it.
+pub fn replace_file(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let real = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let partial = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(real.with_file_name(""))?;
+    fs_err::write(&partial, bytes)?;
+    if let Ok(earlier) = real.metadata() {
+        fs_err::set_permissions(&partial, earlier.permissions())?;
+    }
+    partial.persist(real)?;
+    Ok(())
 }
 
 /// The bytes for `text` in a file that held `old`, so that an edit keeps the mark of UTF-8 which its editor wrote.

@@ -1,10 +1,11 @@
 //! Recording an import, so that it can be repeated.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use repack_http::public_url;
+use repack_text::replace_file;
 
 use super::{CREATOR, File, Lock, Package, Recorded, Tools};
 use crate::choice::{Choice, ChosenWheel, Place};
@@ -39,16 +40,7 @@ impl Lock {
             })
             .expect("the numbers do not end");
 
-        let target = path
-            .canonicalize()
-            .unwrap_or(absolute.join(path.file_name().unwrap_or_default()));
-        let mut builder = tempfile::Builder::new();
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut partial = builder
-            .permissions(readable)
-            .tempfile_in(target.with_file_name(""))?;
-        partial.write_all(toml::to_string(&lock).map_err(io::Error::other)?.as_bytes())?;
-        partial.persist(&target).map_err(io::Error::from)?;
+        replace_file(&path, toml::to_string(&lock).map_err(io::Error::other)?)?;
         Ok(path)
     }
 

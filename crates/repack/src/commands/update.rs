@@ -7,7 +7,7 @@ use diffy::Line;
 use repack_error::Hinted;
 use repack_recipe::RenderRequest;
 use repack_scaffold::{Drafted, Identity, Redrafted, Release};
-use repack_text::{encode_like, read_text};
+use repack_text::{encode_like, read_text, replace_file};
 use repack_wheels::{RetryPolicy, Wheel};
 
 use super::drafting::{Input, draft_again};
@@ -182,15 +182,13 @@ fn show_changes(path: &Path, old: &str, new: &str) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the file's mode and byte-order mark, and a link that leads to it.
+/// Keeps the file's byte-order mark.
 fn replace(recipe: &Path, text: &str) -> Result<()> {
     if !recipe.exists() {
         return Ok(fs_err::write(recipe, text)?);
     }
-    let real = fs_err::canonicalize(recipe)?;
-    let partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
-    fs_err::write(&partial, encode_like(&fs_err::read(&real)?, text))?;
-    fs_err::set_permissions(&partial, fs_err::metadata(&real)?.permissions())?;
-    partial.persist(real)?;
-    Ok(())
+    Ok(replace_file(
+        recipe,
+        encode_like(&fs_err::read(recipe)?, text),
+    )?)
 }

@@ -18,6 +18,7 @@ use repack_build::{
 use repack_channel::Channel;
 use repack_import::{Import, ImportRequest};
 use repack_select::Locked;
+use repack_text::replace_file;
 
 use super::download::fetch_locked;
 use super::gpus;
@@ -116,13 +117,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if !is_from_lock {
         let path = import.write_lock_file(Path::new(""))?;
         output::message(format!("  lock:  {}", path.display()));
+        let list = path.with_extension("explicit.txt");
         if let Some(tested) = &built.together {
-            let list = path.with_extension("explicit.txt");
-            fs_err::write(
-                &list,
-                explicit::list(&tested.environment, target.subdir(), &options.output)?,
-            )?;
+            let text = explicit::list(&tested.environment, target.subdir(), &options.output)?;
+            replace_file(&list, text)?;
             output::message(format!("  tested environment: {}", list.display()));
+        } else if import.stack.changes.is_some() && list.exists() {
+            // It lists an earlier version, and would pass for this one's.
+            fs_err::remove_file(list)?;
         }
     }
     output::message(format!("  time:  {:.1} s", start.elapsed().as_secs_f64()));
