@@ -1,6 +1,10 @@
 //! When a package of the channels stands for a wheel, and what a converted wheel is called.
 
+use std::io::Cursor;
+
 use serde_json::json;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::support::Sandbox;
 use crate::support::wheels::{NATIVE, PURE};
@@ -152,4 +156,35 @@ fn a_projects_own_name_gives_the_extras_of_its_latest_import() {
     import("a,b").says("_2.conda");
     import("c").says("_3.conda");
     import("c").says("0 of them new");
+}
+
+/// Some of conda-forge's packages are zipped like this.
+#[test]
+fn a_small_package_with_zip64_fields_is_read_from_a_server() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("zqapp-1.0", "Requires-Dist: zqdep");
+    sandbox.plain_wheel("zqdep-1.0", "");
+    sandbox.plain_package("zqdep", "1.0", &[]);
+    let mut plain = ZipArchive::new(Cursor::new(sandbox.bytes("in/zqdep-1.0-0.conda"))).unwrap();
+    let mut large = ZipWriter::new(Cursor::new(Vec::new()));
+    let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    for number in 0..plain.len() {
+        let mut member = plain.by_index(number).unwrap();
+        large
+            .start_file(member.name().unwrap(), stored.large_file(true))
+            .unwrap();
+        std::io::copy(&mut member, &mut large).unwrap();
+    }
+    sandbox.write(
+        "up/noarch/zqdep-1.0-0.conda",
+        large.finish().unwrap().into_inner(),
+    );
+    sandbox.ok("repack index up");
+
+    let (_server, host) = sandbox.serve("up");
+    sandbox
+        .ok(&format!(
+            "repack import --python 3.12 -c http://{host} zqapp --dry-run"
+        ))
+        .says("the channels' zqdep 1.0");
 }

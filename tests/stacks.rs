@@ -133,3 +133,37 @@ fn the_explicit_list_installs_the_tested_environment() {
         "{IMPORT} zqapp --no-test; test ! -e pylock.explicit.txt"
     ));
 }
+
+#[test]
+fn a_lock_file_of_format_1_gives_a_stack() {
+    let sandbox = with_an_app();
+    let mut lock = r#"lock-version = "1.0"
+created-by = "repack"
+requires-python = "==3.12.*"
+environments = ["sys_platform == 'linux' and platform_machine == 'x86_64'"]
+
+[tool.repack]
+format = 1
+asked = ["zqapp"]
+python = "3.12"
+target-platform = "linux-64"
+self-contained = false
+named = ["zqapp"]
+converted = ["zqapp", "zqlib"]
+"#
+    .to_owned();
+    for (name, version) in [("zqapp", "1.0"), ("zqdep", "2.0"), ("zqlib", "1.0")] {
+        let file = format!("{name}-{version}-{PURE}.whl");
+        let sha256 = sandbox.sha256(&format!("wheels/{file}"));
+        lock += &format!(
+            "[[packages]]\nname = '{name}'\nversion = '{version}'\n\
+             [[packages.wheels]]\nname = '{file}'\npath = 'wheels/{file}'\nhashes.sha256 = '{sha256}'\n"
+        );
+    }
+    sandbox.write("pylock.toml", lock);
+    sandbox.plain_wheel("zqlib-2.0", "");
+    sandbox
+        .ok("repack import pylock.toml -c ./up -c conda-forge --no-test")
+        .says("from the channels: zqdep 2.0");
+    assert_eq!(installed(&sandbox, "micromamba", "stack-zqapp"), "1.0 2.0");
+}
