@@ -39,7 +39,10 @@ impl Pip<'_> {
             runner: &services.runner,
             options: self.options,
             scratch: scratch.path(),
-            cache: &services.cache.folder(Part::METADATA).join("indexes"),
+            cache: &services
+                .cache
+                .folder(Part::METADATA)
+                .join(Part::INDEX_ANSWERS),
             offline: services.downloads.fetcher.offline,
         })
     }

@@ -61,11 +61,14 @@ impl Part {
                 || (entry.extension().is_some() && starts_with_digest::<8>(entry))
         },
     };
+    /// The subfolder of `METADATA` for the pages of wheels' indexes.
+    pub const INDEX_ANSWERS: &str = "indexes";
     pub const METADATA: Self = Self {
         name: "metadata",
         holds: "dependencies' file lists and run exports",
         is_ours: |entry| {
-            name_of(entry) == "uv" || name_of(entry).split(['-', '.']).any(is_digest::<16>)
+            let name = name_of(entry);
+            name == Self::INDEX_ANSWERS || name.split(['-', '.']).any(is_digest::<16>)
         },
     };
     pub const PROXY: Self = Self {
