@@ -51,7 +51,7 @@ pub const PLATFORMS: [Platform; 6] = [
     Platform::new(Subdir::Osx64, "darwin", "Darwin", "x86_64"),
     Platform::new(Subdir::OsxArm64, "darwin", "Darwin", "arm64"),
 ];
-/// Those for which uv resolves and repack builds.
+/// Those for which repack imports.
 const TARGETS: &[Platform] = PLATFORMS.split_at(3).0;
 
 impl Platform {
