@@ -357,7 +357,11 @@ fn a_windows_script_names_the_environments_python() {
     let sandbox = Sandbox::for_wheels();
     let files = [("tiny-1.0.data/scripts/run.py", "#!python\n")];
     sandbox.wheel("tiny-1.0", "cp312-cp312-win_amd64", "", &files);
-    sandbox.ok(&format!("{IMPORT} tiny --target-platform win-64 --no-test"));
+    // Python may come from a channel that the import does not know.
+    sandbox.ok("mkdir none; repack index none");
+    sandbox.ok(&format!(
+        "{IMPORT} tiny --target-platform win-64 --no-test -c ./none"
+    ));
     let package = sandbox.unpack("channel/win-64/tiny-1.0-*");
     assert!(
         sandbox

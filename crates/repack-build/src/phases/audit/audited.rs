@@ -111,7 +111,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         run_environment.suppliers(auditor.solver, auditor.package_files, task)?
     };
     // The test shows that on this platform, but solves nothing for another.
-    if auditor.target != this_platform() {
+    if auditor.conventions.consults_channels && auditor.target != this_platform() {
         found.extend(run_environment.unknown_dependencies(auditor.solver, task)?);
     }
     let subject = Subject {
