@@ -331,6 +331,27 @@ fn a_broken_wheel_is_refused() {
 }
 
 #[test]
+fn a_fault_that_pip_would_install_stops_only_a_named_project() {
+    const E_MACHINE: usize = 18;
+    const EM_AARCH64: u8 = 183;
+    let sandbox = Sandbox::for_wheels();
+    for release in ["zqforeign-1.0", "zqbundle-1.0"] {
+        let path = format!("{release}/{release}/libarm.so");
+        sandbox.library(&path, fixtures::ANSWER, "");
+        sandbox.patch_bytes(&path, |bytes| bytes[E_MACHINE] = EM_AARCH64);
+    }
+    sandbox.library("zqbundle-1.0/own/libown.so", fixtures::ANSWER, "");
+    sandbox.wheel("zqforeign-1.0", NATIVE, "", &[]);
+    sandbox.wheel("zqbundle-1.0", NATIVE, "Requires-Dist: zqforeign", &[]);
+    sandbox
+        .fails(&format!("{CONVERT} zqforeign --python 3.12"))
+        .says("error[wrong-machine]");
+    sandbox
+        .ok(&format!("{CONVERT} zqbundle --python 3.12"))
+        .says("warning[wrong-machine]");
+}
+
+#[test]
 fn once_one_hash_is_given_every_wheel_needs_one() {
     let sandbox = with_two_wheels();
     let line = |name: &str| {

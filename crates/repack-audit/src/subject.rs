@@ -34,6 +34,8 @@ pub struct Subject<'a> {
     pub cuda_major: Option<u32>,
     /// The oldest compute capability, times ten, that must work.
     pub gpu_floor: Option<u32>,
+    /// Whether its own code chooses among libraries for several machines.
+    pub may_bundle_machines: bool,
 }
 
 impl Subject<'_> {

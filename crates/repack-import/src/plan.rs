@@ -35,6 +35,18 @@ const JUDGED_BY_IMPORTS: [Lint; 6] = [
     Lint::UnreachableThroughLink,
     Lint::UnusedDependency,
 ];
+/// pip installs a wheel with these faults, and a stack may never use that part of a dependency.
+const VENDORS_FAULTS: [Lint; 9] = [
+    Lint::AbsolutePath,
+    Lint::DanglingLink,
+    Lint::DriverLibrary,
+    Lint::GlibcFloor,
+    Lint::GpuUnserved,
+    Lint::LibstdcxxFloor,
+    Lint::Malformed,
+    Lint::Misaligned,
+    Lint::WrongMachine,
+];
 const LICENSE_NAMES: [&str; 4] = ["license", "licence", "copying", "notice"];
 
 pub(crate) struct Planner<'a> {
@@ -255,11 +267,14 @@ impl Planner<'_> {
             .allowed
             .iter()
             .map(|lint| allow(lint, "the import allowed it"));
-        // A wheel for any platform may bundle binaries for several, and a stack may never call on a dependency's GPU code.
+        // A wheel for any platform may bundle binaries for several.
         let mut tolerated = vec![Lint::BinaryInNoarch.name()];
-        tolerated.extend((!is_named).then(|| Lint::GpuUnserved.name()));
+        if !is_named {
+            tolerated.extend(VENDORS_FAULTS.map(Lint::name));
+        }
         Binaries {
             tolerated,
+            may_bundle_machines: true,
             allowances: usual.into_iter().chain(asked).collect(),
             // It may be a plug-in's. If a module needs it, the stack's test fails.
             error_overlinking: Some(false),

@@ -17,6 +17,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
     };
     let has_nothing_that_runs =
         subject.platform_in_name().is_none() && subject.native_binaries().next().is_none();
+    let is_bundle = subject.may_bundle_machines && !has_nothing_that_runs;
     let mut findings = Vec::new();
     for (path, binary) in &subject.contents.binaries {
         let machine = &binary.machine;
@@ -27,7 +28,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Finding> {
         let message = format!("is for {machine} {system}, but {target} needs {wanted}");
         let finding = Lint::WrongMachine.at(path, message);
         // Toolkits ship programs for remote targets; it is libraries that get loaded by mistake.
-        if (binary.is_library && binary.format == format)
+        if (binary.is_library && binary.format == format && !is_bundle)
             || (has_nothing_that_runs && is_on_search_path(path))
         {
             findings.push(finding);

@@ -293,6 +293,8 @@ pub struct Binaries {
     pub allowances: Vec<Allowance>,
     /// The names of the lints that are at most warnings.
     pub tolerated: Vec<&'static str>,
+    /// Whether libraries for other machines may lie beside the target's.
+    pub may_bundle_machines: bool,
     /// Whether to add the `__glibc` dependency that the binaries need, however old a release that is.
     pub derive_glibc: bool,
     /// Whether to depend on every runtime that the binaries take from the system.

@@ -123,6 +123,7 @@ pub(crate) fn audit(staged: StagedOutput, auditor: &Auditor, task: &Task) -> Res
         // Variant files define the key for recipes that have nothing to do with it.
         cuda_major: cuda_major(&output.hashed_variant),
         gpu_floor: output.binaries.gpu_floor,
+        may_bundle_machines: output.binaries.may_bundle_machines,
     };
     found.extend(repack_audit::check(&subject));
     found.extend(previous::compare(&subject, solved, auditor.channel));
@@ -232,6 +233,7 @@ pub fn audit_package(
         suppliers: suppliers.as_result(),
         cuda_major: None,
         gpu_floor: None,
+        may_bundle_machines: index.build.as_str().contains(repack_channel::WHEEL_MARK),
     };
     let mut found = repack_audit::check(&subject);
     found.retain(|finding| findings::reason_for(allowed, finding.lint, &finding.path).is_none());
