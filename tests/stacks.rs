@@ -1,9 +1,9 @@
 //! The package that pins an imported stack: its versions, its test, and what later imports leave of it.
 
-use crate::support::Sandbox;
 use crate::support::clients::{CLIENTS, install};
 use crate::support::tools::tool;
-use crate::support::wheels::PURE;
+use crate::support::wheels::{NATIVE, PURE};
+use crate::support::{Sandbox, fixtures};
 
 const IMPORT: &str = "repack import --python 3.12 -c ./up -c conda-forge";
 
@@ -92,6 +92,21 @@ fn a_dependencys_broken_module_is_its_vendors_fault() {
     sandbox
         .fails(&format!("{IMPORT} zqapp zqlib"))
         .says("the module zqplugin of zqlib 2.0 does not import");
+}
+
+#[test]
+fn a_library_that_only_this_machine_has_is_reported() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.library("machine/libzqgl.so.1", fixtures::ANSWER, "");
+    sandbox.extension(
+        "zqview-1.0/zqview",
+        "machine/libzqgl.so.1 -Wl,-rpath,$PWD/machine",
+    );
+    sandbox.wheel("zqview-1.0", NATIVE, "", &[]);
+    sandbox
+        .ok("repack import --python 3.12 zqview")
+        .says("1 of 1 libraries load")
+        .says("needs libzqgl.so.1, which neither this package nor its run dependencies supply");
 }
 
 #[test]

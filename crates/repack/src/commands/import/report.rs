@@ -60,8 +60,12 @@ pub fn summarize(import: &Import, built: &Built, script: Option<&Path>) -> io::R
     if let Some(tested) = &built.together
         && tested.obstacle.is_none()
     {
-        // Loading has shown which libraries are really missing.
-        all.retain(|finding| finding.lint != Lint::MissingLibrary);
+        // A library that loaded without help from the stack had it from this machine, and a user's may lack that.
+        let has_failed = |path: &str| tested.findings.iter().any(|own| path.ends_with(&own.path));
+        all.retain(|finding| {
+            finding.lint != Lint::MissingLibrary
+                || !(import.has_library(&finding.about) || has_failed(&finding.path))
+        });
         all.extend(tested.findings.clone());
     }
     findings::print_for_wheels(&all);
