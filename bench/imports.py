@@ -1,9 +1,10 @@
-"""Converting wheels from a folder: sources cold, the channels' repodata warm, no tests."""
+"""Converting wheels: sources cold, the channels' repodata warm, no tests."""
 
 from harness import WORK, Result, measure, median_of_three, shell, table
 
 CUDNN = "nvidia-cudnn-cu13==9.19.0.56"
 TORCH = "torch==2.11.0"
+LARGE_STACK = "vllm"
 COLD = "rm -rf out unzipped pylock*.toml; repack cache prune 2>/dev/null"
 
 
@@ -54,3 +55,16 @@ def run_import() -> None:
     ]
     results[-1].size = results[-2].size
     table("Import torch's wheels", results)
+
+
+def run_large_stack() -> None:
+    """Each tool resolves and downloads from the index, into an empty cache."""
+    repack = f"repack import {LARGE_STACK} --python 3.12 --output-dir out --no-test"
+    empty = f"rm -rf uv-cache uv-environment cache/sources cache/metadata; {COLD}"
+    shell(f"{repack} --dry-run &>/dev/null; {empty}; uv venv -q --python 3.12 uv-environment")
+    results = [measure("uv pip install", f"uv pip install --cache-dir uv-cache --python uv-environment {LARGE_STACK}")]
+    for name, line in [("repack, fast", f"{repack} --compression fast"), ("repack", repack)]:
+        shell(empty)
+        results.append(measure(name, line))
+    results.append(measure("repack, again", repack))
+    table(f"Import {LARGE_STACK} from the index", results)

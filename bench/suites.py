@@ -14,6 +14,7 @@ SUITES = {
     "large-payload": builds.run_large_payload,
     "render": builds.run_render,
     "import": imports.run_import,
+    "large-stack": imports.run_large_stack,
     "slim": slim.run_slim,
     "slim-kernels": slim.run_slim_kernels,
     "index": channels.run_index,
