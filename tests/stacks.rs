@@ -95,6 +95,22 @@ fn a_dependencys_broken_module_is_its_vendors_fault() {
 }
 
 #[test]
+fn a_named_project_may_have_an_adapter_for_one_that_is_not_installed() {
+    let sandbox = Sandbox::for_wheels();
+    let import = |version: &str, adapter: &str| {
+        let files = [("zqdb.py", ""), ("zqadapter.py", adapter)];
+        sandbox.wheel(&format!("zqdb-{version}"), PURE, "", &files);
+        sandbox.run("repack import --python 3.12 zqdb")
+    };
+    import("1.0", "import zqabsent")
+        .exits(0)
+        .says("zqadapter: does not import");
+    import("2.0", "import json.absent")
+        .exits(1)
+        .says("the module zqadapter of zqdb 2.0 does not import");
+}
+
+#[test]
 fn a_library_that_only_this_machine_has_is_reported() {
     let sandbox = Sandbox::for_wheels();
     sandbox.library("machine/libzqgl.so.1", fixtures::ANSWER, "");

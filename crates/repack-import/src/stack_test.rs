@@ -17,20 +17,24 @@ pub(crate) fn project_tests(
 ) -> Vec<ProjectTest> {
     let test = |project: &Project| {
         let name = project.name();
-        let is_mixed = || {
+        let needs_demanded = || {
             let itself = Named::from([(name.clone(), BTreeSet::new())]);
             let needed = graph.reached_from(&itself, &choice.target.markers());
             needed.iter().any(|needed| providers[needed].is_demanded)
         };
         let is_converted = providers[name].package.is_none();
         let is_compiled_anew = !is_converted && !project.is_pure();
+        let differs_from_pip =
+            is_compiled_anew || (!choice.from_channels.is_empty() && needs_demanded());
         ProjectTest {
             name: name.clone(),
             version: project.version().clone(),
             modules: project.modules.clone(),
-            must_import: choice.named.contains_key(name)
-                || is_compiled_anew
-                || (!choice.from_channels.is_empty() && is_mixed()),
+            must_import: choice.named.contains_key(name) || differs_from_pip,
+            side_modules: match differs_from_pip {
+                true => BTreeSet::new(),
+                false => side_modules(project),
+            },
             libraries: project
                 .libraries()
                 .filter(|_| is_converted)
@@ -39,4 +43,15 @@ pub(crate) fn project_tests(
         }
     };
     projects.values().map(test).collect()
+}
+
+/// Those beside the module that has the project's name. Without such a module, any may be the one that users want.
+fn side_modules(project: &Project) -> BTreeSet<String> {
+    let mut modules = project.modules.iter();
+    let main = modules.find(|module| module.parse().ok().as_ref() == Some(project.name()));
+    let others = project
+        .modules
+        .iter()
+        .filter(|module| main.is_some_and(|main| main != *module));
+    others.cloned().collect()
 }

@@ -52,6 +52,8 @@ pub struct ProjectTest {
     pub modules: BTreeSet<String>,
     /// Whether a module that does not import is an error. Otherwise it is the vendor's fault, and is reported.
     pub must_import: bool,
+    /// Those of `modules` that may still need a project which the stack lacks, as an adapter for that project does.
+    pub side_modules: BTreeSet<String>,
     /// The files that are named like libraries or extension modules, relative to the prefix.
     pub libraries: Vec<String>,
 }

@@ -12,17 +12,26 @@ import os
 import signal
 import sys
 import traceback
+from typing import TypedDict
 
 IMPORT_SECONDS = 600
 LOAD_SECONDS = 120
 
 
-def try_import(module: str) -> str | None:
+class Failure(TypedDict):
+    message: str
+    lacks_project: bool
+
+
+def try_import(module: str) -> Failure | None:
     signal.alarm(IMPORT_SECONDS)
     try:
         importlib.import_module(module)
-    except BaseException:
-        return traceback.format_exc(limit=-3).strip()
+    except BaseException as error:
+        lacked = error.name if isinstance(error, ModuleNotFoundError) else None
+        # A dot would mean that the project is there, but for a part.
+        lacks_project = lacked is not None and "." not in lacked and lacked != module.partition(".")[0]
+        return {"message": traceback.format_exc(limit=-3).strip(), "lacks_project": lacks_project}
     finally:
         signal.alarm(0)
     return None
@@ -41,7 +50,7 @@ def load(path: str, by_name: dict[str, str]) -> None:
             load(by_name.pop(name), by_name)
 
 
-def try_load(path: str, by_name: dict[str, str]) -> str | None:
+def try_load(path: str, by_name: dict[str, str]) -> Failure | None:
     """A plug-in may crash without its host, and one library must not help the next."""
     reader, writer = os.pipe()
     child = os.fork()
@@ -54,9 +63,11 @@ def try_load(path: str, by_name: dict[str, str]) -> str | None:
         os._exit(0)
     os.close(writer)
     with open(reader) as pipe:
-        failure = pipe.read()
+        message = pipe.read()
     _, status = os.waitpid(child, 0)
-    return failure or (f"it ends the process (wait status {status})" if status else None)
+    if not message and not status:
+        return None
+    return {"message": message or f"it ends the process (wait status {status})", "lacks_project": False}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use repack_audit::{Binary, Finding, Format, Lint, Severity, is_only_for_linking, name_of};
 use repack_error::Hinted;
 use repack_recipe::{ProjectTest, StackTest};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::python::{InstalledPython, last_lines};
 use super::report::TestedTogether;
@@ -35,8 +35,15 @@ struct Library {
     soname: Option<String>,
 }
 
+#[derive(Clone, Deserialize)]
+struct Failure {
+    message: String,
+    /// Whether it imports a top-level module that nothing in the stack has.
+    lacks_project: bool,
+}
+
 /// What went wrong with a module or a library, if anything did.
-type Outcome = Option<String>;
+type Outcome = Option<Failure>;
 
 impl Prober<'_> {
     pub fn probe_all(&self, at_once: usize) -> Result<TestedTogether> {
@@ -134,7 +141,7 @@ impl Prober<'_> {
                 None => tested.libraries.passed += 1,
                 Some(failure) => tested
                     .findings
-                    .push(judge_load(&path.to_string_lossy(), &failure)),
+                    .push(judge_load(&path.to_string_lossy(), &failure.message)),
             }
         }
         Ok(tested)
@@ -169,18 +176,21 @@ impl Prober<'_> {
         let death = format!("{}\nPython ended with {}", ran.stderr.trim(), ran.status);
         outcomes.resize(
             request.modules.len() + request.libraries.len(),
-            Some(death.trim().to_owned()),
+            Some(Failure {
+                message: death.trim().to_owned(),
+                lacks_project: false,
+            }),
         );
         Ok(outcomes)
     }
 }
 
-fn judge_import(project: &ProjectTest, module: &str, failure: &str) -> Result<Finding, Hinted> {
-    if let Some(reason) = LoadFailure::of(failure).excuse(&[]) {
+fn judge_import(project: &ProjectTest, module: &str, failure: &Failure) -> Result<Finding, Hinted> {
+    if let Some(reason) = LoadFailure::of(&failure.message).excuse(&[]) {
         return Ok(skipped(module, reason));
     }
-    if !project.must_import {
-        let cause = failure.lines().last().unwrap_or_default();
+    if !project.must_import || (failure.lacks_project && project.side_modules.contains(module)) {
+        let cause = failure.message.lines().last().unwrap_or_default();
         let message = format!(
             "does not import, and {} is installed just as by pip: {cause}",
             project.name
@@ -192,10 +202,10 @@ fn judge_import(project: &ProjectTest, module: &str, failure: &str) -> Result<Fi
             "the module {module} of {} {} does not import:{}",
             project.name,
             project.version,
-            last_lines(failure)
+            last_lines(&failure.message)
         ),
         format!(
-            "add the requirement or the extra that it lacks; `--skip-import {module}` lets it pass untested"
+            "add what it lacks, or pin a dependency whose new release breaks it; `--skip-import {module}` lets it pass untested"
         ),
     ))
 }
