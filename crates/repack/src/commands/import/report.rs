@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use repack_audit::{Lint, Severity};
+use repack_audit::{Finding, Lint, Severity};
 use repack_build::{
     Built, BuiltPackage, Options, Placed, TestedTogether, is_slim_build, published_file,
 };
@@ -62,10 +62,11 @@ pub fn summarize(import: &Import, built: &Built, script: Option<&Path>) -> io::R
     {
         // A library that loaded without help from the stack had it from this machine, and a user's may lack that.
         let has_failed = |path: &str| tested.findings.iter().any(|own| path.ends_with(&own.path));
-        all.retain(|finding| {
-            finding.lint != Lint::MissingLibrary
-                || !(import.has_library(&finding.about) || has_failed(&finding.path))
-        });
+        let is_from_machine = |finding: &Finding| {
+            let is_for_windows = finding.about.to_lowercase().ends_with(".dll");
+            !is_for_windows && !import.has_library(&finding.about) && !has_failed(&finding.path)
+        };
+        all.retain(|finding| finding.lint != Lint::MissingLibrary || is_from_machine(finding));
         all.extend(tested.findings.clone());
     }
     findings::print_for_wheels(&all);
