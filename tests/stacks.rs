@@ -134,9 +134,11 @@ fn a_later_import_takes_nothing_from_an_earlier_stack() {
     for release in ["zqlib-2.0", "zqdep-1.0"] {
         sandbox.plain_wheel(release, "");
     }
+    sandbox.ok("repack promote stack-zqapp --from channel --to prod");
     sandbox
-        .ok(&format!("{IMPORT} zqlib zqdep==1.0 --no-test"))
+        .ok(&format!("{IMPORT} zqlib zqdep==1.0 --no-test --name later"))
         .says("Copied zqdep-2.0-0.conda");
+    sandbox.ok("repack promote later --from channel --to prod; ls prod/noarch/zqdep-2.0-0.conda");
     for client in CLIENTS {
         assert_eq!(
             installed(&sandbox, client, "stack-zqapp"),

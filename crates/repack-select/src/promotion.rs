@@ -11,7 +11,7 @@ use repack_channel::{Entry, Error, Result, parse_spec, variant_of};
 use crate::closure::Closures;
 use crate::newness::Newness;
 use crate::order::dependencies_first;
-use crate::unmet::{Unmet, unmet};
+use crate::unmet::{Unmet, is_met, unmet};
 
 /// What a user asks to have promoted.
 #[derive(Debug, Clone)]
@@ -84,6 +84,27 @@ impl Wanted {
     }
 }
 
+/// What the destination's packages have taken from other channels, under a name that `chosen` will hide there.
+fn needed_and_hidden<'a>(
+    chosen: &BTreeMap<&str, &Entry>,
+    source: &'a [Entry],
+    destination: &[Entry],
+) -> Vec<&'a Entry> {
+    let there = Vec::from_iter(destination.iter().filter(|entry| entry.is_live()));
+    let mut new_names = BTreeSet::from_iter(chosen.values().map(|entry| entry.name()));
+    for entry in destination {
+        new_names.remove(entry.name());
+    }
+    let arriving = Vec::from_iter(chosen.values().copied());
+    let newest_for = |Unmet { package, spec }: Unmet| {
+        let live = source.iter().filter(|entry| entry.is_live());
+        live.filter(|entry| is_met(package, spec, &[entry]))
+            .max_by_key(|entry| (Newness::of(entry), entry.record.build_number))
+    };
+    let broken = unmet(&there, &arriving, &new_names);
+    broken.into_iter().filter_map(newest_for).collect()
+}
+
 pub struct Promotion<'a> {
     /// Dependencies first, with those that the destination has already.
     pub packages: Vec<&'a Entry>,
@@ -105,6 +126,9 @@ impl<'a> Promotion<'a> {
         let mut chosen = closures.of_all(&roots, &present);
         for root in roots {
             chosen.extend(closures.of(root, &present));
+        }
+        for entry in needed_and_hidden(&chosen, source, destination) {
+            chosen.extend(closures.of(entry, &present));
         }
         let packages = dependencies_first(chosen.into_values());
         let offered = Vec::from_iter(packages.iter().copied().chain(live()));

@@ -28,7 +28,7 @@ pub(crate) fn unmet<'a>(
     unmet
 }
 
-fn is_met(package: &Entry, spec: &str, offered: &[&Entry]) -> bool {
+pub(crate) fn is_met(package: &Entry, spec: &str, offered: &[&Entry]) -> bool {
     let Ok(spec) = parse_spec(spec) else {
         return true;
     };
