@@ -55,6 +55,9 @@ fn a_changed_stack_gets_a_new_version_and_the_old_one_stays() {
         .says("team=2\n");
     assert_eq!(installed(&sandbox, "micromamba", "team=1"), "1.0 2.0");
     sandbox
+        .ok(&format!("{IMPORT} zqapp --name other --no-test"))
+        .says("lock:  pylock.zqapp.toml");
+    sandbox
         .ok(&format!("{IMPORT} pylock.toml --no-test"))
         .says("team=2\n");
 

@@ -53,7 +53,11 @@ impl Lock {
                 own.self_contained,
             )
         };
-        self.tool.repack.as_ref().map(request) == other.tool.repack.as_ref().map(request)
+        let (Some(own), Some(other)) = (&self.tool.repack, &other.tool.repack) else {
+            return false;
+        };
+        // Format 1 has no name.
+        request(own) == request(other) && (own.name.is_none() || own.name == other.name)
     }
 
     fn of(choice: &Choice, wheels: &[LockedWheel], folder: &Path) -> Self {
