@@ -152,6 +152,16 @@ fn a_later_import_takes_nothing_from_an_earlier_stack() {
 }
 
 #[test]
+fn a_stacks_old_setuptools_is_not_the_channels_newest() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("setuptools-1.0", "");
+    sandbox.plain_package("setuptools", "900", &[]);
+    let import = format!("{IMPORT} setuptools --no-test");
+    sandbox.ok(&import).says("Copied setuptools-900-0.conda");
+    sandbox.ok(&import).omits("Copied");
+}
+
+#[test]
 fn the_explicit_list_installs_the_tested_environment() {
     let sandbox = with_an_app();
     sandbox

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rattler_conda_types::{Matches, RepoDataRecord, Subdir};
+use rattler_conda_types::{Matches, RepoDataRecord, Subdir, Version};
 use repack_channel::{Entry, WHEEL_MARK, name_in, parse_spec};
 use repack_wheels::conda_version;
 
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::naming::Namings;
 use crate::output_channel::OutputChannel;
 use crate::project::Projects;
-use crate::upstream::Upstream;
+use crate::upstream::{COMES_WITH_PYTHON, Upstream};
 
 /// Under strict priority, clients find these only if the output channel has them too.
 pub(crate) fn needed_and_hidden(
@@ -62,6 +62,26 @@ pub(crate) fn needed_and_hidden(
             .into_iter()
             .max_by(|a, b| a.package_record.cmp(&b.package_record));
         hidden.extend(newest.map(|record| (record.url.clone(), record)));
+    }
+    // conda and mamba add these to every Python, so an older one here would reach every other stack.
+    for name in COMES_WITH_PYTHON {
+        let Some(Ok(own)) = versions.get(name).map(|version| version.parse::<Version>()) else {
+            continue;
+        };
+        let mut theirs = upstream.matching(&[name.to_owned()])?;
+        theirs.retain(|record| *record.package_record.version.version() > own);
+        let newest = theirs
+            .into_iter()
+            .max_by(|a, b| a.package_record.cmp(&b.package_record));
+        let is_here = |record: &RepoDataRecord| {
+            let mut entries = channel.entries.iter();
+            entries.any(|entry| entry.record.sha256 == record.package_record.sha256)
+        };
+        hidden.extend(
+            newest
+                .filter(|record| !is_here(record))
+                .map(|record| (record.url.clone(), record)),
+        );
     }
     Ok(hidden.into_values().collect())
 }

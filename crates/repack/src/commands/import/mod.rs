@@ -157,7 +157,7 @@ fn copy_hidden(
     for (record, outcome) in import.hidden.iter().zip(outcomes) {
         outcome?;
         output::message(format!(
-            "Copied {}, which an earlier import needs and this one would hide",
+            "Copied {}, which other environments need and this import would hide",
             record.identifier
         ));
     }
