@@ -111,6 +111,14 @@ fn a_named_project_may_have_an_adapter_for_one_that_is_not_installed() {
     import("2.0", "import json.absent")
         .exits(1)
         .says("the module zqadapter of zqdb 2.0 does not import");
+
+    let files = [("zq/good.py", ""), ("zq/rpc.py", "import zq.absent")];
+    sandbox.wheel("zqprotos-1.0", PURE, "", &files);
+    let import = "repack import --python 3.12 zqprotos";
+    sandbox.ok(import).says("zq.rpc: does not import");
+    sandbox
+        .ok(&format!("{import} --skip-import zq"))
+        .says("zq.good, zq.rpc: --skip-import names it");
 }
 
 #[test]

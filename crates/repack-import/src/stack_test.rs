@@ -45,13 +45,13 @@ pub(crate) fn project_tests(
     projects.values().map(test).collect()
 }
 
-/// Those beside the module that has the project's name. Without such a module, any may be the one that users want.
+/// Those beside the module that has the project's name. Without such a module, the members of a shared namespace.
 fn side_modules(project: &Project) -> BTreeSet<String> {
-    let mut modules = project.modules.iter();
-    let main = modules.find(|module| module.parse().ok().as_ref() == Some(project.name()));
-    let others = project
-        .modules
-        .iter()
-        .filter(|module| main.is_some_and(|main| main != *module));
-    others.cloned().collect()
+    let is_main = |module: &String| module.parse().ok().as_ref() == Some(project.name());
+    let has_main = project.modules.iter().any(is_main);
+    let is_side = |module: &&String| match has_main {
+        true => !is_main(module),
+        false => project.modules.len() > 1 && module.contains('.'),
+    };
+    project.modules.iter().filter(is_side).cloned().collect()
 }

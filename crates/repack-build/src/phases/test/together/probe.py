@@ -23,14 +23,19 @@ class Failure(TypedDict):
     lacks_project: bool
 
 
+def is_top_level(module: str) -> bool:
+    """A namespace, such as `google`, has no file, and its members belong to different projects."""
+    parent = sys.modules.get(module.rpartition(".")[0])
+    return getattr(parent, "__file__", None) is None
+
+
 def try_import(module: str) -> Failure | None:
     signal.alarm(IMPORT_SECONDS)
     try:
         importlib.import_module(module)
     except BaseException as error:
         lacked = error.name if isinstance(error, ModuleNotFoundError) else None
-        # A dot would mean that the project is there, but for a part.
-        lacks_project = lacked is not None and "." not in lacked and lacked != module.partition(".")[0]
+        lacks_project = lacked is not None and lacked != module and is_top_level(lacked)
         return {"message": traceback.format_exc(limit=-3).strip(), "lacks_project": lacks_project}
     finally:
         signal.alarm(0)

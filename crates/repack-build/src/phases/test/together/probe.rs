@@ -74,6 +74,12 @@ impl Prober<'_> {
         Ok(tested)
     }
 
+    /// A namespace's name covers its members.
+    fn is_skipped(&self, module: &str) -> bool {
+        let mut skipped = self.test.skipped_modules.iter();
+        skipped.any(|name| module == name || module.starts_with(&format!("{name}.")))
+    }
+
     /// Stubs are only linked against, and another machine's libraries are data.
     fn libraries(&self, project: &ProjectTest) -> io::Result<Vec<Library>> {
         let mut libraries = Vec::new();
@@ -110,7 +116,7 @@ impl Prober<'_> {
             .modules
             .iter()
             .cloned()
-            .partition(|module| self.test.skipped_modules.contains(module));
+            .partition(|module| self.is_skipped(module));
         for module in unwanted {
             tested
                 .findings
