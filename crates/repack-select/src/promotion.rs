@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use rattler_conda_types::{MatchSpec, ParseMatchSpecError, StringMatcher};
 use repack_channel::names::{file_name, has_package_suffix, is_named, last_two_parts};
-use repack_channel::{Entry, Error, Result, parse_spec, variant_of};
+use repack_channel::{Entry, Error, Result, WHEEL_MARK, parse_spec, variant_of};
 
 use crate::closure::Closures;
 use crate::newness::Newness;
@@ -84,21 +84,29 @@ impl Wanted {
     }
 }
 
-/// What the destination's packages have taken from other channels, under a name that `chosen` will hide there.
+/// What the destination's imports have taken from other channels, under a name that `chosen` will hide there.
 fn needed_and_hidden<'a>(
     chosen: &BTreeMap<&str, &Entry>,
     source: &'a [Entry],
     destination: &[Entry],
 ) -> Vec<&'a Entry> {
-    let there = Vec::from_iter(destination.iter().filter(|entry| entry.is_live()));
+    let is_imported = |entry: &Entry| entry.record.build.as_str().contains(WHEEL_MARK);
+    let there = Vec::from_iter(
+        destination
+            .iter()
+            .filter(|entry| entry.is_live() && is_imported(entry)),
+    );
     let mut new_names = BTreeSet::from_iter(chosen.values().map(|entry| entry.name()));
     for entry in destination {
         new_names.remove(entry.name());
     }
     let arriving = Vec::from_iter(chosen.values().copied());
     let newest_for = |Unmet { package, spec }: Unmet| {
-        let live = source.iter().filter(|entry| entry.is_live());
-        live.filter(|entry| is_met(package, spec, &[entry]))
+        let copies = source
+            .iter()
+            .filter(|entry| entry.is_live() && !is_imported(entry));
+        copies
+            .filter(|entry| is_met(package, spec, &[entry]))
             .max_by_key(|entry| (Newness::of(entry), entry.record.build_number))
     };
     let broken = unmet(&there, &arriving, &new_names);
