@@ -234,6 +234,82 @@ fn no_line_is_offered_for_what_needs_a_yanked_package() {
 }
 
 #[test]
+fn no_line_is_offered_where_bounds_conflict_or_a_name_has_left() {
+    let sandbox = Sandbox::new();
+    for (name, version, depends) in [
+        ("lib", "1", &[][..]),
+        ("lib", "2", &[]),
+        ("old", "1", &["lib <2"]),
+        ("new", "1", &["lib >=2"]),
+        ("both", "1", &["old"]),
+        ("both", "2", &["old", "new"]),
+        ("gone", "1", &[]),
+        ("orphan", "1", &["gone"]),
+    ] {
+        sandbox.package_needing("channel/linux-64", name, version, depends);
+    }
+    sandbox.ok("repack index channel; repack remove gone-1-0.conda --from channel");
+    // This one has never had it from this channel.
+    sandbox.package_needing("channel/linux-64", "later", "1", &["gone"]);
+    sandbox.ok("repack index channel");
+    let (_server, host) = sandbox.serve("channel");
+    let browser = Browser::start(&sandbox);
+    browser.visit(&format!("http://{host}/packages/both.html"));
+    let conflict = "conflict: old asks for lib <2, new asks for lib >=2.";
+    assert_shows(&browser, "#missing", &["of version 2", conflict]);
+    assert!(offered_line(&browser).ends_with(" both=1=0"));
+    assert_fits_a_phone(&browser);
+    browser.visit(&format!("http://{host}/packages/orphan.html"));
+    assert_shows(&browser, "#missing", &["gone. That was removed"]);
+    assert_eq!(offered_line(&browser), "");
+    browser.visit(&format!("http://{host}/packages/later.html"));
+    assert!(offered_line(&browser).ends_with(" later"));
+}
+
+#[test]
+fn the_pages_offer_just_the_builds_that_a_solver_can_install() {
+    for seed in 0..4 {
+        let sandbox = Sandbox::new();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut builds = Vec::new();
+        for (name, version) in (0..9).flat_map(|name| (1..=4).map(move |version| (name, version))) {
+            let mut specs = |most| {
+                let specs = (0..random.usize(..=most)).map(|_| {
+                    let other = (name + random.usize(1..9)) % 9;
+                    let relation = random.choice(["==", ">=", ">=", "<=", "<=", "!="]).unwrap();
+                    format!("p{other} {relation}{}", random.u8(1..=4))
+                });
+                Vec::from_iter(specs)
+            };
+            let fields = json!({"subdir": "linux-64", "depends": specs(3), "constrains": specs(1)});
+            let (name, version) = (format!("p{name}"), version.to_string());
+            let package =
+                package_with(&name, &version, "x", fields, ("info/about.json", json!({})));
+            sandbox.write(
+                &format!("channel/linux-64/{name}-{version}-0.conda"),
+                package,
+            );
+            builds.push((name, version));
+        }
+        let unsolvable = sandbox
+            .ok("repack index channel; repack verify channel --solve -c ./channel 2>&1 || true")
+            .out;
+        let mut offered = 0;
+        for (name, version) in &builds {
+            let page = sandbox.read(&format!("channel/packages/{name}.html"));
+            let is_offered = page.contains(&format!("<code>{name}={version}=0</code>"));
+            let is_solvable = !unsolvable.contains(&format!("linux-64/{name}-{version}-0.conda"));
+            assert_eq!(
+                is_offered, is_solvable,
+                "seed {seed}: {name} {version}\n{unsolvable}"
+            );
+            offered += usize::from(is_offered);
+        }
+        assert!((1..builds.len()).contains(&offered), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_stacks_page_has_its_projects_its_changes_and_a_lock_file_that_repeats_it() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("zqapp-1.0", "Requires-Dist: zqlib\nRequires-Dist: zqdep");

@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::entry::name_in;
 use crate::error::{Error, Result};
+use crate::names::package_name;
 use crate::store::{Expect, Store};
 
 const FOLDER: &str = ".repack/history";
@@ -148,6 +150,9 @@ pub(crate) struct Arrivals {
     by_key: BTreeMap<String, Event>,
     /// A key stays after its removal, which is recorded before the corrections go.
     corrected: BTreeSet<String>,
+    /// By package name and subdir, when a build last left.
+    #[serde(default)]
+    removals: BTreeMap<String, BTreeMap<String, Timestamp>>,
 }
 
 impl Arrivals {
@@ -163,6 +168,9 @@ impl Arrivals {
                     }
                     Action::Removed => {
                         self.by_key.remove(&event.package);
+                        let (subdir, file) = event.package.split_once('/').unwrap_or_default();
+                        let of_name = self.removals.entry(package_name(file).to_lowercase());
+                        of_name.or_default().insert(subdir.to_owned(), event.time);
                     }
                     Action::Corrected => {
                         self.corrected.insert(event.package);
@@ -177,6 +185,18 @@ impl Arrivals {
 
     pub fn was_corrected(&self, key: &str) -> bool {
         self.corrected.contains(key)
+    }
+
+    /// When a build with the name in `spec` last left `platform` or noarch.
+    pub fn last_removal(&self, platform: &str, spec: &str) -> Option<Timestamp> {
+        if self.removals.is_empty() {
+            return None;
+        }
+        let by_subdir = self.removals.get(name_in(spec))?;
+        by_subdir
+            .get(platform)
+            .max(by_subdir.get("noarch"))
+            .copied()
     }
 
     /// `None` for bytes that were put there by hand.

@@ -46,6 +46,11 @@ pub fn file_name(key: &str) -> &str {
     key.rsplit('/').next().unwrap_or(key)
 }
 
+/// The name in a package's key or file name. It may have dashes, and the version and the build string have none.
+pub fn package_name(key: &str) -> &str {
+    file_name(key).rsplitn(3, '-').nth(2).unwrap_or_default()
+}
+
 /// The `[SUBDIR/]FILE` at the end of a path.
 pub fn last_two_parts(path: &str) -> &str {
     match path.rmatch_indices('/').nth(1) {

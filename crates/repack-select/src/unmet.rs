@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use rattler_conda_types::MatchSpec;
-use repack_channel::names::file_name;
+use repack_channel::names::package_name;
 use repack_channel::{Entry, Trashed, is_imported, name_in, parse_spec, version_window};
 
 /// A dependency that no package meets.
@@ -123,10 +123,7 @@ pub fn unmet_by_trash<'a>(
             .copied()
             .filter(|entry| keys.contains(&entry.key)),
     );
-    // A name may have dashes, and the version and the build string have none.
-    let names = trash
-        .iter()
-        .filter_map(|trashed| file_name(&trashed.package).rsplitn(3, '-').nth(2));
+    let names = trash.iter().map(|trashed| package_name(&trashed.package));
     unmet(&packages, &live, &names.collect())
 }
 

@@ -104,6 +104,7 @@ pub(crate) fn run(
                 &snapshot,
                 &listed,
                 &state.headers,
+                &state.arrivals,
                 &mut state.derived,
                 &mut state.retired,
             )

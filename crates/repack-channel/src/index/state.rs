@@ -15,7 +15,9 @@ use crate::store::{Expect, Stamp, Store};
 
 const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
-const FORMAT: &[u8] = b"repack index state 4\n";
+const FORMAT: &[u8] = b"repack index state 5\n";
+/// It has the same layout, and knows less.
+const FORMAT_4: &[u8] = b"repack index state 4\n";
 const FORMAT_NAME: &[u8] = b"repack index state ";
 /// MessagePack's mark for the fields of [`State`].
 const ARRAY_OF_FIVE: u8 = 0x95;
@@ -119,8 +121,16 @@ impl State {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let packed = zstd::decode_all(bytes.strip_prefix(FORMAT)?).ok()?;
-        rmp_serde::from_slice(&packed).ok()
+        let unpack = |format| {
+            rmp_serde::from_slice(&zstd::decode_all(bytes.strip_prefix(format)?).ok()?).ok()
+        };
+        unpack(FORMAT).or_else(|| unpack(FORMAT_4).map(Self::migrated))
+    }
+
+    /// Forgets only what must be learnt again, since a bucket's packages would have to be downloaded.
+    fn migrated(mut self) -> Self {
+        self.arrivals = Arrivals::default();
+        self
     }
 
     /// The record of the file at `key`, unless that has changed.

@@ -6,9 +6,9 @@ use repack_gpu::{Gpu, Support};
 use serde::Serialize;
 
 use super::facts::{Fields, is_web_address};
-use super::graph::{Graph, Missing};
+use super::graph::Graph;
 use super::offers::exact_spec;
-use super::overview::Weighed;
+use super::overview::{Obstacle, Weighed};
 use super::stack::{Changes, lock_file_key};
 use crate::entry::{REVOKED_DEPENDENCY, name_in};
 use crate::index::origin::Origin;
@@ -23,7 +23,7 @@ pub(super) struct Build<'a> {
     sha256: &'a str,
     license: Option<String>,
     withdrawal: Option<&'static str>,
-    missing: Option<Missing<'a>>,
+    obstacle: Option<Obstacle<'a>>,
     /// `None` if it cannot be installed.
     spec: Option<String>,
     /// A stack's.
@@ -149,8 +149,8 @@ impl<'a> Build<'a> {
                 (_, true) => Some("revoked"),
                 _ => None,
             },
-            missing: weighed.node.missing().filter(|_| package.is_live()),
-            spec: weighed.node.is_installable().then(|| exact_spec(package)),
+            obstacle: weighed.obstacle(),
+            spec: weighed.is_installable().then(|| exact_spec(package)),
             changes,
             lock_file: lock_file
                 .filter(|_| package.is_stack())

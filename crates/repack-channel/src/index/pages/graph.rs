@@ -1,17 +1,15 @@
-//! What a package comes to together with its dependencies from the same channel, and which of those are missing.
-//!
-//! Each dependency is taken to be its newest match. A solve would be exact, and too slow for every index run.
+//! A channel's builds, the builds of the same channel that meet their dependencies, and which of those are missing.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fixedbitset::FixedBitSet;
 use rattler_conda_types::{MatchSpec, VersionSpec};
 use repack_gpu::is_slim_build;
 
 use super::facts::{Fields, Needs, Spec, Specs};
 use crate::entry::{name_in, parse_spec, system_among};
+use crate::history::Arrivals;
 use crate::index::listed::{ByName, Listed};
 use crate::variant::is_imported;
 use crate::version_window::version_window;
@@ -19,17 +17,19 @@ use crate::version_window::version_window;
 /// Builds, names and dependencies are known by their positions.
 pub(in crate::index) struct Graph<'a> {
     /// By name, and then the oldest first.
-    nodes: Vec<Node<'a>>,
+    pub(super) nodes: Vec<Node<'a>>,
     names: HashMap<&'a str, Range<usize>>,
-    dependencies: Vec<Dependency<'a>>,
+    pub(super) dependencies: Vec<Dependency<'a>>,
 }
 
-struct Node<'a> {
-    package: &'a Listed<'a>,
+pub(super) struct Node<'a> {
+    pub package: &'a Listed<'a>,
     /// The position of its name's first build.
-    name: usize,
-    depends: Vec<usize>,
-    constrains: Vec<usize>,
+    pub name: usize,
+    /// Its subdir, or the one that a noarch build is judged for.
+    pub platform: &'a str,
+    pub depends: Vec<usize>,
+    pub constrains: Vec<usize>,
     /// One of `depends` that nothing installable meets.
     unmet: Option<usize>,
     /// Most packages are never weighed.
@@ -37,21 +37,16 @@ struct Node<'a> {
 }
 
 /// A dependency or a constraint, as it is met on one platform.
-struct Dependency<'a> {
-    text: Spec<'a>,
-    platform: &'a str,
+pub(super) struct Dependency<'a> {
+    pub text: Spec<'a>,
+    pub platform: &'a str,
+    /// Whether a build of its name has left the channel since the build that asks for it came.
+    was_removed: bool,
     /// Of its name. `None` if the channel lacks that.
-    name: Option<usize>,
+    pub name: Option<usize>,
     /// `None` if it is another channel's to meet.
-    own: Option<MatchSpec>,
-    best: Option<usize>,
-}
-
-#[derive(Hash)]
-pub(super) struct Total {
-    pub bytes: u64,
-    pub dependencies: usize,
-    pub needs: Needs,
+    pub own: Option<MatchSpec>,
+    pub best: Option<usize>,
 }
 
 /// Why a build cannot be installed.
@@ -62,18 +57,29 @@ pub(super) struct Missing<'a> {
     pub through: Option<&'a str>,
     /// Whether the channel has a match that is yanked or revoked.
     pub is_withdrawn: bool,
+    pub was_removed: bool,
 }
 
 impl Node<'_> {
-    fn is_installable(&self) -> bool {
+    /// Whether it is listed, and so is a match of each dependency, and of theirs.
+    pub fn is_complete(&self) -> bool {
         self.package.is_live() && self.unmet.is_none()
+    }
+
+    /// Its size, and what it needs of a machine.
+    pub fn facts(&self) -> &(u64, Needs) {
+        self.facts.get_or_init(|| {
+            let fields = Fields::of(self.package);
+            let needs = Needs::of(&fields, self.package.contents().as_ref());
+            (fields.size, needs)
+        })
     }
 
     fn is_on(&self, platform: &str) -> bool {
         [platform, "noarch"].contains(&self.package.subdir)
     }
 
-    fn meets(&self, spec: &MatchSpec) -> bool {
+    pub fn meets(&self, spec: &MatchSpec) -> bool {
         let version = self.package.recency().version.as_ref();
         let is_in_range =
             |range: &VersionSpec| version.is_some_and(|version| range.matches(version));
@@ -87,7 +93,7 @@ impl Node<'_> {
 
 impl<'a> Graph<'a> {
     /// It uses one thread, since rayon's others may be waiting for it.
-    pub fn new(groups: &'a ByName<'a>, subdirs: &'a BTreeSet<String>) -> Self {
+    pub fn new(groups: &'a ByName<'a>, subdirs: &'a BTreeSet<String>, history: &Arrivals) -> Self {
         // A noarch package is weighed for this one.
         let usual = subdirs
             .iter()
@@ -115,20 +121,28 @@ impl<'a> Graph<'a> {
                     package.subdir
                 };
                 let mut position_of = |text: Spec<'a>| {
-                    *known.entry((text.0.clone(), platform)).or_insert_with(|| {
-                        graph.dependencies.push(Dependency {
-                            text,
-                            platform,
-                            name: None,
-                            own: None,
-                            best: None,
-                        });
-                        graph.dependencies.len() - 1
-                    })
+                    let removed_at = history.last_removal(platform, &text.0);
+                    let was_removed = removed_at.is_some_and(|time| {
+                        Some(time.as_millisecond()) >= package.record.indexed_at()
+                    });
+                    *known
+                        .entry((text.0.clone(), platform, was_removed))
+                        .or_insert_with(|| {
+                            graph.dependencies.push(Dependency {
+                                text,
+                                platform,
+                                was_removed,
+                                name: None,
+                                own: None,
+                                best: None,
+                            });
+                            graph.dependencies.len() - 1
+                        })
                 };
                 graph.nodes.push(Node {
                     package,
                     name: first,
+                    platform,
                     depends: specs.depends.into_iter().map(&mut position_of).collect(),
                     constrains: specs.constrains.into_iter().map(&mut position_of).collect(),
                     unmet: None,
@@ -157,14 +171,19 @@ impl<'a> Graph<'a> {
     /// With strict priority, a channel that has a name hides the others' builds. Imported and slim builds are in no other.
     fn own_spec(&self, dependency: &Dependency) -> Option<MatchSpec> {
         let text = &*dependency.text.0;
-        let builds = self.builds_of(name_in(text));
-        let has_name = self.nodes[builds]
-            .iter()
-            .any(|node| node.is_on(dependency.platform));
         let build = text.splitn(3, ' ').nth(2).unwrap_or_default();
-        let is_own = has_name || is_imported(build) || is_slim_build(build);
+        let is_own = self.has_on(name_in(text), dependency.platform)
+            || dependency.was_removed
+            || is_imported(build)
+            || is_slim_build(build);
         let spec = is_own.then(|| parse_spec(text).ok())??;
         (spec.condition.is_none() && spec.channel.is_none()).then_some(spec)
+    }
+
+    pub(super) fn has_on(&self, name: &str, platform: &str) -> bool {
+        self.nodes[self.builds_of(name)]
+            .iter()
+            .any(|node| node.is_on(platform))
     }
 
     fn builds_of(&self, name: &str) -> Range<usize> {
@@ -172,7 +191,11 @@ impl<'a> Graph<'a> {
     }
 
     /// The newest first, with the withdrawn ones.
-    fn matches(&self, dependency: &Dependency) -> impl Iterator<Item = usize> + Clone {
+    fn matches(
+        &self,
+        dependency: &Dependency,
+        platform: &str,
+    ) -> impl Iterator<Item = usize> + Clone {
         let builds = self.builds_of(name_in(&dependency.text.0));
         let version_of = |node: &Node<'a>| node.package.recency().version.as_ref();
         let window = dependency.own.as_ref().map_or(0..0, |spec| {
@@ -184,35 +207,28 @@ impl<'a> Graph<'a> {
         });
         (builds.start + window.start..builds.start + window.end)
             .rev()
-            .filter(|position| {
+            .filter(move |position| {
                 let node = &self.nodes[*position];
-                node.is_on(dependency.platform)
-                    && dependency.own.as_ref().is_some_and(|spec| node.meets(spec))
+                node.is_on(platform) && dependency.own.as_ref().is_some_and(|spec| node.meets(spec))
             })
     }
 
-    /// As for a solver, a build with a tracked feature comes last.
-    fn best_match(&self, dependency: &Dependency) -> Option<usize> {
-        let mut matching = self
-            .matches(dependency)
-            .filter(|node| self.nodes[*node].is_installable());
-        let plain = matching
-            .clone()
-            .find(|node| self.nodes[*node].package.recency().is_untracked);
-        plain.or_else(|| matching.next())
-    }
-
-    /// Its best match within the `constraints` on its name, if there is one. A slim build's constraints choose slim builds.
-    fn constrained_match(
+    /// Its complete matches in a solver's order: the newest first, and those with a tracked feature last.
+    pub(super) fn candidates(
         &self,
         dependency: &Dependency,
-        constraints: &[&MatchSpec],
-    ) -> Option<usize> {
-        let is_within = |node: &usize| constraints.iter().all(|spec| self.nodes[*node].meets(spec));
-        let others = self
-            .matches(dependency)
-            .filter(|node| self.nodes[*node].is_installable());
-        dependency.best.into_iter().chain(others).find(is_within)
+        platform: &str,
+    ) -> impl Iterator<Item = usize> {
+        [true, false].into_iter().flat_map(move |is_untracked| {
+            self.matches(dependency, platform).filter(move |position| {
+                let node = &self.nodes[*position];
+                node.is_complete() && node.package.recency().is_untracked == is_untracked
+            })
+        })
+    }
+
+    fn best_match(&self, dependency: &Dependency) -> Option<usize> {
+        self.candidates(dependency, dependency.platform).next()
     }
 
     /// A build that cannot be installed meets no dependency either.
@@ -263,21 +279,17 @@ impl<'a> Graph<'a> {
 /// One build.
 #[derive(Clone, Copy)]
 pub(super) struct InGraph<'g, 'a> {
-    graph: &'g Graph<'a>,
-    position: usize,
+    pub graph: &'g Graph<'a>,
+    pub position: usize,
 }
 
 impl<'g, 'a> InGraph<'g, 'a> {
-    fn node(&self) -> &'g Node<'a> {
+    pub fn node(&self) -> &'g Node<'a> {
         &self.graph.nodes[self.position]
     }
 
     pub fn package(&self) -> &'a Listed<'a> {
         self.node().package
-    }
-
-    pub fn is_installable(&self) -> bool {
-        self.node().is_installable()
     }
 
     /// Each spec, with the build of this channel that meets it.
@@ -329,7 +341,7 @@ impl<'g, 'a> InGraph<'g, 'a> {
             let dependency = &dependencies[unmet];
             let mut matches = self
                 .graph
-                .matches(dependency)
+                .matches(dependency, dependency.platform)
                 .map(|position| &nodes[position]);
             let Some(live) = matches.clone().find(|node| node.package.is_live()) else {
                 let (spec, is_withdrawn) = (&*dependency.text.0, matches.next().is_some());
@@ -337,62 +349,10 @@ impl<'g, 'a> InGraph<'g, 'a> {
                     spec,
                     through,
                     is_withdrawn,
+                    was_removed: dependency.was_removed,
                 });
             };
             (unmet, through) = (live.unmet?, Some(live.package.record.name.as_str()));
         }
-    }
-
-    pub fn total(&self) -> Total {
-        let Graph {
-            nodes,
-            dependencies,
-            ..
-        } = self.graph;
-        let mut total = Total {
-            bytes: 0,
-            dependencies: 0,
-            needs: Needs::default(),
-        };
-        // Breadth first, so that a package's own pins win over the looser ones of its dependencies.
-        let mut reached = vec![self.node()];
-        let mut is_reached = FixedBitSet::with_capacity(nodes.len());
-        is_reached.insert(self.node().name);
-        let mut constraints = BTreeMap::<usize, Vec<&MatchSpec>>::new();
-        let mut next = 0;
-        while let Some(&node) = reached.get(next) {
-            next += 1;
-            let (bytes, needs) = node.facts.get_or_init(|| {
-                let fields = Fields::of(node.package);
-                (
-                    fields.size,
-                    Needs::of(&fields, node.package.contents().as_ref()),
-                )
-            });
-            total.bytes = total.bytes.saturating_add(*bytes);
-            total.needs.include(needs);
-            for constraint in node
-                .constrains
-                .iter()
-                .map(|position| &dependencies[*position])
-            {
-                if let Some((name, spec)) = constraint.name.zip(constraint.own.as_ref()) {
-                    constraints.entry(name).or_default().push(spec);
-                }
-            }
-            for dependency in node.depends.iter().map(|position| &dependencies[*position]) {
-                let (Some(name), Some(best)) = (dependency.name, dependency.best) else {
-                    continue;
-                };
-                if !is_reached.put(name) {
-                    let within = constraints
-                        .get(&name)
-                        .and_then(|specs| self.graph.constrained_match(dependency, specs));
-                    reached.push(&nodes[within.unwrap_or(best)]);
-                }
-            }
-        }
-        total.dependencies = reached.len() - 1;
-        total
     }
 }

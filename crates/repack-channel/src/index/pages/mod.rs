@@ -5,6 +5,7 @@ mod facts;
 mod graph;
 mod offers;
 mod overview;
+mod solve;
 mod stack;
 mod templates;
 

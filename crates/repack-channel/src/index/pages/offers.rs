@@ -59,8 +59,8 @@ pub(super) struct Offers<'o, 'g, 'a> {
 
 impl<'o, 'g, 'a> Offers<'o, 'g, 'a> {
     pub fn new(builds: &'o [Weighed<'g, 'a>]) -> Self {
-        let nodes = builds.iter().map(|build| build.node);
-        let mut installable = Vec::from_iter(nodes.filter(InGraph::is_installable));
+        let installable = builds.iter().filter(|build| build.is_installable());
+        let mut installable = Vec::from_iter(installable.map(|build| build.node));
         installable.sort_by_key(|node| !node.package().recency().is_untracked);
         let mut platforms = BTreeSet::new();
         // A noarch build is there for every platform that has no better one.
@@ -126,7 +126,7 @@ impl<'o, 'g, 'a> Offers<'o, 'g, 'a> {
                 .support_for(gpu)
                 .filter(|support| support.has_code())
         };
-        let runs = |build: &&Weighed| build.node.is_installable() && support(build).is_some();
+        let runs = |build: &&Weighed| build.is_installable() && support(build).is_some();
         let mut running = self.beside(first).filter(runs).peekable();
         let newest = &running.peek()?.node.package().record.version;
         let of_newest = running.take_while(|build| build.node.package().record.version == *newest);

@@ -11,8 +11,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::build::{Architecture, Build, architectures};
 use super::facts::{About, Fields, Needs};
-use super::graph::{Graph, InGraph, Missing, Total};
+use super::graph::{Graph, InGraph, Missing};
 use super::offers::{Offer, Offers};
+use super::solve::{Conflict, Environment, Total};
 use super::stack::{self, Project};
 use super::templates::render;
 use crate::entry::name_in;
@@ -28,12 +29,35 @@ pub(in crate::index) struct Overview<'g, 'a> {
 
 pub(super) struct Weighed<'g, 'a> {
     pub node: InGraph<'g, 'a>,
+    conflict: Option<Conflict<'g>>,
     /// For the newest installable build of each platform and variant.
     pub total: Option<Total>,
     own_needs: OnceLock<Needs>,
 }
 
+/// Why a listed build cannot be installed.
+#[derive(Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Obstacle<'a> {
+    Missing(Missing<'a>),
+    Conflict(&'a Conflict<'a>),
+}
+
 impl Weighed<'_, '_> {
+    pub fn is_installable(&self) -> bool {
+        self.node.node().is_complete() && self.conflict.is_none()
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle<'_>> {
+        let missing = self
+            .node
+            .missing()
+            .filter(|_| self.node.package().is_live());
+        missing
+            .map(Obstacle::Missing)
+            .or(self.conflict.as_ref().map(Obstacle::Conflict))
+    }
+
     /// With a total, this includes what its dependencies need.
     pub fn needs(&self) -> &Needs {
         let package = self.node.package();
@@ -61,8 +85,8 @@ struct PackagePage<'a> {
     latest: Vec<Latest<'a>>,
     /// `None` if no build can be installed.
     offer: Option<Offer>,
-    /// What the newest build that is not withdrawn lacks, and its version.
-    missing: Option<(&'a str, Missing<'a>)>,
+    /// That of the newest build that is not withdrawn, with its version.
+    obstacle: Option<(&'a str, Obstacle<'a>)>,
     stack: Option<StackPart<'a>>,
     /// Empty unless a build has GPU code.
     architectures: Vec<(Architecture, Option<Offer>)>,
@@ -101,15 +125,36 @@ impl<'g, 'a> Overview<'g, 'a> {
         let mut nodes = Vec::from_iter(graph.builds(name));
         nodes.sort_by_key(|node| !node.package().is_live());
         let mut variants = BTreeSet::new();
+        let mut last_solved: Option<Environment> = None;
         let builds = nodes.into_iter().map(|node| {
             let package = node.package();
-            let variant = variant_of(package.build(), package.record.build_number);
-            let is_newest = node.is_installable() && variants.insert((package.subdir, variant));
-            Weighed {
+            let variant = (
+                package.subdir,
+                variant_of(package.build(), package.record.build_number),
+            );
+            let mut weighed = Weighed {
                 node,
-                total: is_newest.then(|| node.total()),
+                conflict: None,
+                total: None,
                 own_needs: OnceLock::new(),
+            };
+            let is_known_to_fit = || {
+                variants.contains(&variant)
+                    && last_solved
+                        .as_ref()
+                        .is_some_and(|solved| solved.has_room_for(node))
+            };
+            if !node.node().is_complete() || is_known_to_fit() {
+                return weighed;
             }
+            match Environment::solve(node) {
+                Ok(environment) => {
+                    weighed.total = variants.insert(variant).then(|| environment.total());
+                    last_solved = Some(environment);
+                }
+                Err(conflict) => weighed.conflict = Some(conflict),
+            }
+            weighed
         });
         Self {
             name,
@@ -131,7 +176,7 @@ impl<'g, 'a> Overview<'g, 'a> {
             name.hash(&mut hasher);
         }
         for build in &self.builds {
-            (&build.total, build.node.missing()).hash(&mut hasher);
+            (&build.total, build.obstacle()).hash(&mut hasher);
         }
         self.stack().map(|stack| stack.projects).hash(&mut hasher);
         hasher.finish()
@@ -207,19 +252,18 @@ impl<'g, 'a> Overview<'g, 'a> {
             let offer = offers.for_gpu(architecture.gpu);
             (architecture, offer)
         };
-        let newest = self
-            .builds
-            .first()
-            .map(|build| build.node)
-            .filter(|node| node.package().is_live());
         let page = PackagePage {
             root: "../",
             base,
             name: self.name,
             about: self.about(),
             offer: offers.usual(),
-            missing: newest
-                .and_then(|node| Some((node.package().record.version.as_str(), node.missing()?))),
+            obstacle: self.builds.first().and_then(|newest| {
+                Some((
+                    newest.node.package().record.version.as_str(),
+                    newest.obstacle()?,
+                ))
+            }),
             stack: self.stack(),
             latest,
             architectures: architectures(Gpu::known().filter(|_| has_gpu_code))
@@ -243,7 +287,7 @@ impl<'g, 'a> Overview<'g, 'a> {
                 .builds
                 .first()
                 .is_some_and(|build| build.node.package().is_stack()),
-            is_installable: self.builds.iter().any(|build| build.node.is_installable()),
+            is_installable: self.builds.iter().any(Weighed::is_installable),
         }
     }
 }

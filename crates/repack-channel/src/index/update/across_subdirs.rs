@@ -46,7 +46,7 @@ impl Update<'_> {
             .is_some_and(|known| known.inputs == inputs);
 
         // A run that finds no change needs none of it.
-        let graph = LazyLock::new(|| Graph::new(&groups, subdirs));
+        let graph = LazyLock::new(|| Graph::new(&groups, subdirs, self.arrivals));
         let graph = &graph;
         let overview_of = |name| LazyLock::new(move || Overview::new(name, graph));
         let names = Vec::from_iter(groups.keys().map(|name| (*name, overview_of(*name))));

@@ -8,6 +8,7 @@ use rattler_digest::digest::Digest;
 
 use super::foreign::{self, Displaced, Foreign};
 use crate::error::Result;
+use crate::history::Arrivals;
 use crate::index::header::Header;
 use crate::index::listed::Listed;
 use crate::index::snapshot::Snapshot;
@@ -26,6 +27,7 @@ pub(super) struct Update<'a> {
     pub store: &'a dyn Store,
     pub snapshot: &'a Snapshot,
     pub headers: &'a BTreeMap<String, Header>,
+    pub arrivals: &'a Arrivals,
     /// The derived files as the last run left them.
     pub before: &'a BTreeMap<String, Derived>,
     pub foreign: Foreign<'a>,

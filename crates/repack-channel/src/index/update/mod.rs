@@ -12,6 +12,7 @@ use super::listed::Listed;
 use super::snapshot::Snapshot;
 use super::state::Derived;
 use crate::error::Result;
+use crate::history::Arrivals;
 use crate::names;
 use crate::store::Store;
 use derived::Update;
@@ -41,6 +42,7 @@ pub(super) fn run(
     snapshot: &Snapshot,
     listed: &[Listed],
     headers: &BTreeMap<String, Header>,
+    arrivals: &Arrivals,
     derived: &mut BTreeMap<String, Derived>,
     retired: &mut BTreeMap<String, i64>,
 ) -> Result<Changes> {
@@ -48,6 +50,7 @@ pub(super) fn run(
         store,
         snapshot,
         headers,
+        arrivals,
         before: derived,
         foreign: Foreign {
             store,
@@ -183,6 +186,7 @@ mod tests {
                 store: &store,
                 snapshot: &snapshot,
                 headers: &headers,
+                arrivals: &Arrivals::default(),
                 before: &before,
                 foreign: Foreign {
                     store: &store,
