@@ -56,6 +56,7 @@ mod secrets;
 mod sequences;
 mod serve;
 mod several_channels;
+mod signing;
 mod slim;
 mod slim_files;
 mod slim_mirror;

@@ -65,6 +65,21 @@ fn packages_are_immutable_and_can_be_yanked() {
 }
 
 #[test]
+fn signatures_go_into_a_bucket_through_its_trash_and_out_again() {
+    in_a_bucket(|Place { sandbox, .. }, _| {
+        sandbox.key_pair("old");
+        sandbox.key_pair("new");
+        sandbox.package("in", "a", "1", "x");
+        sandbox.ok(&format!(
+            "repack publish in/* --to {LOCATION} --sign-key old.pem; repack sign {LOCATION} --key new.pem
+             repack remove a-1-0.conda --from {LOCATION}; repack restore a-1-0.conda --in {LOCATION}
+             repack promote a --from {LOCATION} --to s3://bucket/prod; repack mirror a -c s3://bucket/prod --to out
+             repack verify out --key old.pub; repack verify s3://bucket/prod --key new.pub"
+        ));
+    });
+}
+
+#[test]
 fn changes_behind_its_back_are_found_and_repaired() {
     in_a_bucket(|place, _| place.changes_behind_its_back_are_found_and_repaired());
 }

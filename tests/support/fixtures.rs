@@ -40,6 +40,16 @@ impl Sandbox {
         ));
     }
 
+    /// Writes `NAME.pem` and `NAME.pub`, an Ed25519 pair unless the name starts with `p256`.
+    pub fn key_pair(&self, name: &str) {
+        let openssl = tool("openssl");
+        let make = match name.starts_with("p256") {
+            true => "ecparam -name prime256v1 -genkey",
+            false => "genpkey -algorithm ed25519",
+        };
+        self.ok(&format!("{openssl} {make} -out {name}.pem; {openssl} pkey -in {name}.pem -pubout -out {name}.pub"));
+    }
+
     /// A recipe that packages `NAME/files` as it is. `build` and `repack` are further lines of those sections.
     pub fn vendor_recipe(&self, name: &str, build: &str, rest: &str, repack: &str) {
         self.write(&format!("{name}/LICENSE"), "terms");

@@ -1,10 +1,12 @@
 //! The user's choices for a build.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use repack_gpu::Gpus;
 use repack_package::Compression;
 use repack_recipe::Plan;
+use repack_signing::SigningKey;
 
 use crate::phases::lock::{Pins, Recorded};
 use crate::phases::pack::Dates;
@@ -15,6 +17,8 @@ pub struct Options {
     pub output: PathBuf,
     /// Who the channel is to record as their publisher.
     pub user: String,
+    /// Signs each of a job's packages.
+    pub signing_key: Option<Arc<SigningKey>>,
     /// By default a `--locked` package's, or else the default level.
     pub compression: Option<Compression>,
     /// The GPUs whose code is kept. With none, all is.

@@ -97,7 +97,8 @@ impl Pipeline<'_> {
             ..
         } = self.builder;
         refuse_long_build_strings(self.plan, self.gpus)?;
-        let own_folders: [&Path; 2] = [&services.cache.root, &options.output];
+        let mut own_folders: Vec<&Path> = vec![&services.cache.root, &options.output];
+        own_folders.extend(services.private_file.as_deref());
         let request = SourceRequest {
             plan: self.plan,
             pins: self.pins(),

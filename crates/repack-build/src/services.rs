@@ -30,6 +30,7 @@ pub struct Access {
     pub offline: bool,
     /// Whether a download needs no checksum.
     pub allow_unverified: bool,
+    pub private_file: Option<PathBuf>,
     pub runner: Runner,
 }
 
@@ -40,6 +41,8 @@ pub struct Services {
     pub downloads: Downloads,
     pub runner: Runner,
     pub tools: Tools,
+    /// A signing key, which no copy of a folder may have.
+    pub private_file: Option<PathBuf>,
     pub(crate) channels: Channels,
 }
 
@@ -71,6 +74,7 @@ impl Services {
         let mut services = Self {
             scratch: ScratchSpace::open(&access.cache)?,
             cache: access.cache,
+            private_file: access.private_file,
             downloads: Downloads {
                 fetcher,
                 tools: tools.clone(),

@@ -40,6 +40,11 @@ impl Entry {
         self.record.sha256.map(hex::encode)
     }
 
+    /// Of its sidecar, if the index names one.
+    pub fn attestations_sha256(&self) -> Option<String> {
+        self.record.attestations_sha256.map(hex::encode)
+    }
+
     /// Whether a solve can choose it.
     pub fn is_live(&self) -> bool {
         !self.is_yanked

@@ -13,8 +13,8 @@ use crate::names::package_name;
 use crate::store::{Expect, Store};
 
 const FOLDER: &str = ".repack/history";
-/// Format 2 adds two actions. A file without them stays of format 1, which earlier releases read.
-const FORMAT: u32 = 2;
+/// Later formats add actions. A file has the first format that knows its actions, so that earlier releases read it.
+const FORMAT: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,12 +28,15 @@ pub enum Action {
     Restored,
     /// Deleted from the trash.
     Purged,
+    /// Given a further attestation.
+    Signed,
 }
 
 impl Action {
     fn first_format(self) -> u32 {
         match self {
             Self::Restored | Self::Purged => 2,
+            Self::Signed => 3,
             _ => 1,
         }
     }
@@ -151,7 +154,6 @@ pub(crate) struct Arrivals {
     /// A key stays after its removal, which is recorded before the corrections go.
     corrected: BTreeSet<String>,
     /// By package name and subdir, when a build last left.
-    #[serde(default)]
     removals: BTreeMap<String, BTreeMap<String, Timestamp>>,
 }
 
@@ -175,7 +177,7 @@ impl Arrivals {
                     Action::Corrected => {
                         self.corrected.insert(event.package);
                     }
-                    Action::Yanked | Action::Unyanked | Action::Purged => {}
+                    Action::Yanked | Action::Unyanked | Action::Purged | Action::Signed => {}
                 }
             }
             self.read_files.insert(name);

@@ -10,6 +10,7 @@ pub mod names;
 mod package;
 mod pending;
 mod reader;
+mod sidecar;
 mod stack;
 mod store;
 mod trash;
@@ -17,7 +18,7 @@ mod variant;
 mod verify;
 mod version_window;
 
-pub use channel::{Channel, Planned, Restored, Terms};
+pub use channel::{Attested, Channel, Planned, Restored, Terms};
 pub use effects::{Offer, entry_changes, hidden_among};
 pub use entry::{
     COMES_WITH_PYTHON, Entry, INSTALLER, INTERPRETER, REVOKED_DEPENDENCY, fingerprint, name_in,
@@ -28,6 +29,7 @@ pub use history::Event;
 pub use index::{Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch};
 pub use package::{Outcome, Package};
 pub use reader::IndexReader;
+pub use sidecar::attestations_beside;
 pub use stack::{StackChange, stack_changes};
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};
 pub use trash::Trashed;

@@ -14,10 +14,14 @@ pub const SHARD_INDEX: &str = "repodata_shards.msgpack.zst";
 pub const FRONT_PAGE: &str = "index.html";
 /// An empty file with this suffix after a package's key hides the package from solves.
 pub const YANKED: &str = ".yanked";
+/// After a package's key, the file with its attestations. A further dot and that file's sha256 name a copy that never changes.
+pub const SIGS: &str = ".sigs";
 /// After a package's key, the place where a server takes its corrections.
 pub const CORRECTIONS: &str = ".corrections";
 /// Where a server takes a promotion into the channel.
 pub const PROMOTE: &str = "promote";
+/// Where a server takes attestations for packages that it has.
+pub const ATTEST: &str = "attest";
 /// Where a server takes a list of packages to remove.
 pub const REMOVE: &str = "remove";
 /// Where a server takes a list of packages to bring back from the trash.
@@ -88,6 +92,26 @@ pub fn is_package(name: &str) -> bool {
     is_plain(name) && has_package_suffix(name)
 }
 
+/// The key of the package's sidecar, or of the one with that sha256.
+pub fn sidecar_key(package: &str, sha256: Option<&str>) -> String {
+    match sha256 {
+        Some(sha256) => format!("{package}{SIGS}.{sha256}"),
+        None => format!("{package}{SIGS}"),
+    }
+}
+
+/// The reverse of [`sidecar_key`], for a key or a file name.
+pub fn parse_sidecar(key: &str) -> Option<(&str, Option<&str>)> {
+    let (package, rest) = key.rsplit_once(SIGS)?;
+    let sha256 = rest.strip_prefix('.').filter(|digits| is_sha256(digits));
+    (is_package(file_name(package)) && (rest.is_empty() || sha256.is_some()))
+        .then_some((package, sha256))
+}
+
+fn is_sha256(digits: &str) -> bool {
+    digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 pub(crate) fn shard_key(subdir: &str, sha256: &str) -> String {
     format!("{subdir}/shards/{sha256}{SHARD_SUFFIX}")
 }
@@ -96,7 +120,7 @@ pub(crate) fn is_shard_key(key: &str) -> bool {
     let sha256 = key
         .split_once("/shards/")
         .and_then(|(_, file)| file.strip_suffix(SHARD_SUFFIX));
-    sha256.is_some_and(|sha256| sha256.len() == 64 && hex::decode(sha256).is_ok())
+    sha256.is_some_and(is_sha256)
 }
 
 /// How a public file is labelled over HTTP, whether repack or a CDN serves it.
@@ -108,7 +132,7 @@ pub struct Labels {
     pub cache_control: &'static str,
 }
 
-/// Everything but a shard can change, and a new package must be seen at once. mamba heeds only `max-age`.
+/// Everything but a file that is named by its hash can change, and a new package must be seen at once. mamba heeds only `max-age`.
 const REVALIDATE: &str = "no-cache, max-age=0";
 
 const HTML: Labels = Labels {
@@ -148,6 +172,10 @@ pub fn labels(key: &str) -> Option<Labels> {
         [_, REPODATA | UNPATCHED | RUN_EXPORTS | PATCHES] => Some(JSON),
         [_, REPODATA_ZST | SHARD_INDEX | CONTENTS] => Some(BINARY),
         [_, file] if is_package(file) => Some(BINARY),
+        [_, file] if let Some((_, sha256)) = parse_sidecar(file) => Some(Labels {
+            cache_control: sha256.map_or(REVALIDATE, |_| SHARD.cache_control),
+            ..JSON
+        }),
         [_, "shards", shard] if is_plain(shard) && shard.ends_with(SHARD_SUFFIX) => Some(SHARD),
         _ => None,
     }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::IndexJson;
 use repack_package::{Digests, Info};
+use repack_signing::{Attestations, SigningKey, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::index::{Contents, Corrections, OwnEntry, Patch, Record, check_subdir};
-use crate::names::{has_package_suffix, is_subdir};
+use crate::names::{self, has_package_suffix, is_subdir};
 use crate::store::Transfer;
 
 /// A package that is fit to be published.
@@ -22,6 +23,7 @@ pub struct Package {
     pub(crate) transfer: Transfer,
     /// What the channel is to correct in its entry.
     pub patch: Patch,
+    pub(crate) attestations: Option<Attestations>,
 }
 
 /// What publishing a package did.
@@ -143,12 +145,50 @@ impl Package {
             record,
             transfer,
             patch: Patch::default(),
+            attestations: None,
         })
     }
 
     /// In lower-case hexadecimal.
     pub fn sha256(&self) -> &str {
         &self.record.sha256
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            file: names::file_name(&self.key),
+            sha256: self.sha256(),
+        }
+    }
+
+    pub fn attestations(&self) -> Option<&Attestations> {
+        self.attestations.as_ref()
+    }
+
+    /// Adds to the attestations that go into the channel with it.
+    pub fn attach(&mut self, new: Attestations) -> Result<()> {
+        if !new.may_be_about(self.sha256()) {
+            let cause = "its signatures are for other bytes; unless it was changed on purpose, get it again, and otherwise delete its .sigs file";
+            return Err(Error::bad_package(&self.key, cause));
+        }
+        self.attestations = Some(match &self.attestations {
+            Some(old) => old
+                .merged(&new)
+                .map_err(|cause| Error::bad_package(&self.key, cause))?,
+            None => new,
+        });
+        Ok(())
+    }
+
+    /// Does nothing if that key has signed it already.
+    pub fn sign(&mut self, key: &SigningKey) -> Result<()> {
+        if self
+            .attestations()
+            .is_some_and(|old| old.is_signed_with(self.subject(), key))
+        {
+            return Ok(());
+        }
+        self.attach(Attestations::sign(self.subject(), key)?)
     }
 
     /// Its entry in an index, with the dependencies that it is to be listed with.

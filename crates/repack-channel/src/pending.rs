@@ -2,6 +2,7 @@
 
 use std::io;
 
+use repack_signing::Attestations;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -30,6 +31,8 @@ pub(crate) enum Effect {
         corrections: Patch,
         /// `None` leaves the name as it is.
         is_yanked: Option<bool>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        attestations: Option<Attestations>,
     },
     /// The trash has the bytes already.
     Remove {
@@ -39,6 +42,8 @@ pub(crate) enum Effect {
     Purge,
     SetYanked(bool),
     Correct(Patch),
+    /// Only while the event's bytes are in the channel.
+    Attest(Attestations),
     /// Corrections for bytes that a client is about to upload.
     Await(Patch),
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rattler_conda_types::{PackageRecord, Subdir};
 use rattler_digest::Sha256;
 use rattler_digest::digest::Digest;
+use repack_signing::Attestations;
 use reqwest::StatusCode;
 use reqwest_middleware::ClientWithMiddleware;
 use serde::Deserialize;
@@ -18,8 +19,9 @@ use crate::history::{self, Event};
 use crate::index::{Contents, Patch, Patches, Repodata, parse_contents};
 use crate::names::{
     CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, TRASH, UNPATCHED, is_package,
-    is_package_key, is_subdir,
+    is_package_key, is_subdir, sidecar_key,
 };
+use crate::sidecar;
 use crate::store::Store;
 use crate::trash::{self, Trashed};
 use crate::verify::Verified;
@@ -97,7 +99,13 @@ impl IndexReader {
     /// All that can be checked from afar: that each listed package is there, with its sha256.
     pub fn verify_listed(&self) -> Result<Verified> {
         let mut verified = Verified::default();
-        for Entry { key, record, .. } in self.entries_with_yanked()? {
+        for entry in self.entries_with_yanked()? {
+            verified.faults.extend(
+                self.attestations(&entry)
+                    .err()
+                    .map(|error| error.to_string()),
+            );
+            let Entry { key, record, .. } = entry;
             let mut digest = Sha256::new();
             if !self.stream(&key, &mut |piece| digest.update(piece))? {
                 verified
@@ -232,6 +240,31 @@ impl IndexReader {
             found.push(by_subdir[subdir].patch_of(file));
         }
         Ok(found)
+    }
+
+    /// Those that the index names for the package.
+    pub fn attestations(&self, entry: &Entry) -> Result<Option<Attestations>> {
+        let Some(sha256) = entry.attestations_sha256() else {
+            return Ok(None);
+        };
+        let key = sidecar_key(&entry.key, Some(&sha256));
+        match self.read(&key)? {
+            Some(bytes) if repack_digest::sha256_of_bytes(&bytes) == sha256 => {
+                sidecar::parse(&key, &bytes).map(Some)
+            }
+            _ => Err(Error::unusable(
+                format!("{key}: it is missing or damaged"),
+                "delete what is left of it, and run `repack index`",
+            )),
+        }
+    }
+
+    /// Those that lie beside the package at `key`, whatever the index says and whichever bytes they are about.
+    pub fn attestations_at(&self, key: &str) -> Result<Option<Attestations>> {
+        let key = sidecar_key(key, None);
+        self.read(&key)?
+            .map(|bytes| sidecar::parse(&key, &bytes))
+            .transpose()
     }
 
     /// The oldest event first.

@@ -1,4 +1,4 @@
-//! `.repack/trash/`: the packages that were removed or replaced, each beside a note. A stored format.
+//! `.repack/trash/`: the packages that were removed or replaced, each beside a note and any sidecar. A stored format.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::index::Patch;
-use crate::names::{has_package_suffix, is_package_key};
+use crate::names::{has_package_suffix, is_package_key, sidecar_key};
 use crate::store::{Expect, Store};
 
 const FOLDER: &str = ".repack/trash";
@@ -57,6 +57,9 @@ impl Trashed {
         };
         let bytes = serde_json::to_vec_pretty(&note).map_err(io::Error::from)?;
         store.write(&format!("{key}{NOTE_SUFFIX}"), &bytes, Expect::Anything)?;
+        if let Some(sidecar) = store.read(&sidecar_key(&note.trashed.package, None))? {
+            store.write(&sidecar_key(&key, None), &sidecar, Expect::Anything)?;
+        }
         store.copy(&note.trashed.package, &key, Expect::Anything)?;
         Ok(())
     }
@@ -67,9 +70,10 @@ impl Trashed {
     }
 }
 
-/// Deletes the bytes at `key`, and their note.
+/// Deletes the bytes at `key`, with their sidecar and their note.
 pub(crate) fn discard(store: &dyn Store, key: &str) -> Result<()> {
     store.delete(key)?;
+    store.delete(&sidecar_key(key, None))?;
     store.delete(&format!("{key}{NOTE_SUFFIX}"))
 }
 

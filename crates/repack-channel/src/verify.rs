@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::index::{Fields, Patches, Repodata, Snapshot, State, parse_contents, parse_fields};
 use crate::names::{
     CHANNELDATA, CONTENTS, PATCHES, REPODATA, REPODATA_ZST, RUN_EXPORTS, SHARD_INDEX, UNPATCHED,
-    file_name, shard_key,
+    file_name, shard_key, sidecar_key,
 };
 use crate::package::verified_entry;
 use crate::store::Store;
@@ -112,6 +112,7 @@ impl SubdirVerifier<'_> {
             let Some(file) = key.strip_prefix(&folder) else {
                 continue;
             };
+            faults.extend(self.sidecar_fault(key, entries.get(file))?);
             if let Some(fault) = self.package_fault(key, entries.remove(file), &patches)? {
                 faults.push(format!("{key}: {fault}"));
             }
@@ -186,6 +187,33 @@ impl SubdirVerifier<'_> {
             Some(bytes) if compute_bytes_digest::<Sha256>(&bytes) == *sha256 => Ok(unpack(&bytes)),
             _ => Ok(None),
         }
+    }
+
+    /// Both forms of the package's sidecar must be the one that its `entry` names.
+    fn sidecar_fault(&self, package: &str, entry: Option<&Fields>) -> Result<Option<String>> {
+        let Some(entry) = entry else { return Ok(None) };
+        let key = sidecar_key(package, None);
+        let Some(sha256) = entry
+            .get("attestations_sha256")
+            .and_then(|value| value.as_str())
+        else {
+            let fault = format!(
+                "{key}: the index leaves it out; it is new, damaged, or about other bytes than the package has now"
+            );
+            return Ok(self.snapshot.inputs.contains_key(&key).then_some(fault));
+        };
+        for key in [key, sidecar_key(package, Some(sha256))] {
+            if self
+                .store
+                .read(&key)?
+                .is_none_or(|bytes| repack_digest::sha256_of_bytes(bytes) != sha256)
+            {
+                return Ok(Some(format!(
+                    "{key}: it is missing, or is not the one that the index names"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     /// `entry` is what `repodata.json` has for the package at `key`.

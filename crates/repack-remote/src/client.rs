@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use repack_channel::names::{
-    CORRECTIONS, EMPTY_TRASH, PROMOTE, REMOVE, RESTORE, YANKED, file_name, is_package_key,
+    ATTEST, CORRECTIONS, EMPTY_TRASH, PROMOTE, REMOVE, RESTORE, YANKED, file_name, is_package_key,
 };
-use repack_channel::{Error, Outcome, Package, Planned, Restored, Result, TAKEN_HINT, Trashed};
+use repack_channel::{
+    Attested, Error, Outcome, Package, Planned, Restored, Result, TAKEN_HINT, Trashed,
+};
 use repack_http::FileBody;
 use reqwest::{Method, Response, StatusCode, header};
 use reqwest_middleware::{ClientWithMiddleware, RequestBuilder};
@@ -22,6 +24,8 @@ use crate::protocol::{
 /// For requests without a body.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_REPLY_BYTES: usize = 4096;
+/// Few enough for one request.
+const ATTESTED_AT_ONCE: usize = 5000;
 const MAX_REPLY_CHARS: usize = 1000;
 const NOT_REPACK_HINT: &str = "give the URL of a `repack serve`; for another web server, use the folder or the bucket that it reads";
 
@@ -63,11 +67,27 @@ impl Remote {
         let is_listed = self.lists(&path, size).await?;
         self.correct(package).await?;
         if is_listed {
+            let attested = package.attestations().map(|attestations| Attested {
+                key: package.key.clone(),
+                sha256: package.sha256().to_owned(),
+                attestations: attestations.clone(),
+            });
+            self.attest(attested.as_slice()).await?;
             return Ok(Outcome::Unchanged);
         }
+        // In one request, so that a policy which requires a signature sees it.
+        let trailer = package
+            .attestations()
+            .map_or(Vec::new(), |attestations| attestations.as_bytes().to_vec());
         let upload = self
-            .request(Method::PUT, &path)
-            .with_extension(FileBody(package.path.clone()));
+            .request(
+                Method::PUT,
+                &format!("{path}&attestations={}", trailer.len()),
+            )
+            .with_extension(FileBody {
+                path: package.path.clone(),
+                trailer,
+            });
         let outcome = match self.text_of(upload).await?.as_str() {
             "added" => Outcome::Added,
             "unchanged" => Outcome::Unchanged,
@@ -82,6 +102,17 @@ impl Remote {
             return Err(self.unconfirmed("the package's sha256"));
         }
         Ok(outcome)
+    }
+
+    /// Like [`repack_channel::Channel::attest`].
+    pub async fn attest(&self, packages: &[Attested]) -> Result<()> {
+        for packages in packages.chunks(ATTESTED_AT_ONCE) {
+            let count: usize = self.exchange(Method::POST, ATTEST, &packages).await?;
+            if count != packages.len() {
+                return Err(self.unconfirmed("the signatures"));
+            }
+        }
+        Ok(())
     }
 
     async fn correct(&self, package: &Package) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct SandboxOptions {
     pub writable: Vec<PathBuf>,
     pub wheels_have_network: bool,
     pub scripts_lack_network: bool,
-    /// repack's own settings, tokens and cache.
+    /// repack's own settings, tokens and cache, and any signing key.
     pub hidden: Vec<PathBuf>,
 }
 
@@ -141,6 +141,11 @@ impl Sandbox {
             cause,
             "-v tells why; use Linux 5.13 or later, or accept the risk with `--sandbox none`",
         ))
+    }
+
+    /// Whether it is one of the paths that are hidden by name. It has no links.
+    pub fn is_private(&self, path: &Path) -> bool {
+        self.options.hidden.iter().any(|hidden| hidden == path)
     }
 
     pub fn can_read(&self, confinement: &Confinement, path: &Path) -> bool {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rattler_conda_types::{MatchSpec, PackageName, RepoDataRecord, Subdir};
+use repack_channel::names::package_name;
 use repack_channel::{Corrections, IndexReader};
 use repack_env::{Channels, Error, Solver};
 use repack_http::public_url;
@@ -74,7 +75,10 @@ impl<'a> Uncorrected<'a> {
                 .iter()
                 .find(|record| record.identifier.to_string() == file)
             {
-                Some(record) => locked.fields = Locked::from(record).fields,
+                Some(record) => {
+                    let listed = Locked::from(record);
+                    (locked.fields, locked.sidecar) = (listed.fields, listed.sidecar);
+                }
                 None => warnings.push(format!("{consequence}, since {place} does not list {file}")),
             }
         }
@@ -103,12 +107,7 @@ impl<'a> Uncorrected<'a> {
             offline: fetcher.offline,
         })?;
         let spec_for = |locked: &&mut Locked| {
-            // A name may have dashes, and the version and the build string have none.
-            let name = locked
-                .file_name()
-                .rsplitn(3, '-')
-                .nth(2)?
-                .parse::<PackageName>();
+            let name = package_name(&locked.file_name()).parse::<PackageName>();
             Some(MatchSpec::from(name.ok()?))
         };
         solver

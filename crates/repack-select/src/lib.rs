@@ -23,7 +23,9 @@ mod unsolvable;
 
 pub use corrections::Uncorrected;
 pub use environment::environment_for;
-pub use lockfile::{Locked, Replacement, read_lock_file, require_variables, rewrite_lock_file};
+pub use lockfile::{
+    Locked, Replacement, Sidecar, read_lock_file, require_variables, rewrite_lock_file,
+};
 pub use promotion::{Promotion, Wanted};
 pub use retention::Retention;
 pub use unmet::{Unmet, unmet_by_trash, unmet_without};

@@ -2,7 +2,8 @@
 
 use http::Method;
 use repack_channel::names::{
-    CORRECTIONS, EMPTY_TRASH, HISTORY, PROMOTE, REMOVE, RESTORE, TRASH, YANKED, is_package_key,
+    ATTEST, CORRECTIONS, EMPTY_TRASH, HISTORY, PROMOTE, REMOVE, RESTORE, TRASH, YANKED,
+    is_package_key,
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -34,6 +35,7 @@ pub(crate) enum Action<'a> {
     Correct {
         key: &'a str,
     },
+    Attest,
     Promote,
     Remove,
     Restore,
@@ -73,6 +75,7 @@ impl<'a> Route<'a> {
                 Action::Correct { key }
             }
             (&Method::PUT, None) => Action::Upload { key },
+            (&Method::POST, _) if key == ATTEST => Action::Attest,
             (&Method::POST, _) if key == PROMOTE => Action::Promote,
             (&Method::POST, _) if key == REMOVE => Action::Remove,
             (&Method::POST, _) if key == RESTORE => Action::Restore,

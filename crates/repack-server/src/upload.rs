@@ -1,14 +1,17 @@
 //! Uploads of a package: streamed to disk, checked in full, and only then listed.
 
 use std::io::Write;
+use std::os::unix::fs::FileExt;
 
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use headers::{ContentLength, HeaderMapExt};
 use http::{Request, StatusCode, header};
+use multer::{Field, Multipart};
 use repack_channel::names::{file_name, is_package, is_package_key};
 use repack_channel::{Error, Outcome, Package};
+use repack_signing::{Attestations, MAX_SIDECAR_BYTES};
 use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
@@ -27,6 +30,8 @@ struct Query {
     sha256: Option<String>,
     /// The package's size, in a request that has no body and asks whether to send one.
     check: Option<String>,
+    /// How many bytes at the body's end are the package's sidecar.
+    attestations: Option<String>,
 }
 
 impl Query {
@@ -35,6 +40,7 @@ impl Query {
             force: parameter(request, "force").is_some_and(|value| value == "true"),
             sha256: parameter(request, "sha256"),
             check: parameter(request, "check"),
+            attestations: parameter(request, "attestations"),
         }
     }
 }
@@ -91,14 +97,8 @@ impl Receiver<'_> {
         .await
     }
 
-    /// A form whose part `file` is the package.
+    /// A form whose part `file` is the package, with any `attestation` before or after it.
     pub async fn prefix(&self, request: Request<RequestBody>) -> Result<Response, Refusal> {
-        let bad_form = |cause: &dyn std::fmt::Display| {
-            Refusal::new(
-                StatusCode::BAD_REQUEST,
-                format!("the form is unusable: {cause}"),
-            )
-        };
         let mut query = Query::of(&request);
         let content_type = request
             .headers()
@@ -106,35 +106,29 @@ impl Receiver<'_> {
             .and_then(|value| value.to_str().ok());
         let boundary = multer::parse_boundary(content_type.unwrap_or_default())
             .map_err(|error| bad_form(&error))?;
-        let limit =
-            multer::SizeLimit::new().whole_stream(self.max_bytes.saturating_add(MAX_FORM_BYTES));
+        let limit = multer::SizeLimit::new()
+            .whole_stream(self.max_bytes.saturating_add(MAX_FORM_BYTES))
+            .for_field("attestation", MAX_SIDECAR_BYTES as u64);
         let constraints = multer::Constraints::new().size_limit(limit);
-        let mut form =
-            multer::Multipart::with_constraints(request.into_body(), boundary, constraints);
-        let part = loop {
-            let next = timeout(IDLE_TIMEOUT, form.next_field())
-                .await
-                .map_err(|_| cut_short())?;
-            match next.map_err(|error| bad_form(&error))? {
-                Some(part) if part.name() == Some("file") => break part,
-                Some(_) => {}
-                None => return Err(bad_form(&"it has no part called `file`")),
-            }
-        };
+        let mut form = Multipart::with_constraints(request.into_body(), boundary, constraints);
+        let mut attestations = Vec::new();
+        let part = next_file(&mut form, &mut attestations).await?;
+        let part = part.ok_or_else(|| bad_form(&"it has no part called `file`"))?;
         let text_of = |name: &str| Some(part.headers().get(name)?.to_str().ok()?.to_owned());
         query.sha256 = text_of("x-file-sha256");
         let file = text_of("x-file-name")
             .or(part.file_name().map(str::to_owned))
             .unwrap_or_default();
-        self.receive(
-            Claim {
-                file: &file,
-                key: None,
-                query,
-            },
-            part,
-        )
-        .await
+        let claim = Claim {
+            file: &file,
+            key: None,
+            query,
+        };
+        let received = self.receive(&claim, part).await?;
+        if next_file(&mut form, &mut attestations).await?.is_some() {
+            return Err(bad_form(&"it has two parts called `file`"));
+        }
+        self.publish(&claim, received, attestations).await
     }
 
     async fn receive_whole_body(
@@ -145,27 +139,39 @@ impl Receiver<'_> {
         if let Some(ContentLength(size)) = request.headers().typed_get() {
             self.check_size(size)?;
         }
-        self.receive(claim, request.into_body()).await
+        let received = self.receive(&claim, request.into_body()).await?;
+        let attestations = match claim.query.attestations.as_deref() {
+            None | Some("0") => Vec::new(),
+            Some(size) => vec![block_in_place(|| cut_off_sidecar(&received, size))?],
+        };
+        self.publish(&claim, received, attestations).await
     }
 
     async fn receive<E>(
         &self,
-        claim: Claim<'_>,
+        claim: &Claim<'_>,
         body: impl Stream<Item = Result<Bytes, E>> + Unpin,
-    ) -> Result<Response, Refusal> {
+    ) -> Result<NamedTempFile, Refusal> {
         if !is_package(claim.file) {
             let cause = "the file's name must be NAME-VERSION-BUILD.conda or .tar.bz2";
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
         }
         let mut received = block_in_place(|| self.hosted.channel.incoming().create(claim.file))?;
-        let saved = self.save(body, &mut received).await;
-        let package = match saved.and_then(|()| Ok(block_in_place(|| claim.check(&received))?)) {
+        match self.save(body, &mut received).await {
+            Ok(()) => Ok(received),
+            Err(refusal) => Err(discard(received, refusal)),
+        }
+    }
+
+    async fn publish(
+        &self,
+        claim: &Claim<'_>,
+        received: NamedTempFile,
+        attestations: Vec<Attestations>,
+    ) -> Result<Response, Refusal> {
+        let package = match block_in_place(|| claim.check(&received, attestations)) {
             Ok(package) => package,
-            Err(refusal) => {
-                // Deleting gigabytes takes a while too.
-                block_in_place(|| drop(received));
-                return Err(refusal);
-            }
+            Err(error) => return Err(discard(received, error.into())),
         };
         let upload = Upload {
             package,
@@ -228,17 +234,79 @@ impl Receiver<'_> {
     }
 }
 
+/// Deleting gigabytes takes a while too.
+fn discard(received: NamedTempFile, refusal: Refusal) -> Refusal {
+    block_in_place(|| drop(received));
+    refusal
+}
+
+fn bad_form(cause: &dyn std::fmt::Display) -> Refusal {
+    Refusal::new(
+        StatusCode::BAD_REQUEST,
+        format!("the form is unusable: {cause}"),
+    )
+}
+
+fn bad_attestation(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::new(
+        StatusCode::UNPROCESSABLE_ENTITY,
+        format!("the attestation is unusable: {cause}"),
+    )
+}
+
+/// Collects the `attestations` on the way to it.
+async fn next_file(
+    form: &mut Multipart<'static>,
+    attestations: &mut Vec<Attestations>,
+) -> Result<Option<Field<'static>>, Refusal> {
+    loop {
+        let next = timeout(IDLE_TIMEOUT, form.next_field())
+            .await
+            .map_err(|_| cut_short())?;
+        match next.map_err(|error| bad_form(&error))? {
+            Some(part) if part.name() == Some("attestation") => {
+                let bytes = timeout(IDLE_TIMEOUT, part.bytes())
+                    .await
+                    .map_err(|_| cut_short())?;
+                let bytes = bytes.map_err(|error| bad_form(&error))?;
+                attestations
+                    .push(Attestations::parse_one_or_many(&bytes).map_err(bad_attestation)?);
+            }
+            Some(part) if part.name() != Some("file") => {}
+            file => return Ok(file),
+        }
+    }
+}
+
+fn cut_off_sidecar(body: &NamedTempFile, size: &str) -> Result<Attestations, Refusal> {
+    let file = body.as_file();
+    let size = size.parse().ok().filter(|size| *size <= MAX_SIDECAR_BYTES);
+    let end = file.metadata()?.len();
+    let Some((size, start)) = size.and_then(|size| Some((size, end.checked_sub(size as u64)?)))
+    else {
+        return Err(bad_attestation("`attestations` must be its size"));
+    };
+    let mut bytes = vec![0; size];
+    file.read_exact_at(&mut bytes, start)?;
+    file.set_len(start)?;
+    Attestations::parse(&bytes).map_err(bad_attestation)
+}
+
 fn cut_short() -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, "the upload stopped before its end")
 }
 
 impl Claim<'_> {
-    fn check(&self, received: &NamedTempFile) -> Result<Package, Error> {
+    fn check(
+        &self,
+        received: &NamedTempFile,
+        attestations: Vec<Attestations>,
+    ) -> Result<Package, Error> {
         let bad_package = |cause: String| Error::BadPackage {
             file: self.file.to_owned(),
             cause,
         };
-        let package = Package::received(received.path(), self.file)?;
+        let mut package = Package::received(received.path(), self.file)?;
         if self.key.is_some_and(|key| key != package.key) {
             return Err(bad_package(format!(
                 "its metadata says that it is {}",
@@ -255,6 +323,9 @@ impl Claim<'_> {
                 "it arrived with another sha256 than it was sent with".into(),
             ));
         }
+        attestations
+            .into_iter()
+            .try_for_each(|attestations| package.attach(attestations))?;
         Ok(package)
     }
 }

@@ -2,8 +2,8 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use http::{Request, StatusCode};
-use repack_channel::Terms;
 use repack_channel::names::FRONT_PAGE;
+use repack_channel::{Attested, Terms};
 use repack_remote::{EmptyTrashRequest, PromoteRequest, RestoreRequest};
 use tokio::task::block_in_place;
 
@@ -61,6 +61,11 @@ impl Visit<'_> {
                 let patch = json::read(request).await?;
                 block_in_place(|| channel.correct(key, sha256.as_deref(), &patch, who))?;
                 Ok(json::reply(&key))
+            }
+            Action::Attest => {
+                let packages: Vec<Attested> = json::read(request).await?;
+                block_in_place(|| channel.attest(&packages, who))?;
+                Ok(json::reply(&packages.len()))
             }
             Action::Promote => self.promote(&json::read(request).await?),
             Action::Remove => {

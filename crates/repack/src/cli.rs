@@ -1,12 +1,12 @@
 //! The command line. Each command's options stand beside its code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
     build, cache, export, history, import, index, inspect, mirror, new, promote, prune, publish,
-    remove, render, search, serve, test, token, trash, update, verify, yank,
+    remove, render, search, serve, sign, test, token, trash, update, verify, yank,
 };
 use crate::global_options::GlobalOptions;
 use crate::sandbox::SandboxArgs;
@@ -39,6 +39,18 @@ impl Command {
             | Self::Test(test::Args { sandbox, .. })
             | Self::Shell(sandbox) => sandbox.clone(),
             _ => SandboxArgs::default(),
+        }
+    }
+
+    /// The file of the private key that it signs with.
+    pub fn key_file(&self) -> Option<&Path> {
+        match self {
+            Self::Build(build::Args { signing, .. })
+            | Self::Import(import::Args { signing, .. })
+            | Self::Mirror(mirror::Args { signing, .. })
+            | Self::Publish(publish::Args { signing, .. }) => signing.sign_key.as_deref(),
+            Self::Sign(args) => Some(&args.key),
+            _ => None,
         }
     }
 
@@ -80,11 +92,16 @@ pub enum Command {
         after_help = "Examples:\n  repack inspect channel/linux-64/NAME-1.0-0.conda --audit\n  repack inspect libNAME.so.1 --json"
     )]
     Inspect(inspect::Args),
-    /// Check every hash of a package or a channel again
+    /// Check every hash of a package or a channel again, and its signatures
     #[command(
-        after_help = "Examples:\n  repack verify channel --solve\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
+        after_help = "Examples:\n  repack verify channel --solve\n  repack verify channel --key release.pub\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
     )]
     Verify(verify::Args),
+    /// Sign a channel's packages with your own key
+    #[command(
+        after_help = "Examples:\n  openssl genpkey -algorithm ed25519 -out release.pem\n  repack sign channel --key release.pem\n  repack sign channel linux-64/NAME-1.0-0.conda --key release.pem"
+    )]
+    Sign(sign::Args),
     /// Bring every form of a channel's index up to date
     #[command(after_help = "Examples:\n  repack index channel\n  repack index s3://bucket/prefix")]
     Index(index::Args),

@@ -13,6 +13,7 @@ use repack_error::Hinted;
 use repack_http::{CleartextGuard, Secrets};
 use repack_process::Runner;
 use repack_remote::TokenMiddleware;
+use repack_signing::SigningKey;
 use tokio::runtime::Handle;
 use url::Url;
 
@@ -41,6 +42,9 @@ pub struct Context {
     pub settings: Settings,
     pub interruption: Interruption,
     pub cleartext: CleartextGuard,
+    pub signing_key: Option<Arc<SigningKey>>,
+    /// Without links. `None` also for a pipe.
+    key_file: Option<PathBuf>,
     /// The URL of the server that `REPACK_TOKEN` is for, where that is known beforehand.
     token_server: Option<String>,
     settings_file: Option<PathBuf>,
@@ -62,6 +66,7 @@ impl Context {
         options: &GlobalOptions,
         destination_url: Option<String>,
         sandbox: SandboxArgs,
+        key_file: Option<&Path>,
         runtime: Handle,
     ) -> Result<Self> {
         let variables =
@@ -75,7 +80,14 @@ impl Context {
                 "give one such as https://conda.example.com"
             ));
         }
+        let signing_key = key_file.map(SigningKey::read).transpose()?;
+        let key_file = key_file.and_then(|file| file.canonicalize().ok());
+        key_file
+            .iter()
+            .try_for_each(|file| sandbox.check_can_hide(file))?;
         Ok(Self {
+            signing_key: signing_key.map(Arc::new),
+            key_file,
             token_server: named_server.cloned().or(destination_url),
             cleartext: CleartextGuard {
                 insecure_hosts: options.allow_insecure_host.clone(),
@@ -170,6 +182,7 @@ impl Context {
             Some(self.cache()?.root),
             settings::folder().ok(),
             self.settings_file.clone(),
+            self.key_file.clone(),
         ];
         let own = own.iter().flatten().flat_map(fs_err::canonicalize);
         let runner =
@@ -201,6 +214,7 @@ impl Context {
             cleartext: self.cleartext.clone(),
             offline: network.offline,
             allow_unverified: network.allow_unverified,
+            private_file: self.key_file.clone(),
             runner: self.runner()?,
         };
         let credentials = self.credentials(&access, network);
@@ -230,6 +244,9 @@ impl Context {
         }
         if let Some(token) = &self.token() {
             credentials.add(token, "***");
+        }
+        for line in self.signing_key.iter().flat_map(|key| key.secret_lines()) {
+            credentials.add(line, "***");
         }
         credentials
     }

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use crate::cli::{Cli, Command};
 use crate::commands::{
     build, cache, export, history, import, index, inspect, list, load, mirror, new, promote, prune,
-    publish, remove, render, search, serve, shell, test, token, trash, update, verify, yank,
+    publish, remove, render, search, serve, shell, sign, test, token, trash, update, verify, yank,
 };
 use crate::context::Context;
 
@@ -22,6 +22,7 @@ pub fn run(cli: Cli) -> Result<()> {
             &cli.global,
             cli.command.destination_url(),
             cli.command.sandbox(),
+            cli.command.key_file(),
             runtime.handle().clone(),
         )?;
         let outcome = dispatch(cli.command, &context);
@@ -42,6 +43,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Test(args) => test::run(args, context),
         Command::Inspect(args) => inspect::run(args, context),
         Command::Verify(args) => verify::run(args, context),
+        Command::Sign(args) => sign::run(args, context),
         Command::Index(args) => index::run(args),
         Command::Publish(args) => publish::run(args, context),
         Command::Yank(args) => yank::set_yanked(args, true, context),

@@ -1,6 +1,6 @@
 //! The options of the commands that run other people's code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -55,6 +55,32 @@ impl SandboxArgs {
             scripts_lack_network: self.no_network,
             hidden,
         })
+    }
+
+    /// Nothing in a writable folder can be hidden, nor what is named as readable. `file` has no links.
+    pub fn check_can_hide(&self, file: &Path) -> Result<()> {
+        let real = |path: &PathBuf| path.canonicalize().ok();
+        let is_writable = self
+            .allow_write
+            .iter()
+            .filter_map(real)
+            .any(|folder| file.starts_with(folder));
+        if is_writable
+            || self
+                .allow_read
+                .iter()
+                .filter_map(real)
+                .any(|path| path == file)
+        {
+            bail!(Hinted::new(
+                format!(
+                    "--allow-read or --allow-write would give other people's code the key {}",
+                    file.display()
+                ),
+                "keep the key elsewhere"
+            ));
+        }
+        Ok(())
     }
 
     /// Fails early if `code` may not run here, and otherwise says what the sandbox cannot stop.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rattler_conda_types::PackageRecord;
-use repack_channel::{Channel, Package};
+use repack_channel::{Attested, Channel, Package};
 use repack_package::{Info, InfoFile, Lock};
+use repack_signing::SigningKey;
 
 use super::audit::{Slimming, Supplied};
 use super::lock::{SolvedOutput, key_of};
@@ -44,6 +45,7 @@ pub struct BuiltPackage {
 pub(crate) struct Publisher<'a> {
     pub channel: &'a Path,
     pub user: &'a str,
+    pub signing_key: Option<&'a SigningKey>,
     pub force: bool,
     pub skip_existing: bool,
     /// The keys of the earlier jobs' packages.
@@ -92,7 +94,11 @@ impl Publisher<'_> {
             if let Place::Waiting(digests) = packed.place {
                 let may_replace = self.force && !self.done.contains(&candidate.key);
                 if may_replace || !candidate.built.file.exists() {
-                    new.push(Package::built(&candidate.file, digests.wait()?)?);
+                    let mut package = Package::built(&candidate.file, digests.wait()?)?;
+                    if let Some(key) = self.signing_key {
+                        package.sign(key)?;
+                    }
+                    new.push(package);
                     candidate.built.placed = Placed::Published;
                 } else {
                     candidate.built.placed = self.keep_existing(&candidate)?;
@@ -119,6 +125,7 @@ impl Publisher<'_> {
                 Err(error) => return Err(error.into()),
             }
         }
+        self.sign_kept(&channel, &candidates)?;
         waiting.iter().try_for_each(|file| files::remove(file))?;
         let keys = candidates.iter().map(|candidate| &candidate.key);
         for warning in indexed
@@ -133,6 +140,32 @@ impl Publisher<'_> {
             .into_iter()
             .map(|candidate| candidate.built)
             .collect())
+    }
+
+    /// The packages that the channel had already are the job's too.
+    fn sign_kept(&self, channel: &Channel, candidates: &[Candidate]) -> Result<()> {
+        let Some(signing_key) = self.signing_key else {
+            return Ok(());
+        };
+        let kept = candidates
+            .iter()
+            .filter(|candidate| candidate.built.placed != Placed::Published);
+        let keys = Vec::from_iter(kept.map(|candidate| candidate.key.clone()));
+        let mut signed = Vec::new();
+        for (key, sha256) in keys.iter().zip(channel.listed_sha256(&keys)?) {
+            let sha256 = sha256.ok_or_else(|| repack_channel::Error::Absent(key.clone()))?;
+            signed.extend(Attested::signed(
+                &channel.reader(),
+                key,
+                &sha256,
+                signing_key,
+                false,
+            )?);
+        }
+        if !signed.is_empty() {
+            channel.attest(&signed, self.user)?;
+        }
+        Ok(())
     }
 
     /// Fails unless the channel's package can stand for this build's.

@@ -91,6 +91,7 @@ pub fn build_all(jobs: Vec<Job>, builder: Builder, observer: &mut dyn Observer, 
         publisher: Publisher {
             channel: &options.output,
             user: &options.user,
+            signing_key: options.signing_key.as_deref(),
             force: options.force,
             skip_existing: options.skip_existing,
             done: BTreeSet::new(),

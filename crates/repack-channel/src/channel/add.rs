@@ -1,11 +1,14 @@
 //! Putting one package into a channel, whether it is published, promoted or restored.
 
+use repack_signing::Attestations;
+
 use super::change::Change;
 use crate::error::{Error, Result};
 use crate::history::{Action, Event};
 use crate::index::{KnownPackage, Patch, Patches, Record};
 use crate::package::{Outcome, Package};
 use crate::pending::{self, Effect, Intent};
+use crate::sidecar;
 use crate::store::{Expect, Stamp};
 use crate::trash::Trashed;
 
@@ -26,6 +29,7 @@ pub(super) enum Addition<'a> {
         key: &'a str,
         record: &'a Record,
         patch: &'a Patch,
+        attestations: Option<&'a Attestations>,
     },
     FromTrash(&'a Trashed),
 }
@@ -33,7 +37,9 @@ pub(super) enum Addition<'a> {
 impl Addition<'_> {
     fn key_sha256_and_patch(&self) -> (&str, &str, &Patch) {
         match self {
-            Self::New { key, record, patch } => (key, &record.sha256, patch),
+            Self::New {
+                key, record, patch, ..
+            } => (key, &record.sha256, patch),
             Self::FromTrash(trashed) => (&trashed.package, &trashed.sha256, &trashed.corrections),
         }
     }
@@ -49,6 +55,7 @@ impl Change<'_> {
             key,
             record: &package.record,
             patch: awaited.as_ref().unwrap_or(&package.patch),
+            attestations: package.attestations.as_ref(),
         };
         let store = self.store;
         self.add(&addition, terms, &|expect| {
@@ -64,6 +71,10 @@ impl Change<'_> {
         put: &dyn Fn(Expect) -> Result<Stamp>,
     ) -> Result<Outcome> {
         let (key, sha256, patch) = addition.key_sha256_and_patch();
+        let attestations = match addition {
+            Addition::New { attestations, .. } => attestations.cloned(),
+            Addition::FromTrash(trashed) => sidecar::read(self.store, &trashed.key(), sha256)?,
+        };
         let (outcome, expect, drops_corrections) = match self.stored_sha256(key)? {
             None => {
                 self.clear_vacant_name(key)?;
@@ -71,6 +82,9 @@ impl Change<'_> {
             }
             Some(stored) if stored == sha256 => {
                 self.correct(key, patch, terms.who)?;
+                if let Some(attestations) = &attestations {
+                    self.attest(key, sha256, attestations, terms.who)?;
+                }
                 return Ok(Outcome::Unchanged);
             }
             Some(stored) if terms.force => {
@@ -104,6 +118,7 @@ impl Change<'_> {
                     Patch::default()
                 },
                 is_yanked,
+                attestations,
             },
         };
         self.save(&intent)?;
@@ -129,6 +144,28 @@ impl Change<'_> {
         }
         self.complete(intent)?;
         Ok(outcome)
+    }
+
+    /// For the bytes that lie at `key`.
+    pub fn attest(
+        &mut self,
+        key: &str,
+        sha256: &str,
+        attestations: &Attestations,
+        who: &str,
+    ) -> Result<()> {
+        if sidecar::extended(self.store, key, sha256, attestations)?.is_none() {
+            return Ok(());
+        }
+        let intent = Intent {
+            event: Event {
+                sha256: Some(sha256.to_owned()),
+                ..Event::now(who, Action::Signed, key)
+            },
+            effect: Effect::Attest(attestations.clone()),
+        };
+        self.save(&intent)?;
+        self.complete(intent)
     }
 
     pub fn correct(&mut self, key: &str, patch: &Patch, who: &str) -> Result<()> {

@@ -1,6 +1,6 @@
 //! One writer's turn at a channel: its edits, their history, and the index that ends them.
 //!
-//! A package's bytes, corrections, yank and history are separate files. So each edit is first written down as an
+//! A package's bytes, corrections, yank, signatures and history are separate files. So each edit is first written down as an
 //! [`Intent`], which is deleted once the history has it, and every turn starts by completing what others left.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +10,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::error::Result;
 use crate::history::{self, Action, Event};
 use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, Snapshot, State};
-use crate::names::YANKED;
+use crate::names::{YANKED, sidecar_key};
 use crate::pending::{self, Effect, Intent};
+use crate::sidecar;
 use crate::store::{Exclusion, Expect, Store};
 use crate::trash::{self, Trashed};
 
@@ -86,7 +87,9 @@ impl<'a> Change<'a> {
                 Effect::Purge | Effect::SetYanked(_) | Effect::Correct(_) => {
                     self.complete(intent)?
                 }
-                Effect::Add { .. } if self.stored_sha256(package)? == *sha256 => {
+                Effect::Add { .. } | Effect::Attest(_)
+                    if self.stored_sha256(package)? == *sha256 =>
+                {
                     self.complete(intent)?
                 }
                 Effect::Add { .. } if may_yet_come && !self.is_locked() => {}
@@ -112,13 +115,16 @@ impl<'a> Change<'a> {
     pub fn complete(&mut self, intent: Intent) -> Result<()> {
         let Intent { event, effect } = &intent;
         let key = &event.package;
-        let in_trash = trash::key_of(key, event.sha256.as_deref().unwrap_or_default());
+        let sha256 = event.sha256.as_deref().unwrap_or_default();
+        let in_trash = trash::key_of(key, sha256);
         match effect {
             Effect::Add {
                 drops_corrections,
                 corrections,
                 is_yanked,
+                attestations,
             } => {
+                sidecar::start(self.store, key, sha256, attestations.as_ref())?;
                 self.edit_corrections(key, *drops_corrections, corrections)?;
                 if !corrections.is_empty() {
                     self.events.push(Event {
@@ -136,12 +142,15 @@ impl<'a> Change<'a> {
             }
             Effect::Remove { drops_corrections } => {
                 self.store.delete(key)?;
+                // The next index deletes its hashed copies.
+                self.store.delete(&sidecar_key(key, None))?;
                 self.edit_corrections(key, *drops_corrections, &Patch::default())?;
                 self.mark(key, false)?;
             }
             Effect::Purge => trash::discard(self.store, &in_trash)?,
             Effect::SetYanked(is_yanked) => self.mark(key, *is_yanked)?,
             Effect::Correct(patch) => self.edit_corrections(key, false, patch)?,
+            Effect::Attest(attestations) => sidecar::add(self.store, key, sha256, attestations)?,
             Effect::Await(_) => return Ok(()),
         }
         self.completed.insert(intent.key());

@@ -1,6 +1,7 @@
 //! What users do with a channel. Each change ends with the index up to date.
 
 mod add;
+mod attest;
 mod change;
 mod promote;
 mod remove;
@@ -9,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use add::Terms;
+pub use attest::Attested;
 use change::Change;
 pub use promote::Planned;
 pub use remove::Restored;

@@ -1,4 +1,4 @@
-//! Copying packages from another channel, with their corrections.
+//! Copying packages from another channel, with their corrections and signatures.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::index::State;
 use crate::names::file_name;
 use crate::package::{Check, Outcome, Package};
+use crate::sidecar;
 use crate::store::{Expect, LocalFile, Stamp, Transfer};
 
 /// A package as the source's index listed it when the promotion was planned.
@@ -54,7 +55,14 @@ impl Channel {
                     return change.upload(&package, terms);
                 };
                 planned.confirm(&record.sha256)?;
-                change.add(&Addition::New { key, record, patch }, terms, &|expect| {
+                let attestations = sidecar::read(&*source.store, key, &planned.sha256)?;
+                let addition = Addition::New {
+                    key,
+                    record,
+                    patch,
+                    attestations: attestations.as_ref(),
+                };
+                change.add(&addition, terms, &|expect| {
                     self.copy(source, planned, &stamp, expect)
                 })
             },
@@ -72,13 +80,14 @@ impl Channel {
     /// The package lies in the file, and lasts as long as that.
     pub fn read_package(&self, planned: &Planned) -> Result<(Package, LocalFile)> {
         let file = self.store.local(&planned.key)?;
-        let package = Package::read(
+        let mut package = Package::read(
             file.path(),
             file_name(&planned.key),
             Check::PathsAndLinks,
             Transfer::Copy,
         )?;
         planned.confirm(package.sha256())?;
+        package.attestations = sidecar::read(&*self.store, &planned.key, &planned.sha256)?;
         Ok((package, file))
     }
 

@@ -124,7 +124,7 @@ pub(super) fn unpatched<'a>(
     packages: &[&'a Listed<'a>],
 ) -> io::Result<Vec<u8>> {
     repodata_of(subdir, header, packages, &[], |package| {
-        &package.record.fields
+        &package.unpatched_fields
     })
 }
 
@@ -185,7 +185,7 @@ enum ShardField {
 impl ShardField {
     /// A shard has its checksums as bytes, where repodata has hexadecimal digits.
     fn new(key: &str, value: Value) -> Self {
-        if matches!(key, "md5" | "sha256")
+        if matches!(key, "md5" | "sha256" | "attestations_sha256")
             && let Some(digits) = value.as_str()
             && let Ok(bytes) = hex::decode(digits)
         {

@@ -11,6 +11,7 @@ use super::contents::Contents;
 use super::fields::parse_fields;
 use super::origin::Origin;
 use super::record::Record;
+use super::sidecars::ListedSidecar;
 use crate::history::Event;
 use crate::variant::STACK_MARK;
 
@@ -18,10 +19,13 @@ pub(super) struct Listed<'a> {
     pub subdir: &'a str,
     pub file: &'a str,
     pub record: &'a Record,
-    /// Its repodata entry, patched.
+    /// Its repodata entry.
+    pub unpatched_fields: Cow<'a, str>,
+    /// The same, patched.
     pub fields: Cow<'a, str>,
     /// As JSON, patched.
     pub run_exports: Cow<'a, str>,
+    pub sidecar: Option<&'a ListedSidecar>,
     pub arrival: Option<&'a Event>,
     /// Whether it is hidden from solves.
     pub is_removed: bool,

@@ -15,6 +15,7 @@ mod patch;
 mod patches;
 mod record;
 mod run;
+mod sidecars;
 mod snapshot;
 mod state;
 mod summary;

@@ -9,8 +9,9 @@ use super::fields::Fields;
 use crate::error::{Error, Result};
 use crate::names::is_package;
 
-/// conda-index leaves these fields of `index.json` out of repodata, and the first is the channel's to give.
-const UNLISTED: [&str; 11] = [
+/// conda-index leaves these fields of `index.json` out of repodata, and the first two are the channel's to give.
+const UNLISTED: [&str; 12] = [
+    "attestations_sha256",
     "indexed_timestamp",
     "arch",
     "has_prefix",

@@ -93,7 +93,10 @@ impl Patch {
 
     /// For corrections that a client sends.
     pub(crate) fn check(&self, key: &str) -> Result<()> {
-        let is_fixed = |field: &&String| IDENTITY.contains(&field.as_str()) || *field == "subdir";
+        let is_fixed = |field: &&String| {
+            IDENTITY.contains(&field.as_str())
+                || ["subdir", "attestations_sha256"].contains(&field.as_str())
+        };
         if let Some(field) = self.0.keys().find(is_fixed) {
             return Err(Error::bad_package(
                 key,

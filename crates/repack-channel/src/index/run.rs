@@ -12,6 +12,7 @@ use super::header::HeaderChanges;
 use super::listed::Listed;
 use super::patches::Patches;
 use super::record::Record;
+use super::sidecars::{self, Sidecars};
 use super::snapshot::Snapshot;
 use super::state::{EncodedPackages, KnownPackage, State};
 use super::update::{self, Displaced};
@@ -35,14 +36,16 @@ pub struct Indexed {
     /// The keys of the packages that are left out, each with the cause.
     pub rejected: Vec<(String, String)>,
     pub displaced: Vec<Displaced>,
+    sidecar_warnings: Vec<String>,
 }
 
 impl Indexed {
     /// What the user should hear of, other than the rejected packages.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.displaced.iter().map(|Displaced { key, kept_as }| {
+        let displaced = self.displaced.iter().map(|Displaced { key, kept_as }| {
             format!("{key} was not as repack had left it, so a copy is kept as {kept_as}")
-        })
+        });
+        displaced.chain(self.sidecar_warnings.clone())
     }
 
     /// For a command whose own packages are not at fault.
@@ -86,6 +89,20 @@ pub(crate) fn run(
         indexed.read += read;
         is_dirty |= forgotten > 0 || read > 0;
         is_dirty |= state.arrivals.catch_up(store)?;
+        let sha256_of = |key: &str| {
+            Some(
+                state
+                    .packages
+                    .get(key)?
+                    .record
+                    .as_ref()
+                    .ok()?
+                    .sha256
+                    .as_str(),
+            )
+        };
+        is_dirty |= state.sidecars.catch_up(store, &snapshot, sha256_of)?;
+        sidecars::delete_orphaned_copies(store, &snapshot)?;
         adopt(
             store,
             &snapshot,
@@ -96,7 +113,13 @@ pub(crate) fn run(
             changes.apply(subdir, header)?;
         }
 
-        let listed = list(store, &snapshot, &state.packages, &state.arrivals)?;
+        let listed = list(
+            store,
+            &snapshot,
+            &state.packages,
+            &state.arrivals,
+            &state.sidecars,
+        )?;
         indexed.packages = listed.len();
         let update = || {
             update::run(
@@ -139,6 +162,7 @@ pub(crate) fn run(
             indexed.rejected.push((key.clone(), cause.clone()));
         }
     }
+    indexed.sidecar_warnings.extend(state.sidecars.warnings());
     tracing::debug!(
         "index of {} packages: read {}, wrote {} files, took {} ms",
         indexed.packages,
@@ -194,6 +218,7 @@ fn list<'a>(
     snapshot: &Snapshot,
     packages: &'a BTreeMap<String, KnownPackage>,
     arrivals: &'a Arrivals,
+    sidecars: &'a Sidecars,
 ) -> Result<Vec<Listed<'a>>> {
     let mut patches = BTreeMap::new();
     for subdir in &snapshot.subdirs {
@@ -205,11 +230,23 @@ fn list<'a>(
     for (key, known) in packages {
         let Ok(record) = &known.record else { continue };
         let (subdir, file) = key.split_once('/').unwrap_or_default();
+        let sidecar = sidecars.of(key);
+        let fields = match sidecar {
+            Some(sidecar) => format!(
+                r#"{{"attestations_sha256":"{}",{}"#,
+                sidecar.sha256,
+                &record.fields[1..]
+            )
+            .into(),
+            None => Cow::Borrowed(record.fields.as_str()),
+        };
         let mut package = Listed {
             subdir,
             file,
             record,
-            fields: Cow::Borrowed(&record.fields),
+            unpatched_fields: fields.clone(),
+            fields,
+            sidecar,
             run_exports: Cow::Borrowed(&record.run_exports),
             arrival: arrivals.of(key, &record.sha256),
             is_removed: snapshot.is_yanked(key),
@@ -218,7 +255,9 @@ fn list<'a>(
         };
         if let Some(patches) = patches.get(subdir) {
             patches.check_identity(subdir, file, &record.fields)?;
-            package.fields = patches.apply(file, &record.fields);
+            if let Cow::Owned(patched) = patches.apply(file, &package.unpatched_fields) {
+                package.fields = patched.into();
+            }
             if let Some(corrected) = patches.run_exports(file) {
                 package.run_exports = corrected.into();
             }

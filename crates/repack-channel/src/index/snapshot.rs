@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
-use crate::names::{PAGES, PATCHES, YANKED, has_package_suffix, is_subdir};
+use crate::names::{PAGES, PATCHES, SIGS, YANKED, has_package_suffix, is_subdir};
 use crate::store::{Stamp, Store};
 
 pub(crate) struct Snapshot {
     /// Always with noarch.
     pub subdirs: BTreeSet<String>,
-    /// The stamps of packages, yank marks and patch instructions, by key.
+    /// The stamps of packages, sidecars, yank marks and patch instructions, by key.
     pub inputs: BTreeMap<String, Stamp>,
     /// The keys of the packages that have yank marks.
     yanked: BTreeSet<String>,
@@ -18,7 +18,7 @@ pub(crate) struct Snapshot {
 }
 
 fn is_input(name: &str) -> bool {
-    has_package_suffix(name) || name.ends_with(YANKED) || name == PATCHES
+    has_package_suffix(name) || name.ends_with(YANKED) || name.ends_with(SIGS) || name == PATCHES
 }
 
 impl Snapshot {

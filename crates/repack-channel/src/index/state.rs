@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::header::Header;
 use super::record::Record;
+use super::sidecars::Sidecars;
 use crate::error::Result;
 use crate::history::Arrivals;
 use crate::store::{Expect, Stamp, Store};
@@ -16,11 +17,9 @@ use crate::store::{Expect, Stamp, Store};
 const KEY: &str = ".repack/state";
 /// Raise it when a record or a derived file changes form: the next run then rebuilds everything.
 const FORMAT: &[u8] = b"repack index state 5\n";
-/// It has the same layout, and knows less.
-const FORMAT_4: &[u8] = b"repack index state 4\n";
 const FORMAT_NAME: &[u8] = b"repack index state ";
 /// MessagePack's mark for the fields of [`State`].
-const ARRAY_OF_FIVE: u8 = 0x95;
+const ARRAY_OF_SIX: u8 = 0x96;
 
 type Frame = io::BufWriter<zstd::Encoder<'static, Vec<u8>>>;
 
@@ -53,6 +52,7 @@ pub(crate) struct State {
     /// By subdir.
     pub headers: BTreeMap<String, Header>,
     pub arrivals: Arrivals,
+    pub sidecars: Sidecars,
 }
 
 /// The start of the stored state, and nearly all of it. It can be made while the derived files are.
@@ -61,7 +61,7 @@ pub(super) struct EncodedPackages(Vec<u8>);
 impl EncodedPackages {
     pub fn new(packages: &BTreeMap<String, KnownPackage>) -> io::Result<Self> {
         let frame = push_frame(FORMAT.to_vec(), |output| {
-            output.write_all(&[ARRAY_OF_FIVE])?;
+            output.write_all(&[ARRAY_OF_SIX])?;
             push_value(output, packages)
         });
         frame.map(Self)
@@ -108,29 +108,23 @@ impl State {
             retired,
             headers,
             arrivals,
+            sidecars,
         } = self;
         let EncodedPackages(start) = encoded.map_or_else(|| EncodedPackages::new(packages), Ok)?;
         let bytes = push_frame(start, |output| {
             push_value(output, derived)?;
             push_value(output, retired)?;
             push_value(output, headers)?;
-            push_value(output, arrivals)
+            push_value(output, arrivals)?;
+            push_value(output, sidecars)
         })?;
         store.write(KEY, &bytes, Expect::Anything)?;
         Ok(())
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let unpack = |format| {
-            rmp_serde::from_slice(&zstd::decode_all(bytes.strip_prefix(format)?).ok()?).ok()
-        };
-        unpack(FORMAT).or_else(|| unpack(FORMAT_4).map(Self::migrated))
-    }
-
-    /// Forgets only what must be learnt again, since a bucket's packages would have to be downloaded.
-    fn migrated(mut self) -> Self {
-        self.arrivals = Arrivals::default();
-        self
+        let packed = zstd::decode_all(bytes.strip_prefix(FORMAT)?).ok()?;
+        rmp_serde::from_slice(&packed).ok()
     }
 
     /// The record of the file at `key`, unless that has changed.

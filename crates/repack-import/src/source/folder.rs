@@ -49,6 +49,7 @@ pub(super) fn copy_project(
     let root = repository.filter(|_| asks_git).unwrap_or(&project);
 
     let mut left_out = vec![services.cache.root.clone(), root.join(".git")];
+    left_out.extend(services.private_file.clone());
     for folder in BTreeSet::from([root, &project]) {
         left_out.extend(foreign_in(folder, root, task)?);
     }

@@ -19,6 +19,26 @@ pub struct Locked {
     pub fields: Corrections,
     /// Those of its lock file's environments that have it, each for one platform. An explicit list names none.
     pub environments: BTreeSet<String>,
+    pub sidecar: Sidecar,
+}
+
+/// What is known of the file with a package's attestations.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Sidecar {
+    /// Lock files do not tell.
+    #[default]
+    Unknown,
+    Absent,
+    Sha256(String),
+}
+
+impl From<&PackageRecord> for Sidecar {
+    /// For a record in an index.
+    fn from(record: &PackageRecord) -> Self {
+        record
+            .attestations_sha256
+            .map_or(Self::Absent, |sha256| Self::Sha256(hex::encode(sha256)))
+    }
 }
 
 impl Locked {
@@ -75,6 +95,9 @@ pub(super) enum Entry {
 
 impl From<&RepoDataRecord> for Locked {
     fn from(solved: &RepoDataRecord) -> Self {
-        Self::of_record(solved.url.as_str(), &solved.package_record)
+        Self {
+            sidecar: (&solved.package_record).into(),
+            ..Self::of_record(solved.url.as_str(), &solved.package_record)
+        }
     }
 }

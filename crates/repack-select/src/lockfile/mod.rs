@@ -9,7 +9,7 @@ mod variables;
 use std::path::Path;
 
 use entry::Entry;
-pub use entry::Locked;
+pub use entry::{Locked, Sidecar};
 pub use explicit::require_variables;
 use repack_text::read_text;
 pub use rewrite::{Replacement, rewrite_lock_file};

@@ -117,6 +117,7 @@ mod tests {
         let old = "kind: conda, name: a, version: '1', build: '0', subdir: linux-64, url";
         let expected = [Entry::Conda(Locked {
             environments: BTreeSet::new(),
+            sidecar: Default::default(),
             location: URL.into(),
             checksums: vec![(Algorithm::Sha256, sha256), (Algorithm::Md5, md5)],
             fields: Corrections {

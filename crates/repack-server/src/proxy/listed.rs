@@ -4,7 +4,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use rattler_digest::digest::Digest;
 use rattler_digest::{Md5, Sha256, Sha256Hash};
-use repack_channel::names::SHARD_SUFFIX;
+use repack_channel::names::{SHARD_SUFFIX, sidecar_key};
 use url::Url;
 
 use super::listing::{Checksum, Expected};
@@ -36,7 +36,20 @@ impl Listed {
 
     /// A shard is named by its hash.
     pub fn shard(folder: &Url, sha256: Sha256Hash) -> Self {
-        let url = within(folder, &format!("{}{SHARD_SUFFIX}", hex::encode(sha256)));
+        Self::with_sha256(
+            within(folder, &format!("{}{SHARD_SUFFIX}", hex::encode(sha256))),
+            sha256,
+        )
+    }
+
+    /// So is a sidecar, beside its package.
+    pub fn sidecar(package: &Url, sha256: Sha256Hash) -> Self {
+        let mut url = package.clone();
+        url.set_path(&sidecar_key(package.path(), Some(&hex::encode(sha256))));
+        Self::with_sha256(url, sha256)
+    }
+
+    fn with_sha256(url: Url, sha256: Sha256Hash) -> Self {
         let expected = Expected {
             checksum: Checksum::Sha256(sha256),
             size: None,

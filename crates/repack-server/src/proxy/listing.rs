@@ -43,12 +43,21 @@ fn hash(name: &str) -> NameHash {
 
 /// One of repodata's maps, sorted. Entries without a checksum are left out, since they cannot be checked.
 #[derive(Default)]
-struct Packages(Vec<(NameHash, Expected)>);
+struct Packages {
+    expected: Vec<(NameHash, Expected)>,
+    /// Most packages have none.
+    sidecars: Vec<(NameHash, Sha256Hash)>,
+}
+
+fn find<T: Copy>(sorted: &[(NameHash, T)], name: &NameHash) -> Option<T> {
+    let position = sorted.binary_search_by_key(name, |(name, _)| *name);
+    position.ok().map(|position| sorted[position].1)
+}
 
 impl Packages {
-    fn get(&self, name: &str) -> Option<Expected> {
-        let position = self.0.binary_search_by_key(&hash(name), |(name, _)| *name);
-        position.ok().map(|position| self.0[position].1)
+    fn get(&self, name: &str) -> Option<(Expected, Option<Sha256Hash>)> {
+        let name = hash(name);
+        Some((find(&self.expected, &name)?, find(&self.sidecars, &name)))
     }
 }
 
@@ -71,6 +80,7 @@ struct Entry {
     sha256: Option<Digest<32>>,
     md5: Option<Digest<16>>,
     size: Option<u64>,
+    attestations_sha256: Option<Digest<32>>,
 }
 
 impl<'de> Visitor<'de> for Packages {
@@ -81,15 +91,29 @@ impl<'de> Visitor<'de> for Packages {
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some((name, Entry { sha256, md5, size })) = map.next_entry::<String, _>()? {
+        while let Some((
+            name,
+            Entry {
+                sha256,
+                md5,
+                size,
+                attestations_sha256,
+            },
+        )) = map.next_entry::<String, _>()?
+        {
             let sha256 = sha256.and_then(|digest| Some(Checksum::Sha256(digest.0?.into())));
             let md5 = md5.and_then(|digest| Some(Checksum::Md5(digest.0?.into())));
             if let Some(checksum) = sha256.or(md5) {
-                self.0.push((hash(&name), Expected { checksum, size }));
+                self.expected
+                    .push((hash(&name), Expected { checksum, size }));
+            }
+            if let Some(Digest(Some(sidecar))) = attestations_sha256 {
+                self.sidecars.push((hash(&name), sidecar.into()));
             }
         }
-        self.0.sort_unstable_by_key(|(name, _)| *name);
-        self.0.shrink_to_fit();
+        self.expected.sort_unstable_by_key(|(name, _)| *name);
+        self.expected.shrink_to_fit();
+        self.sidecars.sort_unstable_by_key(|(name, _)| *name);
         Ok(self)
     }
 }
@@ -137,7 +161,8 @@ impl Listing {
         rmp_serde::from_read(BufReader::new(msgpack)).map_err(io::Error::other)
     }
 
-    pub fn get(&self, file: &str) -> Option<Expected> {
+    /// With the sha256 of its sidecar, if it has one.
+    pub fn get(&self, file: &str) -> Option<(Expected, Option<Sha256Hash>)> {
         let v3 = self.v3.as_ref();
         let (classic, v3, stem) = match file.strip_suffix(".conda") {
             Some(stem) => (&self.conda_packages, v3.map(|v3| &v3.conda), stem),
@@ -167,7 +192,7 @@ impl Listing {
     pub fn is_empty(&self) -> bool {
         let v3 = self.v3.iter().flat_map(|v3| [&v3.conda, &v3.tar_bz2]);
         let mut maps = self.packages.iter().chain(&self.conda_packages).chain(v3);
-        maps.all(|packages| packages.0.is_empty())
+        maps.all(|packages| packages.expected.is_empty())
     }
 
     /// Whether it has an address that is not true at the proxy.
@@ -197,7 +222,9 @@ mod tests {
             ("bare-1-0.tar.bz2", None),
             ("a-1-0.tar.bz2", None),
         ] {
-            let checksum = listing.get(file).map(|listed| listed.checksum.to_string());
+            let checksum = listing
+                .get(file)
+                .map(|(listed, _)| listed.checksum.to_string());
             assert_eq!(checksum.as_ref(), expected, "{file}");
         }
         assert!(Listing::read(&b"<html>"[..]).is_err());

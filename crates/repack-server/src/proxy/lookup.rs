@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use rattler_digest::Sha256Hash;
 use repack_channel::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, UNPATCHED};
 use tokio::task::block_in_place;
 use url::Url;
@@ -29,6 +30,7 @@ pub(super) struct Lookup {
 struct Entry {
     url: Url,
     expected: Expected,
+    sidecar: Option<Sha256Hash>,
 }
 
 impl Lookup {
@@ -50,6 +52,18 @@ impl Lookup {
         let known = entries.iter().map(|entry| entry.expected);
         let fresh = stream::iter(FORMS).filter_map(ask_again).boxed();
         Ok(Some(Listed::new(url, known, fresh)))
+    }
+
+    /// The package's sidecar with that sha256, or else the one that the index now names.
+    pub async fn sidecar(self, sha256: Option<Sha256Hash>) -> Result<Option<Listed>, Refusal> {
+        let mut entry = self.in_cached_forms().await.into_iter().next();
+        if entry
+            .as_ref()
+            .is_none_or(|entry| sha256.or(entry.sidecar).is_none())
+        {
+            entry = self.in_any_form(Freshness::recent()).await?;
+        }
+        Ok(entry.and_then(|entry| Some(Listed::sidecar(&entry.url, sha256.or(entry.sidecar)?))))
     }
 
     fn key(&self, form: &str) -> String {
@@ -153,6 +167,10 @@ impl Lookup {
             Some(folder) => within(&folder, &self.file),
             None => self.indexes.fetcher.upstream.url(&self.key(&self.file)),
         };
-        Ok(expected.map(|expected| Entry { url, expected }))
+        Ok(expected.map(|(expected, sidecar)| Entry {
+            url,
+            expected,
+            sidecar,
+        }))
     }
 }

@@ -25,7 +25,7 @@ use http::StatusCode;
 use rattler_digest::{Sha256, parse_digest_from_hex};
 use repack_channel::StoredFile;
 use repack_channel::names::{
-    FRONT_PAGE, PAGES, REPODATA, REPODATA_ZST, SHARD_INDEX, SHARD_SUFFIX, is_package,
+    FRONT_PAGE, PAGES, REPODATA, REPODATA_ZST, SHARD_INDEX, SHARD_SUFFIX, is_package, parse_sidecar,
 };
 
 use crate::refusal::Refusal;
@@ -58,7 +58,14 @@ impl Proxy {
             // Another site's scripts must not run where a browser holds our token.
             [FRONT_PAGE] | [PAGES, _] => None,
             [subdir, "shards", shard] => self.shard(subdir, shard).await?,
-            [subdir, file] if is_package(file) => self.package(subdir, file).await?,
+            [subdir, file] if is_package(file) => {
+                self.fetch(self.lookup(subdir, file).run().await?).await?
+            }
+            [subdir, file] if let Some((package, sha256)) = parse_sidecar(file) => {
+                let sha256 = sha256.and_then(parse_digest_from_hex::<Sha256>);
+                self.fetch(self.lookup(subdir, package).sidecar(sha256).await?)
+                    .await?
+            }
             // After a 404 a client tries another form, which may be in the cache.
             [subdir, SHARD_INDEX] => self.shard_index(subdir, key).await.unwrap_or(None),
             [_, REPODATA_ZST] | ["notices.json"] => self.index(key).await.unwrap_or(None),
@@ -126,13 +133,16 @@ impl Proxy {
         shard.map(Some)
     }
 
-    async fn package(&self, subdir: &str, file: &str) -> Result<Option<StoredFile>, Refusal> {
-        let lookup = Lookup {
+    fn lookup(&self, subdir: &str, file: &str) -> Lookup {
+        Lookup {
             indexes: self.indexes.clone(),
             subdir: subdir.to_owned(),
             file: file.to_owned(),
-        };
-        match lookup.run().await? {
+        }
+    }
+
+    async fn fetch(&self, listed: Option<Listed>) -> Result<Option<StoredFile>, Refusal> {
+        match listed {
             Some(listed) => self.transfers.get(listed).await.map(Some),
             None => Ok(None),
         }

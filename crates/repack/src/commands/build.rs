@@ -17,6 +17,7 @@ use repack_sandbox::Code;
 use super::gpus;
 use super::packing::Packing;
 use super::recipes::Selection;
+use super::sign::SignOption;
 use crate::context::{self, Context};
 use crate::findings;
 use crate::network::Network;
@@ -45,6 +46,8 @@ pub struct Args {
     /// Build an earlier package again with every choice that it records, or fail; repeatable
     #[arg(long, value_name = "PACKAGE")]
     locked: Vec<PathBuf>,
+    #[command(flatten)]
+    pub signing: SignOption,
     #[command(flatten)]
     network: Network,
     #[command(flatten)]

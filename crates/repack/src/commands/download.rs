@@ -9,9 +9,11 @@ use repack_build::parallel;
 use repack_channel::names::{is_subdir, last_two_parts};
 use repack_channel::{IndexReader, Package};
 use repack_digest::Algorithm;
-use repack_select::Locked;
+use repack_select::{Locked, Sidecar};
+use repack_signing::Attestations;
 use repack_source::Fetcher;
 
+use super::sidecars::fetch_attestations;
 use crate::context::{Context, Session};
 use crate::network::Network;
 use crate::{machine, output};
@@ -37,7 +39,17 @@ pub fn fetch_file(locked: &Locked, session: &Session, context: &Context) -> Resu
         .block_on(fetch(&session.services.downloads.fetcher, locked))
 }
 
-/// Gives each package, in order, with its checksums verified.
+async fn fetch_with_attestations(
+    fetcher: &Fetcher,
+    locked: &Locked,
+) -> Result<(PathBuf, Option<Attestations>)> {
+    let file = fetch(fetcher, locked).await?;
+    let attestations =
+        fetch_attestations(fetcher, &locked.location, &file, &locked.sidecar).await?;
+    Ok((file, attestations))
+}
+
+/// Gives each package, in order, with its checksums verified and its attestations.
 pub fn fetch_locked(
     wanted: &[Locked],
     session: &Session,
@@ -47,15 +59,20 @@ pub fn fetch_locked(
         return Vec::new();
     }
     let fetcher = &session.services.downloads.fetcher;
-    let fetches = futures::stream::iter(wanted).map(|locked| fetch(fetcher, locked));
+    let fetches =
+        futures::stream::iter(wanted).map(|locked| fetch_with_attestations(fetcher, locked));
     let _phase = session
         .task
         .begin("fetch", &output::count(wanted.len(), "package"));
     let files: Vec<_> = context
         .runtime
         .block_on(fetches.buffered(DOWNLOADS_AT_ONCE).collect());
-    let read = |file: Result<PathBuf>, locked: &Locked| {
-        let mut package = Package::intact(&file?).context("it is not a package")?;
+    let read = |fetched: Result<(PathBuf, Option<Attestations>)>, locked: &Locked| {
+        let (file, attestations) = fetched?;
+        let mut package = Package::intact(&file).context("it is not a package")?;
+        if let Some(attestations) = attestations {
+            package.attach(attestations)?;
+        }
         package.list_with(locked.fields.clone());
         Ok(package)
     };
@@ -106,6 +123,25 @@ impl NamedFile {
             path: fetched.path,
             url: Some(url),
         })
+    }
+
+    /// Those in the `.sigs` file beside it.
+    pub fn attestations(
+        &self,
+        network: &Network,
+        context: &Context,
+    ) -> Result<Option<Attestations>> {
+        let Some(url) = &self.url else {
+            return Ok(repack_channel::attestations_beside(&self.path)?);
+        };
+        let session = context.session(&network.naming([url.clone()]), None)?;
+        let fetcher = &session.services.downloads.fetcher;
+        context.runtime.block_on(fetch_attestations(
+            fetcher,
+            url,
+            &self.path,
+            &Sidecar::Unknown,
+        ))
     }
 
     /// The channel that the package lies in, if any, supplies dependencies first.

@@ -25,6 +25,8 @@ pub mod render;
 pub mod search;
 pub mod serve;
 pub mod shell;
+mod sidecars;
+pub mod sign;
 mod solvable;
 pub mod test;
 pub mod token;

@@ -48,6 +48,7 @@ impl Packing {
         Ok(Options {
             output: self.output_dir.clone(),
             user: context.user(),
+            signing_key: context.signing_key.clone(),
             compression: self.compression,
             gpus: self.gpu.gpus(context)?,
             now: SystemTime::UNIX_EPOCH.elapsed()?.as_secs(),

@@ -76,6 +76,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let transfer = Transfer {
         args: &args,
         context,
+        entries: &promotion.packages,
         planned,
         patches,
     };
@@ -112,6 +113,7 @@ fn planned(entry: &Entry) -> Result<Planned> {
 struct Transfer<'a> {
     args: &'a Args,
     context: &'a Context,
+    entries: &'a [&'a Entry],
     planned: Vec<Planned>,
     /// The source's corrections of each.
     patches: Vec<Patch>,
@@ -175,11 +177,16 @@ impl Transfer<'_> {
     }
 
     fn download(&self, url: &str) -> Result<Vec<Package>> {
-        let locked = self.planned.iter().map(|package| Locked {
-            location: format!("{url}/{}", package.key),
-            checksums: vec![(Algorithm::Sha256, package.sha256.clone())],
-            ..Locked::default()
-        });
+        let locked = self
+            .planned
+            .iter()
+            .zip(self.entries)
+            .map(|(package, entry)| Locked {
+                location: format!("{url}/{}", package.key),
+                checksums: vec![(Algorithm::Sha256, package.sha256.clone())],
+                sidecar: (&entry.record).into(),
+                ..Locked::default()
+            });
         let session = self.args.from.session(self.context)?;
         let fetched = fetch_locked(&Vec::from_iter(locked), &session, self.context);
         let mut packages = fetched.into_iter().collect::<Result<Vec<_>>>()?;

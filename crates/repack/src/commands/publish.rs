@@ -7,6 +7,7 @@ use repack_channel::{Channel, Offer, Outcome, Package, Terms};
 
 use super::download::NamedFile;
 use super::location::{Location, open_destination, remote};
+use super::sign::SignOption;
 use crate::context::Context;
 use crate::network::Network;
 use crate::output::{self, count};
@@ -23,11 +24,13 @@ pub struct Destination {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// .conda and .tar.bz2 files, or their URLs
+    /// .conda and .tar.bz2 files, or their URLs; the signatures in a FILE.sigs go along
     #[arg(required = true, value_name = "PACKAGE")]
     packages: Vec<PathBuf>,
     #[command(flatten)]
     pub destination: Destination,
+    #[command(flatten)]
+    pub signing: SignOption,
 }
 
 enum Target<'a> {
@@ -52,7 +55,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let network = Network::default().naming(paths.clone().map(|path| path.display().to_string()));
     let packages = paths.map(|path| {
         let file = NamedFile::fetch(path, &network, context)?;
-        Ok(Package::verified(&file.path)?)
+        let mut package = Package::verified(&file.path)?;
+        if let Some(attestations) = file.attestations(&network, context)? {
+            package.attach(attestations)?;
+        }
+        Ok(package)
     });
     args.destination.publish(packages, context)
 }
@@ -73,7 +80,28 @@ impl Destination {
             }
         }
 
+        self.sign(&mut good, context)?;
         self.publish_and_name(&Vec::from_iter(&good), errors, context)
+    }
+
+    /// With the command's key, if it has one. A signature that the channel has already is not made again.
+    pub fn sign<'a>(
+        &self,
+        packages: impl IntoIterator<Item = &'a mut Package>,
+        context: &Context,
+    ) -> Result<()> {
+        let Some(key) = &context.signing_key else {
+            return Ok(());
+        };
+        let reader = self.to.destination_reader(context)?;
+        for package in packages {
+            let there = reader.attestations_at(&package.key).unwrap_or_default();
+            match there.filter(|there| there.is_signed_with(package.subject(), key)) {
+                Some(there) => package.attach(there)?,
+                None => package.sign(key)?,
+            }
+        }
+        Ok(())
     }
 
     pub fn publish_all<'a>(

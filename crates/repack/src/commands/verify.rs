@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
+use rayon::prelude::*;
 use repack_build::ProofRequest;
+use repack_channel::Entry;
 use repack_channel::names::file_name;
 use repack_error::Hinted;
+use repack_select::Locked;
+use repack_signing::{Attestations, PublicKey, Subject, Unverified};
 
 use super::download::{NamedFile, is_package};
 use super::location::{Location, open_existing};
@@ -28,18 +32,28 @@ pub struct Args {
     /// Also name each package of the channel whose dependencies cannot be met
     #[arg(long, conflicts_with = "source")]
     solve: bool,
+    /// Also require each package to be signed with this public key; repeatable, and then any of them will do
+    #[arg(long, value_name = "PEM", allow_hyphen_values = true)]
+    key: Vec<PathBuf>,
     #[command(flatten)]
     network: Network,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let shown = args.target.display();
+    let mut keys = Vec::new();
+    for file in &args.key {
+        keys.extend(PublicKey::read_all(file)?);
+    }
     if !is_package(&args.target) {
         if args.source.is_some() {
             bail!("--source needs a package, and {shown} is not one");
         }
         let channel = Location::from(args.target.into_os_string());
         verify_channel(&channel, context)?;
+        if !keys.is_empty() {
+            verify_signatures(&channel, &keys, context)?;
+        }
         if args.solve {
             solvable::check(&channel, &args.network, context)?;
         }
@@ -48,11 +62,25 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.solve {
         bail!("--solve needs a channel, and {shown} is a package");
     }
-    let package = NamedFile::fetch(&args.target, &args.network, context)?.path;
+    let file = NamedFile::fetch(&args.target, &args.network, context)?;
+    let package = file.path.clone();
     let info = repack_package::verify(&package).with_context(|| shown.to_string())?;
     output::message(format!(
         "{shown}: every file has the hash that the package lists"
     ));
+    if !keys.is_empty() {
+        let subject = Subject {
+            file: &Locked {
+                location: shown.to_string(),
+                ..Locked::default()
+            }
+            .file_name(),
+            sha256: &repack_digest::sha256_of(&package)?,
+        };
+        let key = signer(file.attestations(&args.network, context)?, subject, &keys)
+            .with_context(|| shown.to_string())?;
+        output::message(format!("{shown}: signed with {key}"));
+    }
     let Some(archives) = &args.source else {
         return Ok(());
     };
@@ -147,6 +175,64 @@ fn verify_channel(channel: &Location, context: &Context) -> Result<()> {
         "{shown}: {} and the index agree",
         count(verified.packages, "package")
     ));
+    Ok(())
+}
+
+fn signer<'k>(
+    attestations: Option<Attestations>,
+    subject: Subject,
+    keys: &'k [PublicKey],
+) -> Result<&'k PublicKey, Unverified> {
+    attestations
+        .ok_or(Unverified::Unsigned)?
+        .verify(subject, keys)
+}
+
+/// The index has just been found to have the packages' true hashes.
+fn verify_signatures(channel: &Location, keys: &[PublicKey], context: &Context) -> Result<()> {
+    let reader = channel.reader(context)?;
+    let entries = reader.entries_with_yanked()?;
+    let check = |entry: &Entry| {
+        let sha256 = entry.sha256().unwrap_or_default();
+        let attestations = match reader.attestations(entry)? {
+            None if channel.url().is_none() => reader.attestations_at(&entry.key)?,
+            listed => listed,
+        };
+        Ok(signer(
+            attestations,
+            Subject {
+                file: entry.file(),
+                sha256: &sha256,
+            },
+            keys,
+        ))
+    };
+    let signers = entries.par_iter().map(check).collect::<Result<Vec<_>>>()?;
+    let faults = entries
+        .iter()
+        .zip(&signers)
+        .filter_map(|(entry, signer)| Some(format!("{}: {}", entry.key, signer.as_ref().err()?)));
+    let faults = Vec::from_iter(faults);
+    if !faults.is_empty() {
+        bail!(Hinted::new(
+            format!(
+                "{channel} has {} without a trusted signature\n  {}",
+                count(faults.len(), "package"),
+                faults.join("\n  ")
+            ),
+            "remove those that you cannot vouch for, and sign the others with `repack sign`; for another trusted key, add --key"
+        ));
+    }
+    for key in keys {
+        let signed = signers
+            .iter()
+            .flatten()
+            .filter(|signer| signer.id == key.id);
+        output::message(format!(
+            "{channel}: {} signed with {key}",
+            count(signed.count(), "package")
+        ));
+    }
     Ok(())
 }
 

@@ -313,6 +313,15 @@ impl Placer<'_> {
         file: &Fetched,
         folder: PathBuf,
     ) -> Result<LockedSource> {
+        let real = fs_err::canonicalize(&file.path)?;
+        if self.request.own_folders.contains(&real.as_path()) {
+            let cause = format!("the source {} is the signing key", file.path.display());
+            return Err(std::io::Error::other(repack_error::Hinted::new(
+                cause,
+                "take it out of the recipe",
+            ))
+            .into());
+        }
         let offered_name = file
             .offered_name
             .as_ref()

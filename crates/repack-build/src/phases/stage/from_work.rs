@@ -104,6 +104,14 @@ fn test_files(plan: &Plan, files: &TestFiles, work: &Path) -> Result<Vec<Found>>
 fn read_file(path: &Path, build: &Prefix) -> Result<InfoFile> {
     let scripts = build.dirs.for_scripts();
     let real = fs_err::canonicalize(path)?;
+    if build.runner.sandbox().is_private(&real) {
+        let cause = format!(
+            "{} is private, as a signing key or repack's settings",
+            path.display()
+        );
+        return Err(Error::recipe(&build.plan.recipe, cause)
+            .with_hint("leave it out of the recipe's files"));
+    }
     if path.starts_with(&scripts)
         && !real.starts_with(&scripts)
         && !build

@@ -44,6 +44,7 @@ pub(super) struct Build<'a> {
     published: String,
     /// A page is for every reader, some of whom may not know of the channel that a package was promoted from.
     publisher: Option<&'a str>,
+    signers: Vec<String>,
     origin: Option<Origin>,
 }
 
@@ -179,6 +180,12 @@ impl<'a> Build<'a> {
             license: fields.license,
             published: listed_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
             publisher: package.arrival.map(|event| event.who.as_str()),
+            signers: package
+                .sidecar
+                .iter()
+                .flat_map(|sidecar| &sidecar.signers)
+                .map(ToString::to_string)
+                .collect(),
             origin,
         }
     }

@@ -176,6 +176,8 @@ mod tests {
                 record: &record,
                 fields: record.fields.as_str().into(),
                 run_exports: record.run_exports.as_str().into(),
+                unpatched_fields: "".into(),
+                sidecar: None,
                 arrival: None,
                 is_removed: true,
                 is_revoked: false,

@@ -86,7 +86,7 @@ impl Update<'_> {
         // A shard has only the name of a yanked package, while other forms describe it.
         let mut yanked: Vec<&str> = Vec::new();
         for package in packages.iter().filter(|package| package.is_removed) {
-            yanked.push(&package.record.fields);
+            yanked.push(&package.unpatched_fields);
             yanked.push(&package.run_exports);
         }
         let has_yanked = !yanked.is_empty();

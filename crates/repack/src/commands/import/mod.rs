@@ -25,6 +25,7 @@ use repack_text::replace_file;
 use super::download::fetch_locked;
 use super::gpus;
 use super::packing::Packing;
+use super::sign::SignOption;
 use crate::context::{self, Context, Session};
 use crate::network::Network;
 use crate::progress::Progress;
@@ -62,6 +63,8 @@ pub struct Args {
     /// Convert again what the channel has, and replace it
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    pub signing: SignOption,
     #[command(flatten)]
     network: Network,
     #[command(flatten)]
@@ -203,9 +206,14 @@ fn copy_hidden(
         return Ok(());
     }
     let wanted = Vec::from_iter(import.hidden.iter().map(Locked::from));
-    let packages = fetch_locked(&wanted, session, context)
+    let mut packages = fetch_locked(&wanted, session, context)
         .into_iter()
         .collect::<Result<Vec<_>>>()?;
+    if let Some(key) = &options.signing_key {
+        packages
+            .iter_mut()
+            .try_for_each(|package| package.sign(key))?;
+    }
     let (outcomes, _) = Channel::open(&options.output)?.publish(&packages, false, &options.user)?;
     for (record, outcome) in import.hidden.iter().zip(outcomes) {
         outcome?;

@@ -16,6 +16,7 @@ use super::download::fetch_locked;
 use super::gpus::GpuOption;
 use super::packing;
 use super::publish::Destination;
+use super::sign::SignOption;
 use crate::context::Context;
 use crate::network::Network;
 use crate::output;
@@ -37,6 +38,8 @@ pub struct Args {
     /// Show what would be added, and leave the channel as it is
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    pub signing: SignOption,
     #[command(flatten)]
     slimming: SlimmingArgs,
     #[command(flatten)]

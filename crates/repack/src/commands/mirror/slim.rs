@@ -12,7 +12,7 @@ use repack_error::Hinted;
 use repack_gpu::Gpus;
 use repack_mirror::{Mirrored, SlimMirror, WantedEnvironment};
 use repack_sandbox::Code;
-use repack_select::Locked;
+use repack_select::{Locked, Sidecar};
 
 use super::holdings::Holdings;
 use super::slim_job::SlimJob;
@@ -74,7 +74,8 @@ impl SlimRun<'_> {
         let mut holdings = Holdings::read(&destination.to, context)?;
         let files = wanted.packages.iter().map(Locked::file_name);
         holdings.check_files(&destination.to, &files.collect())?;
-        let originals = self.originals(&holdings)?;
+        let mut originals = self.originals(&holdings)?;
+        destination.sign(originals.fetched.iter_mut().flatten(), context)?;
         let environments = environments(wanted);
         let mirror = SlimMirror::new(&originals.mirrored, &environments, gpus)?;
         let slim_files = mirror
@@ -94,8 +95,10 @@ impl SlimRun<'_> {
             earlier: &earlier,
         };
         let mut built = job.build()?;
-        let (slim_builds, packages) = self.listed_slim_builds(&mirror, &earlier, built.as_mut())?;
+        let (slim_builds, mut packages) =
+            self.listed_slim_builds(&mirror, &earlier, built.as_mut())?;
         mirror.check(&slim_builds)?;
+        destination.sign(&mut packages, context)?;
         // Without its original, a client would take a slim build unasked.
         destination.publish_all(originals.fetched.iter().flatten(), context)?;
         destination.publish_all(&packages, context)?;
@@ -118,9 +121,9 @@ impl SlimRun<'_> {
         let held = |locked: &Locked| {
             let entry = holdings.entry_of(locked).filter(|entry| entry.is_live())?;
             let gpu_code = holdings.gpu_code(&entry.key)?;
-            locked
-                .fields
-                .agree_with(&entry.record)
+            let may_gain_signature = self.context.signing_key.is_some()
+                || matches!(&locked.sidecar, Sidecar::Sha256(_) if locked.sidecar != Sidecar::from(&entry.record));
+            (locked.fields.agree_with(&entry.record) && !may_gain_signature)
                 .then(|| (entry.clone(), gpu_code.clone()))
         };
         let held = Vec::from_iter(self.wanted.packages.iter().map(held));
@@ -244,9 +247,10 @@ impl SlimRun<'_> {
         for position in mirror.slim() {
             let mut package = match earlier.get(&position) {
                 Some(RepoDataRecord { package_record, .. })
-                    if mirror
-                        .corrections(position, package_record)
-                        .agree_with(package_record) =>
+                    if self.context.signing_key.is_none()
+                        && mirror
+                            .corrections(position, package_record)
+                            .agree_with(package_record) =>
                 {
                     records.insert(position, package_record.clone());
                     continue;

@@ -57,6 +57,7 @@ impl SlimJob<'_> {
             gpus: gpus.clone(),
             // A slim build has its original's dates.
             now: 0,
+            signing_key: None,
             source_date_epoch: None,
             test: !slimming.no_test,
             force: destination.force,
