@@ -50,6 +50,7 @@ mod retries;
 mod reuse;
 mod s3;
 mod scaffold;
+mod scan;
 mod search;
 mod second_release;
 mod secrets;

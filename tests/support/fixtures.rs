@@ -50,6 +50,21 @@ impl Sandbox {
         self.ok(&format!("{openssl} {make} -out {name}.pem; {openssl} pkey -in {name}.pem -pubout -out {name}.pub"));
     }
 
+    /// Writes `osv/ID.json`, about the versions of `project` before `fixed`. `fields` are further ones.
+    pub fn advisory(&self, id: &str, project: &str, fixed: &str, fields: Value) {
+        let events = json!([{"introduced": "0"}, {"fixed": fixed}]);
+        let mut record = json!({
+            "id": id,
+            "modified": "2024-01-02T03:04:05Z",
+            "affected": [{"package": {"ecosystem": "PyPI", "name": project}, "ranges": [{"type": "ECOSYSTEM", "events": events}]}],
+        });
+        record
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
+        self.write(&format!("osv/{id}.json"), record.to_string());
+    }
+
     /// A recipe that packages `NAME/files` as it is. `build` and `repack` are further lines of those sections.
     pub fn vendor_recipe(&self, name: &str, build: &str, rest: &str, repack: &str) {
         self.write(&format!("{name}/LICENSE"), "terms");

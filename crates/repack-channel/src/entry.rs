@@ -5,6 +5,7 @@ use rattler_conda_types::{
 };
 
 use crate::names::file_name;
+use crate::variant::STACK_MARK;
 
 /// No package has this name, so nothing that depends on it can be installed.
 pub const REVOKED_DEPENDENCY: &str = "package_has_been_revoked";
@@ -43,6 +44,10 @@ impl Entry {
     /// Of its sidecar, if the index names one.
     pub fn attestations_sha256(&self) -> Option<String> {
         self.record.attestations_sha256.map(hex::encode)
+    }
+
+    pub fn is_stack(&self) -> bool {
+        self.record.build.as_str().contains(STACK_MARK)
     }
 
     /// Whether a solve can choose it.

@@ -26,11 +26,13 @@ pub use entry::{
 };
 pub use error::{Error, Result, TAKEN_HINT};
 pub use history::Event;
-pub use index::{Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch};
+pub use index::{
+    Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch, Projects, parse_projects,
+};
 pub use package::{Outcome, Package};
 pub use reader::IndexReader;
 pub use sidecar::attestations_beside;
-pub use stack::{StackChange, stack_changes};
+pub use stack::{StackChange, pins, stack_changes};
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};
 pub use trash::Trashed;
 pub use variant::has_same_hash;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rattler_conda_types::package::IndexJson;
-use repack_package::{Digests, Info};
+use repack_package::{Digests, Info, Project};
 use repack_signing::{Attestations, SigningKey, Subject};
 use serde::{Deserialize, Serialize};
 
@@ -201,6 +201,10 @@ impl Package {
                 .map_err(|error| Error::bad_package(&self.key, error))?,
             is_yanked: false,
         })
+    }
+
+    pub fn projects(&self) -> &[Project] {
+        &self.record.projects
     }
 
     /// `None` if its binaries cannot be read.

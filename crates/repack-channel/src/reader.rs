@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::history::{self, Event};
-use crate::index::{Contents, Patch, Patches, Repodata, parse_contents};
+use crate::index::{Contents, Patch, Patches, Projects, Repodata, parse_contents, parse_projects};
 use crate::names::{
     CHANNELDATA, CONTENTS, HISTORY, REPODATA, REPODATA_ZST, TRASH, UNPATCHED, is_package,
     is_package_key, is_subdir, sidecar_key,
@@ -293,6 +293,13 @@ impl IndexReader {
                 "check the channel's name and the token, and that the server is a `repack serve` of this release",
             )
         })
+    }
+
+    /// `None` if another tool or an earlier release wrote the index.
+    pub fn projects(&self, subdir: &str) -> Result<Option<Projects>> {
+        let key = format!("{subdir}/{CONTENTS}");
+        self.read(&key)?
+            .map_or(Ok(None), |bytes| parse_projects(&key, &bytes[..]))
     }
 
     /// By file name. `None` if another tool or an earlier release wrote the index.

@@ -32,7 +32,7 @@ impl fmt::Display for StackChange {
 }
 
 /// The version and the build of each package that `depends` pin.
-pub(crate) fn pins(depends: &[String]) -> BTreeMap<&str, (&str, &str)> {
+pub fn pins(depends: &[String]) -> BTreeMap<&str, (&str, &str)> {
     let pins = depends.iter().filter_map(|spec| {
         let (name, rest) = spec.split_once(" ==")?;
         Some((name, rest.split_once(' ')?))

@@ -1,6 +1,6 @@
 //! `info/repack/provenance.json`: where a package's files came from. A stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use repack_audit::BinarySummary;
 use repack_gpu::Gpus;
@@ -58,6 +58,13 @@ impl Provenance {
             .sources
             .iter()
             .find(|source| source.kind == SourceKind::Conda)
+    }
+
+    /// Those that the package has files of.
+    pub(crate) fn used_sources(&self) -> impl Iterator<Item = &SourceRecord> {
+        let used = BTreeSet::from_iter(self.files.values().filter_map(|file| file.source));
+        used.into_iter()
+            .filter_map(|position| self.lock.sources.get(position))
     }
 
     /// [`Provenance::slimmed_for`], as GPUs.

@@ -1,13 +1,13 @@
 //! A CycloneDX 1.6 bill of materials.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use rattler_conda_types::package::IndexJson;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::lock::{SourceKind, SourceRecord};
 use crate::paths::{ListedFile, Listing};
+use crate::projects::locked_projects;
 use crate::provenance::Provenance;
 
 pub(crate) const PATH: &str = "repack/sbom.cdx.json";
@@ -80,20 +80,6 @@ impl LicenseChoice {
     }
 }
 
-/// The part of a stack's `pylock.toml` that names its projects.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct LockFile {
-    packages: Vec<LockedProject>,
-}
-
-#[derive(Deserialize)]
-struct LockedProject {
-    name: String,
-    /// A project from a folder has none.
-    version: Option<String>,
-}
-
 #[derive(Serialize)]
 struct Reference {
     r#type: &'static str,
@@ -119,17 +105,10 @@ impl Sbom {
         listing: &Listing,
         lock_file: Option<&[u8]>,
     ) -> io::Result<Self> {
-        let mut locked: LockFile =
-            toml::from_slice(lock_file.unwrap_or_default()).map_err(io::Error::other)?;
-        locked.packages.sort_by(|a, b| a.name.cmp(&b.name));
+        let locked = locked_projects(lock_file.unwrap_or_default())?;
         let of_stack = locked
-            .packages
             .into_iter()
             .map(|locked| project(locked.name, locked.version));
-        let used = BTreeSet::from_iter(provenance.files.values().filter_map(|file| file.source));
-        let sources = used
-            .into_iter()
-            .filter_map(|position| provenance.lock.sources.get(position));
         let licenses = || {
             index
                 .license
@@ -137,7 +116,7 @@ impl Sbom {
                 .map(|text| LicenseChoice::of(text))
                 .collect()
         };
-        let wheels = sources.filter_map(|source| {
+        let wheels = provenance.used_sources().filter_map(|source| {
             Some(Component {
                 hashes: source.sha256.as_deref().map(|hex| vec![sha256(hex)]),
                 licenses: Some(licenses()),

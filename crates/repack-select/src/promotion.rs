@@ -14,7 +14,7 @@ use crate::order::dependencies_first;
 use crate::solves::Solves;
 use crate::unmet::{Offered, Unmet, unmet};
 
-/// What a user asks to have promoted.
+/// The packages that a user names.
 #[derive(Debug, Clone)]
 pub enum Wanted {
     /// `[SUBDIR/]FILE`.
@@ -43,7 +43,7 @@ impl fmt::Display for Wanted {
 }
 
 impl Wanted {
-    fn matches(&self, entry: &Entry) -> bool {
+    pub fn matches(&self, entry: &Entry) -> bool {
         match self {
             Self::File(file) => is_named(&entry.key, file),
             Self::Spec(spec) => entry.matches(spec),

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use crate::commands::{
     build, cache, export, history, import, index, inspect, mirror, new, promote, prune, publish,
-    remove, render, search, serve, sign, test, token, trash, update, verify, yank,
+    remove, render, scan, search, serve, sign, test, token, trash, update, verify, yank,
 };
 use crate::global_options::GlobalOptions;
 use crate::sandbox::SandboxArgs;
@@ -97,6 +97,11 @@ pub enum Command {
         after_help = "Examples:\n  repack verify channel --solve\n  repack verify channel --key release.pub\n  repack verify channel/linux-64/NAME-1.0-0.conda --source"
     )]
     Verify(verify::Args),
+    /// List the known vulnerabilities of a channel's Python packages
+    #[command(
+        after_help = "Examples:\n  repack scan channel --advisories all.zip\n  repack scan https://conda.example.com/prod stack-torch=2 --advisories osv/ --json"
+    )]
+    Scan(scan::Args),
     /// Sign a channel's packages with your own key
     #[command(
         after_help = "Examples:\n  openssl genpkey -algorithm ed25519 -out release.pem\n  repack sign channel --key release.pem\n  repack sign channel linux-64/NAME-1.0-0.conda --key release.pem"

@@ -6,7 +6,8 @@ use clap::CommandFactory;
 use crate::cli::{Cli, Command};
 use crate::commands::{
     build, cache, export, history, import, index, inspect, list, load, mirror, new, promote, prune,
-    publish, remove, render, search, serve, shell, sign, test, token, trash, update, verify, yank,
+    publish, remove, render, scan, search, serve, shell, sign, test, token, trash, update, verify,
+    yank,
 };
 use crate::context::Context;
 
@@ -43,6 +44,7 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Test(args) => test::run(args, context),
         Command::Inspect(args) => inspect::run(args, context),
         Command::Verify(args) => verify::run(args, context),
+        Command::Scan(args) => scan::run(args, context),
         Command::Sign(args) => sign::run(args, context),
         Command::Index(args) => index::run(args),
         Command::Publish(args) => publish::run(args, context),

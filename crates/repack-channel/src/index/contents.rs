@@ -1,4 +1,4 @@
-//! `contents.json.zst`: what each package's binaries hold, need and run on. A stored format.
+//! `contents.json.zst`: what each package's binaries hold, need and run on, and its PyPI projects. A stored format.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -6,7 +6,8 @@ use std::path::Path;
 
 use repack_audit::BinarySummary;
 use repack_gpu::{Gpu, Gpus, Support};
-use repack_package::{ListedFile, Provenance};
+use repack_package::{ListedFile, Project, Provenance};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -24,10 +25,15 @@ pub struct Contents {
     slimmed_for: Vec<String>,
 }
 
+/// By file name, for the packages that have any.
+pub type Projects = BTreeMap<String, Vec<Project>>;
+
 #[derive(Deserialize)]
-struct Stored {
+struct Stored<Packages, Projects> {
     format: u32,
-    packages: BTreeMap<String, Option<Contents>>,
+    packages: Packages,
+    /// 0.1.0 wrote none.
+    projects: Option<Projects>,
 }
 
 impl Contents {
@@ -75,18 +81,32 @@ fn library_names(paths: &[ListedFile]) -> BTreeSet<String> {
     names
 }
 
-/// By file name, without the packages whose binaries could not be read.
-pub(crate) fn parse(key: &str, compressed: &[u8]) -> Result<BTreeMap<String, Contents>> {
+fn read<P: DeserializeOwned, Q: DeserializeOwned>(
+    key: &str,
+    compressed: impl io::Read,
+) -> Result<Stored<P, Q>> {
     let damaged =
         |error: io::Error| Error::unusable(format!("{key}: {error}"), "run `repack index`");
-    let bytes = zstd::decode_all(compressed).map_err(damaged)?;
-    let stored: Stored = serde_json::from_slice(&bytes).map_err(|error| damaged(error.into()))?;
+    let json = io::BufReader::new(zstd::Decoder::new(compressed).map_err(damaged)?);
+    let stored: Stored<P, Q> =
+        serde_json::from_reader(json).map_err(|error| damaged(error.into()))?;
     if stored.format != FORMAT {
         let cause = format!("{key}: its format is not {FORMAT}");
         return Err(Error::unusable(cause, "upgrade repack"));
     }
+    Ok(stored)
+}
+
+/// By file name, without the packages whose binaries could not be read.
+pub(crate) fn parse(key: &str, compressed: &[u8]) -> Result<BTreeMap<String, Contents>> {
+    let stored = read::<BTreeMap<String, Option<Contents>>, IgnoredAny>(key, compressed)?;
     let known = stored.packages.into_iter();
     Ok(known
         .filter_map(|(file, contents)| Some((file, contents?)))
         .collect())
+}
+
+/// `None` if the file does not tell.
+pub fn parse_projects(key: &str, compressed: impl io::Read) -> Result<Option<Projects>> {
+    Ok(read::<IgnoredAny, Projects>(key, compressed)?.projects)
 }

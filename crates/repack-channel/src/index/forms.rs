@@ -150,7 +150,16 @@ pub(super) fn contents(packages: &[&Listed]) -> io::Result<Vec<u8>> {
         ]);
         separator = ",\n";
     }
-    text.push_str("}}\n");
+    let with_projects = packages
+        .iter()
+        .filter(|package| !package.record.projects.is_empty());
+    let projects =
+        BTreeMap::from_iter(with_projects.map(|package| (package.file, &package.record.projects)));
+    text.extend([
+        "},\n\"projects\":",
+        &serde_json::to_string(&projects)?,
+        "}\n",
+    ]);
     compress(text.as_bytes())
 }
 

@@ -21,8 +21,8 @@ mod state;
 mod summary;
 mod update;
 
-pub use contents::Contents;
 pub(crate) use contents::parse as parse_contents;
+pub use contents::{Contents, Projects, parse_projects};
 pub(crate) use entries::Repodata;
 pub(crate) use fields::{Fields, parse_fields};
 pub use header::HeaderChanges;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
-use repack_package::{Digests, Info};
+use repack_package::{Digests, Info, Project, projects_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -40,6 +40,7 @@ pub(crate) struct Record {
     pub contents: String,
     /// `null` if another tool built it.
     pub origin: String,
+    pub projects: Vec<Project>,
     pub gpu_targets: Vec<String>,
     /// When it was built, in Unix milliseconds.
     pub timestamp: Option<i64>,
@@ -85,6 +86,12 @@ impl Record {
             about: Value::Object(about).to_string(),
             contents: Contents::json_of(path, index.subdir.as_deref(), &provenance, &paths)?,
             origin: origin.map_err(std::io::Error::from)?,
+            projects: projects_of(
+                &index.version.to_string(),
+                &paths,
+                &provenance,
+                info.stack_lock_file(),
+            ),
             gpu_targets: in_display_order(provenance.gpu_targets.into_values().flatten().collect()),
             timestamp: index.timestamp.map(|time| time.timestamp_millis()),
             installation: Installation::of(&paths),

@@ -1,5 +1,6 @@
 //! A channel as the command line names it: a folder, a bucket or a URL.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use anyhow::{Context as _, Result, bail};
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_channel::{Channel, Entry, IndexReader, names};
 use repack_error::Hinted;
+use repack_package::Project;
 use repack_remote::Remote;
 use url::Url;
 
@@ -130,6 +132,32 @@ impl Location {
             return Ok(Vec::new());
         }
         Ok(reader.entries_with_yanked()?)
+    }
+
+    /// By key, what the packages' own files show. Only repack's index tells that, so a web server's may give `None`.
+    pub fn projects(
+        &self,
+        reader: &IndexReader,
+        entries: &[Entry],
+    ) -> Result<Option<HashMap<String, Vec<Project>>>> {
+        let mut by_key = HashMap::new();
+        for subdir in BTreeSet::from_iter(entries.iter().map(Entry::subdir)) {
+            match reader.projects(subdir).with_context(|| self.to_string())? {
+                Some(by_file) => by_key.extend(
+                    by_file
+                        .into_iter()
+                        .map(|(file, projects)| (format!("{subdir}/{file}"), projects)),
+                ),
+                None if self.url().is_some() => return Ok(None),
+                None => bail!(Hinted::new(
+                    format!(
+                        "the index of {self}/{subdir} does not say which Python projects its packages hold"
+                    ),
+                    format!("run `repack index {self}`")
+                )),
+            }
+        }
+        Ok(Some(by_key))
     }
 
     /// What solves see there.

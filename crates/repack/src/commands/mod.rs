@@ -22,6 +22,7 @@ pub mod publish;
 mod recipes;
 pub mod remove;
 pub mod render;
+pub mod scan;
 pub mod search;
 pub mod serve;
 pub mod shell;
