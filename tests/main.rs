@@ -33,6 +33,8 @@ mod outputs;
 mod pages;
 mod parallel;
 mod parsers;
+mod policy;
+mod policy_served;
 mod processes;
 mod project_files;
 mod properties;

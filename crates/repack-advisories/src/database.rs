@@ -1,8 +1,8 @@
 //! All the records, with those of one vulnerability merged.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 use jiff::Timestamp;
 use pep440_rs::Version;
@@ -43,6 +43,26 @@ pub struct Finding<'a> {
     pub advisory: &'a Advisory,
     /// The first later version that is known to be free of it.
     pub fixed: Option<&'a Version>,
+}
+
+impl fmt::Display for Finding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { advisory, fixed } = self;
+        match fixed {
+            Some(version) => write!(
+                f,
+                "{} ({}; fixed in {version})",
+                advisory.id,
+                advisory.rating()
+            ),
+            None => write!(
+                f,
+                "{} ({}; no fix is known)",
+                advisory.id,
+                advisory.rating()
+            ),
+        }
+    }
 }
 
 pub struct Advisories {

@@ -27,10 +27,11 @@ pub use entry::{
 pub use error::{Error, Result, TAKEN_HINT};
 pub use history::Event;
 pub use index::{
-    Contents, Corrections, HeaderChanges, Indexed, PAGE_STYLE, Patch, Projects, parse_projects,
+    Contents, Corrections, Header, HeaderChanges, Indexed, PAGE_STYLE, Patch, Projects, Review,
+    Shard, parse_projects, shard_index,
 };
 pub use package::{Outcome, Package};
-pub use reader::IndexReader;
+pub use reader::{IndexReader, UNFILTERED_HEADER};
 pub use sidecar::attestations_beside;
 pub use stack::{StackChange, pins, stack_changes};
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};

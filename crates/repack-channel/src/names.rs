@@ -35,10 +35,10 @@ pub const HISTORY: &str = "history.json";
 
 /// Repodata without corrections, and with the yanked packages.
 pub const UNPATCHED: &str = "repodata_from_packages.json";
-pub(crate) const RUN_EXPORTS: &str = "run_exports.json";
-pub(crate) const CONTENTS: &str = "contents.json.zst";
-pub(crate) const PATCHES: &str = "patch_instructions.json";
-pub(crate) const CHANNELDATA: &str = "channeldata.json";
+pub const RUN_EXPORTS: &str = "run_exports.json";
+pub const CONTENTS: &str = "contents.json.zst";
+pub const PATCHES: &str = "patch_instructions.json";
+pub const CHANNELDATA: &str = "channeldata.json";
 pub const PAGES: &str = "packages";
 /// repack's own files. Never served.
 pub(crate) const BOOKKEEPING: &str = ".repack";

@@ -26,6 +26,9 @@ use crate::store::Store;
 use crate::trash::{self, Trashed};
 use crate::verify::Verified;
 
+/// Asks a server for its index without regard to its policy. It obliges those who may write.
+pub const UNFILTERED_HEADER: &str = "repack-unfiltered";
+
 /// Its methods block.
 pub struct IndexReader(Source);
 
@@ -38,6 +41,7 @@ struct Web {
     client: ClientWithMiddleware,
     url: String,
     runtime: Handle,
+    is_unfiltered: bool,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +52,10 @@ struct ChannelData {
 impl Web {
     /// Hands each piece of the file to `take`. False if there is no such file.
     async fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {
-        let request = self.client.get(format!("{}/{key}", self.url));
+        let mut request = self.client.get(format!("{}/{key}", self.url));
+        if self.is_unfiltered {
+            request = request.header(UNFILTERED_HEADER, "1");
+        }
         let mut response = request.send().await.map_err(Error::no_reply)?;
         match response.status() {
             StatusCode::NOT_FOUND => return Ok(false),
@@ -78,7 +85,16 @@ impl IndexReader {
             client,
             url: url.trim_end_matches('/').to_owned(),
             runtime: Handle::current(),
+            is_unfiltered: false,
         }))
+    }
+
+    /// For a command that changes the channel, and so must see what a server's policy hides.
+    pub fn unfiltered(mut self) -> Self {
+        if let Source::Web(web) = &mut self.0 {
+            web.is_unfiltered = true;
+        }
+        self
     }
 
     fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {
@@ -181,6 +197,13 @@ impl IndexReader {
             ));
         }
         Ok(entries)
+    }
+
+    /// Like [`IndexReader::entries`], for one subdir.
+    pub fn entries_in(&self, subdir: &str) -> Result<Vec<Entry>> {
+        self.repodata(subdir)?.map_or(Ok(Vec::new()), |bytes| {
+            parse_entries(subdir, REPODATA, &bytes)
+        })
     }
 
     /// Like [`IndexReader::entries`], followed by the yanked packages.

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pep508_rs::PackageName;
-use rattler_conda_types::RepoDataRecord;
+use rattler_conda_types::package::BuildString;
+use rattler_conda_types::{PackageName as CondaName, PackageRecord, RepoDataRecord, Version};
 use repack_audit::{Finding, Lint};
 use repack_build::{Environments, Services, Task};
+use repack_channel::Entry;
+use repack_package::Project;
 use repack_recipe::{Plan, StackTest};
 use repack_wheels::{Choice, Distribution, Graph, Indexes, Lock};
 
@@ -55,6 +58,15 @@ pub struct Import {
     projects: Projects,
     providers: Providers,
     namings: Namings,
+}
+
+/// A package of the stack, as far as it is known before it is built.
+pub struct Member {
+    pub entry: Entry,
+    /// `None` for the stack's own package.
+    pub project: Option<Project>,
+    /// Or else it stays in the other channels.
+    pub is_built: bool,
 }
 
 /// What becomes of one project.
@@ -194,6 +206,54 @@ impl Import {
     /// Into `folder`. Gives the file's path.
     pub fn write_lock_file(&self, folder: &Path) -> Result<PathBuf, repack_wheels::Error> {
         Lock::write(&pinned(&self.choice, &self.projects, &self.namings), folder)
+    }
+
+    /// The stack's own package is the last, and depends on the others.
+    pub fn members(&self) -> Vec<Member> {
+        let planned = |plan: &Plan| {
+            let output = &plan.outputs[0];
+            let key = output.unsolved_file_name();
+            let build = BuildString::new_unchecked(key.rsplit('-').next().unwrap_or_default());
+            let version: Version = output.step.version.parse().expect("it has been checked");
+            let mut record =
+                PackageRecord::new(CondaName::new_unchecked(&output.step.name), version, build);
+            record.license = output
+                .about
+                .fields
+                .get("license")
+                .and_then(|text| text.as_str())
+                .map(str::to_owned);
+            Entry {
+                key: key + ".conda",
+                record,
+                is_yanked: false,
+            }
+        };
+        let plans: BTreeMap<_, _> = self.namings.keys().zip(&self.plans).collect();
+        let member = |(name, project): (&PackageName, &project::Project)| Member {
+            entry: match &self.providers[name].package {
+                Some(package) => Entry {
+                    key: format!("{}/{}", package.package_record.subdir, package.identifier),
+                    record: package.package_record.clone(),
+                    is_yanked: false,
+                },
+                None => planned(plans[name]),
+            },
+            project: Project::new(name.as_ref(), &project.version().to_string()),
+            is_built: plans.contains_key(name),
+        };
+        let mut members = Vec::from_iter(self.projects.iter().map(member));
+        let mut stack = planned(&self.plans[plans.len()]);
+        stack.record.depends = members
+            .iter()
+            .map(|Member { entry, .. }| format!("{} =={}", entry.name(), entry.record.version))
+            .collect();
+        members.push(Member {
+            entry: stack,
+            project: None,
+            is_built: true,
+        });
+        members
     }
 
     pub fn rows(&self) -> Vec<Row> {

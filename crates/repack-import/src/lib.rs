@@ -30,6 +30,6 @@ mod upstream;
 pub use choosing::{Pip, newest_python_patch};
 pub use conda_part::CondaEnvironment;
 pub use error::Error;
-pub use import::{Fate, Import, ImportRequest, Row};
+pub use import::{Fate, Import, ImportRequest, Member, Row};
 pub use source::SourceBuilder;
 pub use stack::{Stack, check_stack_name};

@@ -18,7 +18,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 use crate::protocol::{
-    EmptyTrashRequest, MAX_JSON_BYTES, PROBE_PATH, PromoteRequest, RestoreRequest, SERVER_HEADER,
+    EmptyTrashRequest, MAX_JSON_BYTES, PROBE_PATH, PromoteRequest, RULE_HEADER, RestoreRequest,
+    SERVER_HEADER,
 };
 
 /// For requests without a body.
@@ -40,6 +41,7 @@ pub struct Remote {
 struct Reply {
     status: StatusCode,
     names_repack: bool,
+    is_by_policy: bool,
     /// Only its start.
     body: Vec<u8>,
 }
@@ -286,6 +288,7 @@ impl Remote {
         Ok(Reply {
             status: response.status(),
             names_repack: response.headers().contains_key(SERVER_HEADER),
+            is_by_policy: response.headers().contains_key(RULE_HEADER),
             body,
         })
     }
@@ -297,6 +300,12 @@ impl Remote {
         let text = printable(&reply.body);
         let first_line = text.lines().next().unwrap_or_default();
         let cause = format!("{} answered {}: {first_line}", self.url, reply.status);
+        if reply.is_by_policy {
+            return Error::unusable(
+                cause,
+                "take a release that the policy allows, or ask the server's owner for an exception",
+            );
+        }
         Error::unusable(cause, remedy(reply.status))
     }
 

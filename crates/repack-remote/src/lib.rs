@@ -6,6 +6,6 @@ mod token;
 
 pub use client::Remote;
 pub use protocol::{
-    EmptyTrashRequest, MAX_JSON_BYTES, PromoteRequest, RestoreRequest, SERVER_HEADER,
+    EmptyTrashRequest, MAX_JSON_BYTES, PromoteRequest, RULE_HEADER, RestoreRequest, SERVER_HEADER,
 };
 pub use token::TokenMiddleware;

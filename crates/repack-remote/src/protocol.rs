@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// On every reply of `repack serve`, with its version.
 pub const SERVER_HEADER: &str = "repack-version";
+/// On a refusal by a policy, with its rule.
+pub const RULE_HEADER: &str = "repack-policy-rule";
 /// Of a request or a reply that lists packages.
 pub const MAX_JSON_BYTES: usize = 32 << 20;
 /// No channel has this file.

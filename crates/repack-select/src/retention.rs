@@ -97,7 +97,7 @@ impl Retention<'_> {
             // If the newer ones are broken or must be asked for, clients get this one.
             let sound = group
                 .iter()
-                .filter(|entry| entry.is_live() && !broken.contains(entry.key.as_str()));
+                .filter(|entry| entry.is_live() && !broken.contains_key(entry.key.as_str()));
             let best = sound
                 .map(|entry| (!is_tracked(&entry.record), Newness::of(entry)))
                 .max();

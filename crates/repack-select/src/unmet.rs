@@ -1,6 +1,6 @@
 //! Dependencies that a change leaves without a package.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rattler_conda_types::MatchSpec;
 use repack_channel::names::package_name;
@@ -69,30 +69,49 @@ impl<'a> Offered<'a> {
     }
 }
 
-/// The keys of the live packages that need, directly or not, what this channel ought to have and does not offer.
-pub(crate) fn broken(entries: &[Entry]) -> BTreeSet<&str> {
+/// The live packages that need, directly or not, what this channel ought to have and does not offer. By key, with a spec.
+pub(crate) fn broken(entries: &[Entry]) -> BTreeMap<&str, &str> {
+    broken_without(entries, &BTreeSet::new())
+}
+
+fn broken_without<'a>(entries: &'a [Entry], gone: &BTreeSet<&str>) -> BTreeMap<&'a str, &'a str> {
     let names = BTreeSet::from_iter(entries.iter().map(Entry::name));
     let is_own = |spec: &str| names.contains(name_in(spec)) || is_imported(spec);
-    let mut sound = Vec::from_iter(entries.iter().filter(|entry| entry.is_live()));
-    let mut broken = BTreeSet::new();
+    let mut sound = Vec::from_iter(
+        entries
+            .iter()
+            .filter(|entry| entry.is_live() && !gone.contains(entry.key.as_str())),
+    );
+    let mut broken = BTreeMap::new();
     loop {
         let offered = Offered::new(sound.iter().copied());
         let mut verdicts = HashMap::new();
         let before = sound.len();
         sound.retain(|&package| {
-            let is_sound = package.record.depends.iter().all(|spec| {
+            let unmet = package.record.depends.iter().find(|&spec| {
                 let is_met = || !is_own(spec) || offered.meet(package, spec);
-                *verdicts
+                !*verdicts
                     .entry((package.subdir(), spec))
                     .or_insert_with(is_met)
             });
-            broken.extend((!is_sound).then_some(package.key.as_str()));
-            is_sound
+            broken.extend(unmet.map(|spec| (package.key.as_str(), spec.as_str())));
+            unmet.is_none()
         });
         if sound.len() == before {
             return broken;
         }
     }
+}
+
+/// The other packages that can be installed only with those at the keys in `gone`. By key, with the spec that fails.
+pub fn dependents_of<'a>(
+    entries: &'a [Entry],
+    gone: &BTreeSet<&str>,
+) -> BTreeMap<&'a str, &'a str> {
+    let before = broken(entries);
+    let mut after = broken_without(entries, gone);
+    after.retain(|key, _| !before.contains_key(key));
+    after
 }
 
 /// The dependencies that only the packages at `removed` keys met.

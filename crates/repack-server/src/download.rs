@@ -12,6 +12,7 @@ use repack_channel::names::{self, Labels, SHARD_INDEX};
 use repack_channel::{Channel, StoredFile};
 
 use crate::file_cache::FileCache;
+use crate::policy::{Filter, Origin};
 use crate::proxy::Proxy;
 use crate::range::Selection;
 use crate::refusal::Refusal;
@@ -60,6 +61,16 @@ pub(crate) async fn send_proxied(
 ) -> Result<Response, Refusal> {
     let labels = labels(key, request)?;
     reply(Box::pin(proxy.open(key)).await?, labels, request).await
+}
+
+pub(crate) async fn send_filtered(
+    filter: &Filter,
+    origin: Origin<'_>,
+    key: &str,
+    request: &Request<RequestBody>,
+) -> Result<Response, Refusal> {
+    let labels = labels(key, request)?;
+    reply(Box::pin(filter.open(origin, key)).await?, labels, request).await
 }
 
 /// Refuses what is no public file of a channel.

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use repack_channel::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, file_name};
 use repack_channel::{Channel, StoredFile};
 
@@ -90,16 +89,6 @@ impl CachedFile {
     }
 
     fn to_send(&self) -> StoredFile {
-        let (stamp, bytes) = (self.stamp.clone(), self.bytes.clone());
-        let size = bytes.len() as u64;
-        let read = move |range: Range<u64>| {
-            let part = bytes.slice(range.start as usize..range.end as usize);
-            stream::iter([Ok(part)]).boxed()
-        };
-        StoredFile {
-            size,
-            stamp,
-            read: Box::new(read),
-        }
+        StoredFile::with_stamp(self.bytes.clone(), self.stamp.clone())
     }
 }

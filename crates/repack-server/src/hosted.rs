@@ -9,6 +9,7 @@ use crate::channel_name::ChannelName;
 use crate::error::Error;
 use crate::file_cache::FileCache;
 use crate::options::ServerOptions;
+use crate::policy::Filter;
 use crate::proxy::{Proxy, ProxyGroup};
 use crate::publisher::Publisher;
 
@@ -24,14 +25,14 @@ pub enum Channels<C> {
 impl<C> Channels<C> {
     pub fn try_map<D, E>(
         &self,
-        mut convert: impl FnMut(&C) -> Result<D, E>,
+        mut convert: impl FnMut(Option<&ChannelName>, &C) -> Result<D, E>,
     ) -> Result<Channels<D>, E> {
         Ok(match self {
-            Self::One(only) => Channels::One(convert(only)?),
+            Self::One(only) => Channels::One(convert(None, only)?),
             Self::Named(named) => {
                 let converted = named
                     .iter()
-                    .map(|(name, channel)| Ok((name.clone(), convert(channel)?)));
+                    .map(|(name, channel)| Ok((name.clone(), convert(Some(name), channel)?)));
                 Channels::Named(converted.collect::<Result<_, E>>()?)
             }
         })
@@ -68,7 +69,7 @@ pub enum Source {
 
 pub(crate) enum Served {
     Own(Hosted),
-    Proxied(Proxy),
+    Proxied(Proxy, Option<Filter>),
 }
 
 impl Channels<Source> {
@@ -81,9 +82,16 @@ impl Channels<Source> {
                 Source::Own(_) => None,
             });
         let mut proxies = ProxyGroup::new(upstreams, &options.proxies, &options.log);
-        self.try_map(|source| match source {
-            Source::Own(channel) => Ok(Served::Own(Hosted::new(channel))),
-            Source::Upstream(url) => proxies.start(url).map(Served::Proxied),
+        self.try_map(|name, source| {
+            let filter = options
+                .policies
+                .get(&name.cloned())
+                .cloned()
+                .map(Filter::new);
+            Ok(match source {
+                Source::Own(channel) => Served::Own(Hosted::new(channel, filter)),
+                Source::Upstream(url) => Served::Proxied(proxies.start(url)?, filter),
+            })
         })
     }
 }
@@ -93,14 +101,16 @@ pub(crate) struct Hosted {
     pub channel: Channel,
     pub cache: FileCache,
     pub publisher: Publisher,
+    pub filter: Option<Filter>,
 }
 
 impl Hosted {
-    fn new(channel: &Channel) -> Self {
+    fn new(channel: &Channel, filter: Option<Filter>) -> Self {
         Self {
             channel: channel.clone(),
             cache: FileCache::default(),
             publisher: Publisher::start(channel),
+            filter,
         }
     }
 }

@@ -1,11 +1,15 @@
 //! A server's settings.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use repack_policy::Policy;
 
 use crate::access_log::Log;
+use crate::channel_name::ChannelName;
 use crate::proxy::ProxyOptions;
 use crate::tls::TlsFiles;
 use crate::tokens::Tokens;
@@ -31,4 +35,6 @@ pub struct ServerOptions {
     /// The peers whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<IpNet>,
     pub proxies: ProxyOptions,
+    /// By channel. An only one has no name.
+    pub policies: BTreeMap<Option<ChannelName>, Arc<Policy>>,
 }

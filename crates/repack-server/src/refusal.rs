@@ -3,12 +3,16 @@
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 use repack_error::{Hint, with_hint};
+use repack_policy::{Denial, Rule};
+use repack_remote::RULE_HEADER;
 
 /// Why a request gets no more than a status and a line of text.
 #[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     pub status: StatusCode,
     pub cause: String,
+    /// Set if a policy is the cause.
+    rule: Option<Rule>,
 }
 
 impl Refusal {
@@ -16,6 +20,17 @@ impl Refusal {
         Self {
             status,
             cause: cause.into(),
+            rule: None,
+        }
+    }
+
+    pub fn denied(key: &str, denial: &Denial) -> Self {
+        Self {
+            rule: Some(denial.rule),
+            ..Self::new(
+                StatusCode::FORBIDDEN,
+                format!("the channel's policy denies {key} by {denial}"),
+            )
         }
     }
 
@@ -70,6 +85,11 @@ impl IntoResponse for Refusal {
             let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"repack\"")];
             return (self.status, challenge, text).into_response();
         }
-        (self.status, text).into_response()
+        (
+            self.status,
+            self.rule.map(|rule| [(RULE_HEADER, rule.key())]),
+            text,
+        )
+            .into_response()
     }
 }

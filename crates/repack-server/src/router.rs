@@ -185,11 +185,14 @@ impl Router {
             {
                 Err(refusal)
             }
-            Some((_, Served::Proxied(proxy))) => visit_proxy(proxy, route.action, &request).await,
+            Some((_, Served::Proxied(proxy, filter))) => {
+                visit_proxy(proxy, filter.as_ref(), route.action, &request).await
+            }
             Some((name, Served::Own(hosted))) => {
                 let visit = Visit {
                     channels: &self.channels,
                     hosted,
+                    name,
                     caller: &caller,
                     who: caller.name(name).unwrap_or_default(),
                     max_upload_bytes: self.options.max_upload_bytes,

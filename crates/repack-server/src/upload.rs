@@ -11,6 +11,7 @@ use http::{Request, StatusCode, header};
 use multer::{Field, Multipart};
 use repack_channel::names::{file_name, is_package, is_package_key};
 use repack_channel::{Error, Outcome, Package};
+use repack_policy::Candidate;
 use repack_signing::{Attestations, MAX_SIDECAR_BYTES};
 use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
@@ -169,9 +170,16 @@ impl Receiver<'_> {
         received: NamedTempFile,
         attestations: Vec<Attestations>,
     ) -> Result<Response, Refusal> {
-        let package = match block_in_place(|| claim.check(&received, attestations)) {
+        let admit = || {
+            let package = claim.check(&received, attestations)?;
+            if let Some(filter) = &self.hosted.filter {
+                filter.admit(&Candidate::of_package(&package)?)?;
+            }
+            Ok(package)
+        };
+        let package = match block_in_place(admit) {
             Ok(package) => package,
-            Err(error) => return Err(discard(received, error.into())),
+            Err(refusal) => return Err(discard(received, refusal)),
         };
         let upload = Upload {
             package,

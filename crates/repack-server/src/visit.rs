@@ -1,14 +1,18 @@
 //! What a request does in a channel, once it has been admitted.
 
+use std::collections::HashMap;
+
 use axum::response::{IntoResponse, Redirect, Response};
 use http::{Request, StatusCode};
-use repack_channel::names::FRONT_PAGE;
-use repack_channel::{Attested, Terms};
+use repack_channel::names::{FRONT_PAGE, has_package_suffix};
+use repack_channel::{Attested, Error, Planned, Terms, UNFILTERED_HEADER};
 use repack_remote::{EmptyTrashRequest, PromoteRequest, RestoreRequest};
 use tokio::task::block_in_place;
 
 use crate::access::Caller;
+use crate::channel_name::ChannelName;
 use crate::hosted::{Channels, Hosted, Served};
+use crate::policy::{Filter, Origin};
 use crate::proxy::Proxy;
 use crate::refusal::Refusal;
 use crate::request_body::{RequestBody, parameter};
@@ -19,6 +23,7 @@ use crate::{download, json, pages};
 pub(crate) struct Visit<'a> {
     pub channels: &'a Channels<Served>,
     pub hosted: &'a Hosted,
+    pub name: Option<&'a ChannelName>,
     pub caller: &'a Caller,
     /// The token's name.
     pub who: &'a str,
@@ -49,7 +54,16 @@ impl Visit<'_> {
             }
             Action::Download { key } => {
                 let key = if key.is_empty() { FRONT_PAGE } else { key };
-                download::send(channel, &hosted.cache, key, &request).await
+                match hosted
+                    .filter
+                    .as_ref()
+                    .filter(|_| !self.sees_unfiltered(key, &request))
+                {
+                    Some(filter) => {
+                        download::send_filtered(filter, Origin::Own(channel), key, &request).await
+                    }
+                    None => download::send(channel, &hosted.cache, key, &request).await,
+                }
             }
             Action::Upload { key } => Box::pin(receiver.put(key, request)).await,
             Action::QuetzUpload { file } => Box::pin(receiver.quetz(file, request)).await,
@@ -96,6 +110,40 @@ impl Visit<'_> {
         }
     }
 
+    /// Whoever signs or prunes a channel must know all of it. A denied package stays refused.
+    fn sees_unfiltered(&self, key: &str, request: &Request<RequestBody>) -> bool {
+        request.headers().contains_key(UNFILTERED_HEADER)
+            && !has_package_suffix(key)
+            && self.caller.require_write(self.name).is_ok()
+    }
+
+    /// The policies of both channels must allow each package.
+    fn admit(&self, source: &Hosted, packages: &[Planned]) -> Result<(), Refusal> {
+        for filter in source.filter.iter().chain(&self.hosted.filter) {
+            let reader = source.channel.reader();
+            let entries = reader.entries_with_yanked()?;
+            let listed =
+                HashMap::<_, _>::from_iter(entries.iter().map(|entry| (&entry.key, entry)));
+            let entry_of = |Planned { key, sha256 }: &Planned| {
+                let entry = listed
+                    .get(key)
+                    .copied()
+                    .filter(|entry| entry.sha256().as_ref() == Some(sha256));
+                entry.ok_or_else(|| Error::Absent(key.clone()))
+            };
+            let wanted = packages
+                .iter()
+                .map(entry_of)
+                .collect::<Result<Vec<_>, _>>()?;
+            filter
+                .policy
+                .candidates(&reader, wanted)?
+                .iter()
+                .try_for_each(|candidate| filter.admit(candidate))?;
+        }
+        Ok(())
+    }
+
     fn history(&self) -> Result<Response, Refusal> {
         let mut events = block_in_place(|| self.hosted.channel.reader().history())?;
         for event in &mut events {
@@ -109,9 +157,7 @@ impl Visit<'_> {
 
     fn promote(&self, request: &PromoteRequest) -> Result<Response, Refusal> {
         let source = match self.channels.get(&request.from) {
-            Some((name @ Some(_), Served::Own(source))) if self.caller.sees(name) => {
-                &source.channel
-            }
+            Some((name @ Some(_), Served::Own(source))) if self.caller.sees(name) => source,
             _ => return Err(Refusal::no_such_channel()),
         };
         let terms = Terms {
@@ -120,9 +166,12 @@ impl Visit<'_> {
             from: Some(&request.from),
         };
         let outcomes = block_in_place(|| {
-            self.hosted
-                .channel
-                .promote(source, &request.packages, terms)
+            self.admit(source, &request.packages)?;
+            Ok::<_, Refusal>(self.hosted.channel.promote(
+                &source.channel,
+                &request.packages,
+                terms,
+            )?)
         })?;
         Ok(json::reply(&outcomes))
     }
@@ -130,12 +179,18 @@ impl Visit<'_> {
 
 pub(crate) async fn visit_proxy(
     proxy: &Proxy,
+    filter: Option<&Filter>,
     action: Action<'_>,
     request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
     match action {
         Action::Download { key: "" } => Ok(pages::of_proxy()),
-        Action::Download { key } => download::send_proxied(proxy, key, request).await,
+        Action::Download { key } => match filter {
+            Some(filter) => {
+                download::send_filtered(filter, Origin::Proxied(proxy), key, request).await
+            }
+            None => download::send_proxied(proxy, key, request).await,
+        },
         Action::History | Action::Trash => Err(Refusal::not_found()),
         _ => Err(Refusal::new(
             StatusCode::METHOD_NOT_ALLOWED,

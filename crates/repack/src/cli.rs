@@ -157,7 +157,7 @@ pub enum Command {
     History(history::Args),
     /// Host one channel or several over HTTP
     #[command(
-        after_help = "Examples:\n  repack serve channel\n  repack serve --channel dev=/srv/dev --channel prod=s3://bucket/prod --proxy conda-forge=conda-forge\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"
+        after_help = "Examples:\n  repack serve channel\n  repack serve --channel dev=/srv/dev --channel prod=s3://bucket/prod --proxy conda-forge=conda-forge\n  repack serve --proxy conda-forge=conda-forge --policy conda-forge=policy.yaml\n  repack serve s3://bucket/prefix --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem"
     )]
     Serve(serve::Args),
     /// Manage a server's access tokens

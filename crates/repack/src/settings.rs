@@ -15,7 +15,7 @@ const FORMAT: u32 = 1;
 /// Recipes name Debian's files as `debian:pool/…`, which a mirror completes.
 const DEBIAN: &str = "debian:";
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     format: Option<u32>,
@@ -25,13 +25,14 @@ pub struct Settings {
     pub serve: Serve,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Serve {
     /// Folders and buckets.
     pub channels: BTreeMap<ChannelName, PathBuf>,
     /// Channels' names and URLs.
     pub proxies: BTreeMap<ChannelName, String>,
+    pub policies: BTreeMap<ChannelName, PathBuf>,
 }
 
 pub fn folder() -> Result<PathBuf> {
@@ -56,7 +57,7 @@ impl Settings {
             .map_err(|error| {
                 anyhow!(Hinted::new(
                     format!("{}: {error}", path.display()),
-                    "the keys are `format`, `channels` (a list), `mirrors` (a map), `cache`, and `serve` with its `channels` and `proxies` (maps)"
+                    "the keys are `format`, `channels` (a list), `mirrors` (a map), `cache`, and `serve` with its `channels`, `proxies` and `policies` (maps)"
                 ))
             })?
             .unwrap_or_default();
@@ -71,6 +72,9 @@ impl Settings {
             if !place.to_string_lossy().contains("://") {
                 *place = locate(place, &path);
             }
+        }
+        for file in settings.serve.policies.values_mut() {
+            *file = locate(file, &path);
         }
         Ok(settings)
     }

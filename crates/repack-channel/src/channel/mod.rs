@@ -9,15 +9,18 @@ mod remove;
 use std::path::Path;
 use std::sync::Arc;
 
+use repack_package::Project;
+
 pub use add::Terms;
 pub use attest::Attested;
 use change::Change;
 pub use promote::Planned;
 pub use remove::Restored;
 
+use crate::entry::Entry;
 use crate::error::{Error, Result};
 use crate::history::{Action, Event};
-use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, State};
+use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, Review, State};
 use crate::names::{self, is_package, is_subdir};
 use crate::package::{Outcome, Package};
 use crate::pending::{Effect, Intent};
@@ -132,6 +135,15 @@ impl Channel {
     /// Whether the next index will write the pages anew, because another release made them.
     pub fn has_outdated_pages(&self) -> Result<bool> {
         index::has_outdated_pages(&*self.store)
+    }
+
+    /// The page at `key`, made anew with what `review` says of each package. `None` if that is none of repack's pages.
+    pub fn reviewed_page(
+        &self,
+        key: &str,
+        review: &dyn Fn(&Entry, &[Project]) -> Review,
+    ) -> Result<Option<Vec<u8>>> {
+        index::reviewed_page(&*self.store, key, review)
     }
 
     pub fn reader(&self) -> IndexReader {

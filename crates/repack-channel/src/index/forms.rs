@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
-use serde_json::Value;
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::contents;
@@ -13,6 +11,7 @@ use super::fields::{Fields, parse_fields};
 use super::header::{Header, Relations};
 use super::installation::Installation;
 use super::listed::Listed;
+use super::shards::{Shard, compress};
 use super::summary::Summary;
 
 /// Appends both package maps, one entry a line.
@@ -163,124 +162,18 @@ pub(super) fn contents(packages: &[&Listed]) -> io::Result<Vec<u8>> {
     compress(text.as_bytes())
 }
 
-/// Mostly hashes: higher levels gain a few percent for several times the work.
-pub(super) fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    zstd::bulk::compress(bytes, 3)
-}
-
-fn compressed_msgpack(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    compress(&rmp_serde::to_vec_named(value).map_err(io::Error::other)?)
-}
-
-#[derive(Serialize)]
-struct Shard<'a> {
-    packages: BTreeMap<&'a str, ShardEntry>,
-    #[serde(rename = "packages.conda")]
-    conda_packages: BTreeMap<&'a str, ShardEntry>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    v3: V3<'a, ShardEntry>,
-    removed: Vec<&'a str>,
-}
-
-type ShardEntry = BTreeMap<String, ShardField>;
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum ShardField {
-    Json(Value),
-    Checksum(ByteBuf),
-}
-
-impl ShardField {
-    /// A shard has its checksums as bytes, where repodata has hexadecimal digits.
-    fn new(key: &str, value: Value) -> Self {
-        if matches!(key, "md5" | "sha256" | "attestations_sha256")
-            && let Some(digits) = value.as_str()
-            && let Ok(bytes) = hex::decode(digits)
-        {
-            return Self::Checksum(bytes.into());
-        }
-        Self::Json(value)
-    }
-}
-
-fn shard_entry(package: &Listed) -> ShardEntry {
-    let run_exports = parse_fields(&package.run_exports);
-    let mut entry = ShardEntry::new();
-    entry.insert("run_exports".into(), ShardField::Json(run_exports.into()));
-    for (key, value) in parse_fields(&package.fields) {
-        let field = ShardField::new(&key, value);
-        entry.insert(key, field);
-    }
-    entry
-}
-
 /// `packages` are those of one name in one subdir.
 pub(super) fn shard(packages: &[&Listed]) -> io::Result<Vec<u8>> {
-    let mut shard = Shard {
-        packages: BTreeMap::new(),
-        conda_packages: BTreeMap::new(),
-        v3: V3::new(),
-        removed: removed(packages),
-    };
+    let mut shard = Shard::default();
+    shard.removed = removed(packages);
     for package in packages.iter().filter(|package| !package.is_removed) {
-        if package.record.needs_v3 {
-            let (extension, stem) = package.extension_and_stem();
-            shard
-                .v3
-                .entry(extension)
-                .or_default()
-                .insert(stem, shard_entry(package));
-            continue;
-        }
-        let map = if package.is_conda() {
-            &mut shard.conda_packages
-        } else {
-            &mut shard.packages
-        };
-        map.insert(package.file, shard_entry(package));
+        let mut fields = parse_fields(&package.fields);
+        fields
+            .entry("run_exports")
+            .or_insert_with(|| parse_fields(&package.run_exports).into());
+        shard.add(package.file, package.record.needs_v3, fields);
     }
-    compressed_msgpack(&shard)
-}
-
-#[derive(Serialize)]
-struct ShardIndex<'a> {
-    version: u32,
-    info: ShardIndexInfo<'a>,
-    shards: BTreeMap<&'a str, ByteBuf>,
-}
-
-#[derive(Serialize)]
-struct ShardIndexInfo<'a> {
-    subdir: &'a str,
-    base_url: &'a str,
-    shards_base_url: &'a str,
-    created_at: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    channel_relations: Option<Relations>,
-}
-
-/// `hashes` has the sha256 of each name's shard.
-pub(super) fn shard_index(
-    subdir: &str,
-    header: &Header,
-    hashes: &BTreeMap<&str, &str>,
-) -> io::Result<Vec<u8>> {
-    let now = jiff::Timestamp::now();
-    let shards = hashes
-        .iter()
-        .map(|(name, sha256)| (*name, hex::decode(sha256).unwrap_or_default().into()));
-    compressed_msgpack(&ShardIndex {
-        version: 1,
-        info: ShardIndexInfo {
-            subdir,
-            base_url: header.base_url.as_deref().unwrap_or_default(),
-            channel_relations: header.relations(),
-            shards_base_url: "./shards/",
-            created_at: now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        },
-        shards: shards.collect(),
-    })
+    shard.encode()
 }
 
 #[derive(Serialize)]
@@ -327,17 +220,4 @@ pub(super) fn channeldata(
         packages,
         subdirs,
     })?)
-}
-
-/// Whether two shard indexes list the same, whenever they were written.
-pub(super) fn have_same_shards(one: &[u8], other: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Listing {
-        shards: BTreeMap<String, ByteBuf>,
-    }
-    let shards = |bytes: &[u8]| {
-        let index: Listing = rmp_serde::from_slice(&zstd::decode_all(bytes).ok()?).ok()?;
-        Some(index.shards)
-    };
-    shards(one).is_some_and(|one| Some(one) == shards(other))
 }

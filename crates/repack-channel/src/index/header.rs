@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 
 /// No package has these facts, so they are kept from one index to the next.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub struct Header {
     /// Where the subdir's packages are (CEP 15).
     pub base_url: Option<String>,
     /// The channel that ranks above this one (CEP 42).

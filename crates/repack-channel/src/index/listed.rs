@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use rattler_conda_types::Version;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::contents::Contents;
@@ -31,8 +32,23 @@ pub(super) struct Listed<'a> {
     pub is_removed: bool,
     /// Whether it is listed with a dependency that nothing meets.
     pub is_revoked: bool,
+    /// Only for the pages of a server that has a policy.
+    pub review: Option<Box<Review>>,
     /// Worked out on first need.
     pub recency: OnceLock<Recency>,
+}
+
+/// What a server's policy says of a package.
+#[derive(Default, Serialize)]
+pub struct Review {
+    /// The rule and the reason.
+    pub denial: Option<String>,
+    /// The trusted key whose signature has been checked.
+    pub signer: Option<String>,
+    /// `None` if it was not compared with any.
+    pub advisories: Option<Vec<String>>,
+    /// The reasons of the exceptions that name it.
+    pub exceptions: Vec<String>,
 }
 
 /// Greater for newer packages.
@@ -60,7 +76,13 @@ impl Listed<'_> {
     }
 
     pub fn is_live(&self) -> bool {
-        !self.is_removed && !self.is_revoked
+        !self.is_removed && !self.is_revoked && !self.is_denied()
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.review
+            .as_ref()
+            .is_some_and(|review| review.denial.is_some())
     }
 
     pub fn build(&self) -> &str {

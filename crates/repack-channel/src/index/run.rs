@@ -181,7 +181,11 @@ fn back_off(round: u32) {
 }
 
 /// Adds to `state` the packages that it lacks, and counts them.
-fn read_new_packages(store: &dyn Store, snapshot: &Snapshot, state: &mut State) -> Result<usize> {
+pub(super) fn read_new_packages(
+    store: &dyn Store,
+    snapshot: &Snapshot,
+    state: &mut State,
+) -> Result<usize> {
     // The state has no other packages than the snapshot, and has them in the same order.
     let mut known = state.packages.keys().peekable();
     let unread = Vec::from_iter(
@@ -213,7 +217,7 @@ fn read_package(store: &dyn Store, key: &str, stamp: &Stamp) -> Result<KnownPack
 }
 
 /// The good packages, in the order of their keys.
-fn list<'a>(
+pub(super) fn list<'a>(
     store: &dyn Store,
     snapshot: &Snapshot,
     packages: &'a BTreeMap<String, KnownPackage>,
@@ -251,6 +255,7 @@ fn list<'a>(
             arrival: arrivals.of(key, &record.sha256),
             is_removed: snapshot.is_yanked(key),
             is_revoked: false,
+            review: None,
             recency: OnceLock::new(),
         };
         if let Some(patches) = patches.get(subdir) {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 
 /// The bytes of a file, a piece at a time.
 pub type Chunks = BoxStream<'static, std::io::Result<Bytes>>;
@@ -16,4 +17,23 @@ pub struct StoredFile {
     pub stamp: String,
     /// Gives bytes of this version or an error, even if the file has been replaced since.
     pub read: Box<dyn FnOnce(Range<u64>) -> Chunks + Send>,
+}
+
+impl StoredFile {
+    /// Its stamp is its hash.
+    pub fn in_memory(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        let stamp = repack_digest::sha256_of_bytes(&bytes);
+        Self::with_stamp(bytes, stamp)
+    }
+
+    pub fn with_stamp(bytes: Bytes, stamp: String) -> Self {
+        Self {
+            size: bytes.len() as u64,
+            stamp,
+            read: Box::new(move |range| {
+                stream::iter([Ok(bytes.slice(range.start as usize..range.end as usize))]).boxed()
+            }),
+        }
+    }
 }

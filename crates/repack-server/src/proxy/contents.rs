@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read};
 
 use repack_channel::names::{REPODATA, REPODATA_ZST, SHARD_INDEX, UNPATCHED, file_name};
 use serde::de::IgnoredAny;
 
 use super::listing::Listing;
 use super::shards::ShardIndex;
-
-/// Several times conda-forge's largest.
-pub(super) const MAX_INDEX_BYTES: u64 = 2 << 30;
+use crate::view::decoded;
 
 /// A channel's other JSON files each have one of these keys.
 const KEYS_OF_OTHERS: [&str; 5] = [
@@ -31,34 +28,6 @@ pub(super) enum Contents {
     Repodata(Listing),
     ShardIndex(ShardIndex),
     Other,
-}
-
-/// The start of a file, read without its cursor, which all who hold the file share.
-struct Start<'a> {
-    file: &'a File,
-    offset: u64,
-}
-
-impl Read for Start<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read_at(buffer, self.offset)?;
-        self.offset += count as u64;
-        Ok(count)
-    }
-}
-
-/// The first `size` bytes of `file`, decompressed if `key` says so.
-pub(super) fn decoded<'a>(
-    key: &str,
-    file: &'a File,
-    size: u64,
-) -> io::Result<BufReader<Box<dyn Read + 'a>>> {
-    let stored = Start { file, offset: 0 }.take(size);
-    let bytes: Box<dyn Read> = match key.ends_with(".zst") {
-        true => Box::new(zstd::Decoder::new(stored)?.take(MAX_INDEX_BYTES)),
-        false => Box::new(stored),
-    };
-    Ok(BufReader::with_capacity(1 << 17, bytes))
 }
 
 fn keys(json: impl Read) -> io::Result<Vec<String>> {
@@ -130,6 +99,8 @@ impl Contents {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::FileExt;
+
     use super::*;
 
     fn read(key: &str, text: &str) -> io::Result<Contents> {

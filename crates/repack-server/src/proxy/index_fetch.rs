@@ -14,12 +14,13 @@ use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
-use super::contents::{Contents, MAX_INDEX_BYTES};
+use super::contents::Contents;
 use super::index_file::{Description, IndexFile};
 use super::shards::ShardIndex;
 use super::transfers::Transfers;
 use super::upstream::{Answer, LONG_PATIENCE, PATIENCE, Upstream, failure};
 use crate::refusal::Refusal;
+use crate::view::MAX_INDEX_BYTES;
 
 /// For the whole answer, since no newer one can be asked for meanwhile.
 const DEADLINE: Duration = Duration::from_secs(600);

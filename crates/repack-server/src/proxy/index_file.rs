@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::contents::{Contents, decoded};
+use super::contents::Contents;
 use super::upstream::Upstream;
+use crate::view::decoded;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Description {

@@ -57,6 +57,15 @@ impl Listed {
         Self::new(url, [expected], stream::empty().boxed())
     }
 
+    /// For just the bytes with that checksum. `None` unless an index lists them.
+    pub fn pinned(self, checksum: Checksum) -> Option<Self> {
+        let expected = self
+            .known
+            .into_iter()
+            .find(|expected| expected.checksum == checksum)?;
+        Some(Self::new(self.url, [expected], stream::empty().boxed()))
+    }
+
     pub fn known(&self) -> &[Expected] {
         &self.known
     }

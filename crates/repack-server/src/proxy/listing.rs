@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use super::shards::MAX_SHARD_BYTES;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Checksum {
+pub(crate) enum Checksum {
     Sha256(Sha256Hash),
     /// Old packages have no other.
     Md5(Md5Hash),
@@ -33,9 +33,9 @@ pub(super) struct Expected {
 }
 
 /// Takes a third of the memory of the name.
-type NameHash = [u8; 16];
+pub(crate) type NameHash = [u8; 16];
 
-fn hash(name: &str) -> NameHash {
+pub(crate) fn name_hash(name: &str) -> NameHash {
     let mut start = NameHash::default();
     start.copy_from_slice(&compute_bytes_digest::<Sha256>(name)[..size_of::<NameHash>()]);
     start
@@ -56,7 +56,7 @@ fn find<T: Copy>(sorted: &[(NameHash, T)], name: &NameHash) -> Option<T> {
 
 impl Packages {
     fn get(&self, name: &str) -> Option<(Expected, Option<Sha256Hash>)> {
-        let name = hash(name);
+        let name = name_hash(name);
         Some((find(&self.expected, &name)?, find(&self.sidecars, &name)))
     }
 }
@@ -105,10 +105,10 @@ impl<'de> Visitor<'de> for Packages {
             let md5 = md5.and_then(|digest| Some(Checksum::Md5(digest.0?.into())));
             if let Some(checksum) = sha256.or(md5) {
                 self.expected
-                    .push((hash(&name), Expected { checksum, size }));
+                    .push((name_hash(&name), Expected { checksum, size }));
             }
             if let Some(Digest(Some(sidecar))) = attestations_sha256 {
-                self.sidecars.push((hash(&name), sidecar.into()));
+                self.sidecars.push((name_hash(&name), sidecar.into()));
             }
         }
         self.expected.sort_unstable_by_key(|(name, _)| *name);

@@ -54,6 +54,18 @@ impl Lookup {
         Ok(Some(Listed::new(url, known, fresh)))
     }
 
+    /// As the cached repodata has it.
+    pub async fn is_yanked(&self) -> bool {
+        for form in [REPODATA_ZST, REPODATA] {
+            if let Some(copy) = self.indexes.copy(&self.key(form)).await
+                && matches!(&*copy.contents, Contents::Repodata(listing) if listing.is_yanked(&self.file))
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     /// The package's sidecar with that sha256, or else the one that the index now names.
     pub async fn sidecar(self, sha256: Option<Sha256Hash>) -> Result<Option<Listed>, Refusal> {
         let mut entry = self.in_cached_forms().await.into_iter().next();

@@ -18,6 +18,7 @@ mod upstream;
 mod views;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,7 @@ use contents::Contents;
 pub(crate) use group::ProxyGroup;
 use indexes::{Freshness, Indexes};
 use listed::Listed;
+pub(crate) use listing::{Checksum, NameHash, name_hash};
 use lookup::Lookup;
 pub use options::ProxyOptions;
 use transfers::Transfers;
@@ -73,6 +75,27 @@ impl Proxy {
             _ => self.index(key).await?,
         };
         found.ok_or_else(Refusal::not_found)
+    }
+
+    /// Where the cache has this upstream's index files.
+    pub fn folder(&self) -> &Path {
+        &self.views.folder
+    }
+
+    /// `None` unless the upstream lists the package with that checksum.
+    pub async fn open_pinned(
+        &self,
+        subdir: &str,
+        file: &str,
+        checksum: Checksum,
+    ) -> Result<Option<StoredFile>, Refusal> {
+        let listed = self.lookup(subdir, file).run().await?;
+        self.fetch(listed.and_then(|listed| listed.pinned(checksum)))
+            .await
+    }
+
+    pub async fn is_yanked(&self, subdir: &str, file: &str) -> bool {
+        self.lookup(subdir, file).is_yanked().await
     }
 
     async fn index(&self, key: &str) -> Result<Option<StoredFile>, Refusal> {

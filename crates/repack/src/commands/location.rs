@@ -111,11 +111,11 @@ impl Location {
         })
     }
 
-    /// Like [`Location::reader`]. A folder need not exist yet.
+    /// Like [`Location::reader`], with what a server's policy hides. A folder need not exist yet.
     pub fn destination_reader(&self, context: &Context) -> Result<IndexReader> {
         match self {
             Self::Store(place) => Ok(open_destination(place)?.reader()),
-            Self::Url(_) => self.reader(context),
+            Self::Url(_) => Ok(self.reader(context)?.unfiltered()),
         }
     }
 

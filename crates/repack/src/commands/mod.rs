@@ -16,6 +16,7 @@ mod location;
 pub mod mirror;
 pub mod new;
 mod packing;
+mod policy;
 pub mod promote;
 pub mod prune;
 pub mod publish;

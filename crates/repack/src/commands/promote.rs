@@ -4,10 +4,12 @@ use anyhow::{Context as _, Result, bail};
 use repack_channel::{Entry, Offer, Outcome, Package, Patch, Planned, Terms};
 use repack_digest::Algorithm;
 use repack_error::Hinted;
+use repack_policy::Rule;
 use repack_select::{Locked, Promotion, Unmet, Wanted};
 
 use super::download::fetch_locked;
 use super::location::{Location, open_destination, open_existing, remote};
+use super::policy::{PolicyOption, enforce};
 use super::publish::report;
 use crate::context::Context;
 use crate::output::{self, size};
@@ -29,9 +31,12 @@ pub struct Args {
     /// Show the files and their sizes, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    policy: PolicyOption,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let policy = args.policy.read()?;
     let reader = args.from.reader(context)?;
     let source = reader
         .entries_with_yanked()
@@ -54,6 +59,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             "{} needs `{spec}`, which neither channel offers",
             package.key
         ));
+    }
+    if let Some(policy) = &policy {
+        if policy.has(Rule::Advisories) {
+            args.from.projects(&reader, &source)?;
+        }
+        let candidates = policy.candidates(&reader, promotion.packages.iter().copied())?;
+        enforce(policy, &candidates, &args.to, args.dry_run, context)?;
     }
     let planned = promotion
         .packages

@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context as _, Result, bail};
 use repack_channel::{Channel, Offer, Outcome, Package, Terms};
+use repack_policy::{Candidate, Policy};
 
 use super::download::NamedFile;
 use super::location::{Location, open_destination, remote};
+use super::policy::{PolicyOption, enforce};
 use super::sign::SignOption;
 use crate::context::Context;
 use crate::network::Network;
@@ -31,6 +35,11 @@ pub struct Args {
     pub destination: Destination,
     #[command(flatten)]
     pub signing: SignOption,
+    #[command(flatten)]
+    policy: PolicyOption,
+    /// Show what would become of each package, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 enum Target<'a> {
@@ -51,6 +60,7 @@ pub fn report(key: &str, outcome: Outcome, changes: Option<&Vec<String>>) {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let policy = args.policy.read()?;
     let paths = args.packages.iter();
     let network = Network::default().naming(paths.clone().map(|path| path.display().to_string()));
     let packages = paths.map(|path| {
@@ -61,14 +71,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
         Ok(package)
     });
-    args.destination.publish(packages, context)
+    args.destination
+        .publish(packages, policy.as_ref(), args.dry_run, context)
 }
 
 impl Destination {
-    /// Publishes the good packages, and names the bad ones.
+    /// Publishes the good packages, and names the bad ones. If the policy denies any, it publishes none.
     pub fn publish(
         &self,
         packages: impl Iterator<Item = Result<Package>>,
+        policy: Option<&Policy>,
+        dry_run: bool,
         context: &Context,
     ) -> Result<()> {
         let mut good = Vec::new();
@@ -81,7 +94,40 @@ impl Destination {
         }
 
         self.sign(&mut good, context)?;
+        if let Some(policy) = policy {
+            let candidates = good
+                .iter()
+                .map(Candidate::of_package)
+                .collect::<Result<Vec<_>, _>>()?;
+            let allowed = enforce(policy, &candidates, &self.to, dry_run, context);
+            allowed.inspect_err(|_| errors.iter().for_each(output::error))?;
+        }
+        if dry_run {
+            errors.extend(self.show_plan(&std::mem::take(&mut good), context)?);
+        }
         self.publish_and_name(&Vec::from_iter(&good), errors, context)
+    }
+
+    /// Gives an error for each package that the channel would refuse.
+    fn show_plan(&self, packages: &[Package], context: &Context) -> Result<Vec<anyhow::Error>> {
+        let present = self
+            .to
+            .entries_if_any(&self.to.destination_reader(context)?)?;
+        let present = BTreeMap::from_iter(present.iter().map(|entry| (&entry.key, entry.sha256())));
+        let (mut rows, mut errors) = (Vec::new(), Vec::new());
+        for package in packages {
+            let key = &package.key;
+            match present.get(key) {
+                None => rows.push(format!("copy\t{key}")),
+                Some(sha256) if sha256.as_deref() == Some(package.sha256()) => {
+                    rows.push(format!("keep\t{key}"))
+                }
+                Some(_) if self.force => rows.push(format!("replace\t{key}")),
+                Some(_) => errors.push(repack_channel::Error::Taken(key.clone()).into()),
+            }
+        }
+        output::table(rows)?;
+        Ok(errors)
     }
 
     /// With the command's key, if it has one. A signature that the channel has already is not made again.
@@ -141,7 +187,7 @@ impl Destination {
         };
         let reader = match &target {
             Target::Store(channel) => channel.reader(),
-            Target::Server(url) => context.index_reader(url)?,
+            Target::Server(url) => context.index_reader(url)?.unfiltered(),
         };
         let offers = packages.iter().map(|package| Offer {
             key: &package.key,

@@ -52,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             store.index()?.warnings().for_each(output::warning);
         }
     }
-    let reader = channel.reader(context)?;
+    let reader = channel.reader(context)?.unfiltered();
     let entries = reader
         .entries_with_yanked()
         .with_context(|| channel.to_string())?;

@@ -11,6 +11,7 @@ use super::offers::exact_spec;
 use super::overview::{Obstacle, Weighed};
 use super::stack::{Changes, lock_file_key};
 use crate::entry::{REVOKED_DEPENDENCY, name_in};
+use crate::index::listed::Review;
 use crate::index::origin::Origin;
 
 #[derive(Serialize)]
@@ -44,6 +45,7 @@ pub(super) struct Build<'a> {
     published: String,
     /// A page is for every reader, some of whom may not know of the channel that a package was promoted from.
     publisher: Option<&'a str>,
+    review: Option<&'a Review>,
     signers: Vec<String>,
     origin: Option<Origin>,
 }
@@ -148,7 +150,7 @@ impl<'a> Build<'a> {
             withdrawal: match (package.is_removed, package.is_revoked) {
                 (true, _) => Some("yanked"),
                 (_, true) => Some("revoked"),
-                _ => None,
+                _ => package.is_denied().then_some("denied"),
             },
             obstacle: weighed.obstacle(),
             spec: weighed.is_installable().then(|| exact_spec(package)),
@@ -180,6 +182,7 @@ impl<'a> Build<'a> {
             license: fields.license,
             published: listed_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
             publisher: package.arrival.map(|event| event.who.as_str()),
+            review: package.review.as_deref(),
             signers: package
                 .sidecar
                 .iter()

@@ -58,6 +58,8 @@ pub(super) struct Missing<'a> {
     /// Whether the channel has a match that is yanked or revoked.
     pub is_withdrawn: bool,
     pub was_removed: bool,
+    /// Whether a policy denies a match.
+    pub is_denied: bool,
 }
 
 impl Node<'_> {
@@ -344,11 +346,13 @@ impl<'g, 'a> InGraph<'g, 'a> {
                 .matches(dependency, dependency.platform)
                 .map(|position| &nodes[position]);
             let Some(live) = matches.clone().find(|node| node.package.is_live()) else {
+                let is_denied = matches.clone().any(|node| node.package.is_denied());
                 let (spec, is_withdrawn) = (&*dependency.text.0, matches.next().is_some());
                 return Some(Missing {
                     spec,
                     through,
                     is_withdrawn,
+                    is_denied,
                     was_removed: dependency.was_removed,
                 });
             };

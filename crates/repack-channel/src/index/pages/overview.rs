@@ -239,7 +239,13 @@ impl<'g, 'a> Overview<'g, 'a> {
             let is_of = |latest: &Latest| {
                 latest.version == package.record.version && latest.subdirs.contains(package.subdir)
             };
-            let is_open = total.is_some() && !package.is_stack() && latest.iter().any(is_of);
+            let is_newest = self
+                .graph
+                .builds(self.name)
+                .next()
+                .is_some_and(|newest| newest.position == node.position);
+            let is_open = (total.is_some() && !package.is_stack() && latest.iter().any(is_of))
+                || (is_newest && package.is_denied());
             let changes = package
                 .is_stack()
                 .then(|| stack::changes(package, &stacks))

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::error::Result;
 use crate::index::snapshot::Snapshot;
 use crate::index::state::Derived;
-use crate::index::{forms, pages};
+use crate::index::{pages, shards};
 use crate::names::SHARD_INDEX;
 use crate::store::{Expect, Store};
 
@@ -66,7 +66,7 @@ impl Foreign<'_> {
             .get(key)
             .is_some_and(|known| !known.digest.is_empty());
         let is_only_older = key.ends_with(SHARD_INDEX)
-            && successor.is_some_and(|successor| forms::have_same_shards(&bytes, successor));
+            && successor.is_some_and(|successor| shards::have_same_shards(&bytes, successor));
         if successor == Some(&bytes) || is_only_older || (!has_digest && pages::is_ours(&bytes)) {
             return Ok(None);
         }

@@ -178,6 +178,7 @@ mod tests {
                 run_exports: record.run_exports.as_str().into(),
                 unpatched_fields: "".into(),
                 sidecar: None,
+                review: None,
                 arrival: None,
                 is_removed: true,
                 is_revoked: false,

@@ -10,9 +10,9 @@ use repack_digest::sha256_of_bytes;
 
 use super::derived::{Current, Update, fingerprint, fingerprint_packages};
 use crate::error::Result;
-use crate::index::forms;
 use crate::index::listed::{Listed, by_name};
 use crate::index::state::Derived;
+use crate::index::{forms, shards};
 use crate::names::{self, shard_key};
 use crate::store::Expect;
 
@@ -119,9 +119,9 @@ impl Update<'_> {
         };
         let make = |form| -> io::Result<Cow<[u8]>> {
             Ok(match form {
-                names::REPODATA_ZST => forms::compress(repodata()?)?.into(),
+                names::REPODATA_ZST => shards::compress(repodata()?)?.into(),
                 names::REPODATA => repodata()?.into(),
-                names::SHARD_INDEX => forms::shard_index(subdir, header, hashes)?.into(),
+                names::SHARD_INDEX => shards::shard_index(subdir, header, hashes)?.into(),
                 names::RUN_EXPORTS => forms::run_exports(subdir, packages).into(),
                 names::CONTENTS => forms::contents(packages)?.into(),
                 _ => forms::unpatched(subdir, header, packages)?.into(),

@@ -14,17 +14,20 @@ use anyhow::{Result, bail};
 use clap::builder::PossibleValuesParser;
 use repack_audit::Lint;
 use repack_build::{Builder, Built, Job, Observer, Options, Outcome, Reporter, Task};
-use repack_channel::Channel;
+use repack_channel::{Channel, Package};
 use repack_error::Hinted;
 use repack_gpu::is_slim_build;
 use repack_import::{Import, ImportRequest, check_stack_name};
+use repack_policy::{Candidate, Signature};
 use repack_sandbox::Code;
 use repack_select::Locked;
 use repack_text::replace_file;
 
 use super::download::fetch_locked;
 use super::gpus;
+use super::location::Location;
 use super::packing::Packing;
+use super::policy::{PolicyOption, enforce};
 use super::sign::SignOption;
 use crate::context::{self, Context, Session};
 use crate::network::Network;
@@ -66,6 +69,8 @@ pub struct Args {
     #[command(flatten)]
     pub signing: SignOption,
     #[command(flatten)]
+    policy: PolicyOption,
+    #[command(flatten)]
     network: Network,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
@@ -105,6 +110,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     };
     args.sandbox.announce(context.runner()?.sandbox(), code)?;
     let budget = args.packing.budget()?;
+    let policy = args.policy.read()?;
     let inputs = args.wheels.inputs()?;
     let channels = wheels::channels(&inputs, &args.network, context);
     let with_channels = Network {
@@ -156,6 +162,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         script,
     };
     let import = Import::plan(request, builder.services, builder.environments, task)?;
+    if let Some(policy) = &policy {
+        let channel = Location::Store(options.output.clone());
+        enforce(
+            policy,
+            &candidates(&import, &options, &session, context)?,
+            &channel,
+            args.dry_run,
+            context,
+        )?;
+    }
     if args.dry_run {
         return report::dry_run(&import, &options);
     }
@@ -196,15 +212,34 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .say_how_to_install(&stack.name, target.subdir(), &channels, &spec)
 }
 
-fn copy_hidden(
+/// The stack's packages, and those that are copied because of it.
+fn candidates(
     import: &Import,
     options: &Options,
     session: &Session,
     context: &Context,
-) -> Result<()> {
-    if import.hidden.is_empty() {
-        return Ok(());
+) -> Result<Vec<Candidate>> {
+    let members = import.members().into_iter().map(|member| Candidate {
+        entry: member.entry,
+        projects: Vec::from_iter(member.project),
+        signature: match member.is_built {
+            true => Signature::Planned(options.signing_key.as_ref().map(|key| key.public.id)),
+            false => Signature::NotNeeded,
+        },
+    });
+    let mut candidates = Vec::from_iter(members);
+    for package in fetch_hidden(import, options, session, context)? {
+        candidates.push(Candidate::of_package(&package)?);
     }
+    Ok(candidates)
+}
+
+fn fetch_hidden(
+    import: &Import,
+    options: &Options,
+    session: &Session,
+    context: &Context,
+) -> Result<Vec<Package>> {
     let wanted = Vec::from_iter(import.hidden.iter().map(Locked::from));
     let mut packages = fetch_locked(&wanted, session, context)
         .into_iter()
@@ -214,6 +249,19 @@ fn copy_hidden(
             .iter_mut()
             .try_for_each(|package| package.sign(key))?;
     }
+    Ok(packages)
+}
+
+fn copy_hidden(
+    import: &Import,
+    options: &Options,
+    session: &Session,
+    context: &Context,
+) -> Result<()> {
+    if import.hidden.is_empty() {
+        return Ok(());
+    }
+    let packages = fetch_hidden(import, options, session, context)?;
     let (outcomes, _) = Channel::open(&options.output)?.publish(&packages, false, &options.user)?;
     for (record, outcome) in import.hidden.iter().zip(outcomes) {
         outcome?;

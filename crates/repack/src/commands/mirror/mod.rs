@@ -15,6 +15,7 @@ use repack_package::Compression;
 use super::download::fetch_locked;
 use super::gpus::GpuOption;
 use super::packing;
+use super::policy::PolicyOption;
 use super::publish::Destination;
 use super::sign::SignOption;
 use crate::context::Context;
@@ -40,6 +41,8 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     pub signing: SignOption,
+    #[command(flatten)]
+    policy: PolicyOption,
     #[command(flatten)]
     slimming: SlimmingArgs,
     #[command(flatten)]
@@ -75,6 +78,7 @@ struct SlimmingArgs {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let gpus = args.slimming.gpu.gpus(context)?;
     let budget = packing::budget(args.slimming.jobs)?;
+    let policy = args.policy.read()?;
     let lock_files = Wanted::read_lock_files(&args.wanted, context)?;
     let mut session = context.session(&args.network.naming(args.destination.to.url()), None)?;
     session.credentials.extend(&lock_files.credentials);
@@ -84,15 +88,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         let run = SlimRun {
             args: &args,
             wanted: &wanted,
+            policy: policy.as_ref(),
             gpus: &gpus,
             budget: &budget,
             session: &session,
             context,
         };
         return run.mirror();
-    } else if args.dry_run {
+    } else if args.dry_run && policy.is_none() {
         return report::plain_dry_run(&wanted, &Holdings::read(&args.destination.to, context)?);
     }
+    // A policy judges a package by its files, so even a dry run fetches them.
     let packages = fetch_locked(&wanted.packages, &session, context);
-    args.destination.publish(packages.into_iter(), context)
+    args.destination
+        .publish(packages.into_iter(), policy.as_ref(), args.dry_run, context)
 }

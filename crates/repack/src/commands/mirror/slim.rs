@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail};
+use rattler_conda_types::package::BuildString;
 use rattler_conda_types::{PackageRecord, RepoDataRecord};
 use repack_build::{Budget, Unpublished};
 use repack_channel::names::file_name;
@@ -11,6 +12,7 @@ use repack_channel::{Entry, Package};
 use repack_error::Hinted;
 use repack_gpu::Gpus;
 use repack_mirror::{Mirrored, SlimMirror, WantedEnvironment};
+use repack_policy::{Candidate, Policy, Signature};
 use repack_sandbox::Code;
 use repack_select::{Locked, Sidecar};
 
@@ -19,6 +21,7 @@ use super::slim_job::SlimJob;
 use super::wanted::Wanted;
 use super::{Args, report};
 use crate::commands::download::fetch_locked;
+use crate::commands::policy::enforce;
 use crate::context::{Context, Session};
 
 /// What is mirrored as it is. All are in the order of the wanted packages.
@@ -31,6 +34,7 @@ pub struct Originals {
 pub struct SlimRun<'a> {
     pub args: &'a Args,
     pub wanted: &'a Wanted,
+    pub policy: Option<&'a Policy>,
     pub gpus: &'a Gpus,
     pub budget: &'a Budget,
     pub session: &'a Session,
@@ -83,6 +87,15 @@ impl SlimRun<'_> {
             .map(|position| file_name(&mirror.slim_key(position)).to_owned());
         holdings.check_files(&destination.to, &slim_files.collect())?;
         let earlier = self.earlier_slim_builds(&mirror, &originals, &holdings)?;
+        if let Some(policy) = self.policy {
+            enforce(
+                policy,
+                &self.candidates(&originals, &mirror)?,
+                &destination.to,
+                args.dry_run,
+                context,
+            )?;
+        }
         if args.dry_run {
             return report::slim_dry_run(&mirror, &originals, &earlier, &holdings, gpus);
         }
@@ -116,14 +129,44 @@ impl SlimRun<'_> {
         Ok(built.map_or(Ok(()), Unpublished::discard)?)
     }
 
+    /// The originals, all of which have been fetched, and their slim builds.
+    fn candidates(&self, originals: &Originals, mirror: &SlimMirror) -> Result<Vec<Candidate>> {
+        let mut candidates = originals
+            .fetched
+            .iter()
+            .flatten()
+            .map(Candidate::of_package)
+            .collect::<Result<Vec<_>, _>>()?;
+        for position in mirror.slim() {
+            let Candidate {
+                entry, projects, ..
+            } = &candidates[position];
+            let mut entry = Entry {
+                key: mirror.slim_key(position),
+                ..entry.clone()
+            };
+            let build = entry.key.trim_end_matches(".conda").rsplit('-').next();
+            entry.record.build = BuildString::new_unchecked(build.unwrap_or_default());
+            candidates.push(Candidate {
+                entry,
+                projects: projects.clone(),
+                signature: Signature::Planned(
+                    self.context.signing_key.as_ref().map(|key| key.public.id),
+                ),
+            });
+        }
+        Ok(candidates)
+    }
+
     /// Only its files show whether a package has GPU code, so those that the destination lacks are fetched.
     fn originals(&self, holdings: &Holdings) -> Result<Originals> {
         let held = |locked: &Locked| {
             let entry = holdings.entry_of(locked).filter(|entry| entry.is_live())?;
             let gpu_code = holdings.gpu_code(&entry.key)?;
-            let may_gain_signature = self.context.signing_key.is_some()
+            let needs_file = self.policy.is_some()
+                || self.context.signing_key.is_some()
                 || matches!(&locked.sidecar, Sidecar::Sha256(_) if locked.sidecar != Sidecar::from(&entry.record));
-            (locked.fields.agree_with(&entry.record) && !may_gain_signature)
+            (locked.fields.agree_with(&entry.record) && !needs_file)
                 .then(|| (entry.clone(), gpu_code.clone()))
         };
         let held = Vec::from_iter(self.wanted.packages.iter().map(held));

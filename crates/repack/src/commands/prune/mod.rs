@@ -75,7 +75,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             channel.index()?.warnings().for_each(output::warning);
         }
     }
-    let reader = args.channel.reader(context)?;
+    let reader = args.channel.reader(context)?.unfiltered();
     for _ in 1..ATTEMPTS {
         match attempt(&args, &protected, &reader, context) {
             Err(error) if matches!(error.downcast_ref(), Some(repack_channel::Error::Stale)) => {

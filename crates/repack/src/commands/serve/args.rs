@@ -11,6 +11,7 @@ use repack_error::Hinted;
 use repack_server::{ChannelName, Channels, Log, LogFormat, ProxyOptions, ServerOptions, TlsFiles};
 
 use super::places::Place;
+use super::policies::{self, Policies, PolicyArgument};
 use crate::commands::token::TokenFile;
 use crate::context::Context;
 use crate::settings::Settings;
@@ -25,6 +26,12 @@ pub struct Args {
     /// Host a caching proxy of that channel, a name or a URL, under /NAME/; repeatable
     #[arg(long, value_name = "NAME=UPSTREAM", value_parser = named_upstream, conflicts_with = "channel")]
     proxy: Vec<(ChannelName, String)>,
+    /// Hide and refuse what that file denies in the channel NAME; without a name, in every other channel; repeatable
+    #[arg(long, value_name = "[NAME=]FILE")]
+    policy: Vec<PolicyArgument>,
+    /// Show what the policies would deny, and what that would make uninstallable; serve nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
     /// The size limit of the packages that the proxies keep
     #[arg(long, default_value = "50GiB", value_name = "SIZE")]
     proxy_max_size: bytesize::ByteSize,
@@ -117,6 +124,7 @@ impl Args {
             log_requests: !self.quiet,
             log: log.clone(),
             trusted_proxies: self.trusted_proxy.clone(),
+            policies: self.policies(places, settings)?,
             proxies: ProxyOptions {
                 // Other servers need no home folder.
                 cache: match has_proxy {
@@ -128,6 +136,14 @@ impl Args {
                 cleartext: context.cleartext.clone(),
             },
         })
+    }
+
+    pub(super) fn policies(
+        &self,
+        places: &Channels<Place>,
+        settings: &Settings,
+    ) -> Result<Policies> {
+        policies::read(&self.policy, places, &settings.serve)
     }
 
     pub(super) fn places(&self, settings: &Settings) -> Result<Channels<Place>> {

@@ -2,6 +2,7 @@
 
 mod args;
 mod places;
+mod policies;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use repack_channel::Channel;
 use repack_error::{Hinted, with_hint};
+use repack_policy::Rule;
 use repack_server::{Channels, Log, LogWriter, Readers, Server, ServerOptions, Site, Source};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -19,11 +21,20 @@ pub use args::Args;
 use places::{Place, check_stores, open_store, upstream_url};
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    let places = args.places(&context.settings)?;
+    if args.dry_run {
+        return policies::dry_run(
+            &places,
+            &args.policies(&places, &context.settings)?,
+            context,
+        );
+    }
     machine::release_free_memory_regularly();
     let writer = LogWriter::start(args.log_format(), output::shown_line);
     crate::logging::continue_in(writer.log.clone());
     let mut daemon = Daemon {
-        places: args.places(&context.settings)?,
+        places,
+        settings: context.settings.clone(),
         args,
         context,
         log: writer.log.clone(),
@@ -40,6 +51,8 @@ struct Daemon<'a> {
     context: &'a Context,
     log: Log,
     places: Channels<Place>,
+    /// The last good ones.
+    settings: Settings,
     /// All that it has served, since an upload outlasts a reload.
     stores: BTreeMap<PathBuf, Channel>,
 }
@@ -84,7 +97,20 @@ impl Daemon<'_> {
         let options = self
             .args
             .options(places, settings, self.context, &self.log)?;
-        let channels = places.try_map(|place| match place {
+        for (name, place) in places.all() {
+            if matches!(place, Place::Store(_))
+                && options
+                    .policies
+                    .get(&name.cloned())
+                    .is_some_and(|policy| policy.has(Rule::MinAge))
+            {
+                let route = name.map_or("/".into(), |name| format!("/{name}/"));
+                self.log.notice(&format!(
+                    "{route} is no proxy, so its policy's `min-age` does not apply"
+                ));
+            }
+        }
+        let channels = places.try_map(|_, place| match place {
             Place::Upstream(channel) => upstream_url(channel).map(Source::Upstream),
             Place::Store(place) => {
                 if !self.stores.contains_key(place) {
@@ -97,7 +123,7 @@ impl Daemon<'_> {
         Ok((channels, options))
     }
 
-    /// Each part stands alone, so that a typing error in the settings does not let a certificate expire.
+    /// Each part stands alone, so that a typing error in the settings neither lets a certificate expire nor keeps an old policy.
     fn reload(&mut self, site: &Site) {
         match site.reload_certificate() {
             Ok(false) => {}
@@ -108,22 +134,29 @@ impl Daemon<'_> {
                     .warn(&format!("the old certificate stays in force: {cause}"));
             }
         }
-        match self.reload_settings(site) {
+        let reloaded = self
+            .context
+            .read_settings_again()
+            .and_then(|settings| self.serve_by(settings, site));
+        let Err(error) = reloaded else {
+            return self.log.notice(&format!(
+                "reloaded the settings and any policies; serving {}",
+                self.shown()
+            ));
+        };
+        let cause = one_line(&output::error_text(&error));
+        match self.serve_by(self.settings.clone(), site) {
             Ok(()) => self
                 .log
-                .notice(&format!("reloaded the settings; serving {}", self.shown())),
-            Err(error) => {
-                let cause = output::error_text(&error);
-                self.log.warn(&format!(
-                    "the old settings stay in force: {}",
-                    one_line(&cause)
-                ));
-            }
+                .warn(&format!("the old settings stay in force: {cause}")),
+            Err(_) => self.log.warn(&format!(
+                "the old policies and the old settings stay in force: {cause}"
+            )),
         }
     }
 
-    fn reload_settings(&mut self, site: &Site) -> Result<()> {
-        let settings = self.context.read_settings_again()?;
+    /// Reads the policies again too.
+    fn serve_by(&mut self, settings: Settings, site: &Site) -> Result<()> {
         let places = self.args.places(&settings)?;
         if let (Channels::Named(_), Channels::One(_)) = (&self.places, &places) {
             bail!(Hinted::new(
@@ -133,7 +166,7 @@ impl Daemon<'_> {
         }
         let (channels, options) = self.open(&places, &settings)?;
         site.replace_channels(&channels, options)?;
-        self.places = places;
+        (self.places, self.settings) = (places, settings);
         Ok(())
     }
 
