@@ -41,19 +41,21 @@ def write_package(folder: Path, number: int, size: int = 8000) -> None:
     write_conda(folder, name, version, depends, generator.randbytes(size), number)
 
 
-def write_conda(folder: Path, name: str, version: str, depends: list[str], contents: bytes, number: int) -> None:
-    size = len(contents)
+def write_conda(
+    folder: Path, name: str, version: str, depends: list[str], contents: bytes, number: int, path: str = ""
+) -> None:
+    size, path = len(contents), path or name
     info = {
         "index": {"name": name, "version": version, "build": "0", "build_number": 0, "subdir": "linux-64"}
         | {"depends": depends, "license": "MIT", "timestamp": 1_700_000_000_000 + number},
         "about": {"summary": f"The package {name}", "license": "MIT"},
         "run_exports": {"weak": [f"{name} >={version}"]},
-        "paths": {"paths_version": 1, "paths": [{"_path": name, "path_type": "hardlink", "size_in_bytes": size}]},
+        "paths": {"paths_version": 1, "paths": [{"_path": path, "path_type": "hardlink", "size_in_bytes": size}]},
     }
     stem = f"{name}-{version}-0"
     with zipfile.ZipFile(folder / f"{stem}.conda", "w") as package:
         package.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
-        package.writestr(f"pkg-{stem}.tar.zst", member({name: contents}))
+        package.writestr(f"pkg-{stem}.tar.zst", member({path: contents}))
         files = {f"info/{kind}.json": json.dumps(fields).encode() for kind, fields in info.items()}
         package.writestr(f"info-{stem}.tar.zst", member(files))
 

@@ -12,10 +12,18 @@ from pathlib import Path
 
 from channels import lay_out_packages, peak_memory, start_server, write_conda
 from harness import ENVIRONMENT, WORK, shell
+from security import DATABASE, write_advisories
 
 SERVER = "http://127.0.0.1:8022"
 MINUTES, CLIENTS, PUBLISHERS = 10, 200, 10
 PROXIED_RECORDS = 300_000
+POLICY = f"""
+deny: ["p-0001*", "* 1.9"]
+licenses: {{deny: [AGPL-3.0-only]}}
+advisories: {{from: {DATABASE}, severity: high}}
+min-age: 7d
+except: [{{spec: p-00000, reason: it is the one that has a file}}]
+"""
 CLIENT_SCRIPT = """
 local others = {"linux-64/repodata.json.zst", "linux-64/repodata_shards.msgpack.zst", "packages/own-0.html"}
 function delay() return 50 end
@@ -82,7 +90,7 @@ def write_large_index(folder: Path, base_url: str) -> None:
     """With records as long as conda-forge's. Only the first has a file."""
     folder.mkdir(parents=True)
     (folder / "p-00000-1.0-0.conda").write_bytes(b"0")
-    depends = [f"dependency-{number} >=1.2.3,<2.0a0" for number in range(12)]
+    depends = [f"dependency-{number} >=1.2.3,<2.0a0" for number in range(11)] + ["python >=3.10"]
     records = {}
     for number in range(PROXIED_RECORDS):
         name, version, digest = f"p-{number // 10:05}", f"1.{number % 10}", sha256(str(number).encode()).hexdigest()
@@ -94,15 +102,21 @@ def write_large_index(folder: Path, base_url: str) -> None:
     shell(f"zstd -q {folder}/repodata.json")
 
 
-def proxy_row(name: str, options: str) -> str:
+def wait_for(file: str) -> str:
+    start = time.perf_counter()
+    download(f"{SERVER}/up/linux-64/{file}")
+    return f"{time.perf_counter() - start:.2f} s"
+
+
+def proxy_row(name: str, options: str, has_shards: bool) -> str:
     shell("rm -rf cache/proxy")
     proxy = start_server(f"--proxy up=http://127.0.0.1:8021 --listen 127.0.0.1:8022 --allow-anonymous {options}")
     try:
-        waits = []
-        for file in ["repodata.json.zst", "repodata.json", "p-00000-1.0-0.conda"]:
-            start = time.perf_counter()
-            download(f"{SERVER}/up/linux-64/{file}")
-            waits.append(f"{time.perf_counter() - start:.2f} s")
+        waits = [wait_for(file) for file in ["repodata.json.zst", "repodata.json", "p-00000-1.0-0.conda"]]
+        waits.append(wait_for("repodata_shards.msgpack.zst") if has_shards else "")
+        # The old index and the new one are then in memory together.
+        shell("cd large/linux-64; sed -i 's/MIT/ISC/' repodata.json; zstd -qf repodata.json; sleep 1.1")
+        waits.append(wait_for("repodata.json.zst"))
         return f"| {name} | {' | '.join(waits)} | {peak_memory(proxy.pid) / 1e6:.0f} MB |"
     finally:
         proxy.terminate()
@@ -111,6 +125,8 @@ def proxy_row(name: str, options: str) -> str:
 
 def run_large_proxy() -> None:
     shell("rm -rf large")
+    write_advisories()
+    (WORK / "policy.yaml").write_text(POLICY)
     write_large_index(WORK / "large" / "linux-64", "http://127.0.0.1:8021/linux-64/")
     command = [sys.executable, "-m", "http.server", "8021", "--bind", "127.0.0.1", "--directory", "large"]
     upstream = subprocess.Popen(
@@ -119,7 +135,9 @@ def run_large_proxy() -> None:
     try:
         time.sleep(1)
         print(f"\n### The first requests to a proxy of {PROXIED_RECORDS:,} records\n")
-        print("| | `repodata.json.zst` | `repodata.json` | A package | Memory |\n|---|--:|--:|--:|--:|")
-        print(proxy_row("With a `base_url`", ""), flush=True)
+        print("| | `repodata.json.zst` | `repodata.json` | A package | Shards | After a change | Memory |")
+        print("|---|" + "--:|" * 6)
+        print(proxy_row("Without a policy", "", has_shards=False), flush=True)
+        print(proxy_row("With a policy", "--policy policy.yaml", has_shards=True), flush=True)
     finally:
         upstream.terminate()

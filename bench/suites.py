@@ -8,6 +8,7 @@ import endurance
 import growth
 import imports
 import sandbox
+import security
 import slim
 
 SUITES = {
@@ -28,6 +29,7 @@ SUITES = {
     "serve": channels.run_serve,
     "publish": channels.run_publish,
     "endurance": endurance.run_endurance,
+    "scan": security.run_scan,
     "large-proxy": endurance.run_large_proxy,
 }
 

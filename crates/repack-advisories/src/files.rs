@@ -16,6 +16,9 @@ pub(crate) const WHERE_FROM: &str =
 /// macOS's zip adds the first, and pypa/advisory-database keeps its notes in the second.
 const NO_RECORDS: [&str; 2] = ["__MACOSX", "triage"];
 
+/// Parsing between two members would leave records in the room of each inflater, which glibc then cannot reuse.
+const MEMBERS_AT_ONCE: usize = 256;
+
 pub(crate) fn unusable(place: impl Display, cause: impl Display, hint: &str) -> io::Error {
     io::Error::other(Hinted::new(format!("{place}: {cause}"), hint))
 }
@@ -83,24 +86,21 @@ fn read_zip(path: &Path, shown: &str) -> io::Result<Vec<Record>> {
     let damaged = |cause: &dyn Display| unusable(shown, cause, WHERE_FROM);
     let file = io::BufReader::new(fs_err::File::open(path)?);
     let mut archive = ZipArchive::new(file).map_err(|error| damaged(&error))?;
-    let members = (0..archive.len()).map(move |position| {
-        let mut member = archive
-            .by_index(position)
-            .map_err(|error| damaged(&error))?;
+    let mut members = (0..archive.len()).map(move |position| {
+        let mut member = archive.by_index(position).map_err(|error| damaged(&error))?;
         let name = member.name().map_err(|error| damaged(&error))?.into_owned();
         let mut bytes = Vec::new();
-        member
-            .read_to_end(&mut bytes)
-            .map_err(|error| damaged(&error))?;
-        io::Result::Ok((name, bytes))
+        member.read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
+        Ok((name, bytes))
     });
-    let records = members.par_bridge().map(|member| match member? {
-        (name, _) if !is_record(Path::new(&name)) || name.split('/').any(is_passed_over) => {
-            Ok(None)
-        }
-        (name, bytes) => parse(&format!("{shown}: {name}"), &bytes),
-    });
-    records.filter_map(Result::transpose).collect()
+    let mut records = Vec::new();
+    while members.len() > 0 {
+        let mut batch = members.by_ref().take(MEMBERS_AT_ONCE).collect::<io::Result<Vec<_>>>()?;
+        batch.retain(|(name, _)| is_record(Path::new(name)) && !name.split('/').any(is_passed_over));
+        let parsed = batch.par_iter().map(|(name, bytes)| parse(&format!("{shown}: {name}"), bytes));
+        records.extend(parsed.filter_map(Result::transpose).collect::<io::Result<Vec<_>>>()?);
+    }
+    Ok(records)
 }
 
 /// Without the withdrawn ones. `shown` is what the user has called `path`.
