@@ -87,18 +87,32 @@ fn read_zip(path: &Path, shown: &str) -> io::Result<Vec<Record>> {
     let file = io::BufReader::new(fs_err::File::open(path)?);
     let mut archive = ZipArchive::new(file).map_err(|error| damaged(&error))?;
     let mut members = (0..archive.len()).map(move |position| {
-        let mut member = archive.by_index(position).map_err(|error| damaged(&error))?;
+        let mut member = archive
+            .by_index(position)
+            .map_err(|error| damaged(&error))?;
         let name = member.name().map_err(|error| damaged(&error))?.into_owned();
         let mut bytes = Vec::new();
-        member.read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
+        member
+            .read_to_end(&mut bytes)
+            .map_err(|error| damaged(&error))?;
         Ok((name, bytes))
     });
     let mut records = Vec::new();
     while members.len() > 0 {
-        let mut batch = members.by_ref().take(MEMBERS_AT_ONCE).collect::<io::Result<Vec<_>>>()?;
-        batch.retain(|(name, _)| is_record(Path::new(name)) && !name.split('/').any(is_passed_over));
-        let parsed = batch.par_iter().map(|(name, bytes)| parse(&format!("{shown}: {name}"), bytes));
-        records.extend(parsed.filter_map(Result::transpose).collect::<io::Result<Vec<_>>>()?);
+        let mut batch = members
+            .by_ref()
+            .take(MEMBERS_AT_ONCE)
+            .collect::<io::Result<Vec<_>>>()?;
+        batch
+            .retain(|(name, _)| is_record(Path::new(name)) && !name.split('/').any(is_passed_over));
+        let parsed = batch
+            .par_iter()
+            .map(|(name, bytes)| parse(&format!("{shown}: {name}"), bytes));
+        records.extend(
+            parsed
+                .filter_map(Result::transpose)
+                .collect::<io::Result<Vec<_>>>()?,
+        );
     }
     Ok(records)
 }

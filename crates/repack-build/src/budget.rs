@@ -4,43 +4,43 @@ use std::num::NonZeroUsize;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 pub struct Budget {
-    total: Amount,
+    total: Resources,
     state: Mutex<State>,
     released: Condvar,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Amount {
+struct Resources {
     threads: usize,
     memory: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct State {
-    used: Amount,
+    used: Resources,
     claims: usize,
 }
 
 /// A part of the budget, returned when this is dropped. Nobody may wait for a second while holding one.
 pub(crate) struct Allowance<'a> {
     budget: &'a Budget,
-    amount: Amount,
+    amount: Resources,
 }
 
 /// An equal share of the threads, for as long as this lives.
-pub(crate) struct Claim<'a>(&'a Budget);
+pub(crate) struct Reservation<'a>(&'a Budget);
 
 impl Budget {
     pub fn new(threads: NonZeroUsize, memory_bytes: u64) -> Self {
         let state = State {
-            used: Amount {
+            used: Resources {
                 threads: 0,
                 memory: 0,
             },
             claims: 0,
         };
         Self {
-            total: Amount {
+            total: Resources {
                 threads: threads.get(),
                 memory: memory_bytes,
             },
@@ -59,10 +59,10 @@ impl Budget {
     }
 
     /// Counts one more plan among those that share the threads.
-    pub(crate) fn claim(&self) -> Claim<'_> {
+    pub(crate) fn claim(&self) -> Reservation<'_> {
         self.state().claims += 1;
         self.released.notify_all();
-        Claim(self)
+        Reservation(self)
     }
 
     /// Waits for a fair share, and takes up to `wanted` threads. `memory` tells what so many threads need.
@@ -103,12 +103,17 @@ impl Budget {
 }
 
 impl State {
-    fn threads_per_job(&self, total: Amount) -> usize {
+    fn threads_per_job(&self, total: Resources) -> usize {
         (total.threads / self.claims.max(1)).max(1)
     }
 
     /// An encoder keeps the number of threads that it starts with, so it is better to wait than to start with too few.
-    fn grant(&self, total: Amount, wanted: usize, memory: impl Fn(usize) -> u64) -> Option<Amount> {
+    fn grant(
+        &self,
+        total: Resources,
+        wanted: usize,
+        memory: impl Fn(usize) -> u64,
+    ) -> Option<Resources> {
         let wanted = wanted.max(1);
         let free_threads = total.threads - self.used.threads;
         if free_threads < wanted.min(self.threads_per_job(total)) {
@@ -120,7 +125,7 @@ impl State {
             .find(|threads| memory(*threads) <= free_memory);
         // Work that exceeds the whole budget runs alone.
         let threads = fitting.or((self.used.threads == 0).then_some(1))?;
-        Some(Amount {
+        Some(Resources {
             threads,
             memory: memory(threads),
         })
@@ -133,7 +138,7 @@ impl Allowance<'_> {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.0.state().claims -= 1;
         self.0.released.notify_all();
@@ -155,7 +160,7 @@ mod tests {
 
     #[test]
     fn work_gets_what_is_free_once_that_is_its_fair_share() {
-        let total = Amount {
+        let total = Resources {
             threads: 16,
             memory: 1000,
         };
@@ -179,7 +184,7 @@ mod tests {
             ("larger than the budget", 1, 0, 0, 4, 5000, Some(1)),
         ] {
             let state = State {
-                used: Amount {
+                used: Resources {
                     threads: used_threads,
                     memory: used_memory,
                 },

@@ -41,7 +41,7 @@ pub enum Error {
         tail: String,
         /// How to give it more than the sandbox did.
         advice: Option<String>,
-        surroundings: Box<crate::failed_build::Surroundings>,
+        environment: Box<crate::failed_build::BuildEnvironment>,
     },
     /// The audit or the load test found errors. The warnings are among the findings too.
     #[error("{name} has broken files")]

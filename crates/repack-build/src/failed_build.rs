@@ -17,7 +17,7 @@ const SURROUNDINGS: &str = "shell.json";
 
 /// Where and with what a script ran. It holds no secret.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct BuildEnvironment {
     folder: PathBuf,
     prefixes: Vec<PathBuf>,
     variables: BTreeMap<String, String>,
@@ -26,9 +26,9 @@ pub struct Surroundings {
     confinement: Option<Confinement>,
 }
 
-impl Surroundings {
+impl BuildEnvironment {
     pub(crate) fn of(shell: &Shell) -> Self {
-        let mut surroundings = Self {
+        let mut environment = Self {
             folder: shell.folder.to_owned(),
             prefixes: shell.prefixes.iter().map(PathBuf::from).collect(),
             confinement: Some(shell.confinement.clone()),
@@ -36,12 +36,12 @@ impl Surroundings {
         };
         for (name, value) in shell.variables {
             if shell.secrets.mask_log(value) == *value {
-                surroundings.variables.insert(name.clone(), value.clone());
+                environment.variables.insert(name.clone(), value.clone());
             } else {
-                surroundings.withheld.push(name.clone());
+                environment.withheld.push(name.clone());
             }
         }
-        surroundings
+        environment
     }
 
     pub(crate) fn save(&self, kept: &Path) -> io::Result<()> {
@@ -53,7 +53,7 @@ impl Surroundings {
 #[derive(Debug)]
 pub struct FailedBuild {
     pub folder: PathBuf,
-    surroundings: Option<Surroundings>,
+    environment: Option<BuildEnvironment>,
     _locks: [fs_err::File; 2],
 }
 
@@ -66,43 +66,43 @@ impl FailedBuild {
         let lock = fs_err::File::open(folder.join(LOCK))?;
         lock.file().lock_shared()?;
         let file = folder.join(SURROUNDINGS);
-        let mut surroundings = None;
+        let mut environment = None;
         if file.exists() {
-            surroundings = Some(serde_json::from_slice(&fs_err::read(file)?)?);
+            environment = Some(serde_json::from_slice(&fs_err::read(file)?)?);
         }
         Ok(Some(Self {
             folder,
-            surroundings,
+            environment,
             _locks: [cache_in_use, lock],
         }))
     }
 
     /// Otherwise the audit or the recipe stopped it, and there are no variables to restore.
     pub fn failed_in_script(&self) -> bool {
-        self.surroundings.is_some()
+        self.environment.is_some()
     }
 
     /// Runs an interactive bash, in the script's sandbox. Secret variables come from the caller, as they did for the build.
     pub async fn open_shell(self, runner: &Runner) -> Result<ExitStatus, repack_env::Error> {
-        let mut surroundings = self.surroundings.unwrap_or_else(|| Surroundings {
+        let mut environment = self.environment.unwrap_or_else(|| BuildEnvironment {
             folder: self.folder.clone(),
-            ..Surroundings::default()
+            ..BuildEnvironment::default()
         });
-        for name in surroundings.withheld {
+        for name in environment.withheld {
             if let Some(value) = runner.environ().get(&name) {
-                surroundings.variables.insert(name, value.clone());
+                environment.variables.insert(name, value.clone());
             }
         }
-        let prefixes: Vec<_> = surroundings.prefixes.iter().map(PathBuf::as_path).collect();
-        let confinement = surroundings
+        let prefixes: Vec<_> = environment.prefixes.iter().map(PathBuf::as_path).collect();
+        let confinement = environment
             .confinement
             .unwrap_or(Confinement::new(Code::Script));
         let shell = Shell {
             runner,
             confinement: &confinement.reading(&self.folder),
-            folder: &surroundings.folder,
+            folder: &environment.folder,
             prefixes: &prefixes,
-            variables: &surroundings.variables,
+            variables: &environment.variables,
             secrets: &Secrets::new(),
             on_line: &|_| {},
         };

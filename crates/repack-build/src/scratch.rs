@@ -89,8 +89,8 @@ impl Scratch {
 
     fn keep(&self, error: &Error, secrets: &Secrets) -> io::Result<()> {
         scrub(&self.path, secrets)?;
-        if let Error::Script { surroundings, .. } = error {
-            surroundings.save(&self.path)?;
+        if let Error::Script { environment, .. } = error {
+            environment.save(&self.path)?;
         }
         fs_err::write(self.path.join(KEPT), "")
     }

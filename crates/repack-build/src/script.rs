@@ -9,11 +9,11 @@ use repack_process::{Confinement, Runner};
 use repack_recipe::Language;
 
 use crate::error::{Error, Result};
-use crate::failed_build::Surroundings;
+use crate::failed_build::BuildEnvironment;
 use crate::task::{Phase, Task};
 use crate::variables::Variables;
 
-/// A script with its surroundings.
+/// A script with its environment.
 pub(crate) struct Script<'a> {
     /// What messages call it.
     pub what: String,
@@ -55,7 +55,7 @@ impl Script<'_> {
             status: finished.status,
             tail: finished.tail,
             advice: runner.sandbox().advice(self.confinement.code),
-            surroundings: Box::new(Surroundings::of(&shell)),
+            environment: Box::new(BuildEnvironment::of(&shell)),
         })
     }
 

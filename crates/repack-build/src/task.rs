@@ -26,9 +26,9 @@ pub trait Activity: Send + Sync {
 }
 
 /// Passes on only what the user should know or mend.
-struct Quiet(Arc<dyn Reporter>);
+struct NoticesOnly(Arc<dyn Reporter>);
 
-impl Reporter for Quiet {
+impl Reporter for NoticesOnly {
     fn begin(&self, _: &'static str, _: &str) -> Box<dyn Activity> {
         Box::new(())
     }
@@ -92,7 +92,7 @@ impl Task {
 
     /// A part whose activities are too short to be worth a line.
     pub fn quiet(&self) -> Self {
-        self.job(Arc::new(Quiet(self.reporter.clone())))
+        self.job(Arc::new(NoticesOnly(self.reporter.clone())))
     }
 
     /// Makes every [`Task::wait`] of this task and of its parts fail, which ends their child processes.

@@ -18,7 +18,7 @@ mod variant;
 mod verify;
 mod version_window;
 
-pub use channel::{Attested, Channel, Planned, Restored, Terms};
+pub use channel::{Attested, Channel, Planned, PublishOptions, Restored};
 pub use effects::{Offer, entry_changes, hidden_among};
 pub use entry::{
     COMES_WITH_PYTHON, Entry, INSTALLER, INTERPRETER, REVOKED_DEPENDENCY, fingerprint, name_in,

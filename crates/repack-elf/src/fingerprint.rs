@@ -15,7 +15,7 @@ use rattler_digest::{Sha256, Sha256Hash};
 
 use crate::bytes::{is_zero, reader};
 use crate::image::{Data, Image, holds_address};
-use crate::leeway::{Leeway, without};
+use crate::tolerance::{Tolerance, without};
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// Up to this many zeros after the image are a tool's padding, and no payload.
@@ -70,14 +70,14 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     /// A file that is no sound ELF is `InvalidData`.
-    pub fn of(path: &Path, leeway: &Leeway) -> io::Result<Self> {
+    pub fn of(path: &Path, tolerance: &Tolerance) -> io::Result<Self> {
         let file = fs_err::File::open(path)?;
         let file = file.file();
         let data = ReadCache::new(file);
         if FileKind::parse(&data).map_err(invalid)? == FileKind::Elf32 {
-            Reader::<elf::FileHeader32<Endianness>>::new(&data, file, leeway)?.read()
+            Reader::<elf::FileHeader32<Endianness>>::new(&data, file, tolerance)?.read()
         } else {
-            Reader::<elf::FileHeader64<Endianness>>::new(&data, file, leeway)?.read()
+            Reader::<elf::FileHeader64<Endianness>>::new(&data, file, tolerance)?.read()
         }
     }
 
@@ -126,16 +126,16 @@ impl Hasher for Sha256Hasher {
 struct Reader<'a, Elf: FileHeader> {
     image: Image<'a, Elf>,
     file: &'a File,
-    leeway: &'a Leeway,
+    tolerance: &'a Tolerance,
     hashers: BTreeMap<Part, Sha256Hasher>,
 }
 
 impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
-    fn new(data: Data<'a>, file: &'a File, leeway: &'a Leeway) -> io::Result<Self> {
+    fn new(data: Data<'a>, file: &'a File, tolerance: &'a Tolerance) -> io::Result<Self> {
         Ok(Self {
             image: Image::parse(data).map_err(invalid)?,
             file,
-            leeway,
+            tolerance,
             hashers: BTreeMap::new(),
         })
     }
@@ -154,7 +154,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         for (index, section) in sections {
             self.add_section(index, section)?;
         }
-        if !self.leeway.search_path {
+        if !self.tolerance.search_path {
             self.add_loaded_ranges();
             self.add_padding(image_end)?;
         }
@@ -184,7 +184,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         let capacity = BUFFER_BYTES.min(size as usize);
         let mut bytes = BufReader::with_capacity(capacity, reader(self.file, &range)?);
         let mut at = range.start;
-        for (&offset, old_value) in self.leeway.pointers.range(range.clone()) {
+        for (&offset, old_value) in self.tolerance.pointers.range(range.clone()) {
             let mut value = old_value.to_le_bytes();
             if offset >= at && range.end - offset >= value.len() as u64 {
                 hasher.write_all((&mut bytes).take(offset - at))?;
@@ -230,7 +230,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
                 segment.p_memsz(endian).into(),
             ];
             for bound in sizes.map(|size| start.saturating_add(size)) {
-                let mut gpu_code = self.leeway.gpu_code.iter();
+                let mut gpu_code = self.tolerance.gpu_code.iter();
                 if !gpu_code.any(|code| (code.start..=code.end).contains(&bound)) {
                     self.add(
                         Part::Headers,
@@ -300,7 +300,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
             let start: u64 = section.sh_addr(endian).into();
             let addresses = start..start.saturating_add(section.sh_size(endian).into());
             self.add(part, start);
-            for piece in without(addresses, &self.leeway.gpu_code) {
+            for piece in without(addresses, &self.tolerance.gpu_code) {
                 self.add(part, &piece);
                 if kind != elf::SHT_NOBITS {
                     let offset_of = |address: u64| offset.saturating_add(address - start);
@@ -311,7 +311,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         }
         match kind {
             elf::SHT_DYNAMIC => return self.add_dynamic_section(section).map_err(invalid),
-            _ if !self.leeway.search_path => {}
+            _ if !self.tolerance.search_path => {}
             elf::SHT_DYNSYM | elf::SHT_SYMTAB => return self.add_symbols(index).map_err(invalid),
             // It holds the search path. Its other strings count where they are used.
             elf::SHT_STRTAB if self.image.is_loaded(section) => return Ok(()),
@@ -345,7 +345,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
                 _ if holds_address(entry, endian) => {
                     self.add(part, (tag, self.image.place(value)));
                 }
-                _ if !self.leeway.search_path => self.add(part, (tag, value)),
+                _ if !self.tolerance.search_path => self.add(part, (tag, value)),
                 elf::DT_NULL => {
                     self.add(part, tag);
                     break;

@@ -3,8 +3,8 @@
 pub mod bytes;
 mod fingerprint;
 mod image;
-mod leeway;
+mod tolerance;
 
 pub use fingerprint::{Fingerprint, Part};
 pub use image::{Image, holds_address};
-pub use leeway::{Leeway, without};
+pub use tolerance::{Tolerance, without};

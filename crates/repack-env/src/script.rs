@@ -16,7 +16,7 @@ use crate::trace::{FailedLine, RECORD_EXTENSION, Traced};
 
 const TAIL_LINES: usize = 25;
 
-/// The surroundings of a script.
+/// The environment of a script.
 pub struct Shell<'a> {
     pub runner: &'a Runner,
     pub confinement: &'a Confinement,
@@ -81,7 +81,7 @@ impl Shell<'_> {
         })
     }
 
-    /// Hands the terminal to a bash in these surroundings, whose start-up commands go into `file`.
+    /// Hands the terminal to a bash in this environment, whose start-up commands go into `file`.
     pub async fn open(&self, file: &Path) -> Result<ExitStatus, Error> {
         let commands = self.activation()? + "PS1='(repack) \\W\\$ '\n";
         create_anew(file)?.write_all(commands.as_bytes())?;

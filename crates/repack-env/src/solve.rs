@@ -70,7 +70,7 @@ pub struct Solution {
 
 /// Which records a query gives.
 #[derive(PartialEq)]
-enum Reach {
+enum QueryDepth {
     Named,
     /// Those too of all that they depend on.
     Dependencies,
@@ -311,7 +311,9 @@ impl Solver {
                 .filter_map(|spec| spec.name.as_exact().cloned());
             wanted = names.map(MatchSpec::from).collect();
         }
-        let found = self.query(wanted, platform, Reach::Dependencies).await?;
+        let found = self
+            .query(wanted, platform, QueryDepth::Dependencies)
+            .await?;
 
         let mut available: Vec<Vec<&RepoDataRecord>> = vec![unpublished.iter().collect()];
         for channel in &found {
@@ -360,7 +362,7 @@ impl Solver {
         platform: Subdir,
     ) -> Result<BTreeSet<PackageName>, Error> {
         let found = self
-            .query(specs.clone(), platform, Reach::Dependencies)
+            .query(specs.clone(), platform, QueryDepth::Dependencies)
             .await?;
         let records = found.iter().flat_map(RepoData::iter);
         let depends: BTreeSet<_> = records
@@ -382,7 +384,7 @@ impl Solver {
         specs: Vec<MatchSpec>,
         platform: Subdir,
     ) -> Result<Vec<RepoDataRecord>, Error> {
-        let found = self.query(specs, platform, Reach::Named).await?;
+        let found = self.query(specs, platform, QueryDepth::Named).await?;
         Ok(found.iter().flat_map(RepoData::iter).cloned().collect())
     }
 
@@ -391,7 +393,7 @@ impl Solver {
         &self,
         mut wanted: Vec<MatchSpec>,
         platform: Subdir,
-        reach: Reach,
+        depth: QueryDepth,
     ) -> Result<Vec<RepoData>, Error> {
         wanted.retain(|spec| {
             spec.name
@@ -417,7 +419,7 @@ impl Solver {
         }
         let query = gateway
             .query(channels, [platform, Subdir::NoArch], wanted)
-            .recursive(reach == Reach::Dependencies);
+            .recursive(depth == QueryDepth::Dependencies);
         let found = query
             .execute()
             .await

@@ -75,13 +75,13 @@ pub struct Row {
     pub version: String,
     pub wheel_bytes: u64,
     pub unpacked_bytes: u64,
-    pub fate: Fate,
+    pub provision: Provision,
     pub reason: String,
     /// Whether its wheel was built from source.
     pub is_built: bool,
 }
 
-pub enum Fate {
+pub enum Provision {
     Converted {
         /// The package's path in a channel.
         key: String,
@@ -258,12 +258,12 @@ impl Import {
 
     pub fn rows(&self) -> Vec<Row> {
         let plans: BTreeMap<_, _> = self.namings.keys().zip(&self.plans).collect();
-        let fate = |name: &PackageName| match &self.providers[name].package {
-            Some(package) => Fate::FromChannels {
+        let provision = |name: &PackageName| match &self.providers[name].package {
+            Some(package) => Provision::FromChannels {
                 name: name_of(package).to_owned(),
                 version: package.package_record.version.to_string(),
             },
-            None => Fate::Converted {
+            None => Provision::Converted {
                 key: plans[name].outputs[0].unsolved_file_name() + ".conda",
             },
         };
@@ -272,7 +272,7 @@ impl Import {
             version: project.version().to_string(),
             wheel_bytes: project.listing.size,
             unpacked_bytes: project.listing.unpacked_size,
-            fate: fate(name),
+            provision: provision(name),
             reason: self.providers[name].reason.clone(),
             is_built: project.built.is_some(),
         };

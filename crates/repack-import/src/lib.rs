@@ -6,6 +6,7 @@
 //! ```
 
 mod choosing;
+mod compatibility;
 mod completeness;
 mod conda_part;
 mod cuda_major;
@@ -18,7 +19,6 @@ mod output_channel;
 mod plan;
 mod project;
 mod providers;
-mod reach;
 mod reading;
 mod rivals;
 mod shared_files;
@@ -30,6 +30,6 @@ mod upstream;
 pub use choosing::{Pip, newest_python_patch};
 pub use conda_part::CondaEnvironment;
 pub use error::Error;
-pub use import::{Fate, Import, ImportRequest, Member, Row};
+pub use import::{Import, ImportRequest, Member, Provision, Row};
 pub use source::SourceBuilder;
 pub use stack::{Stack, check_stack_name};

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, refused};
 use crate::output_channel::OutputChannel;
 use crate::project::{Project, Projects};
 use crate::providers::Providers;
-use crate::rivals::{EarlierWheels, Namesake, Neighbours};
+use crate::rivals::{EarlierWheels, Namesake, RelatedPackages};
 use crate::upstream::{LOOK_UPS_AT_ONCE, Upstream, name_of};
 
 /// Ends the name of a package that would otherwise hide one of the channels'.
@@ -47,7 +47,7 @@ pub(crate) fn name_all(
         let may_hide = choice.named.contains_key(project.name())
             || COMES_WITH_PYTHON.contains(&own_name)
             || channel.wheels().any(|entry| entry.name() == own_name);
-        let mut naming = Naming::new(own_name, may_hide, Neighbours::of(project, upstream)?);
+        let mut naming = Naming::new(own_name, may_hide, RelatedPackages::of(project, upstream)?);
         naming.check(project)?;
         let wheels = earlier.rivals_of(project, &naming.name);
         naming.rivals.extend(wheels.clone());
@@ -72,8 +72,8 @@ pub(crate) fn name_all(
 }
 
 impl Naming {
-    fn new(project: &str, may_hide: bool, neighbours: Neighbours) -> Self {
-        let Neighbours { namesake, rivals } = neighbours;
+    fn new(project: &str, may_hide: bool, related: RelatedPackages) -> Self {
+        let RelatedPackages { namesake, rivals } = related;
         let name = match namesake {
             Namesake::None => project.to_owned(),
             Namesake::SameProject if may_hide => project.to_owned(),

@@ -16,11 +16,11 @@ use repack_recipe::{
 };
 use repack_wheels::{Choice, Graph, License, Needs, conda_spec, conda_version};
 
+use crate::compatibility::Compatibility;
 use crate::naming::Namings;
 use crate::output_channel::OutputChannel;
 use crate::project::{Project, Projects};
 use crate::providers::Providers;
-use crate::reach::Reach;
 use crate::shared_files::Overwritten;
 use crate::upstream;
 
@@ -72,8 +72,8 @@ impl Planner<'_> {
             .get(project.name())
             .cloned()
             .unwrap_or_default();
-        let reach = Reach::of(project, &extras, self.graph, target);
-        let depends = self.depends(project, &reach);
+        let compatibility = Compatibility::of(project, &extras, self.graph, target);
+        let depends = self.depends(project, &compatibility);
         let left_out = BTreeSet::from_iter(self.lost_by(project).map(|file| file.path.clone()));
         let constraints = &naming.constraints();
         let dependencies =
@@ -94,8 +94,8 @@ impl Planner<'_> {
             },
             ..Step::default()
         };
-        let mut output = Output::new(step, reach.subdir);
-        let python_tag = match reach.is_for_one_python {
+        let mut output = Output::new(step, compatibility.subdir);
+        let python_tag = match compatibility.is_for_one_python {
             true => format!("py3{}", target.python.minor),
             false => "py".to_owned(),
         };
@@ -196,8 +196,8 @@ impl Planner<'_> {
             .filter(|file| file.loser == *project.name())
     }
 
-    fn depends(&self, project: &Project, reach: &Reach) -> Vec<String> {
-        let mut depends = BTreeSet::from_iter(reach.depends.clone());
+    fn depends(&self, project: &Project, compatibility: &Compatibility) -> Vec<String> {
+        let mut depends = BTreeSet::from_iter(compatibility.depends.clone());
         depends.extend(
             self.cuda_majors
                 .get(project.name())

@@ -26,7 +26,7 @@ pub(crate) enum Namesake {
 }
 
 /// The channels' own packages that a converted wheel must reckon with.
-pub(crate) struct Neighbours {
+pub(crate) struct RelatedPackages {
     pub namesake: Namesake,
     pub rivals: BTreeSet<String>,
 }
@@ -39,7 +39,7 @@ fn newest_of_each(mut records: Vec<RepoDataRecord>) -> BTreeMap<String, RepoData
     named.collect()
 }
 
-impl Neighbours {
+impl RelatedPackages {
     /// Looks under the project's name and under those of its modules, as `onnxruntime-gpu` needs.
     pub fn of(project: &Project, upstream: &Upstream) -> Result<Self> {
         let own_name = project.name().as_ref();

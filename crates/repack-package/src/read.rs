@@ -26,7 +26,7 @@ pub const STACK_LOCK_FILE: &str = "repack/pylock.toml";
 const BUFFER_BYTES: usize = 1 << 16;
 
 pub(crate) type Conda = zip::ZipArchive<Box<dyn Input>>;
-pub(crate) type Entry<'a, 'b> = tar::Entry<'a, repack_tar::Rationed<'b>>;
+pub(crate) type Entry<'a, 'b> = tar::Entry<'a, repack_tar::LimitedReader<'b>>;
 
 pub(crate) trait Input: BufRead + Seek {}
 

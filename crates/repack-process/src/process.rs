@@ -54,7 +54,7 @@ impl Inherit {
     }
 }
 
-/// A program with its arguments and surroundings.
+/// A program with its arguments and environment.
 #[derive(Debug, Clone)]
 pub struct Process {
     pub(crate) program: PathBuf,

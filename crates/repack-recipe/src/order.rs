@@ -69,7 +69,7 @@ fn among<'a>(outputs: &[Output], names: impl Iterator<Item = &'a str>) -> Vec<us
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Visit {
+enum Mark {
     NotBegun,
     UnderWay,
     Done,
@@ -80,7 +80,7 @@ struct Search<'a> {
     outputs: &'a [Output],
     /// For each output, the siblings among its prerequisites.
     built_on: Vec<Vec<usize>>,
-    visits: Vec<Visit>,
+    visits: Vec<Mark>,
     sorted: Vec<Output>,
 }
 
@@ -94,16 +94,16 @@ impl<'a> Search<'a> {
         Self {
             outputs,
             built_on,
-            visits: vec![Visit::NotBegun; outputs.len()],
+            visits: vec![Mark::NotBegun; outputs.len()],
             sorted: Vec::new(),
         }
     }
 
     fn visit(&mut self, index: usize) {
-        if self.visits[index] != Visit::NotBegun {
+        if self.visits[index] != Mark::NotBegun {
             return;
         }
-        self.visits[index] = Visit::UnderWay;
+        self.visits[index] = Mark::UnderWay;
         let outputs = self.outputs;
         let run = &outputs[index].step.requirements.run;
         let mut needed = self.built_on[index].clone();
@@ -114,7 +114,7 @@ impl<'a> Search<'a> {
                 self.visit(sibling);
             }
         }
-        self.visits[index] = Visit::Done;
+        self.visits[index] = Mark::Done;
         self.sorted.push(outputs[index].clone());
     }
 
@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
         let mut seen = BTreeSet::new();
         let mut pending = self.built_on[index].clone();
         while let Some(next) = pending.pop() {
-            if self.visits[next] == Visit::UnderWay {
+            if self.visits[next] == Mark::UnderWay {
                 return true;
             }
             if seen.insert(next) {

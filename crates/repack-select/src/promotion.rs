@@ -9,7 +9,7 @@ use repack_channel::names::{file_name, has_package_suffix, is_named, last_two_pa
 use repack_channel::{COMES_WITH_PYTHON, Entry, Error, Result, name_in, parse_spec, variant_of};
 
 use crate::closure::{Closures, own_platforms};
-use crate::newness::Newness;
+use crate::newness::VersionRank;
 use crate::order::dependencies_first;
 use crate::solves::Solves;
 use crate::unmet::{Offered, Unmet, unmet};
@@ -69,7 +69,7 @@ impl Wanted {
         }
         matching.sort_by_cached_key(|entry| {
             let is_conda = entry.key.ends_with(".conda");
-            (Newness::of(entry), entry.record.build_number, is_conda)
+            (VersionRank::of(entry), entry.record.build_number, is_conda)
         });
         let mut versions = BTreeMap::new();
         let mut newest = BTreeMap::new();
@@ -107,7 +107,7 @@ fn needed_and_hidden<'a>(
             .iter()
             .copied()
             .filter(|entry| is_wanted(entry));
-        copies.max_by_key(|entry| (Newness::of(entry), entry.record.build_number))
+        copies.max_by_key(|entry| (VersionRank::of(entry), entry.record.build_number))
     };
     let there = Vec::from_iter(
         destination
@@ -129,7 +129,7 @@ fn needed_and_hidden<'a>(
     for own in arriving {
         if is_imported(own) && COMES_WITH_PYTHON.contains(&own.name()) {
             needed.extend(newest_copy(own.name(), &|copy| {
-                Newness::of(copy) > Newness::of(own)
+                VersionRank::of(copy) > VersionRank::of(own)
             }));
         }
     }

@@ -9,7 +9,7 @@ use repack_gpu::cuda;
 
 use crate::greedy::is_tracked;
 use crate::narrowing::Unknown;
-use crate::newness::Newness;
+use crate::newness::VersionRank;
 use crate::order::dependencies_first;
 use crate::platform::{Platform, platforms_of};
 use crate::solves::Solves;
@@ -92,22 +92,22 @@ impl Retention<'_> {
         for group in groups.into_values() {
             // A yanked version does not count, or else it could push out the last good one.
             let live = group.iter().filter(|entry| entry.is_live());
-            let versions = BTreeSet::from_iter(live.map(|entry| Newness::of(entry)));
+            let versions = BTreeSet::from_iter(live.map(|entry| VersionRank::of(entry)));
             let oldest_kept = versions.into_iter().nth_back(self.keep.get() - 1);
             // If the newer ones are broken or must be asked for, clients get this one.
             let sound = group
                 .iter()
                 .filter(|entry| entry.is_live() && !broken.contains_key(entry.key.as_str()));
             let best = sound
-                .map(|entry| (!is_tracked(&entry.record), Newness::of(entry)))
+                .map(|entry| (!is_tracked(&entry.record), VersionRank::of(entry)))
                 .max();
             kept.extend(group.into_iter().filter(|entry| {
                 oldest_kept
                     .as_ref()
-                    .is_none_or(|oldest| Newness::of(entry) >= *oldest)
+                    .is_none_or(|oldest| VersionRank::of(entry) >= *oldest)
                     || best
                         .as_ref()
-                        .is_some_and(|(_, best)| Newness::of(entry) == *best)
+                        .is_some_and(|(_, best)| VersionRank::of(entry) == *best)
                     || self.protected.contains(entry.file())
             }));
         }

@@ -29,11 +29,11 @@ pub(crate) struct Access {
     /// Never unset, so that losing the token file cannot open the channel.
     needs_token: AtomicBool,
     allow_anonymous: bool,
-    last_reading: RwLock<Option<Arc<Reading>>>,
+    last_reading: RwLock<Option<Arc<TokenFileState>>>,
 }
 
 /// Of the token file.
-struct Reading {
+struct TokenFileState {
     began: Instant,
     tokens: Vec<Token>,
     readers: Readers,
@@ -57,7 +57,7 @@ impl Access {
         Ok(self.reading().await?.readers)
     }
 
-    async fn reading(&self) -> Result<Arc<Reading>, Error> {
+    async fn reading(&self) -> Result<Arc<TokenFileState>, Error> {
         let began = Instant::now();
         let last = self
             .last_reading
@@ -69,7 +69,7 @@ impl Access {
         }
         let tokens = self.tokens.read().await?;
         let readers = self.readers_with(&tokens).await;
-        let reading = Arc::new(Reading {
+        let reading = Arc::new(TokenFileState {
             began,
             tokens,
             readers,

@@ -61,7 +61,7 @@ impl Connection {
             let (busy, router) = (activity.busy(), site.router());
             async move {
                 let response = router.answer(peer, request).await;
-                Ok::<_, Infallible>(response.map(|body| Sending { body, _busy: busy }))
+                Ok::<_, Infallible>(response.map(|body| ResponseBody { body, _busy: busy }))
             }
         });
         let mut connection = pin!(
@@ -90,12 +90,12 @@ impl Connection {
 }
 
 /// A reply's body, which keeps its connection busy.
-struct Sending {
+struct ResponseBody {
     body: Body,
     _busy: Busy,
 }
 
-impl hyper::body::Body for Sending {
+impl hyper::body::Body for ResponseBody {
     type Data = Bytes;
     type Error = axum::Error;
 

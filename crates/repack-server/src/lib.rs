@@ -4,6 +4,7 @@ mod access;
 mod access_log;
 mod batch;
 mod channel_name;
+mod channel_request;
 mod connection;
 mod connections;
 mod download;
@@ -30,7 +31,6 @@ mod tls;
 mod tokens;
 mod upload;
 mod view;
-mod visit;
 
 pub use access::Readers;
 pub use access_log::{Log, LogFormat};

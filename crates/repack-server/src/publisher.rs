@@ -1,6 +1,6 @@
 //! A channel's uploads and the questions about them, each kind in batches.
 
-use repack_channel::{Channel, Outcome, Package, Terms};
+use repack_channel::{Channel, Outcome, Package, PublishOptions};
 use tempfile::NamedTempFile;
 
 use crate::batch::Batches;
@@ -15,8 +15,8 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    fn terms(&self) -> Terms<'_> {
-        Terms {
+    fn options(&self) -> PublishOptions<'_> {
+        PublishOptions {
             who: &self.who,
             force: self.force,
             from: None,
@@ -38,7 +38,7 @@ impl Publisher {
             uploads: Batches::start(move |uploads: Vec<Upload>| {
                 let each = uploads
                     .iter()
-                    .map(|upload| (&upload.package, upload.terms()));
+                    .map(|upload| (&upload.package, upload.options()));
                 let (outcomes, _) = written.publish_each(each)?;
                 Ok(outcomes
                     .into_iter()

@@ -17,6 +17,7 @@ use repack_remote::SERVER_HEADER;
 use crate::access::{Access, Caller};
 use crate::access_log::{Entry, client_address};
 use crate::channel_name::ChannelName;
+use crate::channel_request::{ChannelRequest, answer_for_proxy, with_slash};
 use crate::hosted::{Channels, Served};
 use crate::metrics::Metrics;
 use crate::options::ServerOptions;
@@ -24,7 +25,6 @@ use crate::refusal::Refusal;
 use crate::request_body::RequestBody;
 use crate::route::Route;
 use crate::tokens::Scope;
-use crate::visit::{Visit, visit_proxy, with_slash};
 use crate::{download, pages};
 
 static COMMON_HEADERS: [(HeaderName, HeaderValue); 2] = [
@@ -186,10 +186,10 @@ impl Router {
                 Err(refusal)
             }
             Some((_, Served::Proxied(proxy, filter))) => {
-                visit_proxy(proxy, filter.as_ref(), route.action, &request).await
+                answer_for_proxy(proxy, filter.as_ref(), route.action, &request).await
             }
             Some((name, Served::Own(hosted))) => {
-                let visit = Visit {
+                let channel_request = ChannelRequest {
                     channels: &self.channels,
                     hosted,
                     name,
@@ -197,7 +197,7 @@ impl Router {
                     who: caller.name(name).unwrap_or_default(),
                     max_upload_bytes: self.options.max_upload_bytes,
                 };
-                visit.answer(route.action, request).await
+                channel_request.answer(route.action, request).await
             }
             None if target.key.is_empty() && needed == Scope::Read && has_names => {
                 Ok(with_slash(&request).unwrap_or_else(|| self.list_of_channels(&caller)))

@@ -47,7 +47,7 @@ impl Query {
 }
 
 /// What the client says of a package.
-struct Claim<'a> {
+struct Announced<'a> {
     file: &'a str,
     /// `None` if the protocol leaves the subdir to the package.
     key: Option<&'a str>,
@@ -73,12 +73,12 @@ impl Receiver<'_> {
         if query.check.is_some() {
             return self.answer_check(key, &query).await;
         }
-        let claim = Claim {
+        let announced = Announced {
             file: file_name(key),
             key: Some(key),
             query,
         };
-        self.receive_whole_body(claim, request).await
+        self.receive_whole_body(announced, request).await
     }
 
     pub async fn quetz(
@@ -88,7 +88,7 @@ impl Receiver<'_> {
     ) -> Result<Response, Refusal> {
         let query = Query::of(&request);
         self.receive_whole_body(
-            Claim {
+            Announced {
                 file,
                 key: None,
                 query,
@@ -120,44 +120,45 @@ impl Receiver<'_> {
         let file = text_of("x-file-name")
             .or(part.file_name().map(str::to_owned))
             .unwrap_or_default();
-        let claim = Claim {
+        let announced = Announced {
             file: &file,
             key: None,
             query,
         };
-        let received = self.receive(&claim, part).await?;
+        let received = self.receive(&announced, part).await?;
         if next_file(&mut form, &mut attestations).await?.is_some() {
             return Err(bad_form(&"it has two parts called `file`"));
         }
-        self.publish(&claim, received, attestations).await
+        self.publish(&announced, received, attestations).await
     }
 
     async fn receive_whole_body(
         &self,
-        claim: Claim<'_>,
+        announced: Announced<'_>,
         request: Request<RequestBody>,
     ) -> Result<Response, Refusal> {
         if let Some(ContentLength(size)) = request.headers().typed_get() {
             self.check_size(size)?;
         }
-        let received = self.receive(&claim, request.into_body()).await?;
-        let attestations = match claim.query.attestations.as_deref() {
+        let received = self.receive(&announced, request.into_body()).await?;
+        let attestations = match announced.query.attestations.as_deref() {
             None | Some("0") => Vec::new(),
             Some(size) => vec![block_in_place(|| cut_off_sidecar(&received, size))?],
         };
-        self.publish(&claim, received, attestations).await
+        self.publish(&announced, received, attestations).await
     }
 
     async fn receive<E>(
         &self,
-        claim: &Claim<'_>,
+        announced: &Announced<'_>,
         body: impl Stream<Item = Result<Bytes, E>> + Unpin,
     ) -> Result<NamedTempFile, Refusal> {
-        if !is_package(claim.file) {
+        if !is_package(announced.file) {
             let cause = "the file's name must be NAME-VERSION-BUILD.conda or .tar.bz2";
             return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
         }
-        let mut received = block_in_place(|| self.hosted.channel.incoming().create(claim.file))?;
+        let mut received =
+            block_in_place(|| self.hosted.channel.incoming().create(announced.file))?;
         match self.save(body, &mut received).await {
             Ok(()) => Ok(received),
             Err(refusal) => Err(discard(received, refusal)),
@@ -166,12 +167,12 @@ impl Receiver<'_> {
 
     async fn publish(
         &self,
-        claim: &Claim<'_>,
+        announced: &Announced<'_>,
         received: NamedTempFile,
         attestations: Vec<Attestations>,
     ) -> Result<Response, Refusal> {
         let admit = || {
-            let package = claim.check(&received, attestations)?;
+            let package = announced.check(&received, attestations)?;
             if let Some(filter) = &self.hosted.filter {
                 filter.admit(&Candidate::of_package(&package)?)?;
             }
@@ -184,7 +185,7 @@ impl Receiver<'_> {
         let upload = Upload {
             package,
             _file: received,
-            force: claim.query.force,
+            force: announced.query.force,
             who: self.who.to_owned(),
         };
         Ok(match self.hosted.publisher.uploads.ask(upload).await? {
@@ -304,7 +305,7 @@ fn cut_short() -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, "the upload stopped before its end")
 }
 
-impl Claim<'_> {
+impl Announced<'_> {
     fn check(
         &self,
         received: &NamedTempFile,

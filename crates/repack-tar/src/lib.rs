@@ -7,12 +7,12 @@ use std::rc::Rc;
 pub const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// A stream that fails once it has given more than it is allowed.
-pub struct Rationed<'a> {
+pub struct LimitedReader<'a> {
     input: &'a mut dyn Read,
     allowed: Rc<Cell<u64>>,
 }
 
-impl Read for Rationed<'_> {
+impl Read for LimitedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(buffer)?;
         let left = self.allowed.get().checked_sub(length as u64);
@@ -26,10 +26,10 @@ impl Read for Rationed<'_> {
 /// Calls `visit` for each entry. What it leaves unread counts towards the next header.
 pub fn each_entry<E: From<io::Error>>(
     input: &mut dyn Read,
-    mut visit: impl FnMut(&mut tar::Entry<Rationed>) -> Result<(), E>,
+    mut visit: impl FnMut(&mut tar::Entry<LimitedReader>) -> Result<(), E>,
 ) -> Result<(), E> {
     let allowed = Rc::new(Cell::new(MAX_HEADER_BYTES));
-    for entry in tar::Archive::new(Rationed {
+    for entry in tar::Archive::new(LimitedReader {
         input,
         allowed: allowed.clone(),
     })

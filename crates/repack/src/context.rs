@@ -1,4 +1,4 @@
-//! The process's surroundings, read once, and the services that are set up from them.
+//! The process's environment, read once, and the services that are set up from them.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;

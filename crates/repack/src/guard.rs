@@ -22,12 +22,12 @@ const SIGNALS: [c_int; 2] = [libc::SIGABRT, libc::SIGPROF];
 const REMEDY: &str =
     "look for a very long or deeply nested expression, or one that repeats a text or a list";
 
-struct LastWords {
+struct AbortMessage {
     text: String,
     stderr: OwnedFd,
 }
 
-static LAST_WORDS: Mutex<Option<LastWords>> = Mutex::new(None);
+static ABORT_MESSAGE: Mutex<Option<AbortMessage>> = Mutex::new(None);
 
 /// Runs `evaluate`, which must neither print nor start a process, and blames `recipe` if that goes wrong.
 pub fn within_limits<T>(recipe: &Path, evaluate: impl FnOnce() -> T) -> Result<T> {
@@ -61,7 +61,7 @@ impl Limits {
     fn impose(text: String) -> io::Result<Self> {
         let nowhere = std::fs::File::options().write(true).open("/dev/null")?;
         let stderr = io::stderr().as_fd().try_clone_to_owned()?;
-        *last_words() = Some(LastWords { text, stderr });
+        *abort_message() = Some(AbortMessage { text, stderr });
         let limits = Self {
             earlier_memory: getrlimit(Resource::Data),
         };
@@ -88,14 +88,14 @@ impl Drop for Limits {
         handle_signals(libc::SIG_DFL);
         // Both only restore what this process had.
         let _ = setrlimit(Resource::Data, self.earlier_memory);
-        if let Some(words) = last_words().take() {
+        if let Some(words) = abort_message().take() {
             let _ = rustix::stdio::dup2_stderr(words.stderr);
         }
     }
 }
 
-fn last_words() -> MutexGuard<'static, Option<LastWords>> {
-    LAST_WORDS.lock().unwrap_or_else(PoisonError::into_inner)
+fn abort_message() -> MutexGuard<'static, Option<AbortMessage>> {
+    ABORT_MESSAGE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What counts towards the limit already. Each thread's stack does, and a large machine has many.
@@ -125,8 +125,8 @@ fn set_timer(seconds: i64) {
 }
 
 extern "C" fn fail(_signal: c_int) {
-    if let Ok(words) = LAST_WORDS.try_lock()
-        && let Some(LastWords { text, stderr }) = &*words
+    if let Ok(words) = ABORT_MESSAGE.try_lock()
+        && let Some(AbortMessage { text, stderr }) = &*words
     {
         // SAFETY: the descriptor and the text live as long as the lock is held.
         unsafe { libc::write(stderr.as_raw_fd(), text.as_ptr().cast(), text.len()) };

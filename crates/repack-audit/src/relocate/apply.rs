@@ -5,7 +5,7 @@ use std::io::{self, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use repack_elf::{Fingerprint, Leeway};
+use repack_elf::{Fingerprint, Tolerance};
 
 use super::plan::Relocation;
 use crate::facts::{Binary, SearchPathSlot};
@@ -34,7 +34,7 @@ fn unsound(cause: impl ToString) -> RelocateError {
 }
 
 fn fingerprint(file: &Path) -> Result<Fingerprint, RelocateError> {
-    Fingerprint::of(file, &Leeway::for_relocation()).map_err(unsound)
+    Fingerprint::of(file, &Tolerance::for_relocation()).map_err(unsound)
 }
 
 impl Relocation<'_> {

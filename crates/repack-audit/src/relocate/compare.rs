@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use repack_elf::{Fingerprint, Leeway, Part};
+use repack_elf::{Fingerprint, Part, Tolerance};
 
 use crate::facts::Binary;
 use crate::paths::expand_origin;
@@ -14,7 +14,7 @@ pub fn unexplained_change(original: &Path, relocated: &Path) -> io::Result<Optio
 }
 
 fn compare(original: &Path, relocated: &Path) -> io::Result<Option<Part>> {
-    let fingerprint = |file| Fingerprint::of(file, &Leeway::for_relocation());
+    let fingerprint = |file| Fingerprint::of(file, &Tolerance::for_relocation());
     match fingerprint(original)?.difference(&fingerprint(relocated)?) {
         None => unexplained_search_path(original, relocated),
         part => Ok(part),

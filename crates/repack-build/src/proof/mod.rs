@@ -58,7 +58,7 @@ enum Source {
 }
 
 /// What a package's files are compared with.
-struct Evidence<'a> {
+struct ReferenceFiles<'a> {
     sources: Vec<Source>,
     gpus: Gpus,
     scratch: &'a Path,
@@ -128,7 +128,7 @@ pub fn prove(request: ProofRequest, downloads: &Downloads, task: &Task) -> Resul
     repack_package::extract(request.package, true, &extracted)
         .map_err(Error::package(request.package))?;
     let mut proof = Proof::default();
-    let evidence = Evidence {
+    let evidence = ReferenceFiles {
         sources,
         gpus: request.provenance.gpus(),
         scratch: request.scratch,
@@ -160,7 +160,7 @@ impl Proof {
         path: String,
         ours: &Path,
         origin: &FileOrigin,
-        evidence: &Evidence,
+        evidence: &ReferenceFiles,
     ) -> Result<()> {
         let vendors = origin.source_path.as_deref().unwrap_or_default();
         let differs_in = |part: Part| {
@@ -188,7 +188,7 @@ impl Proof {
                 }
             }
             (FileStatus::Slimmed, VendorFile::Found { file, .. }) => {
-                let Evidence { gpus, scratch, .. } = evidence;
+                let ReferenceFiles { gpus, scratch, .. } = evidence;
                 match unexplained_by_slimming(&file, ours, gpus, origin.also_relocated, scratch)? {
                     None => self.slimmed += 1,
                     Some(part) => self.faults.push(differs_in(part)),

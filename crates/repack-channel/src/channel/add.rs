@@ -12,9 +12,9 @@ use crate::sidecar;
 use crate::store::{Expect, Stamp};
 use crate::trash::Trashed;
 
-/// On what terms a package is added.
+/// How a package is added.
 #[derive(Debug, Clone, Copy)]
-pub struct Terms<'a> {
+pub struct PublishOptions<'a> {
     /// For the history.
     pub who: &'a str,
     /// Whether other bytes of its name are replaced.
@@ -46,7 +46,7 @@ impl Addition<'_> {
 }
 
 impl Change<'_> {
-    pub fn upload(&mut self, package: &Package, terms: Terms) -> Result<Outcome> {
+    pub fn upload(&mut self, package: &Package, options: PublishOptions) -> Result<Outcome> {
         let key = &package.key;
         let awaited = self
             .awaited
@@ -58,7 +58,7 @@ impl Change<'_> {
             attestations: package.attestations.as_ref(),
         };
         let store = self.store;
-        self.add(&addition, terms, &|expect| {
+        self.add(&addition, options, &|expect| {
             store.upload(key, &package.path, package.transfer, expect)
         })
     }
@@ -67,7 +67,7 @@ impl Change<'_> {
     pub fn add(
         &mut self,
         addition: &Addition,
-        terms: Terms,
+        options: PublishOptions,
         put: &dyn Fn(Expect) -> Result<Stamp>,
     ) -> Result<Outcome> {
         let (key, sha256, patch) = addition.key_sha256_and_patch();
@@ -81,15 +81,20 @@ impl Change<'_> {
                 (Outcome::Added, Expect::Absent, false)
             }
             Some(stored) if stored == sha256 => {
-                self.correct(key, patch, terms.who)?;
+                self.correct(key, patch, options.who)?;
                 if let Some(attestations) = &attestations {
-                    self.attest(key, sha256, attestations, terms.who)?;
+                    self.attest(key, sha256, attestations, options.who)?;
                 }
                 return Ok(Outcome::Unchanged);
             }
-            Some(stored) if terms.force => {
+            Some(stored) if options.force => {
                 let (subdir, _) = key.split_once('/').unwrap_or_default();
-                self.keep_in_trash(key, &stored, &Patches::load(self.store, subdir)?, terms.who)?;
+                self.keep_in_trash(
+                    key,
+                    &stored,
+                    &Patches::load(self.store, subdir)?,
+                    options.who,
+                )?;
                 (
                     Outcome::Replaced,
                     Expect::Anything,
@@ -98,7 +103,7 @@ impl Change<'_> {
             }
             Some(_) => return Err(Error::Taken(key.to_owned())),
         };
-        let (action, is_yanked) = match (addition, terms.from) {
+        let (action, is_yanked) = match (addition, options.from) {
             (Addition::FromTrash(trashed), _) => (Action::Restored, Some(trashed.yanked)),
             (Addition::New { .. }, Some(_)) => (Action::Promoted, None),
             (Addition::New { .. }, None) => (Action::Published, None),
@@ -107,8 +112,8 @@ impl Change<'_> {
         let intent = Intent {
             event: Event {
                 sha256: Some(sha256.to_owned()),
-                from: terms.from.map(str::to_owned),
-                ..Event::now(terms.who, action, key)
+                from: options.from.map(str::to_owned),
+                ..Event::now(options.who, action, key)
             },
             effect: Effect::Add {
                 drops_corrections,
@@ -129,7 +134,7 @@ impl Change<'_> {
                 if outcome == Outcome::Added && self.store.stamp(key)?.is_some() =>
             {
                 self.store.delete(&intent.key())?;
-                return self.add(addition, terms, put);
+                return self.add(addition, options, put);
             }
             // The intent stays, since the bytes may have arrived all the same.
             Err(error) => return Err(error),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use repack_package::Project;
 
-pub use add::Terms;
+pub use add::PublishOptions;
 pub use attest::Attested;
 use change::Change;
 pub use promote::Planned;
@@ -73,17 +73,17 @@ impl Channel {
         self.publish_each(
             packages
                 .iter()
-                .map(|package| (package, Terms { who, force, from })),
+                .map(|package| (package, PublishOptions { who, force, from })),
         )
     }
 
-    /// Like [`Channel::publish`], with terms for each package.
+    /// Like [`Channel::publish`], with options for each package.
     pub fn publish_each<'a>(
         &self,
-        packages: impl Iterator<Item = (&'a Package, Terms<'a>)>,
+        packages: impl Iterator<Item = (&'a Package, PublishOptions<'a>)>,
     ) -> Result<(Vec<Result<Outcome>>, Indexed)> {
         let mut change = Change::begin(&*self.store)?;
-        let outcomes = packages.map(|(package, terms)| change.upload(package, terms));
+        let outcomes = packages.map(|(package, options)| change.upload(package, options));
         Ok((outcomes.collect(), change.finish()?))
     }
 

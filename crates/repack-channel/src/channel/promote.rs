@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Channel;
-use super::add::{Addition, Terms};
+use super::add::{Addition, PublishOptions};
 use super::change::Change;
 use crate::error::{Error, Result};
 use crate::index::State;
@@ -36,7 +36,7 @@ impl Channel {
         &self,
         source: &Channel,
         packages: &[Planned],
-        terms: Terms,
+        options: PublishOptions,
     ) -> Result<Vec<Outcome>> {
         let known = State::load(&*source.store)?;
         let patches = source
@@ -52,7 +52,7 @@ impl Channel {
                 let Some(record) = known.record(key, &stamp) else {
                     let (mut package, _file) = source.read_package(planned)?;
                     package.patch = patch.clone();
-                    return change.upload(&package, terms);
+                    return change.upload(&package, options);
                 };
                 planned.confirm(&record.sha256)?;
                 let attestations = sidecar::read(&*source.store, key, &planned.sha256)?;
@@ -62,7 +62,7 @@ impl Channel {
                     patch,
                     attestations: attestations.as_ref(),
                 };
-                change.add(&addition, terms, &|expect| {
+                change.add(&addition, options, &|expect| {
                     self.copy(source, planned, &stamp, expect)
                 })
             },
@@ -70,10 +70,14 @@ impl Channel {
     }
 
     /// Like [`Channel::promote`], for packages that had to be downloaded.
-    pub fn promote_files(&self, packages: &[Package], terms: Terms) -> Result<Vec<Outcome>> {
+    pub fn promote_files(
+        &self,
+        packages: &[Package],
+        options: PublishOptions,
+    ) -> Result<Vec<Outcome>> {
         let keys = packages.iter().map(|package| &package.key);
         self.add_in_order(keys, packages.iter(), |change, package| {
-            change.upload(package, terms)
+            change.upload(package, options)
         })
     }
 

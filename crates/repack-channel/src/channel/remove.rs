@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Channel;
-use super::add::{Addition, Terms};
+use super::add::{Addition, PublishOptions};
 use super::change::Change;
 use crate::entry::{Entry, fingerprint};
 use crate::error::{Error, Result};
@@ -119,13 +119,13 @@ impl Channel {
 
         let mut wanted = Vec::from_iter(wanted.into_values());
         wanted.sort_by_key(|(position, _)| *position);
-        let terms = Terms {
+        let options = PublishOptions {
             who,
             force,
             from: None,
         };
         let added = wanted.into_iter().try_for_each(|(_, trashed)| {
-            let outcome = change.add(&Addition::FromTrash(trashed), terms, &|expect| {
+            let outcome = change.add(&Addition::FromTrash(trashed), options, &|expect| {
                 self.store.copy(&trashed.key(), &trashed.package, expect)
             })?;
             if outcome == Outcome::Unchanged {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::compression::Compression;
-use super::cubin::Outline;
+use super::cubin::CubinStub;
 use crate::cuda::Release;
 use crate::target::GpuTarget;
 
@@ -28,7 +28,7 @@ pub(crate) enum Layout {
     UnknownFatbin,
     Bundle,
     CompressedBundle(Compression),
-    CompressedCubin(Outline),
+    CompressedCubin(CubinStub),
 }
 
 #[derive(Debug, Clone)]

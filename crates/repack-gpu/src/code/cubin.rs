@@ -27,7 +27,7 @@ const EM_CUDA: u64 = 190;
 
 /// What stays of a dropped cubin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Outline {
+pub(crate) struct CubinStub {
     elf_header: [u8; ELF_HEADER_BYTES],
     plain_bytes: u32,
 }
@@ -45,7 +45,7 @@ pub(crate) fn read(file: &File, rest: &Range<u64>) -> Option<Container> {
     let mut elf_header = [0; ELF_HEADER_BYTES];
     let mut decoder = zstd::Decoder::with_buffer(frame).ok()?;
     decoder.read_exact(&mut elf_header).ok()?;
-    let outline = Outline {
+    let outline = CubinStub {
         elf_header,
         plain_bytes: u32::try_from(zstd_safe::get_frame_content_size(frame).ok()??).ok()?,
     };
@@ -76,7 +76,7 @@ fn target(elf_header: &[u8; ELF_HEADER_BYTES]) -> Option<GpuTarget> {
     Some(GpuTarget::Sass(capability.into(), ""))
 }
 
-impl Outline {
+impl CubinStub {
     /// What takes the place of a frame of `room` bytes, before the zeros that fill that up.
     ///
     /// The library knows both sizes, and may decompress the frame whatever the GPU. So it still gets as many bytes

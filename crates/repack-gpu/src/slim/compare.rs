@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use repack_elf::bytes::{is_zero, reader};
-use repack_elf::{Fingerprint, Leeway, Part};
+use repack_elf::{Fingerprint, Part, Tolerance};
 
 use super::containers::{Plain, needed_entries};
 use super::headers::Headers;
-use super::sections::{CodeSection, Contents, Freedom, Placed};
+use super::sections::{CodeSection, Contents, Mobility, Placed};
 use super::survey::{GpuCode, Library};
 use crate::code::{Container, Layout};
 use crate::gpus::Gpus;
@@ -47,13 +47,13 @@ impl GpuCode {
         let headers = Headers::read(files.new)?.ok_or(io::ErrorKind::InvalidData)?;
         let new_sections = Library::read(files.new, headers)?.sections;
         let old_sections = self.sections();
-        let mut leeway = Leeway {
+        let mut tolerance = Tolerance {
             search_path: is_relocated,
             gpu_code: old_sections.iter().flat_map(compared_addresses).collect(),
-            ..Leeway::default()
+            ..Tolerance::default()
         };
-        leeway.gpu_code.sort_by_key(|addresses| addresses.start);
-        let before = Fingerprint::of(&self.path, &leeway)?;
+        tolerance.gpu_code.sort_by_key(|addresses| addresses.start);
+        let before = Fingerprint::of(&self.path, &tolerance)?;
         for old in old_sections {
             let start = old.section.addresses().start;
             let new = new_sections
@@ -61,12 +61,12 @@ impl GpuCode {
                 .find(|new| new.section.addresses().start == start);
             match new {
                 Some(new) if files.is_section_slimmed(old, new)? => {
-                    leeway.pointers.extend(old_values(old, new))
+                    tolerance.pointers.extend(old_values(old, new))
                 }
                 _ => return Ok(Some(Part::GpuCode)),
             }
         }
-        Ok(before.difference(&Fingerprint::of(slim, &leeway)?))
+        Ok(before.difference(&Fingerprint::of(slim, &tolerance)?))
     }
 }
 
@@ -111,9 +111,9 @@ impl Files<'_> {
         }
         for (old, new) in before.containers.iter().zip(&after.containers) {
             let is_in_place = match old.freedom() {
-                Freedom::Movable => true,
-                Freedom::Anchored => new.address == old.address,
-                Freedom::Pinned | Freedom::Untouchable => self.keeps_room(old, new, after)?,
+                Mobility::Movable => true,
+                Mobility::Anchored => new.address == old.address,
+                Mobility::Pinned | Mobility::Untouchable => self.keeps_room(old, new, after)?,
             };
             let is_reached = is_in_place && have_same_pointers(old, new);
             if !is_reached || !self.is_container_slimmed(old, &new.container)? {

@@ -1,7 +1,7 @@
 //! Where the slimmed containers of a section go, and which pages that frees.
 
 use super::cuts::Cut;
-use super::sections::{CodeSection, Contents, Freedom, Placed};
+use super::sections::{CodeSection, Contents, Mobility, Placed};
 use super::survey::Library;
 use crate::code::Layout;
 
@@ -34,16 +34,16 @@ impl<'a> Packing<'a> {
             Layout::Bundle | Layout::CompressedBundle(_) => BUNDLE_ALIGNMENT,
         };
         match next.freedom() {
-            Freedom::Movable => aligned_like(next.address, usual, self.end),
-            Freedom::Anchored | Freedom::Pinned | Freedom::Untouchable => next.address,
+            Mobility::Movable => aligned_like(next.address, usual, self.end),
+            Mobility::Anchored | Mobility::Pinned | Mobility::Untouchable => next.address,
         }
     }
 
     /// `size` is at most the container's old one. Whatever pins a container may know that, so it keeps its room.
     pub fn add(&mut self, next: &Placed, size: u64) {
         self.end = match next.freedom() {
-            Freedom::Movable | Freedom::Anchored => self.address_for(next) + size,
-            Freedom::Pinned | Freedom::Untouchable => next.addresses().end,
+            Mobility::Movable | Mobility::Anchored => self.address_for(next) + size,
+            Mobility::Pinned | Mobility::Untouchable => next.addresses().end,
         };
     }
 

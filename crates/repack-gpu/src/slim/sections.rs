@@ -66,12 +66,12 @@ pub(super) struct Placed {
     /// Those to its start, which follow it when it moves.
     pub pointers: Vec<Pointer>,
     /// What other references allow.
-    freedom: Freedom,
+    freedom: Mobility,
 }
 
 /// From the most to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Freedom {
+pub(super) enum Mobility {
     Movable,
     /// It keeps its address.
     Anchored,
@@ -87,7 +87,7 @@ impl Placed {
             address: section.addresses().start + (container.range.start - section.offsets().start),
             container,
             pointers: Vec::new(),
-            freedom: Freedom::Movable,
+            freedom: Mobility::Movable,
         }
     }
 
@@ -96,14 +96,14 @@ impl Placed {
     }
 
     /// A container that nothing leads to may be reached in a way that cannot be seen.
-    pub fn freedom(&self) -> Freedom {
+    pub fn freedom(&self) -> Mobility {
         match self.freedom {
-            Freedom::Movable if self.pointers.is_empty() => Freedom::Pinned,
+            Mobility::Movable if self.pointers.is_empty() => Mobility::Pinned,
             freedom => freedom,
         }
     }
 
-    pub fn restrict(&mut self, freedom: Freedom) {
+    pub fn restrict(&mut self, freedom: Mobility) {
         self.freedom = self.freedom.max(freedom);
     }
 
@@ -111,7 +111,7 @@ impl Placed {
     pub fn obstacle(&self) -> Option<&'static str> {
         if self.container.layout == Layout::UnknownFatbin {
             Some("its container has a version or an entry of an unknown kind")
-        } else if self.freedom == Freedom::Untouchable {
+        } else if self.freedom == Mobility::Untouchable {
             Some("the library refers to a place inside its container")
         } else {
             None
@@ -132,20 +132,22 @@ impl CodeSection {
             .partition_point(|placed| placed.address <= target.start);
         if let Some(placed) = self.containers[..following].last_mut() {
             match &reference.kind {
-                Kind::Label if target.start == placed.address => placed.restrict(Freedom::Anchored),
+                Kind::Label if target.start == placed.address => {
+                    placed.restrict(Mobility::Anchored)
+                }
                 Kind::Pointer(pointer) if target.start == placed.address => {
                     placed.pointers.push(pointer.clone())
                 }
                 _ if (placed.address + 1..placed.addresses().end).contains(&target.start) => {
-                    placed.restrict(Freedom::Untouchable)
+                    placed.restrict(Mobility::Untouchable)
                 }
                 // Its start, or its end.
-                _ => placed.restrict(Freedom::Pinned),
+                _ => placed.restrict(Mobility::Pinned),
             }
         }
         let later = self.containers[following..].iter_mut();
         for placed in later.take_while(|placed| placed.address < target.end) {
-            placed.restrict(Freedom::Pinned);
+            placed.restrict(Mobility::Pinned);
         }
     }
 }

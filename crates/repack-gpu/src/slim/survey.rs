@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::cuts::Displaced;
 use super::headers::{Headers, Section};
 use super::references::{self, Kind, Reference, Tables};
-use super::sections::{CodeSection, Contents, Form, Freedom, Placed};
+use super::sections::{CodeSection, Contents, Form, Mobility, Placed};
 use super::{instructions, loose};
 use crate::code::{Container, Containers, Vendor, cubin, fatbin};
 use crate::target::GpuTarget;
@@ -22,7 +22,7 @@ pub struct GpuCode {
     pub(super) path: PathBuf,
     /// `None` unless some of the code can be slimmed.
     pub(super) library: Option<Library>,
-    pub(super) left: Vec<LeftAlone>,
+    pub(super) left: Vec<Unslimmed>,
     pub(super) served: BTreeSet<GpuTarget>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Library {
 }
 
 #[derive(Debug)]
-pub(super) struct LeftAlone {
+pub(super) struct Unslimmed {
     /// `None` for the whole file.
     pub section: Option<String>,
     pub cause: &'static str,
@@ -89,7 +89,7 @@ impl GpuCode {
             let whole = 0..file.metadata()?.len();
             let mut containers = loose::find(file, &whole)?;
             containers.extend(Containers::read(file, whole, Vendor::Amd).found);
-            code.left.push(LeftAlone {
+            code.left.push(Unslimmed {
                 section: None,
                 cause: NOT_ELF,
                 containers,
@@ -106,7 +106,7 @@ impl GpuCode {
             let is_data = section.is_loaded() && !section.is_executable();
             if !is_slimmed && (is_data || contents_of(&library.headers, section).is_some()) {
                 code.left
-                    .push(LeftAlone::read(file, &library.headers, section)?);
+                    .push(Unslimmed::read(file, &library.headers, section)?);
             }
         }
         if !library.sections.is_empty() {
@@ -128,7 +128,7 @@ impl GpuCode {
     }
 }
 
-impl LeftAlone {
+impl Unslimmed {
     fn read(file: &File, headers: &Headers, section: &Section) -> io::Result<Self> {
         let (containers, cause) = match contents_of(headers, section) {
             Some(Contents::Containers(vendor)) => (
@@ -201,7 +201,7 @@ impl Library {
                     .iter_mut()
                     .flat_map(|code| &mut code.containers)
                 {
-                    placed.restrict(Freedom::Pinned);
+                    placed.restrict(Mobility::Pinned);
                 }
             }
         }
@@ -290,7 +290,7 @@ fn resources(
     };
     let pin = |container| {
         let mut placed = Placed::new(container, &code.section);
-        placed.restrict(Freedom::Pinned);
+        placed.restrict(Mobility::Pinned);
         placed
     };
     Ok(found.into_iter().map(pin).collect())

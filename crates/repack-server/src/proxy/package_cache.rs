@@ -21,9 +21,9 @@ pub(crate) struct PackageCache {
 /// The bytes of the kept files and of those arriving, which servers count together. Holding it locks the others out.
 ///
 /// It may be too high, and is counted again before anything is evicted.
-struct Tally(File);
+struct UsageFile(File);
 
-impl Tally {
+impl UsageFile {
     const UNKNOWN: u64 = u64::MAX;
 
     fn lock(path: &Path) -> io::Result<Self> {
@@ -75,13 +75,13 @@ impl PackageCache {
         cache.incoming().remove_leftovers()?;
         // A cache that cannot be written to is reported now.
         fs_err::create_dir_all(root)?;
-        cache.tally()?.set(Tally::UNKNOWN)?;
+        cache.usage_file()?.set(UsageFile::UNKNOWN)?;
         cache.reserve(0)?;
         Ok(cache)
     }
 
-    fn tally(&self) -> io::Result<Tally> {
-        Tally::lock(&self.root.join("used"))
+    fn usage_file(&self) -> io::Result<UsageFile> {
+        UsageFile::lock(&self.root.join("used"))
     }
 
     fn files(&self) -> PathBuf {
@@ -143,10 +143,10 @@ impl PackageCache {
         if size > self.max_bytes {
             return Ok(());
         }
-        let tally = self.tally()?;
-        match tally.get().saturating_add(size) {
-            used if used <= self.max_bytes => tally.set(used),
-            _ => tally.set(self.evict()?),
+        let usage_file = self.usage_file()?;
+        match usage_file.get().saturating_add(size) {
+            used if used <= self.max_bytes => usage_file.set(used),
+            _ => usage_file.set(self.evict()?),
         }
     }
 

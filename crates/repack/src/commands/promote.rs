@@ -1,7 +1,7 @@
 //! `repack promote`.
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Entry, Offer, Outcome, Package, Patch, Planned, Terms};
+use repack_channel::{Entry, Offer, Outcome, Package, Patch, Planned, PublishOptions};
 use repack_digest::Algorithm;
 use repack_error::Hinted;
 use repack_policy::Rule;
@@ -145,16 +145,16 @@ impl Transfer<'_> {
         self.context
             .interruption
             .add_clean_up(move || interrupted.abort_uploads())?;
-        let terms = Terms {
+        let options = PublishOptions {
             who: &self.context.user(),
             force: *force,
             from: Some(&from.name()),
         };
         Ok(match from {
             Location::Store(source) => {
-                destination.promote(&open_existing(source)?, &self.planned, terms)?
+                destination.promote(&open_existing(source)?, &self.planned, options)?
             }
-            Location::Url(url) => destination.promote_files(&self.download(url)?, terms)?,
+            Location::Url(url) => destination.promote_files(&self.download(url)?, options)?,
         })
     }
 

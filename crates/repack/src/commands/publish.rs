@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail};
-use repack_channel::{Channel, Offer, Outcome, Package, Terms};
+use repack_channel::{Channel, Offer, Outcome, Package, PublishOptions};
 use repack_policy::{Candidate, Policy};
 
 use super::download::NamedFile;
@@ -241,13 +241,13 @@ impl Destination {
         context
             .interruption
             .add_clean_up(move || interrupted.abort_uploads())?;
-        let terms = Terms {
+        let options = PublishOptions {
             who: &context.user(),
             force: self.force,
             from: None,
         };
         let (outcomes, indexed) =
-            channel.publish_each(packages.iter().map(|package| (*package, terms)))?;
+            channel.publish_each(packages.iter().map(|package| (*package, options)))?;
         context.interruption.stop_if_begun();
         indexed.warnings().for_each(output::warning);
         Ok(outcomes)

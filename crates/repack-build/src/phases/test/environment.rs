@@ -12,12 +12,12 @@ use crate::task::Task;
 pub(super) struct TestEnvironment {
     pub records: Vec<RepoDataRecord>,
     /// Why a failure here may say nothing about the package.
-    pub shortfall: Option<Shortfall>,
+    pub shortfall: Option<MissingFeature>,
 }
 
 /// What this machine lacks, each with the reason to give for a skip.
 #[derive(Clone)]
-pub(super) enum Shortfall {
+pub(super) enum MissingFeature {
     /// It has another glibc than the package or its dependencies need.
     Glibc(String),
     /// The package needs a GPU's driver.
@@ -98,12 +98,12 @@ impl TestEnvironment {
         let (fallback, shortfall) = match unmet.iter().find(|unmet| unmet.is_driver()) {
             Some(driver) => (
                 Fallback::IdealMachine,
-                Shortfall::Driver(driver.reason.clone()),
+                MissingFeature::Driver(driver.reason.clone()),
             ),
             None => {
                 let of_others = "its dependencies need another glibc than this machine has";
                 let reason = unmet.first().map_or(of_others, |unmet| &unmet.reason);
-                (Fallback::AnyGlibc, Shortfall::Glibc(reason.to_owned()))
+                (Fallback::AnyGlibc, MissingFeature::Glibc(reason.to_owned()))
             }
         };
         match task.wait(solver.solve_with_fallback(request, fallback)) {
@@ -119,7 +119,7 @@ impl TestEnvironment {
                 // Another platform's libraries may well load without dependencies that are not to be had.
                 Ok(Self {
                     records: vec![record.clone()],
-                    shortfall: Some(Shortfall::Dependencies(error.on_one_line())),
+                    shortfall: Some(MissingFeature::Dependencies(error.on_one_line())),
                 })
             }
             Err(error) => Err(error),

@@ -11,7 +11,7 @@ use repack_gpu::driver::may_define;
 use repack_package::{ListedFile, Provenance};
 use repack_process::Runner;
 
-use super::environment::Shortfall;
+use super::environment::MissingFeature;
 use super::failure::{LoadFailure, skipped};
 use super::loader::{LoadCommand, Loader};
 use super::report::Tested;
@@ -64,7 +64,7 @@ pub(super) struct LoadTest<'a> {
     pub links: &'a [String],
     pub has_tests: bool,
     /// Why this machine may be unable to load a healthy library.
-    pub shortfall: Option<&'a Shortfall>,
+    pub shortfall: Option<&'a MissingFeature>,
 }
 
 struct Library<'a> {
@@ -243,15 +243,15 @@ impl LoadTest<'_> {
             return Some(reason);
         }
         match (failure, self.shortfall) {
-            (LoadFailure::Missing { .. }, Some(Shortfall::Dependencies(reason))) => {
+            (LoadFailure::Missing { .. }, Some(MissingFeature::Dependencies(reason))) => {
                 Some(reason.clone())
             }
             (
                 LoadFailure::Glibc(_),
                 Some(
-                    Shortfall::Glibc(reason)
-                    | Shortfall::Driver(reason)
-                    | Shortfall::Dependencies(reason),
+                    MissingFeature::Glibc(reason)
+                    | MissingFeature::Driver(reason)
+                    | MissingFeature::Dependencies(reason),
                 ),
             ) => Some(reason.clone()),
             _ => None,

@@ -8,7 +8,7 @@ use repack_http::Secrets;
 use repack_package::Info;
 use repack_process::{Code, Confinement, Runner};
 
-use super::environment::{Shortfall, unmet_virtual_packages};
+use super::environment::{MissingFeature, unmet_virtual_packages};
 use super::load::{self, LoadTest};
 use super::loader::{LoadCommand, Loader};
 use super::report::{Tested, Verdict};
@@ -156,7 +156,7 @@ impl<'a> Tester<'a> {
             .extend(task.wait(load_test.trace_programs(&programs))?);
         tested.findings = findings::passing(name, tested.findings)?;
 
-        if let Some(Shortfall::Driver(reason)) =
+        if let Some(MissingFeature::Driver(reason)) =
             environment.shortfall.filter(|_| !suites.is_empty())
         {
             scripts = Verdict::Skipped(reason);

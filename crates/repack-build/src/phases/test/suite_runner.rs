@@ -9,7 +9,7 @@ use repack_package::Info;
 use repack_process::{Code, Confinement, Runner};
 use repack_recipe::spec_name;
 
-use super::environment::{Shortfall, TestEnvironment};
+use super::environment::{MissingFeature, TestEnvironment};
 use super::failure::blames_glibc;
 use super::report::Verdict;
 use super::request::TestRequest;
@@ -282,7 +282,7 @@ fn unknown_kind() -> Verdict {
 }
 
 /// A script's failure is a skip if it says so, or if it is due to what the machine lacks.
-fn verdict(outcome: Result<()>, shortfall: Option<&Shortfall>) -> Result<Verdict> {
+fn verdict(outcome: Result<()>, shortfall: Option<&MissingFeature>) -> Result<Verdict> {
     if let Err(Error::Script { status, tail, .. }) = &outcome {
         let stated = tail
             .lines()
@@ -290,7 +290,7 @@ fn verdict(outcome: Result<()>, shortfall: Option<&Shortfall>) -> Result<Verdict
             .find_map(|line| line.strip_prefix("skipped: "));
         if let Some(reason) = stated.filter(|_| status.code() == Some(SKIP_STATUS)) {
             return Ok(Verdict::Skipped(format!("in part: {reason}")));
-        } else if let Some(Shortfall::Glibc(reason)) = shortfall
+        } else if let Some(MissingFeature::Glibc(reason)) = shortfall
             && blames_glibc(tail)
         {
             return Ok(Verdict::Skipped(reason.to_owned()));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::facts::{Fields, is_web_address};
 use super::graph::Graph;
 use super::offers::exact_spec;
-use super::overview::{Obstacle, Weighed};
+use super::overview::{BuildRow, Obstacle};
 use super::stack::{Changes, lock_file_key};
 use crate::entry::{REVOKED_DEPENDENCY, name_in};
 use crate::index::listed::Review;
@@ -120,16 +120,12 @@ fn dependencies(specs: &[String], graph: &Graph) -> Vec<Dependency> {
 
 impl<'a> Build<'a> {
     pub fn new(
-        weighed: &'a Weighed,
+        row: &'a BuildRow,
         is_open: bool,
         changes: Option<Changes<'a>>,
         graph: &Graph,
     ) -> Self {
-        let (package, total, needs) = (
-            weighed.node.package(),
-            weighed.total.as_ref(),
-            weighed.needs(),
-        );
+        let (package, total, needs) = (row.node.package(), row.total.as_ref(), row.needs());
         let record = package.record;
         let fields = Fields::of(package);
         let served = |wanted| architectures(needs.gpus_with(|support| support == wanted));
@@ -152,8 +148,8 @@ impl<'a> Build<'a> {
                 (_, true) => Some("revoked"),
                 _ => package.is_denied().then_some("denied"),
             },
-            obstacle: weighed.obstacle(),
-            spec: weighed.is_installable().then(|| exact_spec(package)),
+            obstacle: row.obstacle(),
+            spec: row.is_installable().then(|| exact_spec(package)),
             changes,
             lock_file: lock_file
                 .filter(|_| package.is_stack())

@@ -32,7 +32,7 @@ pub(super) struct Node<'a> {
     pub constrains: Vec<usize>,
     /// One of `depends` that nothing installable meets.
     unmet: Option<usize>,
-    /// Most packages are never weighed.
+    /// Most packages are never added up.
     facts: OnceLock<(u64, Needs)>,
 }
 
@@ -96,7 +96,7 @@ impl Node<'_> {
 impl<'a> Graph<'a> {
     /// It uses one thread, since rayon's others may be waiting for it.
     pub fn new(groups: &'a ByName<'a>, subdirs: &'a BTreeSet<String>, history: &Arrivals) -> Self {
-        // A noarch package is weighed for this one.
+        // A noarch package is judged for this one.
         let usual = subdirs
             .iter()
             .min_by_key(|subdir| (*subdir != "linux-64", *subdir == "noarch"));

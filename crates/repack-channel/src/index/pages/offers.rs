@@ -8,7 +8,7 @@ use repack_gpu::{Gpu, Support, is_slim_build};
 use serde::Serialize;
 
 use super::graph::InGraph;
-use super::overview::Weighed;
+use super::overview::BuildRow;
 use crate::index::listed::Listed;
 use crate::variant::variant_of;
 
@@ -52,13 +52,13 @@ fn exactly(build: &InGraph) -> Offer {
 
 pub(super) struct Offers<'o, 'g, 'a> {
     /// The newest first.
-    builds: &'o [Weighed<'g, 'a>],
+    builds: &'o [BuildRow<'g, 'a>],
     /// What a solver prefers on each platform, the most usual platform first.
     preferred: Vec<InGraph<'g, 'a>>,
 }
 
 impl<'o, 'g, 'a> Offers<'o, 'g, 'a> {
-    pub fn new(builds: &'o [Weighed<'g, 'a>]) -> Self {
+    pub fn new(builds: &'o [BuildRow<'g, 'a>]) -> Self {
         let installable = builds.iter().filter(|build| build.is_installable());
         let mut installable = Vec::from_iter(installable.map(|build| build.node));
         installable.sort_by_key(|node| !node.package().recency().is_untracked);
@@ -77,7 +77,7 @@ impl<'o, 'g, 'a> Offers<'o, 'g, 'a> {
         self.preferred.first().map(InGraph::package)
     }
 
-    fn beside(&self, build: &InGraph) -> impl Iterator<Item = &'o Weighed<'g, 'a>> {
+    fn beside(&self, build: &InGraph) -> impl Iterator<Item = &'o BuildRow<'g, 'a>> {
         let platforms = [build.platform(), "noarch"];
         self.builds.iter().filter(move |other| {
             other.node.package().is_live() && platforms.contains(&other.node.platform())
@@ -120,13 +120,13 @@ impl<'o, 'g, 'a> Offers<'o, 'g, 'a> {
     /// Of the newest version that runs on `gpu`, a build with machine code, and a slim one if there is any.
     pub fn for_gpu(&self, gpu: &Gpu) -> Option<Offer> {
         let first = self.preferred.first()?;
-        let support = |build: &Weighed| {
+        let support = |build: &BuildRow| {
             build
                 .needs()
                 .support_for(gpu)
                 .filter(|support| support.has_code())
         };
-        let runs = |build: &&Weighed| build.is_installable() && support(build).is_some();
+        let runs = |build: &&BuildRow| build.is_installable() && support(build).is_some();
         let mut running = self.beside(first).filter(runs).peekable();
         let newest = &running.peek()?.node.package().record.version;
         let of_newest = running.take_while(|build| build.node.package().record.version == *newest);

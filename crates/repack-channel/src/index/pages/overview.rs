@@ -24,10 +24,10 @@ pub(in crate::index) struct Overview<'g, 'a> {
     name: &'a str,
     graph: &'g Graph<'a>,
     /// The newest first, and the withdrawn ones last.
-    builds: Vec<Weighed<'g, 'a>>,
+    builds: Vec<BuildRow<'g, 'a>>,
 }
 
-pub(super) struct Weighed<'g, 'a> {
+pub(super) struct BuildRow<'g, 'a> {
     pub node: InGraph<'g, 'a>,
     conflict: Option<Conflict<'g>>,
     /// For the newest installable build of each platform and variant.
@@ -43,7 +43,7 @@ pub(super) enum Obstacle<'a> {
     Conflict(&'a Conflict<'a>),
 }
 
-impl Weighed<'_, '_> {
+impl BuildRow<'_, '_> {
     pub fn is_installable(&self) -> bool {
         self.node.node().is_complete() && self.conflict.is_none()
     }
@@ -132,7 +132,7 @@ impl<'g, 'a> Overview<'g, 'a> {
                 package.subdir,
                 variant_of(package.build(), package.record.build_number),
             );
-            let mut weighed = Weighed {
+            let mut row = BuildRow {
                 node,
                 conflict: None,
                 total: None,
@@ -145,16 +145,16 @@ impl<'g, 'a> Overview<'g, 'a> {
                         .is_some_and(|solved| solved.has_room_for(node))
             };
             if !node.node().is_complete() || is_known_to_fit() {
-                return weighed;
+                return row;
             }
             match Environment::solve(node) {
                 Ok(environment) => {
-                    weighed.total = variants.insert(variant).then(|| environment.total());
+                    row.total = variants.insert(variant).then(|| environment.total());
                     last_solved = Some(environment);
                 }
-                Err(conflict) => weighed.conflict = Some(conflict),
+                Err(conflict) => row.conflict = Some(conflict),
             }
-            weighed
+            row
         });
         Self {
             name,
@@ -188,7 +188,7 @@ impl<'g, 'a> Overview<'g, 'a> {
             return None;
         }
         let offered = Offers::new(&self.builds).first();
-        let is_offered = |build: &Weighed| {
+        let is_offered = |build: &BuildRow| {
             offered.is_some_and(|offered| std::ptr::eq(offered, build.node.package()))
         };
         let position = self.builds.iter().position(is_offered).unwrap_or(0);
@@ -233,8 +233,8 @@ impl<'g, 'a> Overview<'g, 'a> {
         let all = self.graph.builds(self.name).map(|node| node.package());
         let stacks = Vec::from_iter(all.filter(|package| package.is_stack()));
         let mut builds = Vec::new();
-        for weighed in &self.builds {
-            let Weighed { node, total, .. } = weighed;
+        for row in &self.builds {
+            let BuildRow { node, total, .. } = row;
             let package = node.package();
             let is_of = |latest: &Latest| {
                 latest.version == package.record.version && latest.subdirs.contains(package.subdir)
@@ -250,7 +250,7 @@ impl<'g, 'a> Overview<'g, 'a> {
                 .is_stack()
                 .then(|| stack::changes(package, &stacks))
                 .flatten();
-            builds.push(Build::new(weighed, is_open, changes, self.graph));
+            builds.push(Build::new(row, is_open, changes, self.graph));
         }
         let has_gpu_code = builds.iter().any(|build| build.gpus.is_some());
         let offers = Offers::new(&self.builds);
@@ -293,7 +293,7 @@ impl<'g, 'a> Overview<'g, 'a> {
                 .builds
                 .first()
                 .is_some_and(|build| build.node.package().is_stack()),
-            is_installable: self.builds.iter().any(Weighed::is_installable),
+            is_installable: self.builds.iter().any(BuildRow::is_installable),
         }
     }
 }

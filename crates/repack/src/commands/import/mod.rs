@@ -35,7 +35,7 @@ use crate::progress::Progress;
 use crate::sandbox::SandboxArgs;
 use crate::{findings, output};
 use overrides::Overrides;
-use wheels::{Chosen, Means, Wheels};
+use wheels::{Chosen, ImportContext, Wheels};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -121,7 +121,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .session(&with_channels, Some(&options.output))?
         .services
         .environments()?;
-    let means = Means {
+    let import_context = ImportContext {
         session: &context.session(&args.network, None)?,
         environments: &environments,
         channels: &channels,
@@ -132,9 +132,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         indexes,
         sources,
         conda,
-    } = args
-        .wheels
-        .choose(&inputs, args.overrides.projects_from_channels(), &means)?;
+    } = args.wheels.choose(
+        &inputs,
+        args.overrides.projects_from_channels(),
+        &import_context,
+    )?;
     let target = choice.target;
     args.overrides.apply(&mut choice)?;
     choice.name = args.name.clone().or(choice.name);
@@ -274,9 +276,9 @@ fn copy_hidden(
 }
 
 /// Keeps the outcome of the only job.
-struct Sole(Option<Outcome>);
+struct SingleJobObserver(Option<Outcome>);
 
-impl Observer for Sole {
+impl Observer for SingleJobObserver {
     fn start(&mut self, _: &Job, _: usize, _: usize) -> Arc<dyn Reporter> {
         Arc::new(Progress::default())
     }
@@ -287,9 +289,9 @@ impl Observer for Sole {
 }
 
 fn build(job: Job, builder: Builder, task: &Task) -> Result<Built> {
-    let mut sole = Sole(None);
-    repack_build::build_all(vec![job], builder, &mut sole, task);
-    match sole.0 {
+    let mut observer = SingleJobObserver(None);
+    repack_build::build_all(vec![job], builder, &mut observer, task);
+    match observer.0 {
         Some(Outcome::Built(built)) => Ok(built),
         Some(Outcome::Failed(failure)) => {
             if let repack_build::Error::Findings { findings, .. } = &*failure.error {
@@ -297,6 +299,6 @@ fn build(job: Job, builder: Builder, task: &Task) -> Result<Built> {
             }
             Err((*failure.error).into())
         }
-        Some(Outcome::NeedsFailed(_)) | None => unreachable!("a sole job needs no other"),
+        Some(Outcome::NeedsFailed(_)) | None => unreachable!("a observer job needs no other"),
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use repack_audit::{Lint, Release, Severity, declared_floor};
 use repack_build::{Built, BuiltPackage, Options, Placed, TestedTogether, published_file};
 use repack_gpu::is_slim_build;
-use repack_import::{Fate, Import, Stack};
+use repack_import::{Import, Provision, Stack};
 
 use crate::commands::gpus;
 use crate::findings;
@@ -20,8 +20,8 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
     let mut to_convert = Vec::new();
     let rows = import.rows();
     for row in &rows {
-        let fate = match &row.fate {
-            Fate::Converted { key } => {
+        let provision = match &row.provision {
+            Provision::Converted { key } => {
                 if let Some(file) = published_file(&options.output.join(key), &options.gpus)? {
                     let key = file.strip_prefix(&options.output).unwrap_or(&file);
                     format!("{}, which the channel has", key.display())
@@ -30,11 +30,11 @@ pub fn dry_run(import: &Import, options: &Options) -> anyhow::Result<()> {
                     key.clone()
                 }
             }
-            Fate::FromChannels { name, version } => format!("the channels' {name} {version}"),
+            Provision::FromChannels { name, version } => format!("the channels' {name} {version}"),
         };
         let sizes = format!("{}\t{}", size(row.wheel_bytes), size(row.unpacked_bytes));
         lines.push(format!(
-            "{}\t{}\t{sizes}\t{fate}\t{}",
+            "{}\t{}\t{sizes}\t{provision}\t{}",
             row.project, row.version, row.reason
         ));
     }
@@ -92,7 +92,7 @@ pub fn summarize(import: &Import, built: &Built, script: Option<&Path>) -> io::R
     gpus::say_what_was_saved(built.packages.iter().filter_map(|package| package.slimming));
     let (mut from_channels, mut from_source) = (Vec::new(), Vec::new());
     for row in import.rows() {
-        if let Fate::FromChannels { name, version } = row.fate {
+        if let Provision::FromChannels { name, version } = row.provision {
             from_channels.push(format!("{name} {version}"));
         } else if row.is_built {
             from_source.push(format!("{} {}", row.project, row.version));

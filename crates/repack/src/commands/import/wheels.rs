@@ -75,7 +75,7 @@ pub struct Chosen<'a> {
 }
 
 /// What a choice is made with.
-pub struct Means<'a> {
+pub struct ImportContext<'a> {
     pub session: &'a Session,
     pub environments: &'a Environments,
     /// Those that `environments` reads, after the output channel.
@@ -134,9 +134,9 @@ impl Wheels {
         &self,
         inputs: &Inputs,
         from_channels: BTreeSet<PackageName>,
-        means: &Means<'a>,
+        import_context: &ImportContext<'a>,
     ) -> Result<Chosen<'a>> {
-        let Session { services, task, .. } = means.session;
+        let Session { services, task, .. } = import_context.session;
         let this_platform = machine::platform()?;
         let platform = self
             .target_platform
@@ -144,18 +144,24 @@ impl Wheels {
             .unwrap_or(this_platform);
         let solve = |part: &CondaPart| {
             let part = CondaPart {
-                channels: means.channels.to_vec(),
+                channels: import_context.channels.to_vec(),
                 ..part.clone()
             };
-            CondaEnvironment::solve(part, self.python, platform, means.environments, task)
+            CondaEnvironment::solve(
+                part,
+                self.python,
+                platform,
+                import_context.environments,
+                task,
+            )
         };
         let mut conda = inputs.conda_part().map(solve).transpose()?;
-        let target = self.target(inputs.pylock(), conda.as_ref(), platform, means)?;
+        let target = self.target(inputs.pylock(), conda.as_ref(), platform, import_context)?;
         let here = Target {
             platform: Target::new(target.python, this_platform, target.glibc_minor)?.platform,
             ..target
         };
-        let prepared = inputs.prepare(target, here, &self.index_options(means.context))?;
+        let prepared = inputs.prepare(target, here, &self.index_options(import_context.context))?;
         task.warn_of(&prepared.notices);
 
         let pip = Pip {
@@ -192,7 +198,7 @@ impl Wheels {
         lock: Option<&Lock>,
         conda: Option<&CondaEnvironment>,
         platform: Subdir,
-        means: &Means,
+        import_context: &ImportContext,
     ) -> Result<Target> {
         let glibc_minor = repack_env::glibc_minor().unwrap_or(USUAL_GLIBC_MINOR);
         if let Some(conda) = conda {
@@ -210,8 +216,11 @@ impl Wheels {
             ));
         };
         let target = Target::new(python, platform, glibc_minor)?;
-        let newest =
-            repack_import::newest_python_patch(target, means.environments, &means.session.task)?;
+        let newest = repack_import::newest_python_patch(
+            target,
+            import_context.environments,
+            &import_context.session.task,
+        )?;
         Ok(Target {
             python_patch: lock.and_then(Lock::python_patch).unwrap_or(newest),
             ..target

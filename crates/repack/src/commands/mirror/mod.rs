@@ -1,6 +1,6 @@
 //! `repack mirror`.
 
-mod holdings;
+mod present;
 mod report;
 mod slim;
 mod slim_job;
@@ -22,7 +22,7 @@ use crate::context::Context;
 use crate::network::Network;
 use crate::output;
 use crate::sandbox::SandboxArgs;
-use holdings::Holdings;
+use present::DestinationIndex;
 use slim::SlimRun;
 use wanted::Wanted;
 
@@ -96,7 +96,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         };
         return run.mirror();
     } else if args.dry_run && policy.is_none() {
-        return report::plain_dry_run(&wanted, &Holdings::read(&args.destination.to, context)?);
+        return report::plain_dry_run(
+            &wanted,
+            &DestinationIndex::read(&args.destination.to, context)?,
+        );
     }
     // A policy judges a package by its files, so even a dry run fetches them.
     let packages = fetch_locked(&wanted.packages, &session, context);

@@ -12,7 +12,7 @@ use repack_mirror::{Mirrored, SlimMirror, WantedEnvironment};
 use repack_select::{Replacement, rewrite_lock_file};
 use repack_text::replace_file;
 
-use super::holdings::Holdings;
+use super::present::DestinationIndex;
 use super::slim::Originals;
 use super::wanted::Wanted;
 use crate::commands::gpus;
@@ -20,9 +20,9 @@ use crate::commands::location::Location;
 use crate::findings;
 use crate::output::{self, count, size};
 
-pub fn plain_dry_run(wanted: &Wanted, holdings: &Holdings) -> Result<()> {
+pub fn plain_dry_run(wanted: &Wanted, present: &DestinationIndex) -> Result<()> {
     let rows = wanted.packages.iter().map(|locked| {
-        let action = match holdings.entry_of(locked) {
+        let action = match present.entry_of(locked) {
             None => "copy",
             Some(entry) if locked.fields.agree_with(&entry.record) => "keep",
             Some(_) => "correct",
@@ -36,12 +36,12 @@ pub fn slim_dry_run(
     mirror: &SlimMirror,
     originals: &Originals,
     earlier: &BTreeMap<usize, RepoDataRecord>,
-    holdings: &Holdings,
+    present: &DestinationIndex,
     gpus: &Gpus,
 ) -> Result<()> {
     let mut rows = Vec::new();
     for (Mirrored { entry, .. }, fetched) in originals.mirrored.iter().zip(&originals.fetched) {
-        let action = match (fetched, holdings.entry(&entry.key)) {
+        let action = match (fetched, present.entry(&entry.key)) {
             (None, _) => "keep",
             (_, None) => "copy",
             (_, Some(there)) if there.sha256() == entry.sha256() => "correct",

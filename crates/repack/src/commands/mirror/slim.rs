@@ -16,7 +16,7 @@ use repack_policy::{Candidate, Policy, Signature};
 use repack_sandbox::Code;
 use repack_select::{Locked, Sidecar};
 
-use super::holdings::Holdings;
+use super::present::DestinationIndex;
 use super::slim_job::SlimJob;
 use super::wanted::Wanted;
 use super::{Args, report};
@@ -75,18 +75,18 @@ impl SlimRun<'_> {
             args.sandbox
                 .announce(context.runner()?.sandbox(), Code::Script)?;
         }
-        let mut holdings = Holdings::read(&destination.to, context)?;
+        let mut present = DestinationIndex::read(&destination.to, context)?;
         let files = wanted.packages.iter().map(Locked::file_name);
-        holdings.check_files(&destination.to, &files.collect())?;
-        let mut originals = self.originals(&holdings)?;
+        present.check_files(&destination.to, &files.collect())?;
+        let mut originals = self.originals(&present)?;
         destination.sign(originals.fetched.iter_mut().flatten(), context)?;
         let environments = environments(wanted);
         let mirror = SlimMirror::new(&originals.mirrored, &environments, gpus)?;
         let slim_files = mirror
             .slim()
             .map(|position| file_name(&mirror.slim_key(position)).to_owned());
-        holdings.check_files(&destination.to, &slim_files.collect())?;
-        let earlier = self.earlier_slim_builds(&mirror, &originals, &holdings)?;
+        present.check_files(&destination.to, &slim_files.collect())?;
+        let earlier = self.earlier_slim_builds(&mirror, &originals, &present)?;
         if let Some(policy) = self.policy {
             enforce(
                 policy,
@@ -97,7 +97,7 @@ impl SlimRun<'_> {
             )?;
         }
         if args.dry_run {
-            return report::slim_dry_run(&mirror, &originals, &earlier, &holdings, gpus);
+            return report::slim_dry_run(&mirror, &originals, &earlier, &present, gpus);
         }
 
         let job = SlimJob {
@@ -159,10 +159,10 @@ impl SlimRun<'_> {
     }
 
     /// Only its files show whether a package has GPU code, so those that the destination lacks are fetched.
-    fn originals(&self, holdings: &Holdings) -> Result<Originals> {
+    fn originals(&self, present: &DestinationIndex) -> Result<Originals> {
         let held = |locked: &Locked| {
-            let entry = holdings.entry_of(locked).filter(|entry| entry.is_live())?;
-            let gpu_code = holdings.gpu_code(&entry.key)?;
+            let entry = present.entry_of(locked).filter(|entry| entry.is_live())?;
+            let gpu_code = present.gpu_code(&entry.key)?;
             let needs_file = self.policy.is_some()
                 || self.context.signing_key.is_some()
                 || matches!(&locked.sidecar, Sidecar::Sha256(_) if locked.sidecar != Sidecar::from(&entry.record));
@@ -198,7 +198,7 @@ impl SlimRun<'_> {
                     (Some(package), facts)
                 }
             };
-            self.refuse_other_bytes(&entry, holdings)?;
+            self.refuse_other_bytes(&entry, present)?;
             originals.fetched.push(package);
             originals.mirrored.push(Mirrored {
                 stays_whole: whole
@@ -224,8 +224,8 @@ impl SlimRun<'_> {
     }
 
     /// Publishing would refuse it too, but only after the long work.
-    fn refuse_other_bytes(&self, entry: &Entry, holdings: &Holdings) -> Result<()> {
-        let there = holdings.entry(&entry.key);
+    fn refuse_other_bytes(&self, entry: &Entry, present: &DestinationIndex) -> Result<()> {
+        let there = present.entry(&entry.key);
         if !self.args.destination.force
             && there.is_some_and(|there| there.sha256() != entry.sha256())
         {
@@ -239,12 +239,12 @@ impl SlimRun<'_> {
         &self,
         mirror: &SlimMirror,
         originals: &Originals,
-        holdings: &Holdings,
+        present: &DestinationIndex,
     ) -> Result<BTreeMap<usize, RepoDataRecord>> {
         let info = self.session.services.environments()?.info;
         let mut earlier = BTreeMap::new();
         for position in mirror.slim().filter(|_| !self.args.destination.force) {
-            let Some(entry) = holdings.entry(&mirror.slim_key(position)) else {
+            let Some(entry) = present.entry(&mirror.slim_key(position)) else {
                 continue;
             };
             let record = self.args.destination.to.record_of(entry)?;

@@ -18,7 +18,7 @@ const WITH_GIL: &str = "python-gil";
 const FIRST_WITH_GIL_PACKAGE: u64 = 9;
 const FIRST_FREE_THREADED: u64 = 13;
 
-pub(crate) struct Reach {
+pub(crate) struct Compatibility {
     pub subdir: Subdir,
     /// Whether it serves only the target's release of Python.
     pub is_for_one_python: bool,
@@ -26,7 +26,7 @@ pub(crate) struct Reach {
     pub depends: Vec<String>,
 }
 
-impl Reach {
+impl Compatibility {
     pub fn of(
         project: &Project,
         extras: &BTreeSet<ExtraName>,

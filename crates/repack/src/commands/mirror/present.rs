@@ -10,13 +10,13 @@ use repack_select::Locked;
 use crate::commands::location::{Location, open_destination};
 use crate::context::Context;
 
-pub struct Holdings {
+pub struct DestinationIndex {
     /// By key.
     entries: BTreeMap<String, Entry>,
     gpu_code: BTreeMap<String, GpuCoverage>,
 }
 
-impl Holdings {
+impl DestinationIndex {
     pub fn read(destination: &Location, context: &Context) -> Result<Self> {
         let read = || {
             let reader = destination.destination_reader(context)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 #[derive(Debug, Default)]
-pub struct Leeway {
+pub struct Tolerance {
     /// Whether the search path may differ, and with it the segments and the tables' order.
     pub search_path: bool,
     /// The addresses of GPU code, which is compared by other means. In ascending order.
@@ -13,7 +13,7 @@ pub struct Leeway {
     pub pointers: BTreeMap<u64, u64>,
 }
 
-impl Leeway {
+impl Tolerance {
     pub fn for_relocation() -> Self {
         Self {
             search_path: true,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::{Request, StatusCode};
 use repack_channel::names::{FRONT_PAGE, has_package_suffix};
-use repack_channel::{Attested, Error, Planned, Terms, UNFILTERED_HEADER};
+use repack_channel::{Attested, Error, Planned, PublishOptions, UNFILTERED_HEADER};
 use repack_remote::{EmptyTrashRequest, PromoteRequest, RestoreRequest};
 use tokio::task::block_in_place;
 
@@ -20,7 +20,7 @@ use crate::route::Action;
 use crate::upload::Receiver;
 use crate::{download, json, pages};
 
-pub(crate) struct Visit<'a> {
+pub(crate) struct ChannelRequest<'a> {
     pub channels: &'a Channels<Served>,
     pub hosted: &'a Hosted,
     pub name: Option<&'a ChannelName>,
@@ -30,7 +30,7 @@ pub(crate) struct Visit<'a> {
     pub max_upload_bytes: u64,
 }
 
-impl Visit<'_> {
+impl ChannelRequest<'_> {
     pub async fn answer(
         &self,
         action: Action<'_>,
@@ -160,7 +160,7 @@ impl Visit<'_> {
             Some((name @ Some(_), Served::Own(source))) if self.caller.sees(name) => source,
             _ => return Err(Refusal::no_such_channel()),
         };
-        let terms = Terms {
+        let options = PublishOptions {
             who: self.who,
             force: request.force,
             from: Some(&request.from),
@@ -170,14 +170,14 @@ impl Visit<'_> {
             Ok::<_, Refusal>(self.hosted.channel.promote(
                 &source.channel,
                 &request.packages,
-                terms,
+                options,
             )?)
         })?;
         Ok(json::reply(&outcomes))
     }
 }
 
-pub(crate) async fn visit_proxy(
+pub(crate) async fn answer_for_proxy(
     proxy: &Proxy,
     filter: Option<&Filter>,
     action: Action<'_>,
