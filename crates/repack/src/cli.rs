@@ -11,17 +11,17 @@ use crate::commands::{
 use crate::global_options::GlobalOptions;
 use crate::sandbox::SandboxArgs;
 
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (", env!("REPACK_COMMIT"), ")");
 const EXAMPLES: &str = "\
 Examples:
-  repack build cudnn --variant cuda12     build cuDNN into ./channel
-  repack serve channel                    host it on http://127.0.0.1:8000
-  repack import torch --python 3.12       convert PyTorch and all that it needs
-  repack build feedstock/recipe -m feedstock/.ci_support/linux_64_.yaml
-  repack new nvidia-nccl-cu12==2.27.3     write a recipe from a wheel";
+  repack build cudnn --variant cuda12            # package a vendor's library into ./channel
+  repack import torch --python 3.12              # import a Python stack
+  repack mirror pytorch --to channel --gpu h100  # copy conda-forge's, with only your GPU's code
+  repack serve channel                           # host it on http://127.0.0.1:8000";
 
-/// Turns vendors' prebuilt GPU libraries into conda packages, and hosts them in a private channel.
+/// Turns prebuilt GPU libraries and Python stacks into conda packages, and hosts them in a private channel.
 #[derive(Parser)]
-#[command(name = "repack", version, after_help = EXAMPLES)]
+#[command(name = "repack", version = VERSION, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -83,6 +83,7 @@ pub enum Command {
     )]
     Render(render::Args),
     /// Show the recipes at hand, with their versions and variants
+    #[command(after_help = "Example:\n  repack list")]
     List,
     /// Install a package in a fresh prefix, load its libraries and run its tests
     #[command(after_help = "Example:\n  repack test channel/linux-64/NAME-1.0-0.conda")]
@@ -192,7 +193,79 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write a manual page for each command
+    #[command(after_help = "Example:\n  repack man-pages ~/.local/share/man/man1")]
+    ManPages {
+        /// The folder to write them into
+        dir: PathBuf,
+    },
     /// The load harness's child process
     #[command(hide = true)]
     LoadLibrary { library: PathBuf },
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// The `repack` command in `line`, if it has one, must be a right call.
+    #[track_caller]
+    fn assert_parses(line: &str) -> bool {
+        let words = shlex::split(line).unwrap_or_default();
+        let mut rest = words
+            .iter()
+            .skip_while(|word| word.contains('='))
+            .peekable();
+        if rest.peek().is_none_or(|word| *word != "repack") {
+            return false;
+        }
+        if let Err(error) =
+            Cli::try_parse_from(rest.take_while(|word| ![">", "|", "&&"].contains(&word.as_str())))
+        {
+            assert_eq!(error.exit_code(), 0, "{line}\n{error}");
+        }
+        true
+    }
+
+    fn assert_has_examples(command: &clap::Command) {
+        let help = command
+            .get_after_help()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        assert!(
+            help.lines().filter(|line| assert_parses(line)).count() > 0,
+            "{} has no example",
+            command.get_name()
+        );
+        command
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+            .for_each(assert_has_examples);
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_is_a_right_call() {
+        assert_has_examples(&Cli::command());
+    }
+
+    #[test]
+    fn the_manuals_commands_are_right_calls() {
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs")).unwrap();
+        let texts = Vec::from_iter(
+            pages.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()),
+        );
+        let blocks = texts.iter().flat_map(|text| {
+            text.split("```")
+                .filter_map(|block| block.strip_prefix("bash\n"))
+        });
+        assert!(
+            blocks
+                .flat_map(str::lines)
+                .filter(|line| assert_parses(line))
+                .count()
+                > 10
+        );
+    }
 }

@@ -70,6 +70,10 @@ fn dispatch(command: Command, context: &Context) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "repack", &mut script);
             Ok(crate::output::bytes(&script)?)
         }
+        Command::ManPages { dir } => {
+            fs_err::create_dir_all(&dir)?;
+            Ok(clap_mangen::generate_to(Cli::command(), dir)?)
+        }
         Command::LoadLibrary { library } => load::run(&library),
     }
 }

@@ -7,7 +7,7 @@ pub struct GlobalOptions {
     /// Log requests, retries, solves, cache hits and the time of each phase
     #[arg(short, long, global = true)]
     pub verbose: bool,
-    /// The settings file [default: ~/.config/repack/config.yaml]
+    /// The config file [default: ~/.config/repack/config.yaml]
     #[arg(long, global = true, env = "REPACK_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Send tokens and passwords to this HOST or HOST:PORT over plain http, where others can read them; repeatable

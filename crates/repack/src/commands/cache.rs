@@ -15,8 +15,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show what is kept (the default)
+    #[command(after_help = "Example:\n  repack cache show")]
     Show,
     /// Remove work folders, unpacked archives and remembered payloads
+    #[command(after_help = "Example:\n  repack cache prune --all")]
     Prune {
         /// Also remove what must be downloaded again
         #[arg(long)]

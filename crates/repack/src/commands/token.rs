@@ -39,6 +39,9 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Make a token and print it, once
+    #[command(
+        after_help = "Examples:\n  repack token add team --expires 90d\n  repack token add ci --scope write --channel dev"
+    )]
     Add {
         /// Who or what it is for
         name: String,
@@ -53,8 +56,10 @@ enum Action {
         expires: Option<Timestamp>,
     },
     /// Show the tokens, without their secrets
+    #[command(after_help = "Example:\n  repack token list")]
     List,
     /// Stop a token from working, also on running servers
+    #[command(after_help = "Example:\n  repack token revoke ci")]
     Revoke {
         /// Its name
         name: String,

@@ -18,7 +18,7 @@ use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder or s3://BUCKET/PREFIX [default: the settings' `serve.channels`, or ./channel]
+    /// A folder or s3://BUCKET/PREFIX [default: the config file's `serve.channels`, or ./channel]
     channel: Option<PathBuf>,
     /// Host that folder or bucket under /NAME/; repeatable
     #[arg(long = "channel", value_name = "NAME=PLACE", value_parser = named_place, conflicts_with = "channel")]
