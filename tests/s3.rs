@@ -32,7 +32,7 @@ fn signed_curl(host: &str) -> String {
 }
 
 /// The scenario also gets the server's `host:port`.
-fn in_a_bucket(scenario: impl FnOnce(&Place, &str)) {
+pub fn in_a_bucket(scenario: impl FnOnce(&Place, &str)) {
     let host = format!("127.0.0.1:{}", closed_port());
     let sandbox = &with_credentials(Sandbox::new(), &format!("http://{host}"))
         .with("MINIO_BROWSER", "off")
