@@ -14,6 +14,9 @@ use crate::index::listed::{ByName, Listed};
 use crate::variant::is_imported;
 use crate::version_window::version_window;
 
+/// Of a dependency's matches, in the search for why none can be installed.
+const COMPARED_MATCHES: usize = 16;
+
 /// Builds, names and dependencies are known by their positions.
 pub(in crate::index) struct Graph<'a> {
     /// By name, and then the oldest first.
@@ -229,6 +232,11 @@ impl<'a> Graph<'a> {
         })
     }
 
+    fn has_live_match(&self, dependency: &Dependency) -> bool {
+        self.matches(dependency, dependency.platform)
+            .any(|position| self.nodes[position].package.is_live())
+    }
+
     fn best_match(&self, dependency: &Dependency) -> Option<usize> {
         self.candidates(dependency, dependency.platform).next()
     }
@@ -345,7 +353,13 @@ impl<'g, 'a> InGraph<'g, 'a> {
                 .graph
                 .matches(dependency, dependency.platform)
                 .map(|position| &nodes[position]);
-            let Some(live) = matches.clone().find(|node| node.package.is_live()) else {
+            // The shortest chain names the cause that is nearest to the reader's package.
+            let live = matches.clone().filter(|node| node.package.is_live());
+            let nearest = live.take(COMPARED_MATCHES).min_by_key(|node| {
+                node.unmet
+                    .is_some_and(|unmet| self.graph.has_live_match(&dependencies[unmet]))
+            });
+            let Some(live) = nearest else {
                 let is_denied = matches.clone().any(|node| node.package.is_denied());
                 let (spec, is_withdrawn) = (&*dependency.text.0, matches.next().is_some());
                 return Some(Missing {
