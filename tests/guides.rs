@@ -187,8 +187,12 @@ fn slim_mirror() {
     let sandbox = Sandbox::new();
     add_pytorch(&sandbox);
     assert!(
-        follow(&sandbox, "docs/slim-mirror.md", &[])
-            .contains("slimmed, with all the vendor's code for sm_90")
+        follow(
+            &sandbox,
+            "docs/slim-mirror.md",
+            &[(" pip --from", " --from")]
+        )
+        .contains("slimmed, with all the vendor's code for sm_90")
     );
 }
 
