@@ -56,8 +56,11 @@ fn publish_promote_and_mirror_write_nothing_that_is_denied_and_a_dry_run_says_wh
         );
         assert!(!sandbox.path("prod").exists());
     }
+    sandbox.write("policy.yaml", "deny: ['ssl <3', sll]");
     sandbox
         .ok("repack serve dev --policy policy.yaml --dry-run")
+        .says("`sll` matches no package")
+        .omits("`ssl <3` matches no")
         .says("deny 1 of 3 packages, and make 2 more uninstallable");
     sandbox.write(
         "policy.yaml",
@@ -106,6 +109,7 @@ fn each_rule_denies_what_it_names_and_an_exception_reaches_no_further_than_it_sa
     for (policy, expected) in [
         ("format: 1", ""),
         ("deny: ['*-nightly', 'zq_core <2']", "dual-nightly pyzq"),
+        ("deny: ['zq_c*']", "pyzq"),
         ("deny: ['zq-lib <2.6']", ""),
         ("deny: ['zq-lib ==2.6.0']", "zq-lib"),
         (
@@ -152,6 +156,7 @@ fn a_slip_in_a_policy_is_an_error_with_its_line() {
         ("deny: [a]\ndeny: [b]", "duplicate field `deny`"),
         ("deny:\n- a\n- b >>1", "line 3"),
         ("deny: [conda-forge::a]", "names a file, a channel"),
+        ("deny:\n- a\n  b", "for its version"),
         ("deny:\n- *-nightly", "quote a spec"),
         ("licenses: {denied: [MIT]}", "unknown field `denied`"),
         ("licenses: {deny: [AGPL3]}", "no SPDX identifier"),
@@ -220,4 +225,19 @@ fn an_import_is_judged_before_anything_is_built_and_is_signed_as_it_goes() {
     sandbox.ok(&format!(
         "{import} --sign-key site.pem; repack verify channel --key site.pub"
     ));
+
+    // The stack takes zqdep from another channel.
+    let promote = "repack promote stack-zqapp --from channel --to prod --policy policy.yaml";
+    for rule in ["advisories: {from: osv}", "deny: [zqdep]"] {
+        sandbox.write("policy.yaml", rule);
+        sandbox.fails(promote).says("it pins zqdep 2.0");
+        sandbox
+            .fails("repack publish channel/*/*.conda --to prod --policy policy.yaml")
+            .says("it pins zqdep 2.0");
+        sandbox.write(
+            "policy.yaml",
+            format!("{rule}\nexcept: [{{spec: zqdep, reason: unused}}]"),
+        );
+        sandbox.ok(&format!("{promote} --dry-run"));
+    }
 }

@@ -246,9 +246,27 @@ fn uploads_obey_the_policy_which_is_reloaded_unless_it_is_bad() {
             .says("rule `signed-by`: it is not signed")
             .omits("REPACK_TOKEN");
     }
+    let verify = format!("repack verify {prod} --key site.pub");
+    sandbox.fails(&verify).says("leaves no package to check");
+    sandbox
+        .ok(&format!(
+            "repack publish in/a-1-0.conda --to {prod} --dry-run"
+        ))
+        .says("skipped the server's own policy");
     sandbox.ok(&format!(
         "repack publish in/a-1-0.conda --to {prod} --sign-key site.pem"
     ));
+    sandbox.ok(&verify).says("skipped any packages");
+    sandbox.advisory("A-1", "other", "2", json!({}));
+    let scan = format!("repack scan {prod} --advisories osv");
+    sandbox
+        .ok(&scan)
+        .says("Scanned 3 packages")
+        .omits("skipped");
+    sandbox
+        .ok(&format!("REPACK_TOKEN={reader} {scan}"))
+        .says("Scanned 1 package")
+        .says("skipped any packages");
     assert_eq!(
         (sandbox.searched(&prod), sandbox.searched("prod")),
         ("a-1".into(), "a-1 old-1 old-2".into())

@@ -52,6 +52,7 @@ fn a_mirrored_package_is_known_by_its_files_and_each_advisory_is_listed_once() {
         .says("GHSA-1 (critical), also CVE-1, PYSEC-1\n  Runs any code\n  zq-torch 1.13.0+cu117: fixed in 1.13.1\n    package: noarch/pyzq-1.13.0-0.conda")
         .says("A-1 (unrated)")
         .says("Scanned 3 packages; 1 could not be matched")
+        .says("Passed over 1 record")
         .says("the newest is of 2024-01-02");
     let report = sandbox
         .fails("repack scan up --advisories osv --json")
@@ -77,6 +78,23 @@ fn a_mirrored_package_is_known_by_its_files_and_each_advisory_is_listed_once() {
 }
 
 #[test]
+fn a_package_older_than_paths_json_is_known_too() {
+    let sandbox = Sandbox::new();
+    let metadata = "lib/python2.7/site-packages/zqlib-1.0-py2.7.egg-info";
+    let index = json!({"name": "old", "version": "1.0", "build": "0", "build_number": 0, "subdir": "linux-64"});
+    let files = [
+        ("info/index.json", &*index.to_string().into_bytes()),
+        ("info/files", metadata.as_bytes()),
+        (metadata, b""),
+    ];
+    sandbox.write("up/linux-64/old-1.0-0.tar", fixtures::tar(&files));
+    sandbox.advisory("A-1", "zqlib", "2", json!({}));
+    sandbox
+        .fails("bzip2 up/linux-64/*.tar; repack index up; repack scan up --advisories osv")
+        .says("zqlib 1.0: fixed in 2");
+}
+
+#[test]
 fn advisories_or_an_index_that_tell_nothing_are_an_error() {
     let sandbox = Sandbox::new();
     sandbox.plain_package("zqlib", "1.0", &[]);
@@ -94,7 +112,12 @@ fn advisories_or_an_index_that_tell_nothing_are_an_error() {
         "npm/A.yaml",
         "id: B-1\naffected: [{package: {ecosystem: npm, name: zqlib}}]",
     );
+    let affected = "id: C-1\naffected: [{package: {ecosystem: PyPI, name: zqlib}";
+    sandbox.write("slip.yaml", format!("{affected}, version: [1.0]}}]"));
+    sandbox.write("bound.yaml", format!("{affected}, versions: ['<2']}}]"));
     for (place, cause) in [
+        ("slip.yaml", "unknown field `version`"),
+        ("bound.yaml", "`<2` is no single version"),
         ("absent", "absent: there is no such file"),
         ("empty", "empty: it has no advisory for a PyPI project"),
         ("npm", "npm: it has no advisory for a PyPI project"),

@@ -70,6 +70,9 @@ impl Timeline {
                 }
             }
         }
+        if !events.iter().any(|(_, event)| *event == Event::Introduced) {
+            events.push((None, Event::Introduced));
+        }
         events.sort_by(|(a, _), (b, _)| a.cmp(b));
         let limits = range
             .events
@@ -123,6 +126,10 @@ impl Affected {
                 .any(|listed| as_compared_with(version, listed) == *listed)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.timelines.is_empty() && self.versions.is_empty()
+    }
+
     pub fn fixes(&self) -> impl Iterator<Item = &Version> {
         let events = self.timelines.iter().flat_map(|timeline| &timeline.events);
         events
@@ -162,6 +169,7 @@ mod tests {
                 "2",
                 "3",
             ),
+            ("[fixed: 2]", "", "1", "2"),
             ("[introduced: 1, limit: 2]", "", "1.5", "2"),
             ("[introduced: 1, limit: '*']", "", "9", "0.9"),
             (

@@ -69,6 +69,8 @@ pub struct Advisories {
     all: Vec<Advisory>,
     /// By normalized name, and then by position among `all`.
     by_project: HashMap<String, BTreeMap<usize, Vec<Affected>>>,
+    /// The records that name no version of a PyPI project.
+    pub passed_over: usize,
     /// When a record last changed.
     pub newest: Option<Timestamp>,
 }
@@ -89,18 +91,26 @@ impl Advisories {
     /// From a zip file, a folder or one record. `shown` is what the user has called `path`.
     pub fn read(path: &Path, shown: &str) -> io::Result<Self> {
         let mut records = files::read(path, shown)?;
-        records.retain(|record| !record.affected.is_empty());
-        if records.is_empty() {
+        let has_no_version = |record: &&Record| {
+            record
+                .affected
+                .iter()
+                .all(|(_, versions)| versions.is_empty())
+        };
+        let passed_over = records.iter().filter(has_no_version).count();
+        if passed_over == records.len() {
             return Err(files::unusable(
                 shown,
                 "it has no advisory for a PyPI project",
                 files::WHERE_FROM,
             ));
         }
+        records.retain(|record| !record.affected.is_empty());
         records.sort_by(|a, b| a.id.cmp(&b.id));
         let mut advisories = Self {
             all: Vec::new(),
             by_project: HashMap::new(),
+            passed_over,
             newest: records.iter().filter_map(|record| record.modified).max(),
         };
         let mut positions = HashMap::new();

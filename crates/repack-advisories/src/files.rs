@@ -44,7 +44,7 @@ fn parse(place: &str, bytes: &[u8]) -> io::Result<Option<Record>> {
         unusable(
             place,
             cause,
-            "each file must be one OSV record; get the advisories again",
+            "each file must be one OSV record; correct it, or get the advisories again",
         )
     };
     let text = decode_text(bytes).map_err(|error| damaged(&error))?;
@@ -52,7 +52,7 @@ fn parse(place: &str, bytes: &[u8]) -> io::Result<Option<Record>> {
         true => serde_json::from_str(&text).map_err(|error| damaged(&error))?,
         false => serde_yaml::from_str(&text).map_err(|error| damaged(&error))?,
     };
-    Ok(stored.into_record())
+    stored.into_record().map_err(|cause| damaged(&cause))
 }
 
 fn read_folder(folder: &Path) -> io::Result<Vec<Record>> {

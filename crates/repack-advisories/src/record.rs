@@ -1,8 +1,11 @@
 //! One OSV record, and the little of it that is kept.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use pep508_rs::PackageName;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::affected::{Affected, Range};
@@ -36,6 +39,27 @@ struct StoredAffected {
     severity: Option<Vec<Score>>,
     ranges: Option<Vec<Range>>,
     versions: Option<Vec<String>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+impl StoredAffected {
+    /// A slip in a site's own record would let it match nothing. Later versions of the schema may add fields.
+    fn check(&self) -> Result<(), String> {
+        let mut listed = self.versions.iter().flatten();
+        if let Some(bound) = listed.find(|text| text.contains(['<', '>', '=', '*'])) {
+            return Err(format!(
+                "`{bound}` is no single version; a range belongs under `ranges`"
+            ));
+        }
+        let unknown = self.others.keys().find(|key| !key.ends_with("_specific"));
+        match unknown.filter(|_| self.ranges.is_none() && self.versions.is_none()) {
+            Some(key) => Err(format!(
+                "unknown field `{key}` under `affected`, expected `ranges` or `versions`"
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -56,18 +80,20 @@ pub(crate) struct Record {
 
 impl Stored {
     /// `None` if it is withdrawn.
-    pub fn into_record(self) -> Option<Record> {
+    pub fn into_record(self) -> Result<Option<Record>, String> {
         if self.withdrawn.is_some() {
-            return None;
+            return Ok(None);
         }
         let mut scores = self.severity.unwrap_or_default();
         let mut affected = Vec::new();
         for entry in self.affected.unwrap_or_default() {
             if let Some(package) = entry
                 .package
+                .as_ref()
                 .filter(|package| package.ecosystem.eq_ignore_ascii_case(ECOSYSTEM))
                 && let Ok(project) = package.name.trim().parse::<PackageName>()
             {
+                entry.check()?;
                 scores.extend(entry.severity.unwrap_or_default());
                 let versions = Affected::new(
                     entry.ranges.unwrap_or_default(),
@@ -81,7 +107,7 @@ impl Stored {
             .as_ref()
             .and_then(|fields| fields["severity"].as_str());
         let scores = scores.iter().map(|score| score.score.as_str()).chain(word);
-        Some(Record {
+        Ok(Some(Record {
             severity: scores.filter_map(Severity::of_score).max(),
             id: self.id,
             aliases: self.aliases.unwrap_or_default(),
@@ -94,7 +120,7 @@ impl Stored {
                     .unwrap_or_default(),
             ),
             affected,
-        })
+        }))
     }
 }
 

@@ -31,7 +31,7 @@ pub use index::{
     Shard, parse_projects, shard_index,
 };
 pub use package::{Outcome, Package};
-pub use reader::{IndexReader, UNFILTERED_HEADER};
+pub use reader::{FILTERED_HEADER, IndexReader, UNFILTERED_HEADER};
 pub use sidecar::attestations_beside;
 pub use stack::{StackChange, pins, stack_changes};
 pub use store::{Chunks, Incoming, LocalFile, S3Middleware, StoredFile, disk};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rattler_conda_types::{PackageRecord, Subdir};
 use rattler_digest::Sha256;
@@ -28,6 +29,8 @@ use crate::verify::Verified;
 
 /// Asks a server for its index without regard to its policy. It obliges those who may write.
 pub const UNFILTERED_HEADER: &str = "repack-unfiltered";
+/// A server sends it with what its policy has been applied to.
+pub const FILTERED_HEADER: &str = "repack-filtered";
 
 /// Its methods block.
 pub struct IndexReader(Source);
@@ -42,6 +45,7 @@ struct Web {
     url: String,
     runtime: Handle,
     is_unfiltered: bool,
+    was_filtered: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +61,9 @@ impl Web {
             request = request.header(UNFILTERED_HEADER, "1");
         }
         let mut response = request.send().await.map_err(Error::no_reply)?;
+        if response.headers().contains_key(FILTERED_HEADER) {
+            self.was_filtered.store(true, Ordering::Relaxed);
+        }
         match response.status() {
             StatusCode::NOT_FOUND => return Ok(false),
             status if status.is_success() => {}
@@ -86,6 +93,7 @@ impl IndexReader {
             url: url.trim_end_matches('/').to_owned(),
             runtime: Handle::current(),
             is_unfiltered: false,
+            was_filtered: AtomicBool::new(false),
         }))
     }
 
@@ -95,6 +103,11 @@ impl IndexReader {
             web.is_unfiltered = true;
         }
         self
+    }
+
+    /// Whether a server's policy may have hidden packages from what has been read.
+    pub fn was_filtered(&self) -> bool {
+        matches!(&self.0, Source::Web(web) if web.was_filtered.load(Ordering::Relaxed))
     }
 
     fn stream(&self, key: &str, take: &mut dyn FnMut(&[u8])) -> Result<bool> {

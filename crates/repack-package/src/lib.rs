@@ -39,7 +39,9 @@ pub use paths::{Content, ListedFile, PayloadFile, Replace};
 pub use payload::Payload;
 pub use projects::{Project, projects_of};
 pub use provenance::{AllowedLint, FileOrigin, FileStatus, Provenance};
-pub use read::{Info, STACK_LOCK_FILE, info_files, payload_date, payload_file, read_sbom};
+pub use read::{
+    Info, STACK_LOCK_FILE, info_files, payload_date, payload_file, read_file_list, read_sbom,
+};
 pub use safety::{Culprit, Environment, check, check_for_listing};
 pub use scan::{Found, Scan, Scanner, padded_prefix};
 pub use verify::verify;

@@ -7,7 +7,6 @@ use pep508_rs::PackageName;
 use pep508_rs::pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::paths::ListedFile;
 use crate::provenance::Provenance;
 
 /// One release of a project.
@@ -63,12 +62,8 @@ fn metadata_stem(path: &str) -> Option<&str> {
         .find_map(|suffix| entry.strip_suffix(suffix))
 }
 
-fn installed(paths: &[ListedFile], package_version: &str) -> Vec<Project> {
-    let stems = BTreeSet::from_iter(
-        paths
-            .iter()
-            .filter_map(|listed| metadata_stem(&listed.path)),
-    );
+fn installed<'a>(paths: impl Iterator<Item = &'a str>, package_version: &str) -> Vec<Project> {
+    let stems = BTreeSet::from_iter(paths.filter_map(metadata_stem));
     let project = |stem: &&str| {
         let mut parts = stem.split('-');
         let (name, version) = (parts.next()?, parts.next().unwrap_or_default());
@@ -89,9 +84,9 @@ fn installed(paths: &[ListedFile], package_version: &str) -> Vec<Project> {
 }
 
 /// Those that it installs, and the wheels that it has files of. A stack's are those in its `lock_file`.
-pub fn projects_of(
+pub fn projects_of<'a>(
     version: &str,
-    paths: &[ListedFile],
+    paths: impl Iterator<Item = &'a str>,
     provenance: &Provenance,
     lock_file: Option<&str>,
 ) -> Vec<Project> {
@@ -131,11 +126,7 @@ mod tests {
                 "",
             ),
         ] {
-            let listed = |path| {
-                serde_json::from_value(serde_json::json!({"_path": path, "path_type": "hardlink"}))
-                    .unwrap()
-            };
-            let projects = installed(&Vec::from_iter(paths.split(' ').map(listed)), "7");
+            let projects = installed(paths.split(' '), "7");
             let shown = projects
                 .iter()
                 .map(|project| format!("{} {}", project.name, project.version));

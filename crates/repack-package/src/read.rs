@@ -89,6 +89,22 @@ pub fn read_sbom(package: &Path) -> Result<Option<serde_json::Value>, Error> {
     Ok(found)
 }
 
+/// The paths in `info/files`, for the oldest packages, which have no `paths.json`.
+pub fn read_file_list(package: &Path) -> Result<Vec<String>, Error> {
+    let mut list = Vec::new();
+    each_entry(package, false, |name, entry| {
+        if name == "info/files" {
+            list.clear();
+            entry.take(MAX_METADATA_BYTES).read_to_end(&mut list)?;
+        }
+        Ok(())
+    })?;
+    Ok(String::from_utf8_lossy(&list)
+        .lines()
+        .map(str::to_owned)
+        .collect())
+}
+
 /// Everything under the `info/` of a package that repack made.
 pub fn info_files(package: &Path) -> Result<InfoFiles, Error> {
     let mut files = InfoFiles::new();

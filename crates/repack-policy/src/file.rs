@@ -77,6 +77,14 @@ pub(crate) struct Exception {
     pub only: Option<Vec<Parsed<Scope>>>,
 }
 
+impl Exception {
+    pub fn covers(&self, is_scope: impl Fn(&Scope) -> bool) -> bool {
+        self.only
+            .as_ref()
+            .is_none_or(|scopes| scopes.iter().any(|scope| is_scope(&scope.0)))
+    }
+}
+
 pub(crate) struct Reason(pub String);
 
 impl FromStr for Reason {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use rattler_conda_types::PackageRecord;
-use repack_channel::{INTERPRETER, name_in};
+use rattler_conda_types::{PackageName, PackageRecord, Version};
+use repack_channel::{INTERPRETER, is_imported, name_in, pins};
 use repack_package::Project;
 
 static PYPI_NAMES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
@@ -40,10 +40,52 @@ pub(crate) fn presumed(record: &PackageRecord) -> Vec<Project> {
         .iter()
         .any(|spec| name_in(spec) == INTERPRETER);
     if projects.is_empty() && (needs_python || record.noarch.is_python()) {
-        projects.extend(by_name(
-            record.name.as_normalized(),
-            &record.version.to_string(),
-        ));
+        let (name, version) = (record.name.as_normalized(), record.version.to_string());
+        projects.extend(by_name(name, &version));
+        // conda-forge's name for a project without its optional dependencies.
+        projects.extend(
+            name.strip_suffix("-base")
+                .and_then(|name| by_name(name, &version)),
+        );
+        projects.dedup();
     }
     projects
+}
+
+/// What a stack takes from other channels, as far as its pins and its `locked` projects tell.
+pub(crate) fn foreign_members(
+    stack: &PackageRecord,
+    locked: &[Project],
+) -> Vec<(PackageRecord, Vec<Project>)> {
+    let record = |name: &str, version: &str, build: &str| {
+        let version = version.parse::<Version>().ok()?;
+        Some(PackageRecord::new(
+            PackageName::new_unchecked(name),
+            version,
+            build.parse().ok()?,
+        ))
+    };
+    let mut unpinned = locked.to_vec();
+    let mut members = Vec::new();
+    for (name, (version, build)) in pins(&stack.depends) {
+        let names = [name, name.trim_end_matches("-pypi")];
+        let is_its = |project: &mut Project| {
+            names.iter().any(|name| {
+                [by_name(name, ""), Project::new(name, "")]
+                    .iter()
+                    .flatten()
+                    .any(|own| own.name == project.name)
+            })
+        };
+        let projects = unpinned.extract_if(.., is_its).collect();
+        if !is_imported(build) {
+            members.extend(record(name, version, build).map(|record| (record, projects)));
+        }
+    }
+    for project in unpinned {
+        members.extend(
+            record(&project.name, &project.version, "0").map(|record| (record, vec![project])),
+        );
+    }
+    members
 }

@@ -13,7 +13,7 @@ const MODE: ParseMode = ParseMode {
     ..ParseMode::LAX
 };
 /// The longer names first.
-const SPELT_OUT: [(&str, &str); 11] = [
+const SPELT_OUT: [(&str, &str); 12] = [
     ("affero general public", "agpl"),
     ("affero gpl", "agpl"),
     ("library or lesser general public", "lgpl"),
@@ -21,6 +21,7 @@ const SPELT_OUT: [(&str, &str); 11] = [
     ("library general public", "lgpl"),
     ("lesser gpl", "lgpl"),
     ("general public", "gpl"),
+    ("gnu public", "gpl"),
     ("mozilla public", "mpl"),
     ("eclipse public", "epl"),
     ("server side public", "sspl"),
@@ -87,10 +88,15 @@ impl FromStr for DeniedLicense {
         let known = spdx::identifiers::LICENSES
             .iter()
             .filter(|license| glob.is_match(license.name));
-        let names = Vec::from_iter(known.map(|license| words(license.name)));
-        if names.is_empty() && !text.to_lowercase().starts_with(OWN_PREFIX) {
+        let mut names = Vec::from_iter(known.map(|license| words(license.name)));
+        let lowercase = text.to_lowercase();
+        let own = lowercase.strip_prefix(OWN_PREFIX);
+        if names.is_empty() && own.is_none() {
             return Err(unknown());
         }
+        // Free text has no `LicenseRef-`, and may name a version that never was.
+        let family = own.or(lowercase.strip_suffix("-*"));
+        names.extend(family.map(words).filter(|name| !name.is_empty()));
         Ok(Self {
             text: text.to_owned(),
             glob,
@@ -101,7 +107,9 @@ impl FromStr for DeniedLicense {
 
 impl DeniedLicense {
     fn is(&self, identifier: &str) -> bool {
-        self.glob.is_match(identifier) || self.names.contains(&words(identifier))
+        // SPDX once had identifiers such as `GPL-3.0-with-GCC-exception`.
+        let plain = identifier.split("-with-").next().unwrap_or(identifier);
+        self.glob.is_match(identifier) || self.names.contains(&words(plain))
     }
 
     /// A name without a version, such as `GPL`, may mean any.
@@ -163,14 +171,18 @@ mod tests {
             ),
             (
                 "gpl-3.0-only",
-                "GPL-3.0-only WITH GCC-exception-3.1|GPL 3|GPL|GPL (>= 3)|GNU General Public License, version 3",
+                "GPL-3.0-only WITH GCC-exception-3.1|GPL-3.0-with-GCC-exception|GNU Public License|GPL 3|GPL|GPL (>= 3)|GNU General Public License, version 3",
                 "LGPL-3.0-only|GPL-2.0-only|GPLv2|GNU Lesser General Public License v3",
             ),
-            ("GPL-*", "GPL-2.0-or-later|GPL2", "LGPL-2.1-only|Apache 2.0"),
+            (
+                "GPL-*",
+                "GPL-2.0-or-later|GPL2|GPL 2.1",
+                "LGPL-2.1-only|Apache 2.0",
+            ),
             ("MIT", "MIT|MIT License", "MIT-0|Limited"),
             (
                 "LicenseRef-NVIDIA-*",
-                "LicenseRef-NVIDIA-End-User-License-Agreement|BSD and LicenseRef-NVIDIA-X",
+                "LicenseRef-NVIDIA-End-User-License-Agreement|BSD and LicenseRef-NVIDIA-X|NVIDIA Proprietary Software",
                 "LicenseRef-Other",
             ),
         ] {

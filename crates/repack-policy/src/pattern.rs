@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use rattler_conda_types::{MatchSpec, Matches, PackageName, PackageRecord, Version};
+use rattler_conda_types::{
+    MatchSpec, Matches, PackageName, PackageNameMatcher, PackageRecord, Version,
+};
 use repack_channel::parse_spec;
 use repack_package::Project;
 
@@ -14,6 +16,8 @@ pub(crate) struct Pattern {
     spec: MatchSpec,
     /// The project of that name, unless the name has a wildcard.
     project: Option<String>,
+    /// A name with a wildcard, spelt as projects' normalized names are.
+    projects: Option<PackageNameMatcher>,
 }
 
 impl FromStr for Pattern {
@@ -27,6 +31,15 @@ impl FromStr for Pattern {
                 "`{text}` names a file, a channel or a condition; write NAME VERSION BUILD"
             ));
         }
+        // YAML joins a line without its dash to the one above.
+        let version = spec.version.as_ref().map(ToString::to_string);
+        if let Some(word) =
+            version.filter(|text| !text.contains(|c: char| c.is_ascii_digit() || c == '*'))
+        {
+            return Err(format!(
+                "`{text}` has `{word}` for its version; give each spec its own item in the list"
+            ));
+        }
         let name = spec
             .name
             .as_exact()
@@ -34,6 +47,12 @@ impl FromStr for Pattern {
         Ok(Self {
             text: text.to_owned(),
             project: name.map(|project| project.name),
+            projects: match &spec.name {
+                PackageNameMatcher::Glob(glob) => {
+                    glob.as_str().replace(['_', '.'], "-").parse().ok()
+                }
+                _ => None,
+            },
             spec,
         })
     }
@@ -44,12 +63,20 @@ impl Pattern {
         self.spec.name.matches(&record.name) && self.matches_as(record, subdir, &record.version)
     }
 
-    /// So `numpy <2` also means a converted wheel that is called `numpy-pypi`.
-    pub fn matches_project(&self, record: &PackageRecord, subdir: &str, project: &Project) -> bool {
+    /// By its own name, or by one of its `projects`. So `numpy <2` also means a converted wheel called `numpy-pypi`.
+    pub fn covers(&self, record: &PackageRecord, subdir: &str, projects: &[Project]) -> bool {
+        self.matches(record, subdir)
+            || projects
+                .iter()
+                .any(|project| self.matches_project(record, subdir, project))
+    }
+
+    fn matches_project(&self, record: &PackageRecord, subdir: &str, project: &Project) -> bool {
         let is_named = self.project.as_ref() == Some(&project.name)
             || self
-                .spec
-                .name
+                .projects
+                .as_ref()
+                .unwrap_or(&self.spec.name)
                 .matches(&PackageName::new_unchecked(&project.name));
         is_named
             && self.matches_as(

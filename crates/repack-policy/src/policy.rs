@@ -41,10 +41,14 @@ pub struct Facts<'a> {
 }
 
 impl Facts<'_> {
+    fn is_stack(&self) -> bool {
+        self.record.build.as_str().contains(STACK_MARK)
+    }
+
     /// A stack has none of its own: its members are judged one by one.
     fn own_projects(&self) -> Vec<Project> {
         match self.projects {
-            _ if self.record.build.as_str().contains(STACK_MARK) => Vec::new(),
+            _ if self.is_stack() => Vec::new(),
             [] => identity::presumed(self.record),
             known => known.to_vec(),
         }
@@ -53,6 +57,12 @@ impl Facts<'_> {
 
 fn values<T>(parsed: Vec<Parsed<T>>) -> Vec<T> {
     parsed.into_iter().map(|Parsed(value)| value).collect()
+}
+
+fn lifts<'a>(mut exceptions: impl Iterator<Item = &'a Exception>, rule: Rule) -> bool {
+    exceptions.any(|exception| {
+        exception.covers(|scope| matches!(scope, Scope::Rule(lifted) if *lifted == rule))
+    })
 }
 
 impl Policy {
@@ -124,37 +134,64 @@ impl Policy {
             .collect()
     }
 
-    fn is_excepted(&self, facts: Facts, is_scope: impl Fn(&Scope) -> bool) -> bool {
-        let covers = |scopes: &Vec<Parsed<Scope>>| scopes.iter().any(|scope| is_scope(&scope.0));
-        self.exceptions(facts)
-            .any(|exception| exception.only.as_ref().is_none_or(covers))
+    pub fn applies(&self, rule: Rule, facts: Facts) -> bool {
+        self.has(rule) && !lifts(self.exceptions(facts), rule)
     }
 
-    pub fn applies(&self, rule: Rule, facts: Facts) -> bool {
-        self.has(rule)
-            && !self.is_excepted(
-                facts,
-                |scope| matches!(scope, Scope::Rule(excepted) if *excepted == rule),
-            )
+    /// The specs under `deny`.
+    pub fn denied_specs(&self) -> impl Iterator<Item = &str> {
+        self.denied.iter().map(|pattern| pattern.text.as_str())
+    }
+
+    /// Those of [`Policy::denied_specs`] that match the package, whatever the exceptions.
+    pub fn matching_specs(&self, facts: Facts) -> impl Iterator<Item = &str> {
+        let projects = facts.own_projects();
+        let matching = self
+            .denied
+            .iter()
+            .filter(move |pattern| pattern.covers(facts.record, facts.subdir, &projects));
+        matching.map(|pattern| pattern.text.as_str())
     }
 
     /// By every rule but those about its signature and its age.
     pub fn denial(&self, facts: Facts) -> Option<Denial> {
-        let Facts { record, subdir, .. } = facts;
-        let projects = facts.own_projects();
-        let is_denied = |pattern: &&Pattern| {
-            pattern.matches(record, subdir)
-                || projects
-                    .iter()
-                    .any(|project| pattern.matches_project(record, subdir, project))
-        };
-        if self.applies(Rule::Deny, facts)
-            && let Some(pattern) = self.denied.iter().find(is_denied)
+        let exceptions = Vec::from_iter(self.exceptions(facts));
+        self.own_denial(facts, &exceptions).or_else(|| {
+            facts
+                .is_stack()
+                .then(|| self.member_denial(facts, &exceptions))?
+        })
+    }
+
+    /// No other check sees the packages that a stack pins in other channels.
+    fn member_denial(&self, stack: Facts, of_stack: &[&Exception]) -> Option<Denial> {
+        let members = identity::foreign_members(stack.record, stack.projects);
+        members.iter().find_map(|(record, projects)| {
+            let member = Facts {
+                record,
+                projects,
+                ..stack
+            };
+            let exceptions =
+                Vec::from_iter(self.exceptions(member).chain(of_stack.iter().copied()));
+            let Denial { rule, reason } = self.own_denial(member, &exceptions)?;
+            Some(rule.denies(format!(
+                "it pins {} {}, which is denied: {reason}",
+                record.name.as_normalized(),
+                record.version
+            )))
+        })
+    }
+
+    fn own_denial(&self, facts: Facts, exceptions: &[&Exception]) -> Option<Denial> {
+        let applies = |rule| self.has(rule) && !lifts(exceptions.iter().copied(), rule);
+        if applies(Rule::Deny)
+            && let Some(spec) = self.matching_specs(facts).next()
         {
-            return Some(Rule::Deny.denies(format!("it matches `{}`", pattern.text)));
+            return Some(Rule::Deny.denies(format!("it matches `{spec}`")));
         }
-        if self.applies(Rule::Licenses, facts)
-            && let Some(license) = &record.license
+        if applies(Rule::Licenses)
+            && let Some(license) = &facts.record.license
             && let Some(denied) = licenses::unavoidable(license, &self.licenses)
         {
             return Some(Rule::Licenses.denies(format!(
@@ -162,8 +199,7 @@ impl Policy {
                 denied.text
             )));
         }
-        self.applies(Rule::Advisories, facts)
-            .then(|| self.advisory_denial(facts, &projects))?
+        applies(Rule::Advisories).then(|| self.advisory_denial(facts, exceptions))?
     }
 
     /// Of any severity.
@@ -174,19 +210,20 @@ impl Policy {
         }
     }
 
-    fn advisory_denial(&self, facts: Facts, projects: &[Project]) -> Option<Denial> {
+    fn advisory_denial(&self, facts: Facts, exceptions: &[&Exception]) -> Option<Denial> {
         let counts = |advisory: &Advisory| {
             advisory
                 .severity
                 .map_or(self.unrated == Unrated::Deny, |severity| {
                     severity >= self.lowest_severity
                 })
-                && !self.is_excepted(
-                    facts,
-                    |scope| matches!(scope, Scope::Advisory(id) if advisory.is_called(id)),
-                )
+                && !exceptions.iter().any(|exception| {
+                    exception.covers(
+                        |scope| matches!(scope, Scope::Advisory(id) if advisory.is_called(id)),
+                    )
+                })
         };
-        projects.iter().find_map(|project| {
+        facts.own_projects().iter().find_map(|project| {
             let mut findings = self.findings(project);
             findings.retain(|finding| counts(finding.advisory));
             findings.sort_by_key(|finding| std::cmp::Reverse(finding.advisory.severity));

@@ -70,7 +70,12 @@ pub(crate) async fn send_filtered(
     request: &Request<RequestBody>,
 ) -> Result<Response, Refusal> {
     let labels = labels(key, request)?;
-    reply(Box::pin(filter.open(origin, key)).await?, labels, request).await
+    let file = Box::pin(filter.open(origin, key)).await?;
+    let mut response = reply(file, labels, request).await?;
+    response
+        .headers_mut()
+        .insert(repack_channel::FILTERED_HEADER, 1.into());
+    Ok(response)
 }
 
 /// Refuses what is no public file of a channel.

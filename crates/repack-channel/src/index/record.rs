@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rattler_conda_types::package::IndexJson;
-use repack_package::{Digests, Info, Project, projects_of};
+use repack_package::{Digests, Info, Project, projects_of, read_file_list};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -75,7 +75,13 @@ impl Record {
         if let Some(url) = sources.find_map(|source| source.urls.first()) {
             about.insert("source_url".into(), url.as_str().into());
         }
-        let paths = info.paths().ok().flatten().unwrap_or_default();
+        let (paths, file_list) = match info.paths().ok().flatten() {
+            Some(paths) => (paths, Vec::new()),
+            None => (
+                Vec::new(),
+                read_file_list(path).map_err(std::io::Error::other)?,
+            ),
+        };
         Ok(Self {
             name: index.name.as_normalized().to_owned(),
             version: index.version.to_string(),
@@ -88,7 +94,11 @@ impl Record {
             origin: origin.map_err(std::io::Error::from)?,
             projects: projects_of(
                 &index.version.to_string(),
-                &paths,
+                paths
+                    .iter()
+                    .map(|listed| &listed.path)
+                    .chain(&file_list)
+                    .map(String::as_str),
                 &provenance,
                 info.stack_lock_file(),
             ),

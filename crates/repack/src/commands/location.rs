@@ -14,6 +14,7 @@ use url::Url;
 
 use crate::context::{Context, Session};
 use crate::network::Network;
+use crate::output;
 
 #[derive(Clone)]
 pub enum Location {
@@ -158,6 +159,24 @@ impl Location {
             }
         }
         Ok(Some(by_key))
+    }
+
+    /// A check of the `listed` packages must not pass for one of the whole channel.
+    pub fn report_hidden(&self, reader: &IndexReader, listed: usize) -> Result<()> {
+        if !reader.was_filtered() {
+            return Ok(());
+        }
+        let remedy = "give the channel's folder or bucket; for `scan`, a write token will do too";
+        if listed == 0 {
+            bail!(Hinted::new(
+                format!("the policy of {self} leaves no package to check"),
+                remedy
+            ));
+        }
+        output::warning(format!(
+            "skipped any packages that the policy of {self} hides; {remedy}"
+        ));
+        Ok(())
     }
 
     /// What solves see there.

@@ -35,6 +35,16 @@ impl PolicyOption {
     }
 }
 
+/// For a dry run. Only an upload shows what a server's policy makes of a package.
+pub fn note_servers_policy(destination: &Location) {
+    if destination.url().is_some() {
+        output::note(
+            "",
+            "skipped the server's own policy, if it has one; to try that, give its file with --policy",
+        );
+    }
+}
+
 /// A row for each of the `denied`, by key, and for each of `entries` that cannot do without them.
 pub fn consequences(denied: &BTreeMap<&str, Denial>, entries: &[Entry]) -> Vec<String> {
     let dependents = repack_select::dependents_of(entries, &denied.keys().copied().collect());

@@ -9,7 +9,7 @@ use repack_select::{Locked, Promotion, Unmet, Wanted};
 
 use super::download::fetch_locked;
 use super::location::{Location, open_destination, open_existing, remote};
-use super::policy::{PolicyOption, enforce};
+use super::policy::{PolicyOption, enforce, note_servers_policy};
 use super::publish::report;
 use crate::context::Context;
 use crate::output::{self, size};
@@ -79,6 +79,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         .map(|(Planned { key, sha256 }, patch)| Offer { key, sha256, patch });
     let changes = repack_channel::entry_changes(&destination, offers)?;
     if args.dry_run {
+        note_servers_policy(&args.to);
         let rows = promotion
             .packages
             .iter()

@@ -10,7 +10,7 @@ use repack_policy::{Candidate, Policy};
 
 use super::download::NamedFile;
 use super::location::{Location, open_destination, remote};
-use super::policy::{PolicyOption, enforce};
+use super::policy::{PolicyOption, enforce, note_servers_policy};
 use super::sign::SignOption;
 use crate::context::Context;
 use crate::network::Network;
@@ -103,6 +103,7 @@ impl Destination {
             allowed.inspect_err(|_| errors.iter().for_each(output::error))?;
         }
         if dry_run {
+            note_servers_policy(&self.to);
             errors.extend(self.show_plan(&std::mem::take(&mut good), context)?);
         }
         self.publish_and_name(&Vec::from_iter(&good), errors, context)

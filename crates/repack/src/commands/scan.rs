@@ -46,16 +46,18 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct Source {
     count: usize,
+    passed_over: usize,
     newest: Option<Timestamp>,
     age_days: Option<i64>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let channel = &args.channel;
-    let reader = channel.reader(context)?;
+    let reader = channel.reader(context)?.unfiltered();
     let entries = reader
         .entries_with_yanked()
         .with_context(|| channel.to_string())?;
+    channel.report_hidden(&reader, entries.len())?;
     if let Some(unknown) = args
         .wanted
         .iter()
@@ -84,6 +86,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         scan,
         advisories: Source {
             count: advisories.count(),
+            passed_over: advisories.passed_over,
             newest: advisories.newest,
             age_days: advisories
                 .newest
@@ -174,6 +177,12 @@ fn summarize(Report { scan, advisories }: &Report) {
         None => "they have no dates, so their age is unknown".into(),
     };
     output::message(format!("Advisories: {}; {age}.", advisories.count));
+    if advisories.passed_over > 0 {
+        output::message(format!(
+            "Passed over {} without a version of a PyPI project.",
+            count(advisories.passed_over, "record")
+        ));
+    }
     if advisories.age_days.is_some_and(|days| days > STALE_DAYS) {
         output::warning("later vulnerabilities are missing; get the advisories again");
     }

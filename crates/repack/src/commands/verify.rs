@@ -155,10 +155,12 @@ fn verify_channel(channel: &Location, context: &Context) -> Result<()> {
     let shown = channel.to_string();
     let verified = match channel {
         Location::Store(place) => open_existing(place)?.verify()?,
-        Location::Url(_) => channel
-            .reader(context)?
-            .verify_listed()
-            .context(shown.clone())?,
+        Location::Url(_) => {
+            let reader = channel.reader(context)?;
+            let verified = reader.verify_listed().context(shown.clone())?;
+            channel.report_hidden(&reader, verified.packages)?;
+            verified
+        }
     };
     if !verified.faults.is_empty() {
         let cause = format!(

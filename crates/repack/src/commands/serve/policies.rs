@@ -1,6 +1,6 @@
 //! Which of a server's channels has which policy, and what they would deny.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -145,8 +145,12 @@ pub(super) fn dry_run(
         };
         let now = Timestamp::now();
         let mut denied = BTreeMap::new();
+        let mut unmatched = BTreeSet::from_iter(policy.denied_specs());
         for subdir in entries.chunk_by(|a, b| a.subdir() == b.subdir()) {
             for (entry, candidate) in subdir.iter().zip(policy.candidates(&reader, subdir)?) {
+                for spec in policy.matching_specs(candidate.facts()) {
+                    unmatched.remove(spec);
+                }
                 let too_new = || {
                     policy
                         .age_denial(candidate.facts(), own_date(&entry.record), now)
@@ -161,6 +165,9 @@ pub(super) fn dry_run(
         let rows = consequences(&denied, &entries);
         let dependents = rows.len() - denied.len();
         output::table(rows)?;
+        for spec in unmatched {
+            output::warning(format!("{shown}: `{spec}` matches no package"));
+        }
         output::message(format!(
             "{shown}: the policy would deny {} of {}, and make {dependents} more uninstallable",
             denied.len(),
