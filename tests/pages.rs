@@ -13,7 +13,11 @@ use crate::support::{Sandbox, eventually, project};
 fn with_an_app() -> Sandbox {
     let sandbox = Sandbox::new().with("USER", "builder");
     sandbox.package("upstream/linux-64", "cuda-version", "12.4", "x");
-    sandbox.library("kernels/files/lib/libkernels.so.1", &cuda_code(&[90]), "");
+    sandbox.library(
+        "kernels/files/lib/libkernels.so.1",
+        &cuda_code(&[87, 90]),
+        "",
+    );
     let needs = "requirements: {run: ['cuda-version >=12.2,<13.0a0', '__glibc >=2.17']}";
     sandbox.vendor_recipe("kernels", "", needs, "");
     sandbox.ok("repack index upstream; repack build kernels --no-test --output-dir dev; repack promote kernels --from dev --to channel");
@@ -112,6 +116,8 @@ fn a_packages_page_answers_a_data_scientists_questions() {
 
     browser.click("//option[.='A100']");
     assert_eq!(browser.texts(".verdict"), ["No code for A100"]);
+    browser.click("//option[.='Jetson Orin']");
+    assert_eq!(browser.texts(".verdict"), ["No code for Jetson Orin"]);
     browser.click("//option[.='H200']");
     browser.click("//dd//a[.='kernels']");
     assert_eq!(browser.texts(".verdict"), ["Runs on H200"]);

@@ -6,6 +6,8 @@ use crate::target::GpuTarget;
 
 /// Tegra chips, for which NVIDIA promises no binary compatibility with any other.
 const INTEGRATED: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+/// GB10 is no Tegra, but shares its chip with an ARM processor too.
+const GB10: u32 = 121;
 /// Jetson Thor's capability before CUDA 13, and since.
 const THOR: (u32, u32) = (101, 110);
 
@@ -30,6 +32,13 @@ pub enum Gpu {
 }
 
 impl Gpu {
+    /// Whether a machine of that subdir can have it.
+    pub fn comes_with(&self, subdir: &str) -> bool {
+        let needs_arm =
+            matches!(self, Self::Nvidia(gpu) if INTEGRATED.contains(gpu) || *gpu == GB10);
+        !(needs_arm && subdir.ends_with("-64"))
+    }
+
     /// Such as `9.0`, for NVIDIA's.
     pub fn compute_capability(&self) -> Option<String> {
         match self {

@@ -89,7 +89,7 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    pub fn of(fields: &Fields, contents: Option<&Contents>) -> Self {
+    pub fn of(fields: &Fields, contents: Option<&Contents>, subdir: &str) -> Self {
         let specs = || fields.depends.iter().chain(&fields.constrains);
         let range_of = |name: &str| {
             let spec = specs().find(|spec| name_in(spec) == name && spec.len() > name.len())?;
@@ -114,6 +114,10 @@ impl Needs {
         let toolkit =
             cuda_floor(&cuda::TOOLKITS).or_else(|| cuda::Release::parse(&linked?.to_string()));
         let with_code = contents.filter(|contents| !contents.binaries.gpu_code.is_empty());
+        let support = |contents: &Contents, gpu: &Gpu| match gpu.comes_with(subdir) {
+            true => contents.support_for(gpu),
+            false => Support::Missing,
+        };
         Self {
             glibc: floor_of(&["__glibc"]),
             driver: toolkit
@@ -121,7 +125,7 @@ impl Needs {
                 .max(cuda_floor(&[cuda::DRIVER_PACKAGE])),
             cuda: cuda::marks().find_map(range_of),
             gpus: with_code
-                .map(|contents| Gpu::known().map(|gpu| contents.support_for(gpu)).collect()),
+                .map(|contents| Gpu::known().map(|gpu| support(contents, gpu)).collect()),
         }
     }
 

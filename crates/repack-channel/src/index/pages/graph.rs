@@ -75,7 +75,11 @@ impl Node<'_> {
     pub fn facts(&self) -> &(u64, Needs) {
         self.facts.get_or_init(|| {
             let fields = Fields::of(self.package);
-            let needs = Needs::of(&fields, self.package.contents().as_ref());
+            let needs = Needs::of(
+                &fields,
+                self.package.contents().as_ref(),
+                self.package.subdir,
+            );
             (fields.size, needs)
         })
     }

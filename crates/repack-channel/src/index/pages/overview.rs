@@ -61,7 +61,13 @@ impl BuildRow<'_, '_> {
     /// With a total, this includes what its dependencies need.
     pub fn needs(&self) -> &Needs {
         let package = self.node.package();
-        let own = || Needs::of(&Fields::of(package), package.contents().as_ref());
+        let own = || {
+            Needs::of(
+                &Fields::of(package),
+                package.contents().as_ref(),
+                package.subdir,
+            )
+        };
         let total = self.total.as_ref().map(|total| &total.needs);
         total.unwrap_or_else(|| self.own_needs.get_or_init(own))
     }
