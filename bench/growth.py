@@ -1,5 +1,6 @@
 """What each channel command, route and page costs at two sizes of channel."""
 
+import json
 import random
 import resource
 import time
@@ -97,6 +98,14 @@ def route_costs(routes: list[str]) -> dict[str, float]:
     return costs
 
 
+def corrected_promotion_cost(packages: Path) -> float:
+    shell(f"rm -rf grown promoted; cp -al {packages.parent} grown")
+    patches = {"packages.conda": {file.name: {"license": "corrected"} for file in packages.iterdir()}}
+    (WORK / "grown" / "linux-64" / "patch_instructions.json").write_text(json.dumps(patches))
+    command_cost("index grown")
+    return command_cost("promote '*' --from grown --to promoted")
+
+
 def costs(write: Callable[[Path, int], None], count: int) -> dict[str, float]:
     packages = WORK / f"{write.__name__}-{count}" / "linux-64"
     if not packages.exists():
@@ -110,7 +119,7 @@ def costs(write: Callable[[Path, int], None], count: int) -> dict[str, float]:
     for lines, routes in [(commands(last_name), ROUTES), (AFTER_PRUNE, ROUTES_AFTER_PRUNE)]:
         found |= {name: command_cost(line) for name, line in lines.items()}
         found |= route_costs(routes)
-    return found
+    return found | {"promote '*', all corrected": corrected_promotion_cost(packages)}
 
 
 def shown(seconds: float) -> str:

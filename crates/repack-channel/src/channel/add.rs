@@ -89,17 +89,15 @@ impl Change<'_> {
             }
             Some(stored) if options.force => {
                 let (subdir, _) = key.split_once('/').unwrap_or_default();
+                // This also writes the turn's corrections, which the trash must have.
+                let drops_corrections = self.has_corrected(key)?;
                 self.keep_in_trash(
                     key,
                     &stored,
                     &Patches::load(self.store, subdir)?,
                     options.who,
                 )?;
-                (
-                    Outcome::Replaced,
-                    Expect::Anything,
-                    self.has_corrected(key)?,
-                )
+                (Outcome::Replaced, Expect::Anything, drops_corrections)
             }
             Some(_) => return Err(Error::Taken(key.to_owned())),
         };

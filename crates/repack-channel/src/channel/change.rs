@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::corrections::Corrections;
 use crate::error::Result;
 use crate::history::{self, Action, Event};
 use crate::index::{self, HeaderChanges, Indexed, Patch, Patches, Snapshot, State};
@@ -29,6 +30,8 @@ pub(super) struct Change<'a> {
     /// What the history lacks, and the keys of the intents that stand for it meanwhile.
     events: Vec<Event>,
     completed: BTreeSet<String>,
+    /// Those intents stand for these too.
+    corrections: Corrections,
 }
 
 impl<'a> Change<'a> {
@@ -60,6 +63,7 @@ impl<'a> Change<'a> {
             awaited: BTreeMap::new(),
             events: Vec::new(),
             completed: BTreeSet::new(),
+            corrections: Corrections::default(),
         }
     }
 
@@ -197,6 +201,7 @@ impl<'a> Change<'a> {
     }
 
     pub fn save_history(&mut self) -> Result<()> {
+        self.corrections.save(self.store)?;
         history::append(self.store, std::mem::take(&mut self.events))?;
         let completed = std::mem::take(&mut self.completed);
         completed.iter().try_for_each(|key| self.store.delete(key))
@@ -288,15 +293,17 @@ impl<'a> Change<'a> {
         if self.is_marked(key)? && self.store.stamp(key)?.is_none() {
             let drops_corrections = self.has_corrected(key)?;
             self.edit_corrections(key, drops_corrections, &Patch::default())?;
+            self.corrections.save(self.store)?;
             self.mark(key, false)?;
         }
         Ok(())
     }
 
     /// Whether `patch` would change the entry at `key`.
-    pub fn lacks(&self, key: &str, patch: &Patch) -> Result<bool> {
-        let (subdir, file) = key.split_once('/').unwrap_or_default();
-        Ok(!patch.is_empty() && Patches::load(self.store, subdir)?.correct(file, patch))
+    pub fn lacks(&mut self, key: &str, patch: &Patch) -> Result<bool> {
+        let lacks = self.corrections.lack(self.store, key, patch)?;
+        self.share_corrections()?;
+        Ok(lacks)
     }
 
     pub fn is_marked(&self, key: &str) -> Result<bool> {
@@ -312,15 +319,16 @@ impl<'a> Change<'a> {
         self.store.delete(&mark)
     }
 
-    fn edit_corrections(&self, key: &str, drops_old: bool, new: &Patch) -> Result<()> {
-        if !drops_old && new.is_empty() {
-            return Ok(());
+    fn edit_corrections(&mut self, key: &str, drops_old: bool, new: &Patch) -> Result<()> {
+        self.corrections.edit(self.store, key, drops_old, new)?;
+        self.share_corrections()
+    }
+
+    /// Without a lock, another writer may index or correct a package at any time.
+    fn share_corrections(&mut self) -> Result<()> {
+        match self.is_locked() {
+            true => Ok(()),
+            false => self.corrections.save(self.store),
         }
-        let (subdir, file) = key.split_once('/').unwrap_or_default();
-        Patches::edit(self.store, subdir, |patches| {
-            let has_dropped = drops_old && !patches.take(file).is_empty();
-            let has_added = !new.is_empty() && patches.correct(file, new);
-            has_dropped || has_added
-        })
     }
 }

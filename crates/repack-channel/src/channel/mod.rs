@@ -3,6 +3,7 @@
 mod add;
 mod attest;
 mod change;
+mod corrections;
 mod promote;
 mod remove;
 

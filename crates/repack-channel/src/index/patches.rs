@@ -128,6 +128,20 @@ impl Patches {
         *own != before
     }
 
+    /// Whether [`Patches::correct`] would change anything.
+    pub fn lack(&self, file: &str, patch: &Patch) -> bool {
+        let own = if file.ends_with(".conda") {
+            &self.conda_packages
+        } else {
+            &self.packages
+        }
+        .get(file);
+        patch
+            .0
+            .iter()
+            .any(|(field, value)| own.and_then(|Instruction(own)| own.get(field)) != Some(value))
+    }
+
     /// Takes out the file's own entry.
     pub fn take(&mut self, file: &str) -> Patch {
         Patch(self.map_for(file).remove(file).unwrap_or_default().0)
