@@ -8,6 +8,7 @@ use rattler_conda_types::{MatchSpec, VersionSpec};
 use repack_gpu::is_slim_build;
 
 use super::facts::{Fields, Needs, Spec, Specs};
+use super::newest::Newest;
 use crate::entry::{name_in, parse_spec, system_among};
 use crate::history::Arrivals;
 use crate::index::listed::{ByName, Listed};
@@ -23,6 +24,8 @@ pub(in crate::index) struct Graph<'a> {
     pub(super) nodes: Vec<Node<'a>>,
     names: HashMap<&'a str, Range<usize>>,
     pub(super) dependencies: Vec<Dependency<'a>>,
+    /// By platform.
+    newest: HashMap<&'a str, Newest>,
 }
 
 pub(super) struct Node<'a> {
@@ -84,7 +87,7 @@ impl Node<'_> {
         })
     }
 
-    fn is_on(&self, platform: &str) -> bool {
+    pub fn is_on(&self, platform: &str) -> bool {
         [platform, "noarch"].contains(&self.package.subdir)
     }
 
@@ -118,6 +121,7 @@ impl<'a> Graph<'a> {
             nodes: Vec::new(),
             names: HashMap::new(),
             dependencies: Vec::new(),
+            newest: HashMap::new(),
         };
         let mut known = HashMap::new();
         for (name, builds) in groups.iter().map(sorted) {
@@ -161,6 +165,10 @@ impl<'a> Graph<'a> {
         }
         graph.match_dependencies();
         graph.spread_unmet();
+        let platforms = subdirs
+            .iter()
+            .map(|subdir| (subdir.as_str(), Newest::new(&graph, subdir)));
+        graph.newest = platforms.collect();
         graph
     }
 
@@ -236,6 +244,33 @@ impl<'a> Graph<'a> {
         })
     }
 
+    pub(super) fn meets(&self, node: usize, dependency: usize) -> bool {
+        let Dependency { best, own, .. } = &self.dependencies[dependency];
+        *best == Some(node) || own.as_ref().is_none_or(|spec| self.nodes[node].meets(spec))
+    }
+
+    /// What `node` asks of this channel: each dependency, its name, and whether it is only a constraint.
+    pub(super) fn demands_of(
+        &self,
+        node: usize,
+        platform: &str,
+    ) -> impl Iterator<Item = (usize, usize, bool)> {
+        let node = &self.nodes[node];
+        let depends = node.depends.iter().map(|position| (*position, false));
+        let constrains = node.constrains.iter().map(|position| (*position, true));
+        depends
+            .chain(constrains)
+            .filter_map(move |(position, is_constraint)| {
+                let dependency = &self.dependencies[position];
+                let is_here = dependency.platform == platform
+                    || self.has_on(name_in(&dependency.text.0), platform);
+                let name = dependency
+                    .name
+                    .filter(|_| dependency.own.is_some() && is_here)?;
+                Some((position, name, is_constraint))
+            })
+    }
+
     fn has_live_match(&self, dependency: &Dependency) -> bool {
         self.matches(dependency, dependency.platform)
             .any(|position| self.nodes[position].package.is_live())
@@ -304,6 +339,12 @@ impl<'g, 'a> InGraph<'g, 'a> {
 
     pub fn package(&self) -> &'a Listed<'a> {
         self.node().package
+    }
+
+    /// Whether it can be installed with the newest builds of the other names.
+    pub fn fits_with_newest(&self) -> bool {
+        let newest = self.graph.newest.get(self.node().platform);
+        newest.is_some_and(|newest| newest.has_room_for(self.graph, self.position))
     }
 
     /// Each spec, with the build of this channel that meets it.

@@ -3,6 +3,7 @@
 mod build;
 mod facts;
 mod graph;
+mod newest;
 mod offers;
 mod overview;
 mod solve;

@@ -146,9 +146,10 @@ impl<'g, 'a> Overview<'g, 'a> {
             };
             let is_known_to_fit = || {
                 variants.contains(&variant)
-                    && last_solved
+                    && (last_solved
                         .as_ref()
                         .is_some_and(|solved| solved.has_room_for(node))
+                        || node.fits_with_newest())
             };
             if !node.node().is_complete() || is_known_to_fit() {
                 return row;

@@ -140,16 +140,14 @@ impl<'g, 'a> Environment<'g, 'a> {
             .demands_on(node.name)
             .filter(|demand| demand.member > 0);
         node.platform == self.platform
-            && on_root.all(|demand| self.meets(other.position, demand.dependency))
-            && self
-                .demands_of(other.position)
-                .all(
-                    |(dependency, name, is_constraint)| match self.name(name).member {
-                        Some(0) => self.meets(other.position, dependency),
-                        Some(member) => self.meets(self.members[member].node, dependency),
-                        None => is_constraint,
-                    },
-                )
+            && on_root.all(|demand| self.graph.meets(other.position, demand.dependency))
+            && self.graph.demands_of(other.position, self.platform).all(
+                |(dependency, name, is_constraint)| match self.name(name).member {
+                    Some(0) => self.graph.meets(other.position, dependency),
+                    Some(member) => self.graph.meets(self.members[member].node, dependency),
+                    None => is_constraint,
+                },
+            )
     }
 
     pub fn total(&self) -> Total {
@@ -170,39 +168,12 @@ impl<'g, 'a> Environment<'g, 'a> {
         self.names.get(&name).copied().unwrap_or_default()
     }
 
-    fn meets(&self, node: usize, dependency: usize) -> bool {
-        let Dependency { best, own, .. } = &self.graph.dependencies[dependency];
-        *best == Some(node)
-            || own
-                .as_ref()
-                .is_none_or(|spec| self.graph.nodes[node].meets(spec))
-    }
-
     /// The newest first.
     fn demands_on(&self, name: usize) -> impl Iterator<Item = Demand> {
         let at = |position: Option<usize>| position.map(|position| self.demands[position]);
         std::iter::successors(at(self.name(name).last_demand), move |demand| {
             at(demand.previous)
         })
-    }
-
-    /// What `node` asks of this channel: each dependency, its name, and whether it is only a constraint.
-    fn demands_of(&self, node: usize) -> impl Iterator<Item = (usize, usize, bool)> + use<'g, 'a> {
-        let (graph, platform) = (self.graph, self.platform);
-        let node = &graph.nodes[node];
-        let depends = node.depends.iter().map(|position| (*position, false));
-        let constrains = node.constrains.iter().map(|position| (*position, true));
-        depends
-            .chain(constrains)
-            .filter_map(move |(position, is_constraint)| {
-                let dependency = &graph.dependencies[position];
-                let is_here = dependency.platform == platform
-                    || graph.has_on(name_in(&dependency.text.0), platform);
-                let name = dependency
-                    .name
-                    .filter(|_| dependency.own.is_some() && is_here)?;
-                Some((position, name, is_constraint))
-            })
     }
 
     /// The first dependency from `start` on that has no member yet.
@@ -217,7 +188,7 @@ impl<'g, 'a> Environment<'g, 'a> {
         let name = self.graph.nodes[candidate].name;
         let unmet = self
             .demands_on(name)
-            .filter(|demand| !self.meets(candidate, demand.dependency));
+            .filter(|demand| !self.graph.meets(candidate, demand.dependency));
         if let Some(Demand { member, .. }) = unmet.last() {
             return Some(Clash {
                 member,
@@ -225,11 +196,12 @@ impl<'g, 'a> Environment<'g, 'a> {
                 own: None,
             });
         }
-        self.demands_of(candidate)
+        self.graph
+            .demands_of(candidate, self.platform)
             .find_map(|(dependency, name, _)| {
                 let member = self.name(name).member?;
                 let own = Some((candidate, dependency));
-                (!self.meets(self.members[member].node, dependency)).then_some(Clash {
+                (!self.graph.meets(self.members[member].node, dependency)).then_some(Clash {
                     member,
                     name,
                     own,
@@ -279,7 +251,7 @@ impl<'g, 'a> Environment<'g, 'a> {
             .entry(self.graph.nodes[node].name)
             .or_default()
             .member = Some(member);
-        for (dependency, name, is_constraint) in self.demands_of(node) {
+        for (dependency, name, is_constraint) in self.graph.demands_of(node, self.platform) {
             let previous = self
                 .names
                 .entry(name)
