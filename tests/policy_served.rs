@@ -277,6 +277,13 @@ fn uploads_obey_the_policy_which_is_reloaded_unless_it_is_bad() {
         &["Repack-Unfiltered: 1"],
     );
     assert!(!String::from_utf8(to_reader.body).unwrap().contains("old"));
+    sandbox.write_netrc(&reader);
+    sandbox.ok(&scan).says("Scanned 3 packages");
+    sandbox
+        .fails(&format!(
+            "REPACK_TOKEN= repack prune {prod} --keep 1 --dry-run"
+        ))
+        .says("give a write token");
     sandbox.ok(&format!(
         "repack prune {prod} --keep 1; repack sign {prod} --key site.pem"
     ));

@@ -303,7 +303,7 @@ impl Remote {
         if reply.is_by_policy {
             return Error::unusable(
                 cause,
-                "take a release that the policy allows, or ask the server's owner for an exception",
+                "take a release that the policy allows, or ask the server's owner for an exception; for `signed-by`, pass --sign-key",
             );
         }
         Error::unusable(cause, remedy(reply.status))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use http::Extensions;
+use repack_channel::{FILTERED_HEADER, UNFILTERED_HEADER};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Method, Request, Response, StatusCode, Url};
 use reqwest_middleware::{Error, Middleware, Next, Result};
@@ -28,6 +29,12 @@ pub struct TokenMiddleware {
 
 fn asks_for_token(response: &Response) -> bool {
     response.status() == StatusCode::UNAUTHORIZED && response.headers().contains_key(SERVER_HEADER)
+}
+
+fn withholds(response: &Response) -> bool {
+    response.headers().contains_key(FILTERED_HEADER)
+        || (response.status() == StatusCode::FORBIDDEN
+            && response.headers().contains_key(SERVER_HEADER))
 }
 
 fn origin_of(url: &Url) -> String {
@@ -96,7 +103,9 @@ impl Middleware for TokenMiddleware {
             return next.run(request, extensions).await;
         };
         let response = next.clone().run(request, extensions).await?;
-        if !asks_for_token(&response) {
+        // With no credentials, or with a read token from ~/.netrc, a policy's server answers but hides packages.
+        let is_partial = again.headers().contains_key(UNFILTERED_HEADER) && withholds(&response);
+        if !asks_for_token(&response) && !is_partial {
             return Ok(response);
         }
         let asking = self
@@ -108,6 +117,9 @@ impl Middleware for TokenMiddleware {
             return Err(Error::middleware(Ambiguous(own, other.clone())));
         }
         again.headers_mut().insert(AUTHORIZATION, authorization);
-        next.run(again, extensions).await
+        let second = next.run(again, extensions).await?;
+        // The token may be for another channel.
+        let is_worse = response.status().is_success() && !second.status().is_success();
+        Ok(if is_worse { response } else { second })
     }
 }

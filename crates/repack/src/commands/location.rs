@@ -179,6 +179,20 @@ impl Location {
         Ok(())
     }
 
+    /// With the yanked ones, for a command that would go wrong without those that a policy hides.
+    pub fn all_entries(&self, reader: &IndexReader) -> Result<Vec<Entry>> {
+        let entries = reader
+            .entries_with_yanked()
+            .with_context(|| self.to_string())?;
+        if reader.was_filtered() {
+            bail!(Hinted::new(
+                format!("the policy of {self} may hide packages from this token"),
+                "give a write token in REPACK_TOKEN"
+            ));
+        }
+        Ok(entries)
+    }
+
     /// What solves see there.
     pub fn entries(&self, reader: &IndexReader) -> Result<Vec<Entry>> {
         reader.entries().with_context(|| self.to_string())

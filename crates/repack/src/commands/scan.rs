@@ -40,6 +40,8 @@ pub struct Args {
 struct Report<'a> {
     #[serde(flatten)]
     scan: Scan<'a>,
+    /// Whether a server's policy may have hidden packages from the scan.
+    filtered: bool,
     advisories: Source,
 }
 
@@ -84,6 +86,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
     let report = Report {
         scan,
+        filtered: reader.was_filtered(),
         advisories: Source {
             count: advisories.count(),
             passed_over: advisories.passed_over,
@@ -162,7 +165,11 @@ fn describe(
     lines.join("\n") + "\n"
 }
 
-fn summarize(Report { scan, advisories }: &Report) {
+fn summarize(
+    Report {
+        scan, advisories, ..
+    }: &Report,
+) {
     output::message(format!(
         "Scanned {}; {} could not be matched to a PyPI project, and went unchecked.",
         count(scan.scanned, "package"),

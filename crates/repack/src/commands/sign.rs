@@ -53,9 +53,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         }
     }
     let reader = channel.reader(context)?.unfiltered();
-    let entries = reader
-        .entries_with_yanked()
-        .with_context(|| channel.to_string())?;
+    let entries = channel.all_entries(&reader)?;
     let chosen = choose(&args.packages, &entries)?;
     if chosen.is_empty() {
         bail!(Hinted::new(

@@ -94,9 +94,7 @@ fn attempt(
     context: &Context,
 ) -> Result<()> {
     let channel = &args.channel;
-    let entries = reader
-        .entries_with_yanked()
-        .with_context(|| channel.to_string())?;
+    let entries = channel.all_entries(reader)?;
     let mut protected_files = BTreeSet::new();
     for Protected { lock_file, files } in protected {
         if !entries.iter().any(|entry| files.contains(entry.file())) {
