@@ -474,3 +474,20 @@ fn prune_keeps_the_version_that_clients_get_while_a_newer_one_is_broken() {
     );
     assert_eq!(pruned.lines().count(), 1);
 }
+
+#[test]
+fn a_mirror_of_another_python_is_announced_and_misleads_no_promotion() {
+    let sandbox = Sandbox::new();
+    sandbox.package_needing("own", "numpy", "2.6", &["python 3.12.*"]);
+    sandbox.package_needing("own", "rich", "1", &["python"]);
+    sandbox.package_needing("own", "team", "1", &["numpy 2.6.*", "rich"]);
+    sandbox.package_needing("up/linux-64", "python", "3.13", &[]);
+    sandbox.package_needing("up/linux-64", "numpy", "2.5", &["python 3.13.*"]);
+    sandbox.package_needing("up/linux-64", "cupy", "1", &["numpy"]);
+    sandbox
+        .ok("repack index up; repack publish own/* --to dev; repack mirror cupy -c ./up --to dev")
+        .says("numpy-2.6-0.conda needs `python 3.12.*`, but dev has only other builds");
+    sandbox.ok("repack promote cupy --from dev --to a; repack promote team --from dev --to b");
+    assert_eq!(sandbox.searched("a"), "cupy-1 numpy-2.5 python-3.13");
+    assert_eq!(sandbox.searched("b"), "numpy-2.6 rich-1 team-1");
+}

@@ -306,3 +306,15 @@ converted = ["zqapp", "zqlib"]
         .says("from the channels: zqdep 2.0");
     assert_eq!(installed(&sandbox, "micromamba", "stack-zqapp"), "1.0 2.0");
 }
+
+#[test]
+fn an_import_says_that_its_channel_hides_its_python() {
+    let sandbox = Sandbox::for_wheels();
+    sandbox.plain_wheel("zqapp-1.0", "");
+    let import = "repack import zqapp --python 3.12 --no-test";
+    sandbox.ok(import).omits("strict priority");
+    sandbox.publish("channel", "python", "3.13", "x");
+    sandbox
+        .ok(import)
+        .says("needs `python 3.12.*`, but channel has only other builds");
+}

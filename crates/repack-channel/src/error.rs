@@ -40,10 +40,14 @@ impl Error {
 
     /// A request to a channel's server failed, or its reply broke off.
     pub fn no_reply(error: impl std::error::Error) -> Self {
-        Self::unusable(
-            repack_http::describe(&error),
-            "check the URL, and that the server is running",
-        )
+        let cause = repack_http::describe(&error);
+        let remedy = match cause.contains("certificate") {
+            true => {
+                "if a private authority signed the server's certificate, give its root in SSL_CERT_FILE"
+            }
+            false => "check the URL, and that the server is running",
+        };
+        Self::unusable(cause, remedy)
     }
 
     pub(crate) fn ambiguous(package: &str, keys: &[String]) -> Self {

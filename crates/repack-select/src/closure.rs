@@ -1,6 +1,6 @@
 //! What packages need from their own channel, found by solving as if the other channels had all the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use repack_channel::Entry;
 
@@ -9,14 +9,24 @@ use crate::platform::{Platform, platforms_of};
 use crate::solves::Solves;
 
 /// For each platform that the channel has.
-pub(crate) fn own_platforms(entries: &[Entry]) -> Vec<Platform<'_>> {
-    let platform = |subdir| Platform::new(subdir, entries, None, Unknown::IsMet);
+pub(crate) fn own_platforms(entries: &[Entry], unknown: Unknown) -> Vec<Platform<'_>> {
+    let platform = |subdir| Platform::new(subdir, entries, None, unknown);
     platforms_of(entries).into_iter().map(platform).collect()
 }
 
 pub(crate) struct Closures<'p, 'a>(pub Vec<Solves<'p, 'a>>);
 
-impl<'a> Closures<'_, 'a> {
+impl<'p, 'a> Closures<'p, 'a> {
+    /// The builds at the `preferred` keys are taken where they will do.
+    pub fn new(platforms: &'p [Platform<'a>], preferred: &'p BTreeSet<&str>) -> Self {
+        Self(
+            platforms
+                .iter()
+                .map(|platform| Solves::new(platform, preferred))
+                .collect(),
+        )
+    }
+
     /// What each of `roots` needs by itself, with the roots, by key.
     pub fn of_each(&self, roots: &[&'a Entry]) -> BTreeMap<&'a str, &'a Entry> {
         let members = self.0.iter().flat_map(|solves| {

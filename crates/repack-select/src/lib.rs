@@ -28,7 +28,9 @@ pub use lockfile::{
 };
 pub use promotion::{Promotion, Wanted};
 pub use retention::Retention;
-pub use unmet::{Unmet, dependents_of, unmet_by_trash, unmet_without};
+pub use unmet::{
+    Unmet, dependents_of, unmet_by_hiding, unmet_by_trash, unmet_within, unmet_without,
+};
 pub use unsolvable::Unsolvable;
 
 #[cfg(test)]

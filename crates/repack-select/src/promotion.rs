@@ -9,10 +9,10 @@ use repack_channel::names::{file_name, has_package_suffix, is_named, last_two_pa
 use repack_channel::{COMES_WITH_PYTHON, Entry, Error, Result, name_in, parse_spec, variant_of};
 
 use crate::closure::{Closures, own_platforms};
+use crate::narrowing::Unknown;
 use crate::newness::VersionRank;
 use crate::order::dependencies_first;
-use crate::solves::Solves;
-use crate::unmet::{Offered, Unmet, unmet};
+use crate::unmet::{Offered, Unmet, broken, unmet};
 
 /// The packages that a user names.
 #[derive(Debug, Clone)]
@@ -136,6 +136,43 @@ fn needed_and_hidden<'a>(
     needed
 }
 
+/// What `roots` need of the `source`, if they take some of its names from another channel. Copies would hide those.
+fn with_other_channels<'a>(
+    roots: &[&Entry],
+    source: &'a [Entry],
+    present: &BTreeSet<&str>,
+) -> BTreeMap<&'a str, &'a Entry> {
+    let needed_among = |entries: &[Entry]| {
+        let platforms = own_platforms(entries, Unknown::IsMet);
+        let closures = Closures::new(&platforms, present);
+        let needed = closures
+            .of_all(roots)
+            .into_keys()
+            .chain(closures.of_each(roots).into_keys());
+        let keys = BTreeSet::from_iter(needed);
+        Vec::from_iter(
+            source
+                .iter()
+                .filter(|entry| keys.contains(entry.key.as_str())),
+        )
+    };
+    let live = Vec::from_iter(source.iter().filter(|entry| entry.is_live()));
+    let unmet = unmet(
+        &needed_among(source),
+        &live,
+        &source.iter().map(Entry::name).collect(),
+    );
+    let foreign = BTreeSet::from_iter(unmet.iter().map(|unmet| name_in(unmet.spec)));
+    let rest = source
+        .iter()
+        .filter(|entry| !foreign.contains(entry.name()));
+    let needed = needed_among(&Vec::from_iter(rest.cloned()));
+    needed
+        .into_iter()
+        .map(|entry| (entry.key.as_str(), entry))
+        .collect()
+}
+
 pub struct Promotion<'a> {
     /// Dependencies first, with those that the destination has already.
     pub packages: Vec<&'a Entry>,
@@ -148,16 +185,30 @@ impl<'a> Promotion<'a> {
     pub fn plan(wanted: &[Wanted], source: &'a [Entry], destination: &[Entry]) -> Result<Self> {
         let live = || destination.iter().filter(|entry| entry.is_live());
         let present = BTreeSet::from_iter(live().map(|entry| entry.key.as_str()));
-        let platforms = own_platforms(source);
-        let solves = |platform| Solves::new(platform, &present);
-        let closures = Closures(platforms.iter().map(solves).collect());
         let mut roots = Vec::new();
         for wanted in wanted {
             roots.extend(wanted.among(source)?);
         }
+        let broken = broken(source);
+        let (mixed, whole): (Vec<&Entry>, Vec<&Entry>) = roots
+            .iter()
+            .partition(|root| broken.contains_key(root.key.as_str()));
+        // A dependency that cannot be installed from the source is no choice for a package that can.
+        let platforms = own_platforms(
+            source,
+            if broken.is_empty() {
+                Unknown::IsMet
+            } else {
+                Unknown::IsUnmet
+            },
+        );
+        let closures = Closures::new(&platforms, &present);
         // One may constrain what another needs.
-        let mut chosen = closures.of_all(&roots);
-        chosen.extend(closures.of_each(&roots));
+        let mut chosen = closures.of_all(&whole);
+        chosen.extend(closures.of_each(&whole));
+        if !mixed.is_empty() {
+            chosen.extend(with_other_channels(&mixed, source, &present));
+        }
         chosen.extend(closures.of_each(&needed_and_hidden(&chosen, source, destination)));
         let packages = dependencies_first(chosen.into_values());
         let offered = Vec::from_iter(packages.iter().copied().chain(live()));

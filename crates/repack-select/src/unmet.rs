@@ -71,12 +71,18 @@ impl<'a> Offered<'a> {
 
 /// The live packages that need, directly or not, what this channel ought to have and does not offer. By key, with a spec.
 pub(crate) fn broken(entries: &[Entry]) -> BTreeMap<&str, &str> {
-    broken_without(entries, &BTreeSet::new())
+    let names = BTreeSet::from_iter(entries.iter().map(Entry::name));
+    broken_without(entries, &BTreeSet::new(), |_, spec| {
+        names.contains(name_in(spec)) || is_imported(spec)
+    })
 }
 
-fn broken_without<'a>(entries: &'a [Entry], gone: &BTreeSet<&str>) -> BTreeMap<&'a str, &'a str> {
-    let names = BTreeSet::from_iter(entries.iter().map(Entry::name));
-    let is_own = |spec: &str| names.contains(name_in(spec)) || is_imported(spec);
+/// `is_own` says whether a package's dependency is this channel's to meet.
+fn broken_without<'a>(
+    entries: &'a [Entry],
+    gone: &BTreeSet<&str>,
+    is_own: impl Fn(&Entry, &str) -> bool,
+) -> BTreeMap<&'a str, &'a str> {
     let mut sound = Vec::from_iter(
         entries
             .iter()
@@ -89,7 +95,7 @@ fn broken_without<'a>(entries: &'a [Entry], gone: &BTreeSet<&str>) -> BTreeMap<&
         let before = sound.len();
         sound.retain(|&package| {
             let unmet = package.record.depends.iter().find(|&spec| {
-                let is_met = || !is_own(spec) || offered.meet(package, spec);
+                let is_met = || offered.meet(package, spec) || !is_own(package, spec);
                 !*verdicts
                     .entry((package.subdir(), spec))
                     .or_insert_with(is_met)
@@ -108,10 +114,41 @@ pub fn dependents_of<'a>(
     entries: &'a [Entry],
     gone: &BTreeSet<&str>,
 ) -> BTreeMap<&'a str, &'a str> {
-    let before = broken(entries);
-    let mut after = broken_without(entries, gone);
-    after.retain(|key, _| !before.contains_key(key));
-    after
+    // Clients without strict priority take from other channels what this one has never met.
+    let before = Offered::new(entries.iter().filter(|entry| entry.is_live()));
+    broken_without(entries, gone, |package, spec| before.meet(package, spec))
+}
+
+/// The dependencies that were other channels' to meet `before`, and that the names which are new `after` hide.
+pub fn unmet_by_hiding<'a>(before: &'a [Entry], after: &[Entry]) -> Vec<Unmet<'a>> {
+    let mut new_names = BTreeSet::from_iter(after.iter().map(Entry::name));
+    for entry in before {
+        new_names.remove(entry.name());
+    }
+    let packages = Vec::from_iter(before.iter().filter(|entry| entry.is_live()));
+    unmet(
+        &packages,
+        &Vec::from_iter(after.iter().filter(|entry| entry.is_live())),
+        &new_names,
+    )
+}
+
+/// The dependencies of the packages with those `names` that the channel hides: it has their names, and no match.
+pub fn unmet_within<'a>(entries: &'a [Entry], names: &BTreeSet<&str>) -> Vec<Unmet<'a>> {
+    let live = Vec::from_iter(entries.iter().filter(|entry| entry.is_live()));
+    let packages = Vec::from_iter(
+        live.iter()
+            .copied()
+            .filter(|entry| names.contains(entry.name())),
+    );
+    let mut unmet = unmet(
+        &packages,
+        &live,
+        &live.iter().map(|entry| entry.name()).collect(),
+    );
+    // No other channel has an imported build.
+    unmet.retain(|unmet| !is_imported(unmet.spec));
+    unmet
 }
 
 /// The dependencies that only the packages at `removed` keys met.
@@ -150,6 +187,13 @@ pub fn unmet_by_trash<'a>(
 mod tests {
     use super::*;
     use crate::examples::{entries, stems};
+
+    #[test]
+    fn a_dependent_counts_even_if_it_takes_something_from_elsewhere() {
+        let entries = entries("stack-1-0: a; python 3.12.*\n a-1-0\n python-3.13-0");
+        let dependents = dependents_of(&entries, &["linux-64/a-1-0.conda"].into());
+        assert_eq!(dependents, [("linux-64/stack-1-0.conda", "a")].into());
+    }
 
     #[test]
     fn a_removal_breaks_only_what_it_alone_met() {

@@ -6,6 +6,7 @@ mod download;
 mod drafting;
 pub mod export;
 mod gpus;
+mod hiding;
 pub mod history;
 pub mod import;
 pub mod index;

@@ -363,6 +363,15 @@ impl<'g, 'a> InGraph<'g, 'a> {
         })
     }
 
+    /// For each of [`InGraph::depends`], whether this channel lists a match, installable or not.
+    pub fn are_listed(&self) -> impl Iterator<Item = bool> + use<'g, 'a> {
+        let graph = self.graph;
+        self.node()
+            .depends
+            .iter()
+            .map(|position| graph.has_live_match(&graph.dependencies[*position]))
+    }
+
     /// Its subdir, or the operating system that a noarch build asks for.
     pub fn platform(&self) -> &'g str {
         let subdir = self.package().subdir;

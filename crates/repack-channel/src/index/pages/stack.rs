@@ -21,7 +21,7 @@ pub(super) struct Project<'a> {
 }
 
 pub(super) fn projects<'g>(stack: InGraph<'g, '_>) -> Vec<Project<'g>> {
-    let project = |(spec, here): (&'g str, Option<&Listed>)| {
+    let project = |((spec, here), is_listed): ((&'g str, Option<&Listed>), bool)| {
         let (name, pin) = spec.split_once(" ==").unwrap_or((name_in(spec), ""));
         let (version, build) = pin
             .split_once(' ')
@@ -39,6 +39,7 @@ pub(super) fn projects<'g>(stack: InGraph<'g, '_>) -> Vec<Project<'g>> {
                     _ => "a converted wheel".into(),
                 }
             }
+            (None, _) if is_listed => "in this channel; its page says what it lacks".into(),
             (None, true) => "a wheel; missing here".into(),
             (Some(_), false) => "a conda package in this channel".into(),
             (None, false) => "a conda package in another channel".into(),
@@ -46,13 +47,14 @@ pub(super) fn projects<'g>(stack: InGraph<'g, '_>) -> Vec<Project<'g>> {
         Project {
             name,
             version,
-            is_here: here.is_some(),
+            is_here: is_listed,
             origin,
         }
     };
     stack
         .depends()
-        .filter(|(spec, _)| !spec.starts_with("__"))
+        .zip(stack.are_listed())
+        .filter(|((spec, _), _)| !spec.starts_with("__"))
         .map(project)
         .collect()
 }

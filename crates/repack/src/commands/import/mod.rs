@@ -181,6 +181,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     gpus::warn_of_licence(&options.gpus);
     let built = build(import.plans.clone().into(), builder, task)?;
     copy_hidden(&import, &options, &session, context)?;
+    warn_of_hiding(&import, &options, context)?;
     report::summarize(&import, &built, args.test.as_deref())?;
     if inputs.pylock().is_none() {
         let path = import.write_lock_file(Path::new(""))?;
@@ -272,6 +273,16 @@ fn copy_hidden(
             record.identifier
         ));
     }
+    Ok(())
+}
+
+/// The test's solve looks into every channel, and so passes where pixi's would not.
+fn warn_of_hiding(import: &Import, options: &Options, context: &Context) -> Result<()> {
+    let channel = Location::Store(options.output.clone());
+    let entries = channel.entries(&channel.reader(context)?)?;
+    let members = import.members();
+    let names = members.iter().map(|member| member.entry.name()).collect();
+    super::hiding::warn(&repack_select::unmet_within(&entries, &names), &channel);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ mod wanted;
 
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use rattler_conda_types::Subdir;
 use repack_package::Compression;
 
@@ -84,6 +84,12 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     session.credentials.extend(&lock_files.credentials);
     output::mask_from_now_on(&lock_files.credentials);
     let wanted = lock_files.complete(&args.target_platform, &gpus, &session, context)?;
+    let destination = &args.destination.to;
+    let listed = || {
+        let entries = destination.entries_if_any(&destination.destination_reader(context)?);
+        entries.with_context(|| destination.to_string())
+    };
+    let before = listed()?;
     if !gpus.is_empty() {
         let run = SlimRun {
             args: &args,
@@ -94,15 +100,23 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             session: &session,
             context,
         };
-        return run.mirror();
+        run.mirror()?;
     } else if args.dry_run && policy.is_none() {
         return report::plain_dry_run(
             &wanted,
             &DestinationIndex::read(&args.destination.to, context)?,
         );
+    } else {
+        // A policy judges a package by its files, so even a dry run fetches them.
+        let packages = fetch_locked(&wanted.packages, &session, context);
+        args.destination
+            .publish(packages.into_iter(), policy.as_ref(), args.dry_run, context)?;
     }
-    // A policy judges a package by its files, so even a dry run fetches them.
-    let packages = fetch_locked(&wanted.packages, &session, context);
-    args.destination
-        .publish(packages.into_iter(), policy.as_ref(), args.dry_run, context)
+    if !before.is_empty() {
+        super::hiding::warn(
+            &repack_select::unmet_by_hiding(&before, &listed()?),
+            destination,
+        );
+    }
+    Ok(())
 }

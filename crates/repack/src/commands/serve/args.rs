@@ -23,7 +23,7 @@ pub struct Args {
     /// Host that folder or bucket under /NAME/; repeatable
     #[arg(long = "channel", value_name = "NAME=PLACE", value_parser = named_place, conflicts_with = "channel")]
     named: Vec<(ChannelName, PathBuf)>,
-    /// Host a caching proxy of that channel, a name or a URL, under /NAME/; repeatable
+    /// Host a caching proxy of that channel, a name or a URL, under /NAME/; repeatable. Beside it, give a folder with --channel
     #[arg(long, value_name = "NAME=UPSTREAM", value_parser = named_upstream, conflicts_with = "channel")]
     proxy: Vec<(ChannelName, String)>,
     /// Hide and refuse what that file denies in the channel NAME; without a name, in every other channel; repeatable
