@@ -128,7 +128,7 @@ fn readme() {
     follow(
         &sandbox,
         "README.md",
-        &[("--to channel", "--to channel -c ./upstream")],
+        &[("--to mirror", "--to mirror -c ./upstream")],
     );
     sandbox.ok("cd mamba/envs; test -f cudnn/lib/libcudnn.so.1; ls torch/lib/python3.12/site-packages/torch.py slim/conda-meta/libcublas-*_sm90_*");
 }
