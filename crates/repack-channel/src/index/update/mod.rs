@@ -155,6 +155,7 @@ mod tests {
             "contents": "{}",
             "origin": "null",
             "gpu_targets": [],
+            "projects": [],
             "installation": Installation::default(),
             "needs_v3": false,
         });
@@ -176,7 +177,7 @@ mod tests {
                 record: &record,
                 fields: record.fields.as_str().into(),
                 run_exports: record.run_exports.as_str().into(),
-                unpatched_fields: "".into(),
+                unpatched_fields: record.fields.as_str().into(),
                 sidecar: None,
                 review: None,
                 arrival: None,
