@@ -486,8 +486,25 @@ fn a_mirror_of_another_python_is_announced_and_misleads_no_promotion() {
     sandbox.package_needing("up/linux-64", "cupy", "1", &["numpy"]);
     sandbox
         .ok("repack index up; repack publish own/* --to dev; repack mirror cupy -c ./up --to dev")
-        .says("numpy-2.6-0.conda needs `python 3.12.*`, but dev has only other builds");
+        .says("cannot install linux-64/numpy-2.6-0.conda until `python 3.12.*` is mirrored too");
     sandbox.ok("repack promote cupy --from dev --to a; repack promote team --from dev --to b");
     assert_eq!(sandbox.searched("a"), "cupy-1 numpy-2.5 python-3.13");
     assert_eq!(sandbox.searched("b"), "numpy-2.6 rich-1 team-1");
+}
+
+#[test]
+fn a_mirror_brings_along_the_builds_that_it_would_hide() {
+    let sandbox = Sandbox::new();
+    sandbox.package_needing("own", "team", "1", &["python 3.12.*"]);
+    for (python, ssl) in [("3.12", "1"), ("3.13", "3")] {
+        sandbox.package_needing("up/linux-64", "ssl", ssl, &[]);
+        sandbox.package_needing("up/linux-64", "python", python, &[&format!("ssl {ssl}.*")]);
+    }
+    sandbox
+        .ok("repack index up; repack publish own/* --to dev; repack mirror python=3.13 -c ./up --to dev")
+        .omits("warning");
+    assert_eq!(
+        sandbox.searched("dev"),
+        "python-3.12 python-3.13 ssl-1 ssl-3 team-1"
+    );
 }

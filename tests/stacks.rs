@@ -308,13 +308,14 @@ converted = ["zqapp", "zqlib"]
 }
 
 #[test]
-fn an_import_says_that_its_channel_hides_its_python() {
+fn an_import_brings_along_the_python_that_its_channel_hides() {
     let sandbox = Sandbox::for_wheels();
     sandbox.plain_wheel("zqapp-1.0", "");
     let import = "repack import zqapp --python 3.12 --no-test";
-    sandbox.ok(import).omits("strict priority");
+    sandbox.ok(import).omits("would hide");
     sandbox.publish("channel", "python", "3.13", "x");
     sandbox
         .ok(import)
-        .says("needs `python 3.12.*`, but channel has only other builds");
+        .says("needs `python 3.12.*`, which channel would hide");
+    sandbox.ok("ls channel/linux-64/python-3.12.*");
 }

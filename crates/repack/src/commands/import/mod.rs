@@ -25,6 +25,7 @@ use repack_text::replace_file;
 
 use super::download::fetch_locked;
 use super::gpus;
+use super::hiding::HiddenBuilds;
 use super::location::Location;
 use super::packing::Packing;
 use super::policy::{PolicyOption, enforce};
@@ -181,7 +182,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     gpus::warn_of_licence(&options.gpus);
     let built = build(import.plans.clone().into(), builder, task)?;
     copy_hidden(&import, &options, &session, context)?;
-    warn_of_hiding(&import, &options, context)?;
+    let hidden = HiddenBuilds {
+        channel: &Location::Store(options.output.clone()),
+        platform: target.subdir(),
+        policy: policy.as_ref(),
+        session: &context.session(&with_channels, None)?,
+        context,
+    };
+    copy_what_the_channel_hides(&import, &hidden)?;
     report::summarize(&import, &built, args.test.as_deref())?;
     if inputs.pylock().is_none() {
         let path = import.write_lock_file(Path::new(""))?;
@@ -277,13 +285,10 @@ fn copy_hidden(
 }
 
 /// The test's solve looks into every channel, and so passes where pixi's would not.
-fn warn_of_hiding(import: &Import, options: &Options, context: &Context) -> Result<()> {
-    let channel = Location::Store(options.output.clone());
-    let entries = channel.entries(&channel.reader(context)?)?;
-    let members = import.members();
+fn copy_what_the_channel_hides(import: &Import, hidden: &HiddenBuilds) -> Result<()> {
+    let (entries, members) = (hidden.listed()?, import.members());
     let names = members.iter().map(|member| member.entry.name()).collect();
-    super::hiding::warn(&repack_select::unmet_within(&entries, &names), &channel);
-    Ok(())
+    hidden.copy(&repack_select::unmet_within(&entries, &names), &entries)
 }
 
 /// Keeps the outcome of the only job.

@@ -8,20 +8,21 @@ mod wanted;
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use rattler_conda_types::Subdir;
 use repack_package::Compression;
 
 use super::download::fetch_locked;
 use super::gpus::GpuOption;
+use super::hiding::HiddenBuilds;
 use super::packing;
 use super::policy::PolicyOption;
 use super::publish::Destination;
 use super::sign::SignOption;
 use crate::context::Context;
 use crate::network::Network;
-use crate::output;
 use crate::sandbox::SandboxArgs;
+use crate::{machine, output};
 use present::DestinationIndex;
 use slim::SlimRun;
 use wanted::Wanted;
@@ -84,12 +85,22 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     session.credentials.extend(&lock_files.credentials);
     output::mask_from_now_on(&lock_files.credentials);
     let wanted = lock_files.complete(&args.target_platform, &gpus, &session, context)?;
-    let destination = &args.destination.to;
-    let listed = || {
-        let entries = destination.entries_if_any(&destination.destination_reader(context)?);
-        entries.with_context(|| destination.to_string())
+    let hidden = HiddenBuilds {
+        channel: &args.destination.to,
+        platform: args
+            .target_platform
+            .first()
+            .copied()
+            .map_or_else(machine::platform, Ok)?,
+        policy: policy.as_ref(),
+        session: &session,
+        context,
     };
-    let before = listed()?;
+    let before = if args.dry_run {
+        Vec::new()
+    } else {
+        hidden.listed()?
+    };
     if !gpus.is_empty() {
         let run = SlimRun {
             args: &args,
@@ -113,10 +124,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             .publish(packages.into_iter(), policy.as_ref(), args.dry_run, context)?;
     }
     if !before.is_empty() {
-        super::hiding::warn(
-            &repack_select::unmet_by_hiding(&before, &listed()?),
-            destination,
-        );
+        let after = hidden.listed()?;
+        hidden.copy(&repack_select::unmet_by_hiding(&before, &after), &after)?;
     }
     Ok(())
 }
